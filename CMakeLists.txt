@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.22)
+project(sprat VERSION 0.1.0 LANGUAGES CXX)
+
+option(SPRAT_BUILD_CLI "Build the sprat command" ${PROJECT_IS_TOP_LEVEL})
+option(SPRAT_BUILD_TESTS "Build the tests and the kernel benchmark" OFF)
+option(SPRAT_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# A fused multiply-add rounds differently, so each one is written out.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers
+                    $<$<BOOL:${SPRAT_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+
+# The engine. Each folder under src/ adds its own sources.
+add_library(sprat STATIC)
+add_library(sprat::sprat ALIAS sprat)
+target_compile_features(sprat PUBLIC cxx_std_20)
+target_include_directories(sprat PUBLIC include PRIVATE src)
+target_link_libraries(sprat PRIVATE fmt::fmt Threads::Threads)
+add_subdirectory(src)
+
+if(SPRAT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "sprat/model_info.h"
+
+namespace sprat {
+
+struct LoadOptions {
+  std::vector<std::filesystem::path> data_files;  // `.ptd` files that hold the model's weights.
+  Limits limits;
+};
+
+// A loaded model. It never changes, copies share it, and any number of threads may use it at once. The format
+// is told from the content.
+class Model {
+ public:
+  static Result<Model> load(const std::filesystem::path& path, const LoadOptions& options = {});
+  // Copies the bytes, so they may have any alignment and need not outlive the call.
+  static Result<Model> load_from_memory(std::span<const std::byte> bytes, const LoadOptions& options = {});
+  // A part of an open file, such as an asset inside an APK, at any offset. The descriptor stays the caller's,
+  // who may close it afterwards.
+  static Result<Model> load_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                            const LoadOptions& options = {});
+
+  const ModelInfo& info() const;
+  // An empty name means `forward`, or else the first method.
+  Result<const MethodInfo*> method(std::string_view name = {}) const;
+
+  struct Impl;
+
+ private:
+  friend class Session;
+  explicit Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace sprat

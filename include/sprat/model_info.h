@@ -1,0 +1,66 @@
+// What a model file says about itself, known as soon as it is loaded.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sprat/result.h"
+#include "sprat/tensor.h"
+
+namespace sprat {
+
+// One input or output. Tensors always cross the API in row-major order of this logical shape.
+struct TensorInfo {
+  std::string name;  // The file's, or `input0`, `output0` and so on.
+  DType dtype = DType::float32;
+  // If `dynamic`, each dimension is an upper bound, or -1 where the file gives none.
+  Shape shape;
+  bool dynamic = false;
+  std::optional<Quantization> quantization;
+  // Where `quantization` was found; or, for codes that lack it, why, and how to export the model again.
+  std::string quantization_note;
+};
+
+// A part of a method that was compiled for a backend.
+struct DelegateInfo {
+  std::string backend;
+  size_t bytes = 0;
+  std::vector<std::pair<std::string, std::string>>
+      details;  // Label and text: target, memory, operation counts.
+};
+
+// Inputs and expected outputs that a bundled file carries.
+struct TestCase {
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> expected_outputs;
+};
+
+struct MethodInfo {
+  std::string name;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::vector<std::pair<std::string, int>> operators;  // As the file spells them, with their counts.
+  std::vector<DelegateInfo> delegates;
+  std::vector<TestCase> test_cases;
+  std::optional<Error>
+      blocker;  // Why it cannot run here: every unsupported operator, or the backend it needs.
+};
+
+struct ModelInfo {
+  std::string source;  // The path, or the name given to a model in memory.
+  std::string format;  // "pte", "bpte", ...
+  size_t file_bytes = 0;
+  std::vector<MethodInfo> methods;
+  std::vector<std::string> warnings;
+};
+
+// What a file may ask for. Each is checked before anything is allocated.
+struct Limits {
+  size_t max_nodes = 500'000;
+  size_t max_bytes = size_t{8} << 30;  // Of one tensor, and of one plan's arena.
+  size_t max_cached_plans = 16;        // A session forgets the plan it used longest ago.
+};
+
+}  // namespace sprat

@@ -1,0 +1,1 @@
+target_sources(sprat PRIVATE bytes.cpp failure.cpp types.cpp)

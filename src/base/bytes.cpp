@@ -1,0 +1,94 @@
+#include "base/bytes.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <new>
+#include <system_error>
+
+#include "base/failure.h"
+
+namespace sprat {
+namespace {
+
+constexpr size_t cache_line = 64;
+
+[[noreturn]] void fail_with_errno(std::string_view action) {
+  const int number = errno;
+  fail(number == ENOENT ? Code::not_found : Code::io_error, "cannot {} the file: {}", action,
+       std::generic_category().message(number));
+}
+
+uintptr_t page_size() { return static_cast<uintptr_t>(sysconf(_SC_PAGESIZE)); }
+
+uint64_t regular_file_size(int descriptor) {
+  struct stat status = {};
+  if (fstat(descriptor, &status) != 0) fail_with_errno("examine");
+  if (S_ISDIR(status.st_mode)) fail(Code::io_error, "this is a folder, not a file");
+  if (!S_ISREG(status.st_mode)) fail(Code::io_error, "this is a pipe or a device, not a regular file");
+  return static_cast<uint64_t>(status.st_size);
+}
+
+}  // namespace
+
+// calloc leaves fresh pages untouched, so memory that is never used is never resident.
+Buffer::Buffer(size_t size) : size_(size) {
+  void* block = size <= SIZE_MAX - cache_line ? std::calloc(size + cache_line, 1) : nullptr;
+  if (block == nullptr) throw std::bad_alloc();
+  const std::shared_ptr<void> owner(block, std::free);
+  const size_t skip = cache_line - reinterpret_cast<uintptr_t>(block) % cache_line;
+  block_ = std::shared_ptr<std::byte>(owner, static_cast<std::byte*>(block) + skip);
+}
+
+Bytes Bytes::copy_of(const void* data, size_t size) {
+  const Buffer buffer(size);
+  if (size != 0) std::memcpy(buffer.data(), data, size);
+  return buffer;
+}
+
+Bytes Bytes::from_file(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) fail_with_errno("open");
+  const std::unique_ptr<int, void (*)(int*)> closer(&descriptor, [](int* open_file) { close(*open_file); });
+  return from_descriptor(descriptor, 0, regular_file_size(descriptor));
+}
+
+Bytes Bytes::from_descriptor(int descriptor, uint64_t offset, uint64_t length) {
+  const uint64_t size = regular_file_size(descriptor);
+  if (offset > size || length > size - offset) {
+    fail(Code::io_error, "{} bytes at offset {} lie past the end of the file, which has {}", length, offset,
+         size);
+  }
+  if (length == 0) return Buffer(0);
+  const uint64_t lead = offset % page_size();
+  const size_t extent = lead + length;
+  void* start = mmap(nullptr, extent, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
+  if (start == MAP_FAILED) fail_with_errno("map");
+  std::shared_ptr<void> owner(start, [extent](void* mapping) { munmap(mapping, extent); });
+  return Bytes(static_cast<std::byte*>(start) + lead, length, std::move(owner), true).aligned(16);
+}
+
+Bytes Bytes::slice(uint64_t offset, uint64_t size, std::string_view what) const {
+  require(offset <= size_ && size <= size_ - offset,
+          "{} needs {} bytes at offset {}, but only {} are there. The file is cut off or damaged; copy or "
+          "download it again",
+          what, size, offset, size_);
+  return {data_ + offset, size, owner_, mapped_};
+}
+
+Bytes Bytes::aligned(size_t alignment) const {
+  return reinterpret_cast<uintptr_t>(data_) % alignment == 0 ? *this : copy_of(data_, size_);
+}
+
+void Bytes::release_pages() const {
+  if (!mapped_ || size_ == 0) return;
+  const size_t lead = reinterpret_cast<uintptr_t>(data_) % page_size();
+  madvise(const_cast<std::byte*>(data_) - lead, size_ + lead, MADV_DONTNEED);
+}
+
+}  // namespace sprat

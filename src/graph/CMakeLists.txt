@@ -1,0 +1,1 @@
+target_sources(sprat PRIVATE evaluate.cpp graph.cpp)
