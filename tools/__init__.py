@@ -1,0 +1,1 @@
+"""Development tools: exporting test models, and racing sprat against other runtimes."""
