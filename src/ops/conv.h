@@ -3,41 +3,18 @@
 // Operands: input, weights, bias, and for integer layers, scales. An absent bias is stored as zeros.
 //   float    x, weights, bias and the result share one float type.
 //   integer  x holds 8-bit codes with a Quant. Weights are int8 or int16 with no zero point (subtract it
-//   first);
-//            bias is int32. sum = bias + the products of (x - zero point) and weights, modulo 2^32.
-//            `scales` is float32, one for each output or one for all: the weights' real step. The result is
-//              8-bit codes  clamp(round_half_even(float(sum) * ((x scale * scale) / result scale)) + zero
-//              point) float32      clamp(float(sum) * (x scale * scale)) int32        the sum
+//            first); bias is int32. sum = bias + the products of (x - zero point) and weights, modulo 2^32.
+//            `scales` is float32, one for each output or one for all: the weights' real step. With
+//            step = x scale * scale, the result is
+//              8-bit codes  clamp(round_half_even(float(sum) * (step / result scale)) + zero point)
+//              float32      clamp(float(sum) * step)
+//              int32        the sum
 //            With Rounding::q31, `scales` is int32 [outputs, 2] instead: CMSIS-NN's multiplier and shift.
 #pragma once
 
-#include <limits>
-
-#include "graph/graph.h"
+#include "ops/window.h"
 
 namespace sprat {
-
-// A fused activation, in real units.
-struct Bounds {
-  Real min = -std::numeric_limits<double>::infinity();
-  Real max = std::numeric_limits<double>::infinity();
-};
-
-// The bounds as codes of a quantized type: round_half_even(clamp(bound / scale + zero point)).
-CodeRange code_bounds(const Bounds& bounds, const TensorType& type);
-
-// How a window slides along one spatial axis.
-struct Window {
-  int64_t size = 1;
-  int64_t stride = 1;
-  int64_t dilation = 1;
-  int64_t pad_before = 0;
-  int64_t pad_after = 0;
-
-  constexpr int64_t span() const { return (size - 1) * dilation + 1; }
-};
-
-enum class Rounding : int64_t { half_even, q31 };
 
 struct ConvAttrs {
   Window rows = {};  // `size` is set from the weights.
@@ -65,6 +42,15 @@ extern const Op linear_op;  // Has ConvAttrs too, with 1x1 windows.
 Value conv(Value x, const Layer& layer, ConvAttrs attrs);
 // x is [..., C]; weights are [outputs, C].
 Value linear(Value x, const Layer& layer, const Bounds& bounds = {}, Rounding rounding = Rounding::half_even);
+
+// The gradient of a convolution, as a composition of one stride-1 convolution and layout operators. Weights
+// are [outputs, height, width, C / groups], not flipped. The windows' padding is cut from the result, and
+// the extra rows and columns (PyTorch's `output_padding`) are added at its end.
+Value conv_transpose(Value x, const Layer& layer, ConvAttrs attrs, int64_t extra_rows = 0,
+                     int64_t extra_columns = 0);
+
+// The operands and result type of a conv or linear node, to build a variant of it.
+Layer layer_of(Value node);
 
 }  // namespace ops
 }  // namespace sprat

@@ -1,0 +1,45 @@
+// Products of two run-time matrices, and linear layers that quantize their input as they run.
+#pragma once
+
+#include "ops/window.h"
+
+namespace sprat {
+
+struct MatmulAttrs {
+  int64_t transposed_b = 0;
+};
+
+struct DynamicLinearAttrs {
+  Bounds bounds = {};
+};
+
+// How XNNPACK stores one row as int8: code = clamp(round_half_even(x * multiplier) + zero_point), and the
+// row's scale is 1 / multiplier.
+struct RowQuant {
+  float multiplier;
+  int32_t zero_point;
+};
+RowQuant choose_row_quant(float lowest, float highest);
+
+namespace ops {
+
+extern const Op matmul_op;
+extern const Op dynamic_linear_op;
+extern const Op dynamic_round_op;
+
+// [..., M, K] by [..., K, N], or by [..., N, K] if `transposed_b`. Both have rank 2 or more and one dtype,
+// which is the result's; leading axes broadcast. Integers wrap. The node's operands have equal ranks.
+Value matmul(Value a, Value b, bool transposed_b = false);
+
+// x is float32 [..., C], and each row is quantized by `choose_row_quant`. Weights are [outputs, C]: int8, or
+// uint4 with zero point 8 (dense, so rows are not padded to bytes). `scales` is float32 [outputs, groups],
+// and `groups` divides C. Each group is summed in integers and scaled in float. `bias` is float32 [outputs],
+// or none, which is stored as zeros. The node's operands are x, weights, bias, scales.
+Value dynamic_linear(Value x, Value weights, Value scales, Value bias, const Bounds& bounds = {});
+
+// Quantizes each row of float32 x by `choose_row_quant`, and dequantizes it. A float layer after it gives
+// what a dynamically quantized one would.
+Value dynamic_round(Value x);
+
+}  // namespace ops
+}  // namespace sprat
