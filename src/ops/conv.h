@@ -1,7 +1,8 @@
 // Convolution and linear layers with their output stage, in float or in integers.
 //
 // Operands: input, weights, bias, and for integer layers, scales. An absent bias is stored as zeros.
-//   float    x, weights, bias and the result share one float type.
+//   float    x, weights, bias and the result share one dtype. The node is float32 or float64, between casts
+//            if need be.
 //   integer  x holds 8-bit codes with a Quant. Weights are int8 or int16 with no zero point (subtract it
 //            first); bias is int32. sum = bias + the products of (x - zero point) and weights, modulo 2^32.
 //            `scales` is float32, one for each output or one for all: the weights' real step. With
@@ -43,7 +44,7 @@ Value conv(Value x, const Layer& layer, ConvAttrs attrs);
 // x is [..., C]; weights are [outputs, C].
 Value linear(Value x, const Layer& layer, const Bounds& bounds = {}, Rounding rounding = Rounding::half_even);
 
-// The gradient of a convolution, as a composition of one stride-1 convolution and layout operators. Weights
+// The gradient of a convolution, as a composition of stride-1 convolutions and layout operators. Weights
 // are [outputs, height, width, C / groups], not flipped. The windows' padding is cut from the result, and
 // the extra rows and columns (PyTorch's `output_padding`) are added at its end.
 Value conv_transpose(Value x, const Layer& layer, ConvAttrs attrs, int64_t extra_rows = 0,

@@ -1,6 +1,5 @@
 // Arithmetic on plain numbers, element by element. Operands share one dtype: importers promote with `cast`.
-// A Quant on an operand is ignored, and results have none. Floats narrower than float64 are computed in
-// float32; integers wrap.
+// A Quant on an operand is ignored, and results have none. Each float result is rounded once; integers wrap.
 #pragma once
 
 #include "ops/window.h"
@@ -88,6 +87,10 @@ enum class Binary : int64_t {
 
 const char* name_of(Unary kind);
 const char* name_of(Binary kind);
+
+// Whether the reference gives the same bits on every platform, because it leaves no rounding to libm.
+bool is_reproducible(Unary kind);
+bool is_reproducible(Binary kind);
 
 struct UnaryAttrs {
   Unary kind = Unary::clamp;

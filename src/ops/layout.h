@@ -28,12 +28,20 @@ struct PadAttrs {
   int64_t element = 0;  // The low bytes are the element that fills the padding.
 };
 
+Shape filled_shape(int rank, int64_t value);
+Shape with_dim(Shape shape, int64_t axis, int64_t dim);
 // The strides of a dense tensor, in elements.
 Shape dense_strides(const Shape& shape);
 // NumPy's rule. Fails, naming both shapes, if they do not broadcast.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+Shape identity_order(int rank);
 // The order that undoes `order`.
 Shape inverse_order(const Shape& order);
+// Entry i is shape[order[i]].
+Shape permuted(const Shape& shape, const Shape& order);
+// Whether transposing `shape` by `order` moves only axes of size 1.
+bool keeps_element_order(const Shape& shape, const Shape& order);
 
 namespace ops {
 

@@ -20,18 +20,19 @@ struct AxisAttrs {
   int64_t axis = 0;
 };
 
+// The node works along the last axis.
 struct ArgsortAttrs {
-  int64_t axis = 0;
   int64_t descending = 0;
 };
 
 // XNNPACK's mean of `count` codes: clamp(round_half_even(float(sum of the codes) * scale + offset)), with the
-// product rounded to float before the addition.
+// product rounded to float before the addition. This is for int8. So that uint8 gives the same real values,
+// take 128 from each code first and add it to the rounded result.
 struct MeanParams {
   float scale;
   float offset;
 };
-MeanParams quantized_mean_params(const Quant& input, const Quant& result, int64_t count);
+MeanParams quantized_mean_params(const TensorType& input, const Quant& result, int64_t count);
 
 namespace ops {
 
@@ -41,7 +42,7 @@ extern const Op argsort_op;  // ArgsortAttrs.
 
 // Reduced axes stay, with size 1. `min` and `max` of codes keep their Quant.
 Value reduce(Reduce kind, Value x, int64_t first, int64_t last);
-// Any set of axes, in any order. None changes nothing. `argmin` and `argmax` need adjacent axes.
+// Any set of axes, in any order. None changes nothing. A position counts through the reduced axes.
 Value reduce_axes(Reduce kind, Value x, const Shape& axes, bool keep_axes);
 // A `reduce_op` node from 8-bit codes to codes of the same dtype.
 Value quantized_mean(Value x, int64_t first, int64_t last, const Quant& result);

@@ -1,0 +1,78 @@
+#include "ops/generate.h"
+
+#include <numbers>
+
+#include "base/failure.h"
+#include "ops/elements.h"
+#include "ops/layout.h"
+
+namespace sprat {
+namespace {
+
+Status run_iota(const Call& call) {
+  const auto& attrs = call.attrs<IotaAttrs>();
+  for (int64_t i = 0; i < call.out.shape[0]; ++i) {
+    store_one(call.out, i, attrs.start + static_cast<double>(i) * attrs.step);
+  }
+  return Status::ok;
+}
+
+// SplitMix64's output function.
+uint64_t scramble(uint64_t word) {
+  word += 0x9e3779b97f4a7c15U;
+  word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9U;
+  word = (word ^ word >> 27) * 0x94d049bb133111ebU;
+  return word ^ word >> 31;
+}
+
+// In [0, 1), with so many bits.
+double fraction(uint64_t word, int bits) {
+  return std::ldexp(static_cast<double>(word >> (64 - bits)), -bits);
+}
+
+Status run_random(const Call& call) {
+  const auto& attrs = call.attrs<RandomAttrs>();
+  const uint64_t key =
+      scramble(scramble(load_one<uint64_t>(call.in[0], 0)) + static_cast<uint64_t>(attrs.stream));
+  // No more bits than the dtype has, or a number could round up to 1.
+  constexpr int significand_bits[] = {24, 11, 8, 53};
+  const int bits = significand_bits[static_cast<size_t>(call.out.dtype)];
+  const int64_t count = call.out.elements();
+  for (int64_t i = 0; i < count; ++i) {
+    const uint64_t word = scramble(key + scramble(static_cast<uint64_t>(i)));
+    if (attrs.distribution == Distribution::uniform) {
+      store_one(call.out, i, fraction(word, bits));
+    } else {
+      const double radius = std::sqrt(-2 * std::log(1 - fraction(word, 53)));
+      store_one(call.out, i, radius * std::cos(2 * std::numbers::pi * fraction(scramble(word), 53)));
+    }
+  }
+  return Status::ok;
+}
+
+}  // namespace
+
+namespace ops {
+
+constinit const Op iota_op{.name = "iota", .reference = run_iota};
+constinit const Op random_op{.name = "random", .reference = run_random};
+
+Value full(Graph& graph, const TensorType& type, double value) {
+  const TensorType element = type.with_shape(filled_shape(type.shape.rank(), 1));
+  const Buffer bytes(element.bytes());
+  store_one({element, bytes.data()}, 0, value);
+  return broadcast_to(graph.constant(element, bytes), type.shape);
+}
+
+Value iota(Graph& graph, DType dtype, int64_t count, double start, double step) {
+  return graph.add(iota_op, {}, {dtype, {count}}, IotaAttrs{start, step});
+}
+
+Value random(Value seed, DType dtype, const Shape& shape, const RandomAttrs& attrs) {
+  require(is_float(dtype), "random numbers are floats, not {}", dtype);
+  require(seed.dtype() == DType::int64 && seed.type().elements() == 1, "a random seed is one int64");
+  return seed.graph().add(random_op, {seed}, {dtype, shape}, attrs);
+}
+
+}  // namespace ops
+}  // namespace sprat
