@@ -1,0 +1,1 @@
+"""sprat against other runtimes, each in its own process and with its best form of the same network."""
