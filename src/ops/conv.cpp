@@ -213,7 +213,7 @@ Value add_layer(const Op& op, Value x, const Layer& layer, const ConvAttrs& attr
   const Value result = x.graph().add(
       op, {ops::cast(x, computed), ops::cast(layer.weights, computed), ops::cast(bias, computed)},
       {computed, shape}, attrs);
-  return ops::cast(result, x.dtype());
+  return ops::narrow(result, x.dtype());
 }
 
 }  // namespace

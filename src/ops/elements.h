@@ -126,6 +126,10 @@ inline int64_t to_code(float scaled, int64_t zero_point, CodeRange range) {
   return code >= range.min ? static_cast<int64_t>(code) : range.min;
 }
 
+// Where float arithmetic could tell signed codes from unsigned ones, it works on signed ones, so that the
+// bits do not depend on which a target prefers. This is what to take from a code for that.
+constexpr int32_t unsigned_offset(DType dtype) { return dtype == DType::uint8 ? 128 : 0; }
+
 // CMSIS-NN's `arm_nn_requantize`.
 int32_t scale_q31(int32_t value, int64_t multiplier, int64_t shift);
 

@@ -103,6 +103,10 @@ struct BinaryAttrs {
   Bounds bounds = {};
 };
 
+struct CastAttrs {
+  int64_t may_skip_rounding = 0;
+};
+
 namespace ops {
 
 extern const Op unary_op;
@@ -122,6 +126,9 @@ Value binary(Binary kind, Value a, double b);
 // As PyTorch's `Tensor.to`: integers wrap, and floats round towards zero (through int64, saturating, with NaN
 // as 0). uint4 may be the source or the target.
 Value cast(Value x, DType dtype);
+// A cast of a result that was computed in a wider type than the model asks for. Whoever widens it again may
+// take it unrounded.
+Value narrow(Value x, DType dtype);
 
 }  // namespace ops
 }  // namespace sprat

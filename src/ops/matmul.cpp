@@ -161,7 +161,7 @@ Value matmul(Value a, Value b, bool transposed_b) {
   const DType computed = is_float(a.dtype()) ? compute_type(a.dtype()) : a.dtype();
   const auto operand = [&](Value x) { return with_rank(cast(x, computed), shape.rank()); };
   const MatmulAttrs attrs{transposed_b ? 1 : 0};
-  return cast(a.graph().add(matmul_op, {operand(a), operand(b)}, {computed, shape}, attrs), a.dtype());
+  return narrow(a.graph().add(matmul_op, {operand(a), operand(b)}, {computed, shape}, attrs), a.dtype());
 }
 
 Value dynamic_linear(Value x, Value weights, Value scales, Value bias, const Bounds& bounds) {

@@ -77,7 +77,7 @@ Value softmax(Value x, int64_t axis, const SoftmaxAttrs& attrs) {
   require_axis("softmax", x, axis);
   const int last = x.rank() - 1;
   const Value rows = move_axis(cast(x, compute_type(x.dtype())), axis, last);
-  return cast(move_axis(x.graph().add(softmax_op, {rows}, rows.type(), attrs), last, axis), x.dtype());
+  return narrow(move_axis(x.graph().add(softmax_op, {rows}, rows.type(), attrs), last, axis), x.dtype());
 }
 
 Value layer_norm(Value x, Value scale, Value shift, const NormAttrs& attrs) {
@@ -91,8 +91,9 @@ Value layer_norm(Value x, Value scale, Value shift, const NormAttrs& attrs) {
     return cast(given, per_channel.dtype);
   };
   const Value rows = cast(x, per_channel.dtype);
-  return cast(x.graph().add(layer_norm_op, {rows, operand(scale, 1), operand(shift, 0)}, rows.type(), attrs),
-              x.dtype());
+  return narrow(
+      x.graph().add(layer_norm_op, {rows, operand(scale, 1), operand(shift, 0)}, rows.type(), attrs),
+      x.dtype());
 }
 
 }  // namespace ops

@@ -115,8 +115,9 @@ T average(const Call& call, const Patch& patch, T sum) {
   if (!call.out.quant) {
     return divisor == -1 ? times(sum, static_cast<T>(-1)) : sum / static_cast<T>(divisor);
   }
+  const double offset = unsigned_offset(call.out.dtype);
   const double mean = steps / static_cast<double>(divisor);
-  return static_cast<T>(attrs.rounding == Rounding::q31 ? std::round(mean + zero_point)
+  return static_cast<T>(attrs.rounding == Rounding::q31 ? std::round(mean + zero_point - offset) + offset
                                                         : std::rint(mean) + zero_point);
 }
 

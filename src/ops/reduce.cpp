@@ -58,8 +58,7 @@ void store_total(const Call& call, int64_t result, const Line& line) {
   if (kind != Reduce::mean) return store_one(call.out, result, total);
   if (!call.out.quant) return store_one(call.out, result, total / static_cast<T>(line.count));
   const MeanParams mean = quantized_mean_params(call.in[0], call.out.quant, line.count);
-  // Unsigned codes are summed as signed ones, so that the bits do not depend on which a target prefers.
-  const int64_t shift = call.out.dtype == DType::uint8 ? 128 : 0;
+  const int64_t shift = unsigned_offset(call.out.dtype);
   const auto sum = static_cast<float>(static_cast<int64_t>(total) - shift * line.count);
   store_one(call.out, result, to_code(sum * mean.scale + mean.offset, shift, code_range(call.out.dtype)));
 }
@@ -147,7 +146,7 @@ Value add_reduce(Value x, const ReduceAttrs& attrs, DType dtype, const Quant& qu
 }  // namespace
 
 MeanParams quantized_mean_params(const TensorType& input, const Quant& result, int64_t count) {
-  const int32_t shift = input.dtype == DType::uint8 ? 128 : 0;
+  const int32_t shift = unsigned_offset(input.dtype);
   const float scale = (input.quant.scale / result.scale) * (1.0F / static_cast<float>(count));
   const auto zeros = static_cast<float>(count * (input.quant.zero_point - shift));
   return {scale, static_cast<float>(result.zero_point - shift) - zeros * scale};

@@ -152,7 +152,12 @@ Value clamp(Value x, const Bounds& bounds) {
 }
 
 Value cast(Value x, DType dtype) {
-  return x.dtype() == dtype ? retag(x, {}) : x.graph().add(cast_op, {x}, {dtype, x.shape()});
+  return x.dtype() == dtype ? retag(x, {}) : x.graph().add(cast_op, {x}, {dtype, x.shape()}, CastAttrs{0});
+}
+
+Value narrow(Value x, DType dtype) {
+  if (x.dtype() == dtype || !is_float(dtype)) return cast(x, dtype);
+  return x.graph().add(cast_op, {x}, {dtype, x.shape()}, CastAttrs{1});
 }
 
 }  // namespace ops

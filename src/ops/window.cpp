@@ -8,9 +8,10 @@ namespace sprat {
 CodeRange code_bounds(const Bounds& bounds, const TensorType& type) {
   const CodeRange range = code_range(type.dtype);
   const Quant quant = type.quant ? type.quant : Quant{1, 0};
+  const int32_t offset = unsigned_offset(type.dtype);
   const auto code = [&](Real bound) {
-    return static_cast<int32_t>(
-        to_code(bound.f32() / quant.scale + static_cast<float>(quant.zero_point), 0, range));
+    const float signed_code = bound.f32() / quant.scale + static_cast<float>(quant.zero_point - offset);
+    return static_cast<int32_t>(to_code(signed_code, offset, range));
   };
   return {code(bounds.min), code(bounds.max)};
 }

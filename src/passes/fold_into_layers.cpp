@@ -1,0 +1,116 @@
+// Gives convolutions, linear layers and norms the work around them: a product with a constant matrix becomes
+// a linear layer, padding joins the window, and constant factors and terms for each channel (a batch norm, a
+// bias) join the weights and the bias.
+#include <algorithm>
+#include <cmath>
+
+#include "passes/coded_weights.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace sprat::passes {
+namespace {
+
+constexpr const char* pass = "fold_into_layers";
+
+Value matmul_as_linear(Value node) {
+  const Value b = node.input(1);
+  const int rank = b.rank();
+  if (node.dtype() != DType::float32 || !b.is_constant() || b.shape().product(0, rank - 2) != 1) return {};
+  const Value matrix = ops::reshape(b, {b.shape()[rank - 2], b.shape()[rank - 1]});
+  const bool transposed = node.attrs<MatmulAttrs>().transposed_b != 0;
+  return ops::linear(node.input(0), {transposed ? matrix : ops::transpose(matrix, {1, 0})});
+}
+
+// The value that a window's own padding stands for.
+bool is_neutral_padding(Value node, Value pad) {
+  if (!node.is(ops::max_pool_op)) return pad_value(pad) == pad.quant().zero_point;
+  return pad.quant() ? pad_value(pad) == code_range(pad.dtype()).min : pad_value(pad) == Bounds().min;
+}
+
+template <class Attrs>
+Value fold_padding(Value node) {
+  const Value pad = under_reshape(node.input(0));
+  if (!pad.is(ops::pad_op) || pad.input(0).type().elements() == 0 || !is_neutral_padding(node, pad))
+    return {};
+  Attrs attrs = node.attrs<Attrs>();
+  const Shape& padded = node.input(0).shape();
+  Shape shape = padded;
+  for (int axis = 0; axis < pad.rank(); ++axis) {
+    if (pad.shape()[axis] == pad.input(0).shape()[axis]) continue;
+    // A 1-D layer has a reshape between, so the axis is told by what lies inside it.
+    const auto is_axis = [&](int spatial) {
+      return padded[spatial] == pad.shape()[axis] &&
+             padded.product(spatial, 4) == pad.shape().product(axis, pad.rank());
+    };
+    if (!is_axis(1) && !is_axis(2)) return {};
+    Window& window = is_axis(1) ? attrs.rows : attrs.columns;
+    window.pad_before += pad.attrs<PadAttrs>().before[axis];
+    window.pad_after += pad_after(pad)[axis];
+    shape[is_axis(1) ? 1 : 2] = pad.input(0).shape()[axis];
+  }
+  return node.graph().add(*node->op, with_first(node, ops::reshape(pad.input(0), shape)), node.type(), attrs);
+}
+
+// x * factor or x + term, where the constant is the same for every pixel.
+struct Affine {
+  Value x;
+  Value constant;  // [channels] or [1].
+  bool scales;
+};
+
+std::optional<Affine> affine_of(Value node) {
+  if (!node.is(ops::binary_op) || node.dtype() != DType::float32 || node.rank() == 0) return std::nullopt;
+  const Binary kind = node.attrs<BinaryAttrs>().kind;
+  const Value x = node.input(0);
+  Value constant = node.input(1);
+  if (kind > Binary::divide || !constant.is_constant() || x.shape() != node.shape() ||
+      constant.type().elements() != constant.shape().back()) {
+    return std::nullopt;
+  }
+  constant = ops::reshape(constant, {constant.shape().back()});
+  if (kind == Binary::subtract) constant = ops::unary(Unary::neg, constant);
+  if (kind == Binary::divide) constant = ops::unary(Unary::reciprocal, constant);
+  return Affine{x, constant, kind >= Binary::multiply};
+}
+
+// Each of these has x, something to scale, and a bias, as its first three operands.
+bool ends_with_bias(Value node) {
+  if (is_layer(node)) return node->inputs.size() == 3 && node.attrs<ConvAttrs>().bounds.unbounded();
+  if (node.is(ops::dynamic_linear_op)) return node.attrs<DynamicLinearAttrs>().bounds.unbounded();
+  return node.is(ops::layer_norm_op);
+}
+
+Value fold_affine(Value node) {
+  const Value layer = node.input(0);
+  if (!ends_with_bias(layer)) return {};
+  const std::optional<Affine> affine = affine_of(node);
+  if (!affine) return {};
+  if (!has_one_reader(layer)) return decline(pass, layer, "its result is also read unscaled and unshifted");
+  std::vector<Value> operands = layer->inputs;
+  Value& scaled = operands[layer.is(ops::dynamic_linear_op) ? 3 : 1];
+  if (!operands[2].is_constant() || (affine->scales && !scaled.is_constant())) return {};
+  if (affine->scales) {
+    if (is_dequantized(scaled)) return decline(pass, layer, "a factor cannot join its quantized weights");
+    if (!std::ranges::all_of(elements_of(affine->constant), [](double x) { return std::isfinite(x); })) {
+      return decline(pass, layer, "the factor after it is not finite");
+    }
+    const Shape per_output = with_dim(filled_shape(scaled.rank(), 1), 0, affine->constant.shape()[0]);
+    scaled = ops::binary(Binary::multiply, scaled, ops::reshape(affine->constant, per_output));
+  }
+  operands[2] = ops::binary(affine->scales ? Binary::multiply : Binary::add, operands[2], affine->constant);
+  return ops::clamp(rebuild(layer, std::move(operands), layer.type()), node.attrs<BinaryAttrs>().bounds);
+}
+
+Value fold(Value node) {
+  if (node.is(ops::matmul_op)) return matmul_as_linear(node);
+  if (node.is(ops::conv_op)) return fold_padding<ConvAttrs>(node);
+  if (node.is(ops::max_pool_op)) return fold_padding<PoolAttrs>(node);
+  return fold_affine(node);
+}
+
+}  // namespace
+
+bool fold_into_layers(Graph& graph) { return rewrite(graph, fold); }
+
+}  // namespace sprat::passes

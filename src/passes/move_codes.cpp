@@ -1,0 +1,79 @@
+// Moves each dequantize down and each quantize up, past operators that only move or select elements. Those
+// then handle a quarter of the bytes, and the arithmetic in between has codes on both sides. No bit changes.
+#include <utility>
+
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace sprat::passes {
+namespace {
+
+bool is_dequantized_codes(Value value) {
+  return value.is(ops::dequantize_op) && is_8_bit(value.input(0).dtype());
+}
+
+Value sink_dequantize(Value node) {
+  if (!is_dequantized_codes(node.input(0))) return {};
+  const Value codes = node.input(0).input(0);
+  const TensorType type = codes.type().with_shape(node.shape());
+  if (only_moves_elements(node)) return ops::dequantize(rebuild(node, with_first(node, codes), type));
+  if (node.is(ops::pad_op) && pad_value(node) == 0) {
+    return ops::dequantize(ops::pad(codes, node.attrs<PadAttrs>().before, pad_after(node)));
+  }
+  if (node.is(ops::max_pool_op)) {
+    PoolAttrs attrs = node.attrs<PoolAttrs>();
+    const Bounds bounds = std::exchange(attrs.bounds, {});
+    return ops::clamp(ops::dequantize(ops::max_pool(codes, attrs)), bounds);
+  }
+  if (!node.is(ops::concat_op)) return {};
+  std::vector<Value> parts;
+  for (const Value part : node->inputs) {
+    if (!part.is(ops::dequantize_op) || part.input(0).type().with_shape(node.shape()) != type) return {};
+    parts.push_back(part.input(0));
+  }
+  return ops::dequantize(rebuild(node, std::move(parts), type));
+}
+
+// `x` quantized as `like` does it. Each operator that is passed has one reader, so none is visited twice.
+Value quantized_early(Value x, Value like, QuantizeAttrs attrs, int depth) {
+  constexpr int deepest = 16;
+  const TensorType type = like.type().with_shape(x.shape());
+  const auto quantized = [&](Value value) { return ops::quantize(value, type.dtype, type.quant, attrs); };
+  const auto code_of = [&](double real) {
+    return static_cast<int64_t>(*scalar_of(quantized(x.graph().scalar(static_cast<float>(real)))));
+  };
+  if (x.is_constant() || !has_one_reader(x) || depth == deepest) return quantized(x);
+  if (is_unary(x, Unary::clamp) && !is_dequantized_codes(x.input(0))) {
+    const UnaryAttrs& clamp = x.attrs<UnaryAttrs>();
+    return quantized_early(x.input(0), like, {code_of(clamp.alpha), code_of(clamp.beta), attrs.scaling},
+                           depth + 1);
+  }
+  // Quantizing much more than is kept would cost more than it saves.
+  const bool moves = only_moves_elements(x) && x.input(0).type().elements() <= 2 * type.elements();
+  if (!moves && !x.is(ops::concat_op) && !x.is(ops::pad_op)) return quantized(x);
+  std::vector<Value> operands = x->inputs;
+  for (Value& operand : std::span(operands).first(moves ? 1 : operands.size())) {
+    x.graph().continue_layer(like);
+    operand = quantized_early(operand, like, attrs, depth + 1);
+  }
+  if (!x.is(ops::pad_op)) return rebuild(x, std::move(operands), type);
+  x.graph().continue_layer(x);
+  return x.graph().add(ops::pad_op, std::move(operands), type,
+                       PadAttrs{x.attrs<PadAttrs>().before, code_of(pad_value(x)) & 255});
+}
+
+Value hoist_quantize(Value node) {
+  if (!node.is(ops::quantize_op) || !is_8_bit(node.dtype())) return {};
+  const Value x = node.input(0);
+  if (!only_moves_elements(x) && !x.is(ops::concat_op) && !x.is(ops::pad_op)) return {};
+  return quantized_early(x, node, node.attrs<QuantizeAttrs>(), 0);
+}
+
+}  // namespace
+
+bool move_codes(Graph& graph) {
+  const bool sank = rewrite(graph, sink_dequantize);
+  return rewrite(graph, hoist_quantize) || sank;
+}
+
+}  // namespace sprat::passes

@@ -1,0 +1,66 @@
+#include "passes/optimize.h"
+
+#include <set>
+#include <tuple>
+
+#include "passes/passes.h"
+
+namespace sprat {
+namespace {
+
+using namespace passes;
+
+// One sweep carries a transpose or a view through the whole graph. Further rounds are for what each of these
+// passes uncovers for the others.
+void settle_layouts(Graph& graph) {
+  constexpr int most_rounds = 6;
+  for (int round = 0; round < most_rounds; ++round) {
+    simplify(graph);
+    const bool moved_transposes = sink_transposes(graph);
+    if (!sink_views(graph) && !moved_transposes) break;
+  }
+}
+
+// A pass that runs twice declines twice.
+void drop_repeats(std::vector<Declined>& declined) {
+  std::set<std::tuple<std::string, std::string, std::string>> seen;
+  std::vector<Declined> kept;
+  for (const Declined& entry : declined) {
+    if (seen.emplace(entry.pass, entry.layer, entry.reason).second) kept.push_back(entry);
+  }
+  declined = std::move(kept);
+}
+
+}  // namespace
+
+void optimize(Graph& graph, const PassOptions& options) {
+  widen_halves(graph);
+  settle_layouts(graph);
+
+  // Before folding, which would take a hardsigmoid's "+ 3" for a bias.
+  fold_clamps(graph);
+  recognise_functions(graph);
+  if (fold_into_layers(graph)) {
+    settle_layouts(graph);
+    fold_into_layers(graph);
+  }
+  fold_clamps(graph);
+
+  // Layers now have their bias and bounds, as they have in a delegate, and so get the same integer form.
+  bool changed = use_dynamic_layers(graph);
+  changed |= move_codes(graph);
+  changed |= use_integers(graph);
+  changed |= make_tables(graph);
+  if (changed) {
+    settle_layouts(graph);
+    make_tables(graph);
+    fold_into_layers(graph);
+    fold_clamps(graph);
+  }
+
+  if (choose_signedness(graph, options.activation_codes)) simplify(graph);
+  drop_repeats(graph.declined);
+  graph.schedule();
+}
+
+}  // namespace sprat

@@ -1,0 +1,22 @@
+// The passes, each in the file of its name, which opens with what it does. Each takes time in proportion to
+// the graph, and returns whether it changed anything.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace sprat::passes {
+
+bool widen_halves(Graph& graph);
+bool simplify(Graph& graph);
+bool sink_transposes(Graph& graph);
+bool sink_views(Graph& graph);
+bool recognise_functions(Graph& graph);
+bool fold_into_layers(Graph& graph);
+bool fold_clamps(Graph& graph);
+bool move_codes(Graph& graph);
+bool use_integers(Graph& graph);
+bool use_dynamic_layers(Graph& graph);
+bool make_tables(Graph& graph);
+bool choose_signedness(Graph& graph, DType codes);
+
+}  // namespace sprat::passes

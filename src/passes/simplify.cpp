@@ -1,0 +1,213 @@
+// Drops work that changes nothing or is done twice, and gives each idiom one spelling for the other passes.
+#include <cmath>
+#include <map>
+
+#include "ops/elements.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace sprat::passes {
+namespace {
+
+// Whether every value of one dtype is a value of the other.
+bool fits_in(DType from, DType to) {
+  if (from == DType::boolean) return true;
+  if (to == DType::boolean || bit_width(to) <= bit_width(from)) return false;
+  if (is_float(from)) return is_float(to);
+  if (is_float(to)) return to == DType::float32 || to == DType::float64;
+  return to == DType::int16 || to == DType::int32 || to == DType::int64;
+}
+
+Value simplify_cast(Value node) {
+  const Value x = node.input(0);
+  const bool round_trip = x.is(ops::cast_op) && x.input(0).dtype() == node.dtype();
+  return round_trip && fits_in(node.dtype(), x.dtype()) ? ops::retag(x.input(0), {}) : Value();
+}
+
+Value simplify_quantize(Value node) {
+  const Value x = node.input(0);
+  if (!x.is(ops::dequantize_op) || x.input(0).type() != node.type() || bit_width(node.dtype()) > 16)
+    return {};
+  const auto& attrs = node.attrs<QuantizeAttrs>();
+  const CodeRange range = code_range(node.dtype());
+  // A scale so large that dequantizing overflows would not bring the codes back.
+  const bool restores = attrs.min == range.min && attrs.max == range.max && node.quant().scale < 1e30F;
+  return restores ? x.input(0) : Value();
+}
+
+Value simplify_slice(Value node) {
+  const Value x = node.input(0);
+  Shape starts = node.attrs<SliceAttrs>().starts;
+  if (x.is(ops::slice_op)) {
+    for (int axis = 0; axis < x.rank(); ++axis) starts[axis] += x.attrs<SliceAttrs>().starts[axis];
+    return ops::slice(x.input(0), starts, node.shape());
+  }
+  if (!x.is(ops::concat_op)) return {};
+  const int64_t axis = x.attrs<ConcatAttrs>().axis;
+  for (const Value part : x->inputs) {
+    if (starts[axis] >= 0 && starts[axis] + node.shape()[axis] <= part.shape()[axis]) {
+      return ops::slice(part, starts, node.shape());
+    }
+    starts[axis] -= part.shape()[axis];
+  }
+  return {};
+}
+
+Value simplify_gather(Value node) {
+  const Value x = node.input(0);
+  const auto& attrs = node.attrs<IndexAttrs>();
+  const std::optional<double> given = scalar_of(node.input(1));
+  if (!given || node.input(1).type().elements() != 1) return {};
+  const auto extent = static_cast<double>(x.shape()[attrs.axis]);
+  const double index = *given < 0 && attrs.wrap_negative != 0 ? *given + extent : *given;
+  if (index < 0 || index >= extent) return {};
+  return ops::reshape(ops::slice_axis(x, attrs.axis, static_cast<int64_t>(index), 1), node.shape());
+}
+
+// The tensor that a `broadcast_to` repeats, at the same rank; or the value itself.
+Value before_broadcast(Value value) {
+  const Value repeated = under_reshape(value);
+  if (!repeated.is(ops::strided_op) || repeated.shape() != value.shape()) return value;
+  const Shape& strides = repeated.attrs<StridedAttrs>().strides;
+  Shape shape = value.shape();
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (strides[axis] == 0) shape[axis] = 1;
+  }
+  const Value source = repeated.input(0);
+  const bool whole = shape.elements() == source.type().elements() && strides == broadcast_strides(shape);
+  return whole ? ops::reshape(source, shape) : value;
+}
+
+// An operator that broadcasts needs no copy made for it.
+Value drop_broadcasts(Value node) {
+  if (std::ranges::none_of(node->inputs, [](Value x) { return x.is(ops::strided_op); })) return {};
+  std::vector<Value> operands = node->inputs;
+  std::ranges::transform(operands, operands.begin(), before_broadcast);
+  if (operands == node->inputs) return {};
+  Shape shape;
+  for (const Value operand : operands) shape = broadcast_shapes(shape, operand.shape());
+  return ops::broadcast_to(rebuild(node, std::move(operands), node.type().with_shape(shape)), node.shape());
+}
+
+Value simplify_power(Value x, double exponent) {
+  if (exponent == 1) return x;
+  if (exponent == 2) return ops::unary(Unary::square, x);
+  if (exponent == 3) return ops::binary(Binary::multiply, ops::unary(Unary::square, x), x);
+  if (exponent == 0.5) return ops::unary(Unary::sqrt, x);
+  if (exponent == -0.5) return ops::unary(Unary::rsqrt, x);
+  return exponent == -1 ? ops::unary(Unary::reciprocal, x) : Value();
+}
+
+// For floats.
+Value with_scalar(Binary kind, Value x, double scalar) {
+  if (std::isnan(scalar)) return {};
+  if (kind == Binary::add || kind == Binary::subtract) return scalar == 0 ? x : Value();
+  if (kind == Binary::multiply || kind == Binary::divide) return scalar == 1 ? x : Value();
+  if (kind == Binary::maximum) return ops::clamp(x, {.min = scalar});
+  if (kind == Binary::minimum) return ops::clamp(x, {.max = scalar});
+  if (kind == Binary::prelu) return ops::unary(Unary::leaky_relu, x, scalar);
+  return kind == Binary::pow ? simplify_power(x, scalar) : Value();
+}
+
+Value simplify_binary(Value node) {
+  if (const Value direct = drop_broadcasts(node)) return direct;
+  const auto& [kind, bounds] = node.attrs<BinaryAttrs>();
+  const Value a = node.input(0);
+  const Value b = node.input(1);
+  const bool commutes =
+      kind == Binary::add || kind == Binary::multiply || kind == Binary::minimum || kind == Binary::maximum;
+  // Constants go second.
+  if (commutes && a.is_constant()) return rebuild(node, {b, a}, node.type());
+  if (!is_float(node.dtype()) || a.shape() != node.shape()) return {};
+  Value result;
+  if (kind == Binary::multiply && a == b) result = ops::unary(Unary::square, a);
+  if (const std::optional<double> scalar = scalar_of(b)) result = with_scalar(kind, a, *scalar);
+  return result ? ops::clamp(result, bounds) : Value();
+}
+
+Value simplify_matmul(Value node) {
+  Value a = node.input(0);
+  Value b = node.input(1);
+  bool transposed = node.attrs<MatmulAttrs>().transposed_b != 0;
+  const int rank = node.rank();
+  // A transpose that moves whole rows is cheaper than one that turns them, and often none is left.
+  if (b.is(ops::transpose_op) && !b.is_constant() && has_one_reader(b)) {
+    if (Shape order = b.attrs<TransposeAttrs>().order; order[rank - 2] == rank - 1) {
+      std::swap(order[rank - 2], order[rank - 1]);
+      b.graph().continue_layer(b);
+      b = ops::transpose(b.input(0), order);
+      b.graph().continue_layer(node);
+      return ops::matmul(a, b, !transposed);
+    }
+  }
+  if (!b.is(ops::strided_op)) return {};
+  const Value shared = before_broadcast(b);
+  const auto matrix = [&](Value x) { return std::pair(x.shape()[rank - 2], x.shape()[rank - 1]); };
+  if (shared == b || matrix(shared) != matrix(b)) return {};
+  return ops::broadcast_to(ops::matmul(a, shared, transposed), node.shape());
+}
+
+Value simplify_avg_pool(Value node) {
+  const auto& attrs = node.attrs<PoolAttrs>();
+  const Value x = node.input(0);
+  const auto covers = [](const Window& window, int64_t extent) {
+    return window.size == extent && window.span() == extent && window.pad_before == 0 &&
+           window.pad_after == 0;
+  };
+  if (!is_float(x.dtype()) || attrs.divisor != 0 || node.shape().product(1, 3) != 1 ||
+      !covers(attrs.rows, x.shape()[1]) || !covers(attrs.columns, x.shape()[2])) {
+    return {};
+  }
+  return ops::clamp(ops::reduce(Reduce::mean, x, 1, 3), attrs.bounds);
+}
+
+Value simplify_node(Value node) {
+  const Value x = node.input(0);
+  if (node.type().elements() == 0) return node.graph().constant(node.type(), {});
+  if (node.is(ops::view_op) && (x.is(ops::view_op) || x.type() == node.type()))
+    return ops::view(x, node.type());
+  if (node.is(ops::flip_sign_op) && x.is(ops::flip_sign_op)) return x.input(0);
+  if (node.is(ops::cast_op)) return simplify_cast(node);
+  if (node.is(ops::quantize_op)) return simplify_quantize(node);
+  if (node.is(ops::slice_op)) return simplify_slice(node);
+  if (node.is(ops::gather_op)) return simplify_gather(node);
+  if (node.is(ops::binary_op)) return simplify_binary(node);
+  if (node.is(ops::where_op) || node.is(ops::quantized_binary_op)) return drop_broadcasts(node);
+  if (node.is(ops::matmul_op)) return simplify_matmul(node);
+  if (node.is(ops::avg_pool_op)) return simplify_avg_pool(node);
+  if (node.is(ops::reduce_op) && node.type() == x.type() && !x.quant()) return x;
+  return {};
+}
+
+// Equal for nodes that compute the same thing from the same operands.
+std::vector<uint64_t> identity_of(Value node) {
+  const TensorType& type = node.type();
+  std::vector<uint64_t> key = {reinterpret_cast<uintptr_t>(node->op), static_cast<uint64_t>(type.dtype),
+                               std::bit_cast<uint64_t>(type.quant), node->inputs.size()};
+  for (const Value operand : node->inputs) {
+    key.push_back(operand.is_constant() ? operand->fingerprint.low : operand->id);
+    key.push_back(operand->fingerprint.high);
+  }
+  key.insert(key.end(), node->attributes.begin(), node->attributes.end());
+  key.insert(key.end(), type.shape.begin(), type.shape.end());
+  return key;
+}
+
+}  // namespace
+
+bool simplify(Graph& graph) {
+  std::map<std::vector<uint64_t>, Value> known;
+  return rewrite(graph, [&](Value node) {
+    // A rule may hand back a new node to which another applies.
+    constexpr int most_steps = 3;
+    for (int step = 0; step < most_steps; ++step) {
+      const Value simpler = simplify_node(node);
+      if (!simpler) break;
+      node = simpler;
+      if (node->uses > 0 || node.is_constant() || node->inputs.empty()) return node;
+    }
+    return known.try_emplace(identity_of(node), node).first->second;
+  });
+}
+
+}  // namespace sprat::passes

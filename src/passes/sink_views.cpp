@@ -1,0 +1,81 @@
+// A reshape costs nothing, but it hides a node from the one that could fold it or run fused with it. This
+// pass moves reshapes down past the operators that work on any shape, until they meet and merge.
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace sprat::passes {
+namespace {
+
+// The shape that broadcasts to `to` as `operand` does to `from`, which has as many elements. There is none if
+// an axis of `to` would be partly broadcast.
+std::optional<Shape> reshaped_operand(const Shape& operand, const Shape& from, const Shape& to) {
+  Shape result = to;
+  int axis = 0;
+  int64_t run = 1;  // What is left of a run of axes that are all broadcast, or all not.
+  bool repeats = false;
+  for (int64_t& dim : result) {
+    if (dim == 1) continue;
+    if (run == 1) {
+      while (from[axis] == 1) ++axis;
+      repeats = operand[axis] == 1;
+      for (; axis < from.rank() && (from[axis] == 1 || (operand[axis] == 1) == repeats); ++axis)
+        run *= from[axis];
+    }
+    if (run % dim != 0) return std::nullopt;
+    run /= dim;
+    if (repeats) dim = 1;
+  }
+  return result;
+}
+
+Value sink_past_elementwise(Value node) {
+  const std::span inputs = std::span(node->inputs).first(elementwise_operands(node));
+  const auto is_whole = [&](Value x) { return !x.is_constant() && x.shape() == node.shape(); };
+  // The shape of the operand that was computed last, since that is the one to be fused with.
+  Value latest;
+  for (const Value x : inputs) {
+    if (is_whole(x) && (!latest || under_reshape(x)->layer > under_reshape(latest)->layer)) latest = x;
+  }
+  if (!latest || under_reshape(latest) == latest) return {};
+  const Shape& shape = latest.input(0).shape();
+  std::vector<Shape> shapes;
+  for (const Value x : inputs) {
+    const std::optional<Shape> reshaped = reshaped_operand(x.shape(), node.shape(), shape);
+    if (!reshaped) return {};
+    shapes.push_back(*reshaped);
+  }
+  std::vector<Value> operands = node->inputs;
+  for (size_t i = 0; i < shapes.size(); ++i) operands[i] = ops::reshape(operands[i], shapes[i]);
+  return ops::reshape(rebuild(node, std::move(operands), node.type().with_shape(shape)), node.shape());
+}
+
+bool works_on_rows(Value node) {
+  if (node.is(ops::reduce_op)) {
+    const auto& attrs = node.attrs<ReduceAttrs>();
+    return attrs.last == node.rank() && attrs.first == attrs.last - 1;
+  }
+  return node.is(ops::linear_op) || node.is(ops::dynamic_linear_op) || node.is(ops::softmax_op) ||
+         node.is(ops::layer_norm_op);
+}
+
+Value sink_past_rows(Value node) {
+  const Value x = under_reshape(node.input(0));
+  if (x == node.input(0) || x.rank() == 0 || x.shape().back() != node.input(0).shape().back()) return {};
+  const TensorType type = node.type().with_shape(with_dim(x.shape(), x.rank() - 1, node.shape().back()));
+  if (!node.is(ops::reduce_op)) return ops::reshape(rebuild(node, with_first(node, x), type), node.shape());
+  const ReduceAttrs attrs{node.attrs<ReduceAttrs>().kind, x.rank() - 1, x.rank()};
+  return ops::reshape(node.graph().add(ops::reduce_op, {x}, type, attrs), node.shape());
+}
+
+Value sink(Value node) {
+  if (node.type().elements() == 0) return {};
+  if (node.is(ops::view_op))
+    return node.input(0).is(ops::view_op) ? ops::view(node.input(0), node.type()) : Value();
+  return works_on_rows(node) ? sink_past_rows(node) : sink_past_elementwise(node);
+}
+
+}  // namespace
+
+bool sink_views(Graph& graph) { return rewrite(graph, sink); }
+
+}  // namespace sprat::passes

@@ -1,0 +1,144 @@
+// dequantize, float operator, quantize becomes the integer operator. It is built as ExecuTorch builds it for
+// XNNPACK, down to the rounding of the bias, so a model gives the same bits with and without that delegate.
+#include <algorithm>
+#include <cmath>
+
+#include "passes/coded_weights.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace sprat::passes {
+namespace {
+
+constexpr const char* pass = "use_integers";
+
+// The 8-bit codes that a float value stands for, or none.
+Value codes_of(Value value) {
+  if (value.is(ops::dequantize_op)) return is_8_bit(value.input(0).dtype()) ? value.input(0) : Value();
+  if (!value.is_constant() || value.rank() == 0 || !is_dequantized(value)) return {};
+  // No pass rewrites constants, so their layout operators still come after the dequantize.
+  const Value codes = only_moves_elements(value) ? codes_of(value.input(0)) : Value();
+  return codes ? rebuild(value, with_first(value, codes), codes.type().with_shape(value.shape())) : Value();
+}
+
+// None if a channel's bias would leave the products no room in 32 bits.
+Value quantized_bias(Value bias, float input_scale, Value weight_scales) {
+  const std::vector<double> reals = elements_of(bias);
+  const std::vector<double> scales = elements_of(weight_scales);
+  std::vector<int32_t> codes;
+  for (size_t i = 0; i < reals.size(); ++i) {
+    // The exporter holds one scale as a Python float, and several as a float32 tensor.
+    const float inverse = scales.size() == 1 ? static_cast<float>(1 / (scales[0] * input_scale))
+                                             : 1.0F / (static_cast<float>(scales[i]) * input_scale);
+    const float code = std::rint(static_cast<float>(reals[i]) * inverse);
+    if (!(std::fabs(code) < 0x1p30F)) return {};
+    codes.push_back(static_cast<int32_t>(code));
+  }
+  return bias.graph().constant(bias.shape(), codes);
+}
+
+// The weights and scales of a float layer's integer form, or none and the reason recorded.
+std::optional<Layer> integer_weights(Value layer) {
+  const auto refuse = [&](const char* reason) {
+    decline(pass, layer, reason);
+    return std::nullopt;
+  };
+  if (!is_dequantized(layer.input(1))) return refuse("its input is quantized, but its weights are not");
+  const std::optional<CodedWeights> weights = coded_weights(layer.input(1));
+  if (!weights || weights->scales.shape()[1] != 1) {
+    return refuse("its weights are not 8-bit codes with one scale for each output");
+  }
+  const Shape& shape = weights->codes.shape();
+  const int64_t largest_product = weights->codes.dtype() == DType::int8 ? 255 * 128 : 255 * 255;
+  if (shape.product(1, shape.rank()) > INT32_MAX / largest_product)
+    return refuse("its sums could overflow 32 bits");
+  return Layer{.weights = weights->codes,
+               .scales = ops::reshape(weights->scales, {weights->scales.shape()[0]})};
+}
+
+Value integer_layer(Value layer, const Layer& operands, const Bounds& bounds) {
+  const Value x = codes_of(layer.input(0));
+  ConvAttrs attrs = layer.attrs<ConvAttrs>();
+  attrs.bounds = bounds;
+  layer.graph().continue_layer(layer);
+  return layer.is(ops::conv_op) ? ops::conv(x, operands, attrs) : ops::linear(x, operands, bounds);
+}
+
+Value layer_to_codes(Value layer, const TensorType& result, const Bounds& bounds) {
+  std::optional<Layer> operands = integer_weights(layer);
+  if (!operands || !layer.input(2).is_constant()) return {};
+  operands->bias = quantized_bias(layer.input(2), codes_of(layer.input(0)).quant().scale, operands->scales);
+  if (!operands->bias) return decline(pass, layer, "its bias does not fit 32 bits, so it is added in float");
+  operands->result_dtype = result.dtype;
+  operands->result_quant = result.quant;
+  return integer_layer(layer, *operands, then(layer.attrs<ConvAttrs>().bounds, bounds));
+}
+
+Value binary_to_codes(Value node, const TensorType& result, const Bounds& bounds) {
+  const auto& attrs = node.attrs<BinaryAttrs>();
+  const Value a = codes_of(node.input(0));
+  const Value b = codes_of(node.input(1));
+  if (attrs.kind > Binary::multiply || !a || !b) return {};
+  if (attrs.kind != Binary::multiply && !can_add_codes(a.quant(), b.quant(), result.quant)) {
+    return decline(pass, node, "the scales of its operands are too far from its result's");
+  }
+  node.graph().continue_layer(node);
+  const auto as_result = [&](Value x) { return x.dtype() == result.dtype ? x : ops::flip_sign(x); };
+  return ops::quantized_binary(as_result(a), as_result(b), result.quant,
+                               {.kind = attrs.kind, .bounds = then(attrs.bounds, bounds)});
+}
+
+Value average_to_codes(Value node, const TensorType& result, const Bounds& bounds) {
+  const Value x = codes_of(node.input(0));
+  if (!x || x.dtype() != result.dtype || x.type().elements() == 0) return {};
+  node.graph().continue_layer(node);
+  if (node.is(ops::reduce_op)) {
+    const auto& attrs = node.attrs<ReduceAttrs>();
+    if (attrs.kind != Reduce::mean) return {};
+    return ops::clamp_codes(ops::quantized_mean(x, attrs.first, attrs.last, result.quant), bounds);
+  }
+  if (x.quant() != result.quant) return decline(pass, node, "its input and its result have different scales");
+  PoolAttrs attrs = node.attrs<PoolAttrs>();
+  attrs.bounds = then(attrs.bounds, bounds);
+  return ops::avg_pool(x, attrs);
+}
+
+bool is_float_layer_on_codes(Value node) {
+  return is_layer(node) && node->inputs.size() == 3 && !node.is_constant() && codes_of(node.input(0));
+}
+
+Value absorb_quantize(Value node) {
+  if (!node.is(ops::quantize_op) || !is_8_bit(node.dtype())) return {};
+  const Value x = node.input(0);
+  if (!has_one_reader(x)) return {};
+  const auto& attrs = node.attrs<QuantizeAttrs>();
+  const Bounds bounds =
+      bounds_of_codes({static_cast<int32_t>(attrs.min), static_cast<int32_t>(attrs.max)}, node.type());
+  if (is_float_layer_on_codes(x)) return layer_to_codes(x, node.type(), bounds);
+  if (x.is(ops::binary_op)) return binary_to_codes(x, node.type(), bounds);
+  if (x.is(ops::reduce_op) || x.is(ops::avg_pool_op)) return average_to_codes(x, node.type(), bounds);
+  return {};
+}
+
+// A layer whose result is wanted as floats still multiplies integers. Its bias is not rounded.
+Value sum_in_integers(Value node) {
+  if (!is_layer(node) || node->inputs.size() != 3) return {};
+  if (!is_float_layer_on_codes(node)) {
+    if (!is_dequantized(node.input(1))) return {};
+    return decline(pass, node, "its weights are quantized, but its input is not");
+  }
+  const std::optional<Layer> operands = integer_weights(node);
+  if (!operands) return {};
+  const Bounds& bounds = node.attrs<ConvAttrs>().bounds;
+  if (scalar_of(node.input(2)) == 0.0) return integer_layer(node, *operands, bounds);
+  return ops::binary(Binary::add, integer_layer(node, *operands, {}), node.input(2), bounds);
+}
+
+}  // namespace
+
+bool use_integers(Graph& graph) {
+  const bool absorbed = rewrite(graph, absorb_quantize);
+  return rewrite(graph, sum_in_integers) || absorbed;
+}
+
+}  // namespace sprat::passes
