@@ -9,3 +9,4 @@ function(sprat_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
+add_subdirectory(passes)
