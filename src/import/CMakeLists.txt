@@ -1,0 +1,3 @@
+target_sources(sprat PRIVATE import.cpp)
+add_subdirectory(aten)
+add_subdirectory(pte)

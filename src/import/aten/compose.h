@@ -1,0 +1,59 @@
+// Short spellings for the lowerings, so that a composition reads like its formula.
+#pragma once
+
+#include "base/checked.h"
+#include "import/aten/operators.h"
+#include "ops/ops.h"
+
+namespace sprat::aten {
+
+// Both sides have one dtype; a number takes the tensor's.
+inline Value operator+(Value a, Value b) { return ops::binary(Binary::add, a, b); }
+inline Value operator-(Value a, Value b) { return ops::binary(Binary::subtract, a, b); }
+inline Value operator*(Value a, Value b) { return ops::binary(Binary::multiply, a, b); }
+inline Value operator/(Value a, Value b) { return ops::binary(Binary::divide, a, b); }
+inline Value operator&(Value a, Value b) { return ops::binary(Binary::bitwise_and, a, b); }
+inline Value operator|(Value a, Value b) { return ops::binary(Binary::bitwise_or, a, b); }
+inline Value operator~(Value mask) { return ops::unary(Unary::logical_not, mask); }
+
+template <class T>
+concept Number = std::is_arithmetic_v<T>;
+
+inline Value number_like(Value like, Number auto number) {
+  return ops::full(like.graph(), {like.dtype(), filled_shape(like.rank(), 1)}, static_cast<double>(number));
+}
+inline Value operator+(Value a, Number auto b) { return b == 0 ? a : a + number_like(a, b); }
+inline Value operator-(Value a, Number auto b) { return b == 0 ? a : a - number_like(a, b); }
+inline Value operator*(Value a, Number auto b) { return b == 1 ? a : a * number_like(a, b); }
+inline Value operator/(Value a, Number auto b) { return b == 1 ? a : a / number_like(a, b); }
+inline Value operator-(Number auto a, Value b) { return number_like(b, a) - b; }
+
+inline Value flattened(Value x) { return ops::reshape(x, {x.type().elements()}); }
+inline Value widen(Value x) { return ops::cast(x, widened(x.dtype())); }
+// In float32 or float64.
+inline Value as_real(Value x) { return ops::cast(x, widened(at_least_float(x.dtype()))); }
+inline Value with_new_axis(Value x, int64_t axis) {
+  return ops::reshape(x, spliced(x.shape(), axis, axis, {1}));
+}
+// A vector that broadcasts along `axis` of a tensor of rank `rank`.
+inline Value along_axis(Value vector, int64_t axis, int rank) {
+  require(axis < rank, "axis {} does not exist in a tensor of {} dimensions", axis, rank);
+  return ops::reshape(vector, with_dim(filled_shape(rank, 1), axis, vector.type().elements()));
+}
+inline Value channels_last(Value x) { return ops::transpose(x, {0, 2, 3, 1}); }
+inline Value channels_first(Value x) { return ops::transpose(x, {0, 3, 1, 2}); }
+
+// The windows of a two-dimensional pool whose arguments from `first` on are the size, stride and padding.
+PoolAttrs pool_windows(const Arguments& args, size_t first);
+
+// For each element of x, how many of the ascending `boundaries` are less, or with `right`, not greater.
+Value count_below(Value x, Value boundaries, bool right);
+
+// Uniform in [0, 1) or standard normal, and different in each call of a session.
+Value fresh_random(Graph& graph, Distribution distribution, DType dtype, const Shape& shape);
+
+// Arguments 0 to 4 are a tensor, a scale, a zero point and the range of codes; 5 is the codes' dtype.
+Item quantize_per_tensor(Arguments& args);
+Item dequantize_per_tensor(Arguments& args);
+
+}  // namespace sprat::aten

@@ -1,0 +1,103 @@
+// New tensors, copies and casts. A graph's values never change and have no memory format, so a copy is its
+// source.
+#include <algorithm>
+#include <cmath>
+
+#include "import/aten/compose.h"
+
+namespace sprat::aten {
+namespace {
+
+Item same(Arguments& args) { return args.tensor(0); }
+
+Item convert(Arguments& args) {
+  const Value x = args.tensor(0);
+  return ops::cast(x, args.result_dtype.value_or(x.dtype()));
+}
+
+// `copy` and `fill`: the second argument, in the first's dtype and shape.
+Item overwrite(Arguments& args) {
+  const Value like = args.tensor(0);
+  return ops::broadcast_to(args[1].as_tensor(args.graph, args.result_dtype.value_or(like.dtype())),
+                           like.shape());
+}
+
+Value filled(Arguments& args, const Shape& shape, const Item& number) {
+  return ops::broadcast_to(number.as_tensor(args.graph, args.result_dtype.value_or(result_type({number}))),
+                           shape);
+}
+
+Item full(Arguments& args) { return filled(args, args.shape(0), args[1]); }
+Item zeros(Arguments& args) { return filled(args, args.shape(0), 0.0); }
+Item ones(Arguments& args) { return filled(args, args.shape(0), 1.0); }
+Item scalar_tensor(Arguments& args) { return filled(args, {}, args[0]); }
+
+Value numbers(Arguments& args, const Item& start, const Item& end, const Item& step) {
+  const DType dtype = args.result_dtype.value_or(result_type({start, end, step}));
+  // From a position that comes from data to a fixed distance beyond it.
+  const bool relative =
+      start.symbol() != nullptr && end.symbol() != nullptr && start.symbol()->value == end.symbol()->value;
+  const double first = relative ? static_cast<double>(start.symbol()->offset) : start.real();
+  const double last = relative ? static_cast<double>(end.symbol()->offset) : end.real();
+  const double stride = step.real();
+  const double count = std::ceil((last - first) / stride);
+  require(count >= 0 && count <= max_elements, "no range leads from {} to {} in steps of {}", first, last,
+          stride);
+  const Value range = ops::iota(args.graph, dtype, static_cast<int64_t>(count), first, stride);
+  return relative ? range + ops::cast(start.symbol()->value, dtype) : range;
+}
+
+Item arange(Arguments& args) { return numbers(args, int64_t{0}, args[0], int64_t{1}); }
+Item arange_from(Arguments& args) {
+  return numbers(args, args[0], args[1], args.has(2) ? args[2] : Item(int64_t{1}));
+}
+
+template <Distribution Kind>
+Item random(Arguments& args) {
+  return fresh_random(args.graph, Kind, args.result_dtype.value_or(DType::float32), args.shape(0));
+}
+
+constexpr Operator operators[] = {
+    {"aten::_conj_physical", "out", same},
+    {"aten::_to_copy", "out", convert},
+    {"aten::alias_copy", "out", same},
+    {"aten::arange", "out", arange},
+    {"aten::arange", "start_out", arange_from},
+    {"aten::clone", "out", same},
+    {"aten::copy", "out", overwrite},
+    {"aten::copy_", "", overwrite, Returns::in_place},
+    {"aten::detach_copy", "out", same},
+    {"aten::empty", "out", zeros},
+    {"aten::fill", "Scalar_out Tensor_out", overwrite},
+    {"aten::full", "out", full},
+    {"aten::full_like", "out", overwrite},
+    {"aten::lift_fresh_copy", "out", same},
+    {"aten::ones", "out", ones},
+    {"aten::rand", "out", random<Distribution::uniform>},
+    {"aten::randn", "out", random<Distribution::normal>},
+    {"aten::scalar_tensor", "out", scalar_tensor},
+    {"aten::zeros", "out", zeros},
+    {"dim_order_ops::_clone_dim_order", "out", same},
+    {"dim_order_ops::_empty_dim_order", "out", zeros},
+    {"dim_order_ops::_to_dim_order_copy", "out", convert},
+    {"et_copy::_d2h_copy", "out", same},
+    {"et_copy::_h2d_copy", "out", same},
+};
+
+}  // namespace
+
+// The seed is a state that counts the session's calls.
+Value fresh_random(Graph& graph, Distribution distribution, DType dtype, const Shape& shape) {
+  constexpr const char* key = "calls that drew random numbers";
+  auto counter = std::ranges::find(graph.states, key, &State::key);
+  if (counter == graph.states.end()) {
+    const Value calls = graph.state(key, {DType::int64, {}});
+    graph.states.back().after = calls + 1;
+    counter = graph.states.end() - 1;
+  }
+  return ops::random(counter->before, dtype, shape, {distribution, static_cast<int64_t>(graph.node_count())});
+}
+
+std::span<const Operator> creation_operators() { return operators; }
+
+}  // namespace sprat::aten

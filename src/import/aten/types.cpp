@@ -1,0 +1,77 @@
+#include "import/aten/types.h"
+
+#include <algorithm>
+
+#include "base/checked.h"
+
+namespace sprat::aten {
+
+std::optional<DType> dtype_of_scalar_type(int64_t scalar_type) {
+  using enum DType;
+  // 12 to 14 are the eager quantized types, and 22 is `bits16`.
+  constexpr std::pair<int64_t, DType> known[] = {
+      {0, uint8},     {1, int8},    {2, int16},    {3, int32},   {4, int64},  {5, float16},
+      {6, float32},   {7, float64}, {11, boolean}, {12, int8},   {13, uint8}, {14, int32},
+      {15, bfloat16}, {22, uint16}, {27, uint16},  {28, uint32}, {29, uint64}};
+  for (const auto& [number, dtype] : known) {
+    if (number == scalar_type) return dtype;
+  }
+  return {};
+}
+
+DType checked_dtype(int64_t scalar_type) {
+  const std::optional<DType> dtype = dtype_of_scalar_type(scalar_type);
+  if (!dtype) fail(Code::unsupported, "{} tensors are not supported", name_of_scalar_type(scalar_type));
+  return *dtype;
+}
+
+std::string name_of_scalar_type(int64_t scalar_type) {
+  if (const std::optional<DType> dtype = dtype_of_scalar_type(scalar_type)) return name_of(*dtype);
+  if (scalar_type >= 8 && scalar_type <= 10) return fmt::format("complex{}", 32 << (scalar_type - 8));
+  if (scalar_type >= 23 && scalar_type <= 26) return "float8";
+  return fmt::format("scalar type {}", scalar_type);
+}
+
+DType promote(DType a, DType b) {
+  if (a == b || b == DType::boolean) return a;
+  if (a == DType::boolean) return b;
+  if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
+  if (is_float(a)) return bit_width(a) == bit_width(b) ? DType::float32 : bit_width(a) > bit_width(b) ? a : b;
+  if (bit_width(a) != bit_width(b)) return bit_width(a) > bit_width(b) ? a : b;
+  // One is signed and the other is not.
+  return bit_width(a) == 8 ? DType::int16 : bit_width(a) == 16 ? DType::int32 : DType::int64;
+}
+
+int64_t wrap_axis(int64_t axis, int rank) {
+  const int64_t axes = std::max(rank, 1);
+  require(axis >= -axes && axis < axes, "axis {} does not exist in a tensor of {} dimensions", axis, rank);
+  return axis < 0 ? axis + axes : axis;
+}
+
+Shape inferred_shape(Shape requested, const Shape& source) {
+  int64_t* open = std::ranges::find(requested, -1);
+  if (open == requested.end()) return requested;
+  *open = 1;
+  const int64_t others = checked_elements(requested);
+  *open = -1;
+  require(others == 0 ? source.elements() == 0 : source.elements() % others == 0,
+          "shape {} cannot be reshaped to {}", source, requested);
+  *open = others == 0 ? 0 : source.elements() / others;
+  return requested;
+}
+
+Shape part_of(const Shape& shape, int64_t first, int64_t last) {
+  require(first >= 0 && first <= last && last <= shape.rank(), "shape {} has too few dimensions", shape);
+  return Shape(std::span(shape.begin() + first, shape.begin() + last));
+}
+
+Shape joined(Shape front, const Shape& back) {
+  for (const int64_t dim : back) front.push_back(dim);
+  return front;
+}
+
+Shape spliced(const Shape& shape, int64_t first, int64_t last, const Shape& dims) {
+  return joined(joined(part_of(shape, 0, first), dims), part_of(shape, last, shape.rank()));
+}
+
+}  // namespace sprat::aten

@@ -1,0 +1,280 @@
+// Runs a method's instructions on graph values. Shapes, and the numbers that follow from them, are computed
+// here and now, so loops unroll and branches on shapes vanish.
+#include "import/pte/interpreter.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/failure.h"
+#include "import/aten/operators.h"
+#include "import/pte/memory.h"
+#include "import/pte/xnnpack.h"
+#include "ops/elementwise.h"
+#include "ops/generate.h"
+#include "ops/layout.h"
+
+namespace sprat::pte {
+namespace {
+
+using aten::Item;
+
+// Appends one row to the result of `map` or `scan`.
+constexpr std::string_view append_row = "executorch_prim::et_copy_index.tensor";
+
+// `aten::_softmax.out` gives "softmax", and `aten::permute_copy.out` "permute".
+std::string layer_stem(std::string_view name) {
+  name.remove_prefix(name.find("::") + 2);
+  if (name.starts_with('_')) name.remove_prefix(1);
+  if (name.ends_with("_copy")) name.remove_suffix(5);
+  if (name.ends_with('_')) name.remove_suffix(1);
+  return std::string(name);
+}
+
+class Interpreter {
+ public:
+  Interpreter(const Method& method, Graph& graph) : method_(method), graph_(graph), memory_(graph, method) {
+    for (const std::string& name : method.operators) operators_.push_back(aten::find_operator(name));
+  }
+
+  void run() {
+    bind_inputs();
+    size_t steps_left = method_.instructions.size() + graph_.limits().max_nodes;
+    for (size_t at = 0; at < method_.instructions.size();) {
+      if (steps_left-- == 0) {
+        fail(Code::limit_exceeded, "a loop runs for more than {} steps, the limit on nodes",
+             graph_.limits().max_nodes);
+      }
+      try {
+        at = step(at);
+      } catch (Failure& failure) {
+        failure.add_place(place_of(at));
+        throw;
+      }
+    }
+    for (const int32_t slot : method_.outputs) graph_.outputs.push_back(output(slot));
+    memory_.store_states();
+  }
+
+ private:
+  void bind_inputs() {
+    size_t given = 0;
+    for (const int32_t slot : method_.inputs) {
+      if (!is_given(method_, slot)) continue;
+      const Value input = graph_.inputs.at(given++);
+      if (method_.tensor(slot) != nullptr) {
+        memory_.write(slot, input);
+      } else {
+        check_fixed_number(given - 1, read(slot), input);
+      }
+    }
+  }
+
+  // The exporter built its number into the program, so any other would be ignored without a word.
+  void check_fixed_number(size_t position, const Item& exported, Value input) {
+    const Item given = Item(aten::Symbol{input}).resolved();
+    const bool equal = input.dtype() == DType::float64
+                           ? given.real() == exported.real() || std::abs(given.real() - exported.real()) <=
+                                                                    1e-4 + 1e-5 * std::abs(exported.real())
+                           : given.integer() == exported.integer();
+    if (!equal) {
+      fail(Code::invalid_input,
+           "input {} is {}, but the model was exported for {} and ignores any other number. To vary it, "
+           "export "
+           "the model with a tensor in its place",
+           position, given.real(), exported.real());
+    }
+  }
+
+  Value output(int32_t slot) {
+    if (const auto* text = method_.get<std::string>(slot)) {
+      return graph_.constant({DType::uint8, {std::ssize(*text)}}, Bytes::copy_of(text->data(), text->size()));
+    }
+    const Item item = read(slot);
+    if (item.is_none()) return ops::full(graph_, {DType::float32, {0}}, 0);
+    if (method_.tensor(slot) != nullptr) return item.tensor();
+    return item.as_tensor(graph_, stored(slot).dtype());
+  }
+
+  // Returns the next instruction.
+  size_t step(size_t at) {
+    const Instruction& instruction = method_.instructions[at];
+    const SlotList& slots = instruction.slots;
+    switch (instruction.kind) {
+      case Instruction::Kind::kernel:
+        call_kernel(instruction.target, slots);
+        break;
+      case Instruction::Kind::delegate:
+        call_delegate(*method_.delegates[instruction.target].xnnpack, slots);
+        break;
+      case Instruction::Kind::move:
+        write(slots[1], read(slots[0]));
+        break;
+      case Instruction::Kind::jump_if_false:
+        if (!holds(read(slots[0]))) return instruction.target;
+        break;
+      case Instruction::Kind::nothing:
+        break;
+    }
+    return at + 1;
+  }
+
+  std::string place_of(size_t at) const {
+    const Instruction& instruction = method_.instructions[at];
+    std::string place = fmt::format("instruction {}", at);
+    if (instruction.kind == Instruction::Kind::kernel) place += ", " + method_.operators[instruction.target];
+    return place;
+  }
+
+  bool holds(const Item& condition) {
+    if (!condition.is_tensor()) return condition.integer() != 0;
+    const Bytes flags = graph_.read(ops::cast(condition.tensor(), DType::boolean));
+    return std::ranges::count(flags.as<uint8_t>(), 0) == 0;
+  }
+
+  // A call lists the operator's arguments, then its `out` arguments, then what it returns once more.
+  // Operators on numbers and operators that work in place have no `out`.
+  void call_kernel(size_t target, const SlotList& slots) {
+    if (method_.operators[target] == append_row) return call_append_row(slots);
+    const aten::Operator& known = *operators_[target];
+    require(!slots.empty(), "the call has no arguments");
+    const int32_t result = slots.back();
+    const auto* results = method_.get<SlotList>(result);
+    size_t trailing = 1;
+    if (known.returns == aten::Returns::through_out) {
+      const bool one_list = slots.size() >= 2 && method_.get<SlotList>(slots[slots.size() - 2]) != nullptr;
+      trailing += results == nullptr || one_list ? 1 : results->size();
+    }
+    require(slots.size() > trailing, "the call has too few arguments");
+
+    graph_.begin_layer(layer_stem(known.name), true);
+    const bool overwrites_self = known.name == "aten::copy_" && method_.tensor(slots[0]) != nullptr;
+    if (overwrites_self && !memory_.is_defined(slots[0])) define_destination(slots[0], slots[1]);
+    aten::Arguments arguments(graph_, slots.size() - trailing, [&](size_t i) { return read(slots[i]); });
+    const TensorSlot* first =
+        method_.tensor(results == nullptr || results->empty() ? result : results->front());
+    if (first != nullptr) arguments.result_dtype = first->type.dtype;
+    if (const TensorSlot* self = method_.tensor(slots[0])) {
+      arguments.first_is_channels_last = self->order == Shape{0, 2, 3, 1};
+    }
+
+    const Item made = known.lower(arguments);
+    if (known.returns == aten::Returns::in_place) write(slots[0], made);
+    write(result, made);
+  }
+
+  // Only the shape of what `copy_` overwrites matters, and it is no state if nothing has written it yet.
+  void define_destination(int32_t destination, int32_t source) {
+    const TensorSlot& tensor = *method_.tensor(destination);
+    const Shape shape = tensor.dynamic ? read(source).tensor().shape() : tensor.type.shape;
+    memory_.write(destination, ops::full(graph_, tensor.type.with_shape(shape), 0));
+  }
+
+  void call_append_row(const SlotList& slots) {
+    require(slots.size() == 3 && method_.tensor(slots[0]) != nullptr,
+            "it takes a tensor, a row and an index");
+    graph_.begin_layer("stack", true);
+    const Value row = read(slots[1]).tensor();
+    const int64_t index = read(slots[2]).integer();
+    std::vector<Value>& rows = rows_[slots[0]];
+    if (index == 0) rows.clear();
+    require(index == std::ssize(rows), "row {} follows {} rows", index, rows.size());
+    rows.push_back(ops::with_rank(row, row.rank() + 1));
+  }
+
+  // Rows are joined when something reads them, since joining after each would take quadratic time.
+  void join_rows(int32_t slot) {
+    const Address address = method_.tensor(slot)->address.value_or(Address());
+    for (auto pending = rows_.begin(); pending != rows_.end();) {
+      const auto& [owner, rows] = *pending;
+      if (owner != slot && method_.tensor(owner)->address != address) {
+        ++pending;
+        continue;
+      }
+      memory_.write(owner, ops::concat(rows, 0));
+      pending = rows_.erase(pending);
+    }
+  }
+
+  // The payload sees each argument as it lies in memory.
+  void call_delegate(const XnnpackPayload& payload, const SlotList& slots) {
+    const auto tensor_at = [&](size_t position) -> const TensorSlot& {
+      require(position < slots.size() && method_.tensor(slots[position]) != nullptr,
+              "the XNNPACK payload uses argument {}, and the call has no such tensor", position);
+      return *method_.tensor(slots[position]);
+    };
+    const auto input = [&](size_t position) {
+      const Shape& order = tensor_at(position).order;
+      return ops::transpose(read(slots[position]).tensor(), order);
+    };
+    for (auto [position, value] : payload.trace(graph_, input)) {
+      const TensorSlot& tensor = tensor_at(position);
+      if (tensor.type.shape.rank() == 0) value = ops::reshape(value, {});
+      write(slots[position], ops::transpose(value, inverse_order(tensor.order)));
+    }
+  }
+
+  // What the file holds in a slot that is neither a tensor nor a list of slots.
+  Item stored(int32_t slot) const {
+    if (const auto* flag = method_.get<bool>(slot)) return *flag;
+    if (const auto* integer = method_.get<int64_t>(slot)) return *integer;
+    if (const auto* real = method_.get<double>(slot)) return *real;
+    if (const auto* text = method_.get<std::string>(slot)) return *text;
+    if (const auto* reals = method_.get<std::vector<double>>(slot))
+      return Item::List(reals->begin(), reals->end());
+    if (const auto* flags = method_.get<std::vector<bool>>(slot))
+      return Item::List(flags->begin(), flags->end());
+    return {};
+  }
+
+  Item read(int32_t slot) {
+    if (method_.tensor(slot) != nullptr) {
+      if (!rows_.empty()) join_rows(slot);
+      return memory_.read(slot);
+    }
+    if (const auto* list = method_.get<SlotList>(slot)) {
+      Item::List items;
+      for (const int32_t item : *list) items.push_back(read(item));
+      return items;
+    }
+    const auto found = numbers_.find(slot);
+    return found == numbers_.end() ? stored(slot) : found->second;
+  }
+
+  void write(int32_t slot, const Item& item) {
+    if (const TensorSlot* tensor = method_.tensor(slot)) {
+      memory_.write(slot, ops::cast(item.tensor(), tensor->type.dtype));
+    } else if (const auto* list = method_.get<SlotList>(slot)) {
+      const Item::List& items = item.list();
+      require(items.size() == list->size(), "it gives {} results, but the file says {}", items.size(),
+              list->size());
+      // None stands for a result that only training would read.
+      for (size_t i = 0; i < items.size(); ++i) {
+        if (!items[i].is_none()) write((*list)[i], items[i]);
+      }
+    } else {
+      require(slot != no_slot && item.is_number(), "value {} cannot hold a tensor or a list", slot);
+      numbers_[slot] = item;
+    }
+  }
+
+  const Method& method_;
+  Graph& graph_;
+  Memory memory_;
+  std::vector<const aten::Operator*> operators_;
+  std::unordered_map<int32_t, Item> numbers_;  // Those that instructions have overwritten.
+  std::map<int32_t, std::vector<Value>> rows_;
+};
+
+}  // namespace
+
+bool is_supported(std::string_view name) {
+  return name == append_row || aten::find_operator(name) != nullptr;
+}
+
+bool is_given(const Method& method, int32_t slot) {
+  return method.get<std::monostate>(slot) == nullptr && method.get<std::string>(slot) == nullptr;
+}
+
+void trace(const Method& method, Graph& graph) { Interpreter(method, graph).run(); }
+
+}  // namespace sprat::pte
