@@ -1,0 +1,33 @@
+target_sources(sprat PRIVATE kernels.cpp)
+
+set(dot_sources conv_u8.cpp depthwise_u8.cpp peak.cpp winograd_u8.cpp)
+set(all_sources
+    ${dot_sources}
+    arithmetic_f32.cpp
+    arithmetic_u8.cpp
+    conv_f32.cpp
+    convert.cpp
+    depthwise_f32.cpp
+    lookup.cpp
+    pool.cpp
+    winograd_f32.cpp)
+
+# Compiles sources into the namespace sprat::kernels::<name>, with the geometry of Isa::<isa>.
+function(sprat_kernels name isa sources)
+  add_library(kernels_${name} OBJECT ${sources})
+  target_include_directories(kernels_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(kernels_${name} PRIVATE SPRAT_SET=${name} SPRAT_ISA=${isa})
+  target_compile_options(kernels_${name} PRIVATE -O2 -fno-exceptions -fno-rtti ${ARGN})
+  target_sources(sprat PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+endfunction()
+
+sprat_kernels(scalar scalar "${all_sources}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  sprat_kernels(avx2 avx2 "${all_sources}" ${avx2})
+  sprat_kernels(avxvnni avxvnni "${dot_sources}" ${avx2} -mavxvnni)
+  sprat_kernels(avx512 avx512 "${all_sources}" ${avx512})
+  sprat_kernels(avx512vnni avx512vnni "${dot_sources}" ${avx512} -mavx512vnni)
+  sprat_kernels(avx512vbmi avx512vnni lookup.cpp ${avx512} -mavx512vbmi)
+endif()

@@ -1,0 +1,101 @@
+// Activations and broadcasting arithmetic on floats.
+#include "kernels/elementwise.h"
+#include "kernels/simd/math.h"
+
+namespace sprat::kernels::SPRAT_SET {
+namespace {
+
+template <class Function>
+Status map(const Work& work, Function function) {
+  const Extent& extent = params_of<UnaryParams>(work).extent;
+  const std::byte* input = strip_input(work, extent, 4);
+  std::byte* output = work.output;
+  for_elements<lanes>(work, extent, [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+    store_first(output + 4 * at, function(load_first<F32>(input + 4 * at, 4 * count)), 4 * count);
+  });
+  return Status::ok;
+}
+
+template <class Function>
+Status combine(const Work& work, Function function) {
+  const auto& p = params_of<BinaryParams>(work);
+  const std::byte* input = strip_input(work, p.extent, 4);
+  const std::byte* other = work.operands[0];
+  std::byte* output = work.output;
+  const Clamp clamp(p.range);
+  for_element_pairs<lanes>(work, p.extent, p.other,
+                           [=](ptrdiff_t at, ptrdiff_t count, ptrdiff_t other_at, bool per_channel)
+                               __attribute__((always_inline)) {
+                                 const F32 a = load_first<F32>(input + 4 * at, 4 * count);
+                                 const F32 b = per_channel ? load_first<F32>(other + 4 * other_at, 4 * count)
+                                                           : splat<F32>(load<float>(other + 4 * other_at));
+                                 store_first(output + 4 * at, clamp(function(a, b)), 4 * count);
+                               });
+  return Status::ok;
+}
+
+SPRAT_INLINE F32 hardsigmoid(F32 x) { return min(splat<F32>(6.0F), max(F32{}, x + 3.0F)) * (1.0F / 6); }
+
+}  // namespace
+
+Status unary_f32(const Work& work) {
+  const auto& p = params_of<UnaryParams>(work);
+  const F32 alpha = splat<F32>(p.alpha);
+  const F32 beta = splat<F32>(p.beta);
+  switch (p.kind) {
+    case Activation::clamp:
+      return map(work, [=](F32 x) { return min(beta, max(alpha, x)); });
+    case Activation::sigmoid:
+      return map(work, [](F32 x) { return gate(splat<F32>(1.0F), x); });
+    case Activation::silu:
+      return map(work, [](F32 x) { return gate(x, x); });
+    case Activation::tanh:
+      return map(work, [](F32 x) { return tanh(x); });
+    case Activation::hardswish:
+      return map(work, [](F32 x) { return x * hardsigmoid(x); });
+    case Activation::hardsigmoid:
+      return map(work, [](F32 x) { return hardsigmoid(x); });
+    case Activation::gelu:
+      return map(work, [](F32 x) { return gelu(x); });
+    case Activation::gelu_tanh:
+      // (1 + tanh(u)) / 2 is sigmoid(2u).
+      return map(work, [](F32 x) { return gate(x, x * (x * x * (1.59576912F * 0.044715F) + 1.59576912F)); });
+    case Activation::leaky_relu:
+      return map(work, [=](F32 x) { return x > 0 ? x : x * alpha; });
+    case Activation::abs:
+      return map(work, [](F32 x) { return abs(x); });
+    case Activation::neg:
+      return map(work, [](F32 x) { return -x; });
+    case Activation::square:
+      return map(work, [](F32 x) { return x * x; });
+    case Activation::exp:
+      // The square of the root reaches the whole range of floats.
+      return map(work, [](F32 x) {
+        const F32 root = exp(x * 0.5F);
+        return root * root;
+      });
+  }
+  return Status::ok;
+}
+
+Status binary_f32(const Work& work) {
+  switch (params_of<BinaryParams>(work).kind) {
+    case Arithmetic::add:
+      return combine(work, [](F32 a, F32 b) { return a + b; });
+    case Arithmetic::subtract:
+      return combine(work, [](F32 a, F32 b) { return a - b; });
+    case Arithmetic::subtract_reversed:
+      return combine(work, [](F32 a, F32 b) { return b - a; });
+    case Arithmetic::multiply:
+      return combine(work, [](F32 a, F32 b) { return a * b; });
+    case Arithmetic::divide:
+      return combine(work, [](F32 a, F32 b) { return a / b; });
+    case Arithmetic::divide_reversed:
+      return combine(work, [](F32 a, F32 b) { return b / a; });
+    case Arithmetic::prelu:
+      return combine(work, [](F32 a, F32 b) { return a > 0 ? a : a * b; });
+  }
+  return Status::ok;
+}
+
+}  // namespace sprat::kernels::SPRAT_SET

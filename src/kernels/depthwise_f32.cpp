@@ -1,0 +1,82 @@
+#include "kernels/depthwise.h"
+
+namespace sprat::kernels::SPRAT_SET {
+namespace {
+
+// One tile of an output row, over the channels' bytes from `begin` to `end`. Only the general version takes a
+// partial vector. `Border` says that some of the tile's columns may lie outside the input.
+template <int Size, int Stride, int Pixels, bool Border>
+void convolve_tile(const Work& work, ptrdiff_t y, ptrdiff_t x, ptrdiff_t begin, ptrdiff_t end) {
+  const auto& p = params_of<DepthwiseParams>(work);
+  const Axis columns = p.columns;
+  const ptrdiff_t pixel_bytes = p.channels * ptrdiff_t{4};
+  const ptrdiff_t row_bytes = columns.input * pixel_bytes;
+  const ptrdiff_t top = y * p.rows.stride - p.rows.pad;
+  const ptrdiff_t left = x * columns.stride - columns.pad;
+  const ptrdiff_t first_tap = top < 0 ? ceil_div(-top, p.rows.dilation) : 0;
+  const ptrdiff_t last_top = top + (p.rows.size - 1) * ptrdiff_t{p.rows.dilation};
+  const ptrdiff_t end_tap =
+      last_top < p.rows.input ? p.rows.size : ceil_div(most(p.rows.input - top, 0), p.rows.dilation);
+  const ptrdiff_t corner =
+      (top + first_tap * p.rows.dilation - work.input_first_row) * row_bytes + left * pixel_bytes;
+  const ptrdiff_t tap_bytes = p.rows.dilation * row_bytes;
+  const ptrdiff_t weight_vectors = 1 + ptrdiff_t{p.rows.size} * columns.size;
+  const ptrdiff_t pixels = Border ? least(Pixels, columns.output - x) : Pixels;
+  const std::byte* input = work.input;
+  const std::byte* block = work.operands[0] + begin * weight_vectors;
+  std::byte* output = work.output + ((y - work.row_begin) * columns.output + x) * pixel_bytes;
+  const Clamp clamp(p.range);
+
+  for (ptrdiff_t at = begin; at < end; at += vector_bytes, block += weight_vectors * vector_bytes) {
+    const ptrdiff_t bytes = Size == 0 ? end - at : vector_bytes;
+    F32 sums[Pixels];
+    SPRAT_UNROLL
+    for (F32& sum : sums) sum = load<F32>(block);
+    ptrdiff_t row = corner + at;
+    for (ptrdiff_t tap = first_tap; tap < end_tap; ++tap, row += tap_bytes) {
+      slide_window<Size, Stride>(
+          sums, block + (1 + tap * columns.size) * vector_bytes, columns, [&](ptrdiff_t i) {
+            if (Border && static_cast<size_t>(left + i) >= static_cast<size_t>(columns.input)) return F32{};
+            return load_first<F32>(input + (row + i * pixel_bytes), bytes);
+          });
+    }
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < Pixels; ++i) {
+      if (i < pixels) store_first(output + i * pixel_bytes + at, clamp(sums[i]), bytes);
+    }
+  }
+}
+
+template <int Size, int Stride, int Pixels>
+void convolve_rows(const Work& work) {
+  const Axis& columns = params_of<DepthwiseParams>(work).columns;
+  const ptrdiff_t begin = work.channel_begin * ptrdiff_t{4};
+  const ptrdiff_t end = work.channel_end * ptrdiff_t{4};
+  const ptrdiff_t whole_end = Size == 0 ? begin : end - (end - begin) % vector_bytes;
+  for (ptrdiff_t y = work.row_begin; y < work.row_end; ++y) {
+    for (ptrdiff_t x = 0; x < columns.output; x += Pixels) {
+      if constexpr (Size != 0) {
+        const ptrdiff_t left = x * Stride - columns.pad;
+        const bool inside = left >= 0 && left + (Pixels - 1) * Stride + Size <= columns.input;
+        (inside ? convolve_tile<Size, Stride, Pixels, false>
+                : convolve_tile<Size, Stride, Pixels, true>)(work, y, x, begin, whole_end);
+      }
+      if (whole_end != end) convolve_tile<0, 0, Pixels, true>(work, y, x, whole_end, end);
+    }
+  }
+}
+
+}  // namespace
+
+Status depthwise_f32(const Work& work) {
+  const Axis& columns = params_of<DepthwiseParams>(work).columns;
+  with_window(columns, [&]<int Size, int Stride>() {
+    // The tile that wastes fewer pixels at the end of a row.
+    if (round_up(columns.output, 7) < round_up(columns.output, 8))
+      return convolve_rows<Size, Stride, 7>(work);
+    convolve_rows<Size, Stride, 8>(work);
+  });
+  return Status::ok;
+}
+
+}  // namespace sprat::kernels::SPRAT_SET

@@ -1,0 +1,67 @@
+#include "kernels/kernels.h"
+
+#define SPRAT_DECLARE(name) Status name(const Work&);
+#define SPRAT_CASE(name) \
+  case KernelId::name:   \
+    return name;
+
+// The kernels in `LIST` of one instruction set. For the others it takes `fallback`.
+#define SPRAT_KERNEL_SET(isa, LIST, fallback) \
+  namespace isa {                             \
+  LIST(SPRAT_DECLARE)                         \
+  static KernelFn find(KernelId id) {         \
+    switch (id) {                             \
+      LIST(SPRAT_CASE)                        \
+      default:                                \
+        return (fallback);                    \
+    }                                         \
+  }                                           \
+  }
+
+namespace sprat::kernels {
+
+SPRAT_KERNEL_SET(scalar, SPRAT_KERNELS, nullptr)
+#ifdef __x86_64__
+SPRAT_KERNEL_SET(avx2, SPRAT_KERNELS, nullptr)
+SPRAT_KERNEL_SET(avxvnni, SPRAT_DOT_KERNELS, avx2::find(id))
+SPRAT_KERNEL_SET(avx512, SPRAT_KERNELS, nullptr)
+SPRAT_KERNEL_SET(avx512vnni, SPRAT_DOT_KERNELS, avx512::find(id))
+namespace avx512vbmi {
+SPRAT_DECLARE(lookup)
+}
+#endif
+
+}  // namespace sprat::kernels
+
+namespace sprat {
+
+const char* name_of(KernelId id) {
+#define SPRAT_NAME(name) #name,
+  constexpr const char* names[] = {SPRAT_KERNELS(SPRAT_NAME)};
+  return names[static_cast<size_t>(id)];
+}
+
+bool has_kernels(Isa isa) { return find_kernel(KernelId::copy, isa, false) != nullptr; }
+
+KernelFn find_kernel(KernelId id, Isa isa, [[maybe_unused]] bool byte_permute) {
+  switch (isa) {
+    case Isa::reference:
+    case Isa::scalar:
+      return kernels::scalar::find(id);
+#ifdef __x86_64__
+    case Isa::avx2:
+      return kernels::avx2::find(id);
+    case Isa::avxvnni:
+      return kernels::avxvnni::find(id);
+    case Isa::avx512:
+      return kernels::avx512::find(id);
+    case Isa::avx512vnni:
+      return id == KernelId::lookup && byte_permute ? kernels::avx512vbmi::lookup
+                                                    : kernels::avx512vnni::find(id);
+#endif
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace sprat

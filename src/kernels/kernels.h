@@ -1,0 +1,50 @@
+// The kernel table. Each kernel is written once, over the vector operations of simd/, and compiled for every
+// instruction set into a namespace of its own.
+#pragma once
+
+#include "kernels/work.h"
+#include "sprat/cpu.h"
+
+// Kernels that multiply 8-bit values, which are compiled again where a dot product instruction exists.
+#define SPRAT_DOT_KERNELS(X) \
+  X(conv_u8)                 \
+  X(depthwise_u8)            \
+  X(peak_u8)                 \
+  X(winograd_u8)
+
+#define SPRAT_OTHER_KERNELS(X) \
+  X(add_u8)                    \
+  X(binary_f32)                \
+  X(conv_f32)                  \
+  X(copy)                      \
+  X(depthwise_f32)             \
+  X(dequantize)                \
+  X(flip_sign)                 \
+  X(lookup)                    \
+  X(lookup_f32)                \
+  X(max_pool_f32)              \
+  X(max_pool_u8)               \
+  X(mean_f32)                  \
+  X(mean_u8)                   \
+  X(multiply_u8)               \
+  X(peak_f32)                  \
+  X(quantize)                  \
+  X(unary_f32)                 \
+  X(winograd_f32)
+
+#define SPRAT_KERNELS(X) SPRAT_DOT_KERNELS(X) SPRAT_OTHER_KERNELS(X)
+
+namespace sprat {
+
+#define SPRAT_ENUMERATOR(name) name,
+enum class KernelId { SPRAT_KERNELS(SPRAT_ENUMERATOR) };
+#undef SPRAT_ENUMERATOR
+
+const char* name_of(KernelId id);
+
+// Whether this build has kernels for `isa`.
+bool has_kernels(Isa isa);
+// `byte_permute` says that the CPU has AVX-512 VBMI.
+KernelFn find_kernel(KernelId id, Isa isa, bool byte_permute);
+
+}  // namespace sprat

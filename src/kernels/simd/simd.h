@@ -1,0 +1,68 @@
+// The vector operations of the kernel set being compiled, and the output stages built from them.
+#pragma once
+
+#include "kernels/params.h"
+
+#ifdef __AVX2__
+#include "kernels/simd/x86.h"
+#else
+#include "kernels/simd/portable.h"
+#endif
+
+namespace sprat::kernels::SPRAT_SET {
+
+// The dot product of 8-bit kernels: four bytes a lane, or without such an instruction two 16-bit halves.
+template <class V>
+SPRAT_INLINE V dot(V sum, V activations, V weights) {
+  if constexpr (geometry.dot_product) {
+    return dot_quads(sum, activations, weights);
+  } else {
+    return dot_pairs(sum, activations, weights);
+  }
+}
+
+// Clamps floats. NaN passes through.
+struct Clamp {
+  F32 low;
+  F32 high;
+
+  explicit Clamp(const OutputRange& range) : low(splat<F32>(range.min)), high(splat<F32>(range.max)) {}
+  SPRAT_INLINE F32 operator()(F32 x) const { return min(high, max(low, x)); }
+};
+
+// Turns integers into unsigned codes: adds the zero point and clamps.
+template <int Bytes = vector_bytes>
+struct CodePacker {
+  using Words = Vec<int32_t, Bytes>;
+  using Halves = Vec<int16_t, Bytes>;
+  using Codes = Vec<uint8_t, Bytes>;
+
+  Halves zero_point;
+  Codes low;
+  Codes high;
+
+  explicit CodePacker(const OutputRange& range)
+      : zero_point(splat<Halves>(range.zero_point)),
+        low(splat<Codes>(range.min_code)),
+        high(splat<Codes>(range.max_code)) {}
+
+  SPRAT_INLINE Halves pair(Words a, Words b) const { return add_saturating(narrow_signed(a, b), zero_point); }
+  // In the order that narrowing leaves: four codes of each vector by turns.
+  SPRAT_INLINE Codes join(Halves ab, Halves cd) const { return min(high, max(low, narrow_unsigned(ab, cd))); }
+  SPRAT_INLINE Codes operator()(Words a, Words b, Words c, Words d) const {
+    return order_narrowed(join(pair(a, b), pair(c, d)));
+  }
+};
+
+// round_half_even(float(sum) * scale). The planner makes sure that it stays below 2^31.
+template <class V>
+SPRAT_INLINE V rescale(V sum, Vec<float, sizeof(V)> scale) {
+  return round_to_int(to_float(sum) * scale);
+}
+
+// `lanes` unsigned bytes, or only the first `count` of them, as 32-bit integers.
+SPRAT_INLINE I32 load_codes(const std::byte* address, ptrdiff_t count) {
+  return widen<I32>(load_first<Vec<uint8_t, lanes>>(address, count));
+}
+
+}  // namespace sprat::kernels::SPRAT_SET
