@@ -1,0 +1,1 @@
+target_sources(sprat PRIVATE executor.cpp parallel.cpp thread_pool.cpp)

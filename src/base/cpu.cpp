@@ -1,0 +1,92 @@
+#include "base/cpu.h"
+
+#include <array>
+#include <cstring>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "base/system.h"
+
+namespace sprat {
+namespace {
+
+constexpr std::array isa_names = {"reference",  "scalar", "avx2",    "avxvnni", "avx512",
+                                  "avx512vnni", "neon",   "dotprod", "i8mm"};
+
+#ifdef __x86_64__
+
+// eax, ebx, ecx and edx, or zeros if the CPU lacks the leaf.
+std::array<unsigned, 4> cpuid(unsigned leaf, unsigned subleaf = 0) {
+  std::array<unsigned, 4> words = {};
+  __get_cpuid_count(leaf, subleaf, words.data(), &words[1], &words[2], &words[3]);
+  return words;
+}
+
+// The compiler's checks include the operating system's support for the registers.
+void add_isas(std::vector<Isa>& isas) {
+  __builtin_cpu_init();
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
+  isas.push_back(Isa::avx2);
+  const bool avxvnni = cpuid(7)[0] >= 1 && (cpuid(7, 1)[0] & (1U << 4)) != 0;
+  if (avxvnni) isas.push_back(Isa::avxvnni);
+  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
+    return;
+  }
+  isas.push_back(Isa::avx512);
+  if (__builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::avx512vnni);
+}
+
+std::string cpu_name() {
+  char brand[49] = {};
+  for (size_t part = 0; part < 3; ++part) {
+    std::memcpy(brand + 16 * part, cpuid(0x80000002 + static_cast<unsigned>(part)).data(), 16);
+  }
+  std::string name = brand;
+  name.erase(0, name.find_first_not_of(' '));
+  name.erase(name.find_last_not_of(' ') + 1);
+  return name.empty() ? "x86-64" : name;
+}
+
+#else
+
+void add_isas(std::vector<Isa>& /*isas*/) {}
+std::string cpu_name() { return "unknown CPU"; }
+
+#endif
+
+}  // namespace
+
+const char* name_of(Isa isa) { return isa_names[static_cast<size_t>(isa)]; }
+
+std::optional<Isa> parse_isa(std::string_view name) {
+  for (size_t i = 0; i < isa_names.size(); ++i) {
+    if (name == isa_names[i]) return static_cast<Isa>(i);
+  }
+  return std::nullopt;
+}
+
+const Cpu& this_cpu() {
+  static const Cpu cpu = [] {
+    Cpu found = {.name = cpu_name(),
+                 .isas = {Isa::reference, Isa::scalar},
+                 .threads = usable_cores(),
+                 .l1_bytes = cache_bytes(1).value_or(size_t{32} << 10),
+                 .l2_bytes = cache_bytes(2).value_or(size_t{512} << 10)};
+    add_isas(found.isas);
+    return found;
+  }();
+  return cpu;
+}
+
+bool cpu_has_byte_permute() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512vbmi");
+#else
+  return false;
+#endif
+}
+
+}  // namespace sprat
