@@ -10,3 +10,4 @@ function(sprat_test name)
 endfunction()
 
 add_subdirectory(passes)
+add_subdirectory(kernels)

@@ -1,0 +1,19 @@
+target_sources(
+  sprat
+  PRIVATE arena.cpp
+          plan.cpp
+          select/arithmetic.cpp
+          select/conv.cpp
+          select/convert.cpp
+          select/depthwise.cpp
+          select/layer.cpp
+          select/pool.cpp
+          select/select.cpp
+          select/winograd.cpp
+          stage_plan.cpp
+          tiling.cpp
+          weight_cache.cpp)
+
+# Packing is most of a model's load time, and its loops want the vectoriser.
+set_source_files_properties(select/conv.cpp select/layer.cpp select/winograd.cpp TARGET_DIRECTORY sprat
+                            PROPERTIES COMPILE_OPTIONS -O3)

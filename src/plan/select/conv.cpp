@@ -1,0 +1,137 @@
+// Convolutions and linear layers as matrix products. ConvParams has the layout.
+#include "plan/select/layer.h"
+#include "plan/select/select.h"
+
+namespace sprat {
+namespace {
+
+// Writes [runs][steps][width] words from `columns` rows of weights. A word is `WordBytes` of one row.
+template <int WordBytes>
+void pack_panel(std::byte* to, const std::byte* from, int64_t columns, int64_t width, int64_t runs,
+                int64_t run_bytes) {
+  const int64_t whole = run_bytes / WordBytes;
+  const int64_t rest = run_bytes % WordBytes;
+  const int64_t step_bytes = width * WordBytes;
+  constexpr int64_t block = 32;  // Steps at a time, so that both sides stay in cache.
+  for (int64_t run = 0; run < runs;
+       ++run, from += run_bytes, to += ceil_div(run_bytes, WordBytes) * step_bytes) {
+    for (int64_t first = 0; first < whole; first += block) {
+      const int64_t end = std::min(first + block, whole);
+      for (int64_t column = 0; column < columns; ++column) {
+        const std::byte* row = from + column * runs * run_bytes;
+        for (int64_t step = first; step < end; ++step) {
+          std::memcpy(to + step * step_bytes + column * WordBytes, row + step * WordBytes, WordBytes);
+        }
+      }
+    }
+    for (int64_t column = 0; column < columns && rest != 0; ++column) {
+      std::memcpy(to + whole * step_bytes + column * WordBytes,
+                  from + column * runs * run_bytes + whole * WordBytes, rest);
+    }
+  }
+}
+
+void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, int64_t lanes, int64_t word_bytes) {
+  const Bytes weights = evaluate(layer.weights());
+  const std::vector<uint32_t> sums = layer.initial_sums(weights);
+  const std::vector<float> multipliers = layer.multipliers();
+  const auto row_bytes = static_cast<int64_t>(weights.size()) / layer.out.channels;
+  for (int64_t output = 0; output < layer.out.channels;) {
+    const int64_t columns = std::min(p.panel_vectors * lanes, p.group_outputs - output % p.group_outputs);
+    const int64_t width = round_up(columns, lanes);
+    std::memcpy(to, &sums[output], 4 * columns);
+    to += 4 * width;
+    if (layer.integer) {
+      std::memcpy(to, &multipliers[output], 4 * columns);
+      to += 4 * width;
+    }
+    (word_bytes == 4 ? pack_panel<4> : pack_panel<2>)(to, weights.data() + output * row_bytes, columns, width,
+                                                      p.runs, row_bytes / p.runs);
+    to += width * word_bytes * p.runs * p.steps;
+    output += columns;
+  }
+}
+
+StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
+  const IsaGeometry geometry = target.geometry();
+  const int64_t lanes = geometry.lanes();
+  const Window& rows = layer.attrs.rows;
+  const Window& columns = layer.attrs.columns;
+  const int64_t groups = layer.attrs.groups;
+  const int64_t depth = layer.integer ? geometry.int8_depth() : 1;
+  const int64_t word_bytes = layer.integer ? depth : 4;
+  const int64_t run_pixels = columns.dilation == 1 ? columns.size : 1;
+  const int64_t runs = layer.taps() / run_pixels;
+  const int64_t run_inputs = run_pixels * layer.group_inputs();
+  const int64_t steps = ceil_div(run_inputs, depth);
+
+  const bool padded = rows.pad_before + rows.pad_after + columns.pad_before + columns.pad_after != 0;
+  // In place, the last word of a run could reach past the tensor, and a run would take in other groups'
+  // channels.
+  const bool staged = padded || depth == 2 || run_inputs % depth != 0 || (groups > 1 && run_pixels > 1);
+  const int64_t staged_columns = staged ? (layer.out.columns - 1) * columns.stride + columns.span() : 0;
+  const auto staged_row_bytes = static_cast<double>(staged_columns * layer.group_inputs() * 4 / depth);
+
+  // A panel and the next, which is being prefetched, should both fit the second-level cache.
+  const int64_t output_bytes = runs * steps * word_bytes + (layer.integer ? 8 : 4);
+  int64_t panel_vectors = geometry.panel_vectors();
+  if (panel_vectors > 2 && static_cast<size_t>(3 * panel_vectors * lanes * output_bytes) > target.l2_bytes)
+    panel_vectors = 2;
+
+  const auto narrow = [](int64_t value) { return static_cast<int32_t>(value); };
+  const ConvParams params = {.rows = layer.row_axis(),
+                             .columns = layer.column_axis(),
+                             .groups = narrow(groups),
+                             .group_inputs = narrow(layer.group_inputs()),
+                             .group_outputs = narrow(layer.group_outputs()),
+                             .runs = narrow(runs),
+                             .steps = narrow(steps),
+                             .panel_vectors = narrow(panel_vectors),
+                             .staged_columns = narrow(staged_columns),
+                             .pad_code = layer.pad_code(),
+                             .finish = layer.finish,
+                             .range = layer.range()};
+  const KernelId kernel = layer.integer ? KernelId::conv_u8 : KernelId::conv_f32;
+  StagePlan stage = window_stage(layer.node, rows);
+  stage.set_kernel(kernel, params);
+  const int64_t vectors = groups * ceil_div(layer.group_outputs(), lanes);
+  stage.packing = Packing{layer.packing_key(kernel, {lanes, word_bytes, runs, panel_vectors}),
+                          static_cast<size_t>(vectors * lanes * output_bytes),
+                          [=](std::byte* to) { pack(to, layer, params, lanes, word_bytes); }};
+  stage.channel_step = groups > 1 ? layer.group_outputs() : panel_vectors * lanes;
+
+  const auto width = static_cast<double>(layer.out.columns);
+  const auto halo = static_cast<double>(std::max<int64_t>(rows.span() - rows.stride, 0));
+  const auto stride = static_cast<double>(rows.stride);
+  stage.scratch = {.fixed = 512 + 4 * static_cast<double>(runs) + halo * staged_row_bytes,
+                   .per_row = 4 * width + stride * staged_row_bytes};
+
+  const double vectors_a_channel = static_cast<double>(vectors) / static_cast<double>(layer.out.channels);
+  const double products =
+      static_cast<double>(runs * steps) * (layer.integer ? target.dot_cycles() : target.vector_cycles());
+  const double staging = staged_row_bytes / 24 + (staged && groups > 1 ? 3 * width : 0);
+  stage.cycles = {.fixed = 150,
+                  // A short last tile wastes about a row of multiplications.
+                  .per_channel = vectors_a_channel * (products + 20),
+                  .per_row_and_channel = width * vectors_a_channel * (products + 3 * target.vector_cycles())};
+  if (groups == 1) {
+    stage.cycles.fixed += halo * staging;
+    stage.cycles.per_row = stride * staging;
+  } else {
+    stage.cycles.per_channel += halo * staging / static_cast<double>(layer.group_outputs());
+    stage.cycles.per_row_and_channel += stride * staging / static_cast<double>(layer.group_outputs());
+  }
+  return stage;
+}
+
+}  // namespace
+
+Candidates select_conv(const Request& request) {
+  const std::optional<LayerFacts> layer = LayerFacts::of(request.node);
+  if (!layer) return {};
+  Candidates candidates = winograd_candidates(*layer, request.target);
+  candidates.insert(candidates.begin(), direct_stage(*layer, request.target));
+  return candidates;
+}
+
+}  // namespace sprat

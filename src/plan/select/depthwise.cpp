@@ -1,0 +1,152 @@
+// Convolutions with one input and one output a group. DepthwiseParams has the layouts.
+#include "plan/select/layer.h"
+#include "plan/select/select.h"
+
+namespace sprat {
+namespace {
+
+void pack_floats(std::byte* packed, const LayerFacts& layer, int64_t lanes) {
+  const Bytes weights = evaluate(layer.weights());
+  const Bytes bias = evaluate(layer.bias());
+  const int64_t taps = layer.taps();
+  for (int64_t channel = 0; channel < layer.out.channels; ++channel) {
+    float* to = reinterpret_cast<float*>(packed) + (channel - channel % lanes) * (1 + taps) + channel % lanes;
+    to[0] = bias.as<float>()[channel];
+    for (int64_t tap = 0; tap < taps; ++tap)
+      to[(1 + tap) * lanes] = weights.as<float>()[channel * taps + tap];
+  }
+}
+
+int64_t block_vectors(const DepthwiseParams& p) {
+  return 8 + int64_t{4} * p.band_rows * p.row_groups * p.columns.size;
+}
+
+void pack_codes(std::byte* packed, const LayerFacts& layer, const DepthwiseParams& p, IsaGeometry geometry) {
+  const Bytes weights = evaluate(layer.weights());
+  const std::vector<uint32_t> sums = layer.initial_sums(weights);
+  const std::vector<float> multipliers = layer.multipliers();
+  const int64_t vector_bytes = geometry.vector_bytes;
+  const int64_t depth = geometry.int8_depth();
+  // Where each tap goes for each row of the band, from the first vector of weights.
+  std::vector<int64_t> places;
+  for (int64_t row = 0; row < p.band_rows; ++row) {
+    for (int64_t tap = 0; tap < layer.taps(); ++tap) {
+      const int64_t position = row * p.rows.stride % depth + tap / p.columns.size;
+      const int64_t vector =
+          (row * 4 * p.row_groups + position / depth) * p.columns.size + tap % p.columns.size;
+      places.push_back(vector * vector_bytes + position % depth * (4 / depth));
+    }
+  }
+  for (int64_t channel = 0; channel < layer.out.channels; ++channel) {
+    const int64_t within = channel % vector_bytes;
+    const int64_t quarter = within % 16 / 4;
+    std::byte* lane = packed + (channel - within) * block_vectors(p) + 4 * (within / 16 * 4 + within % 4);
+    std::memcpy(lane + quarter * vector_bytes, &sums[channel], 4);
+    std::memcpy(lane + (4 + quarter) * vector_bytes, &multipliers[channel], 4);
+    lane += (8 + quarter * p.row_groups * p.columns.size) * vector_bytes;
+    for (auto place = places.begin(); place != places.end();) {
+      for (const int8_t weight : weights.as<int8_t>().subspan(channel * layer.taps(), layer.taps())) {
+        if (depth == 4) {
+          lane[*place++] = static_cast<std::byte>(weight);
+        } else {
+          const auto wide = int16_t{weight};
+          std::memcpy(lane + *place++, &wide, sizeof wide);
+        }
+      }
+    }
+  }
+}
+
+// How a band of output rows shares interleaved groups of input rows.
+struct Band {
+  int64_t rows = 1;
+  int64_t groups = 0;      // Interleaved for the band.
+  int64_t row_groups = 0;  // The most that one row reads.
+  double operations = 0;   // For one vector of output bytes.
+};
+
+Band band_of(const LayerFacts& layer, int64_t rows, int64_t depth) {
+  const Window& window = layer.attrs.rows;
+  Band band = {rows, ceil_div((rows - 1) * window.stride + window.size, depth)};
+  int64_t operations = 16 * band.groups * layer.attrs.columns.stride;
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t groups = ceil_div(row * window.stride % depth + window.size, depth);
+    band.row_groups = std::max(band.row_groups, groups);
+    operations += groups * layer.attrs.columns.size * (16 / depth) + 20;
+  }
+  band.operations = static_cast<double>(operations) / static_cast<double>(rows);
+  return band;
+}
+
+void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams params,
+                      const Target& target) {
+  const IsaGeometry geometry = target.geometry();
+  Band band = band_of(layer, 1, geometry.int8_depth());
+  for (const int64_t rows : {2, 4}) {
+    const Band taller = band_of(layer, rows, geometry.int8_depth());
+    // Each row of a band has its own copy of the weights, so a small gain is not worth it.
+    if (layer.attrs.rows.dilation == 1 && rows <= layer.out.rows &&
+        taller.operations < 0.92 * band.operations)
+      band = taller;
+  }
+  // A chunk's interleaved input takes about a third of the first-level cache.
+  const Window& columns = layer.attrs.columns;
+  const int64_t tile = geometry.depthwise_tile();
+  const int64_t column_bytes = band.groups * 4 * geometry.vector_bytes;
+  const int64_t tiles = ceil_div(layer.out.columns, tile);
+  const int64_t most_tiles = std::max<int64_t>(
+      static_cast<int64_t>(target.l1_bytes) / (3 * column_bytes * tile * columns.stride), 2);
+  const int64_t chunk = ceil_div(tiles, ceil_div(tiles, most_tiles)) * tile;
+
+  params.band_rows = static_cast<int32_t>(band.rows);
+  params.row_groups = static_cast<int32_t>(band.row_groups);
+  params.chunk_columns = static_cast<int32_t>(chunk);
+  stage.set_kernel(KernelId::depthwise_u8, params);
+  stage.packing = Packing{
+      layer.packing_key(KernelId::depthwise_u8,
+                        {geometry.vector_bytes, geometry.int8_depth(), band.rows, params.rows.stride}),
+      static_cast<size_t>(round_up(layer.out.channels, geometry.vector_bytes) * block_vectors(params)),
+      [=](std::byte* to) { pack_codes(to, layer, params, geometry); }};
+  stage.row_step = band.rows;
+  stage.channel_step = geometry.vector_bytes;
+  stage.scratch.fixed =
+      static_cast<double>(64 + ((chunk - 1) * columns.stride + columns.span()) * column_bytes);
+  stage.cycles = {
+      .fixed = 100,
+      .per_row_and_channel =
+          (static_cast<double>(tiles * tile) * band.operations * 0.6 * target.vector_cycles() + 30) /
+          geometry.vector_bytes};
+}
+
+}  // namespace
+
+Candidates select_depthwise(const Request& request) {
+  if (!request.node.is(ops::conv_op)) return {};
+  const std::optional<LayerFacts> layer = LayerFacts::of(request.node);
+  if (!layer || layer->group_inputs() != 1 || layer->group_outputs() != 1) return {};
+  if (layer->integer && layer->finish != Finish::codes) return {};
+
+  StagePlan stage = window_stage(request.node, layer->attrs.rows);
+  stage.channelwise = true;
+  const DepthwiseParams params = {.rows = layer->row_axis(),
+                                  .columns = layer->column_axis(),
+                                  .channels = static_cast<int32_t>(layer->out.channels),
+                                  .pad_code = layer->pad_code(),
+                                  .range = layer->range()};
+  if (layer->integer) {
+    use_codes_kernel(stage, *layer, params, request.target);
+    return {stage};
+  }
+  const int64_t lanes = request.target.geometry().lanes();
+  stage.set_kernel(KernelId::depthwise_f32, params);
+  stage.packing = Packing{layer->packing_key(KernelId::depthwise_f32, {lanes}),
+                          static_cast<size_t>(4 * round_up(layer->out.channels, lanes) * (1 + layer->taps())),
+                          [facts = *layer, lanes](std::byte* to) { pack_floats(to, facts, lanes); }};
+  stage.channel_step = 16;
+  stage.cycles = {.fixed = 100,
+                  .per_row_and_channel = static_cast<double>(layer->out.columns * (layer->taps() + 3)) *
+                                         request.target.vector_cycles() / static_cast<double>(lanes)};
+  return {stage};
+}
+
+}  // namespace sprat

@@ -1,0 +1,58 @@
+#include "plan/select/select.h"
+
+#include <algorithm>
+
+namespace sprat {
+namespace {
+
+constexpr Selector selectors[] = {
+    select_arithmetic, select_convert,
+    select_depthwise,  // Before select_conv, which takes any grouping.
+    select_conv,       select_pool,
+};
+
+// Followed by the operands' types, then the attributes.
+struct ReferenceParams {
+  Status (*reference)(const Call&);
+  size_t operands;
+  TensorType result;
+};
+
+StagePlan reference_stage(Value node) {
+  StagePlan stage = {.node = node, .operands = node->inputs};
+  stage.out.element_bytes = static_cast<int64_t>(node.type().bytes());
+  const auto append = [&](const void* data, size_t size) {
+    const auto* bytes = static_cast<const std::byte*>(data);
+    stage.params.insert(stage.params.end(), bytes, bytes + size);
+  };
+  const ReferenceParams params = {node->op->reference, node->inputs.size(), node.type()};
+  append(&params, sizeof params);
+  for (const Value operand : node->inputs) append(&operand.type(), sizeof(TensorType));
+  append(node->attributes.data(), node->attributes.size() * sizeof(int64_t));
+  return stage;
+}
+
+}  // namespace
+
+Status run_reference(const Work& work) {
+  static_assert(max_node_inputs <= max_stage_operands);
+  const auto* params = static_cast<const ReferenceParams*>(work.params);
+  const auto* types = reinterpret_cast<const TensorType*>(params + 1);
+  TensorView views[max_node_inputs];
+  for (size_t i = 0; i < params->operands; ++i)
+    views[i] = {types[i], const_cast<std::byte*>(work.operands[i])};
+  return params->reference(
+      {types + params->operands, {views, params->operands}, {params->result, work.output}});
+}
+
+Candidates select_kernels(const Request& request) {
+  const auto empty = [](Value operand) { return operand.type().elements() == 0; };
+  if (request.target.isa != Isa::reference && std::ranges::none_of(request.node->inputs, empty)) {
+    for (const Selector selector : selectors) {
+      if (Candidates candidates = selector(request); !candidates.empty()) return candidates;
+    }
+  }
+  return {reference_stage(request.node)};
+}
+
+}  // namespace sprat

@@ -1,0 +1,24 @@
+// Which kernel computes which node. Each family of kernels has a selector in this folder, with its
+// constraints, costs and packer.
+#pragma once
+
+#include "plan/stage_plan.h"
+
+namespace sprat {
+
+Candidates select_conv(const Request& request);
+Candidates select_convert(const Request& request);
+Candidates select_depthwise(const Request& request);
+Candidates select_arithmetic(const Request& request);
+Candidates select_pool(const Request& request);
+
+// The first selector's candidates that has any, or else the reference.
+Candidates select_kernels(const Request& request);
+
+// Copies a value's bytes.
+StagePlan copy_stage(Value source);
+
+// Runs the operator's reference, for a stage without a kernel.
+Status run_reference(const Work& work);
+
+}  // namespace sprat

@@ -1,0 +1,165 @@
+// Winograd versions of a 3x3 convolution. WinogradParams has the layout, and kernels/winograd_u8.cpp the
+// reason why the integer version is exact.
+#include <algorithm>
+#include <array>
+
+#include "plan/select/layer.h"
+
+namespace sprat {
+namespace {
+
+template <class T, size_t Side>
+using Transform = std::array<std::array<T, 3>, Side>;
+
+// The weight transforms G. The integer ones are 2 and 24 times the real ones, but for the last row of the
+// larger, where the kernel supplies a factor of 4.
+constexpr Transform<float, 4> real_2 = {{{1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}}};
+constexpr Transform<int16_t, 4> whole_2 = {{{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}}};
+constexpr Transform<float, 6> real_4 = {{{1.0F / 4, 0, 0},
+                                         {-1.0F / 6, -1.0F / 6, -1.0F / 6},
+                                         {-1.0F / 6, 1.0F / 6, -1.0F / 6},
+                                         {1.0F / 24, 1.0F / 12, 1.0F / 6},
+                                         {1.0F / 24, -1.0F / 12, 1.0F / 6},
+                                         {0, 0, 1}}};
+constexpr Transform<int16_t, 6> whole_4 = {
+    {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}}};
+
+// to = factors . the three rows that start at `from`, `stride` apart.
+template <class T>
+void blend(T* __restrict to, const std::array<T, 3>& factors, const T* __restrict from, int64_t stride,
+           int64_t count) {
+  const auto [a, b, c] = factors;
+  for (int64_t i = 0; i < count; ++i)
+    to[i] = static_cast<T>(a * from[i] + b * from[stride + i] + c * from[2 * stride + i]);
+}
+
+// Lays a few steps of each tap out as the kernel reads them, and then transforms those whole blocks.
+template <class Stored, class T, size_t Side>
+void pack_weights(std::byte* packed, const Stored* weights, const LayerFacts& layer,
+                  const Transform<T, Side>& g, IsaGeometry geometry) {
+  constexpr int64_t depth = 4 / sizeof(T);
+  constexpr int64_t block_steps = 16;
+  const int64_t inputs = layer.in.channels;
+  const int64_t steps = ceil_div(inputs, depth);
+  const int64_t panel_columns = int64_t{geometry.panel_vectors()} * geometry.lanes();
+  std::vector<T> taps(9 * block_steps * panel_columns * depth);
+  std::vector<T> halfway(taps.size() / 3);
+  auto* panel = reinterpret_cast<T*>(packed);
+  for (int64_t output = 0; output < layer.out.channels; output += panel_columns) {
+    const int64_t columns = std::min(panel_columns, layer.out.channels - output);
+    const int64_t step_size = round_up(columns, geometry.lanes()) * depth;
+    for (int64_t step = 0; step < steps; step += block_steps) {
+      const int64_t size = std::min(block_steps, steps - step) * step_size;
+      const int64_t count = std::min(block_steps * depth, inputs - step * depth);
+      if (columns * count != size) std::ranges::fill(taps, T{});
+      for (int64_t tap = 0; tap < 9; ++tap) {
+        for (int64_t column = 0; column < columns; ++column) {
+          const Stored* from = weights + ((output + column) * 9 + tap) * inputs + step * depth;
+          T* to = &taps[tap * size + column * depth];
+          for (int64_t i = 0; i < count; ++i) to[i / depth * step_size + i % depth] = T{from[i]};
+        }
+      }
+      for (size_t y = 0; y < Side; ++y) {
+        blend(halfway.data(), g[y], taps.data(), 3 * size, 3 * size);
+        for (size_t x = 0; x < Side; ++x)
+          blend(panel + ((y * Side + x) * steps + step) * step_size, g[x], halfway.data(), size, size);
+      }
+    }
+    panel += Side * Side * steps * step_size;
+  }
+}
+
+void pack(std::byte* to, const LayerFacts& layer, int64_t tile, IsaGeometry geometry) {
+  const Bytes weights = evaluate(layer.weights());
+  const int64_t header_bytes = 4 * round_up(layer.out.channels, geometry.lanes());
+  std::memcpy(to, layer.initial_sums(weights).data(), 4 * layer.out.channels);
+  to += header_bytes;
+  if (!layer.integer) {
+    if (tile == 2) return pack_weights(to, weights.as<float>().data(), layer, real_2, geometry);
+    return pack_weights(to, weights.as<float>().data(), layer, real_4, geometry);
+  }
+  std::memcpy(to, layer.multipliers().data(), 4 * layer.out.channels);
+  to += header_bytes;
+  if (tile == 2) return pack_weights(to, weights.as<int8_t>().data(), layer, whole_2, geometry);
+  pack_weights(to, weights.as<int8_t>().data(), layer, whole_4, geometry);
+}
+
+// Whether no codes can take a sum of products to 2^bits.
+bool sums_fit(const LayerFacts& layer, int bits) {
+  const int64_t depth = 9 * layer.in.channels;
+  const int64_t limit = ((int64_t{1} << bits) - 1) / 255;
+  if (depth * 128 <= limit) return true;
+  if (depth * 128 > INT32_MAX) return false;
+  const Bytes weights = evaluate(layer.weights());
+  bool fit = true;
+  for (int64_t output = 0; output < layer.out.channels && fit; ++output) {
+    int32_t total = 0;
+    int32_t positive = 0;
+    for (const int8_t weight : weights.as<int8_t>().subspan(output * depth, depth)) {
+      total += weight;
+      positive += std::max<int8_t>(weight, 0);
+    }
+    fit = std::max(positive, positive - total) <= limit;
+  }
+  weights.release_pages();
+  return fit;
+}
+
+StagePlan winograd_stage(const LayerFacts& layer, const Target& target, int64_t tile) {
+  const IsaGeometry geometry = target.geometry();
+  const int64_t lanes = geometry.lanes();
+  const int64_t positions = (tile + 2) * (tile + 2);
+  const int64_t steps = ceil_div(layer.in.channels, layer.integer ? 2 : 1);
+  const int64_t outputs = round_up(layer.out.channels, lanes);
+  const KernelId kernel = layer.integer ? KernelId::winograd_u8 : KernelId::winograd_f32;
+
+  StagePlan stage = window_stage(layer.node, layer.attrs.rows);
+  stage.set_kernel(kernel, WinogradParams{.rows = layer.row_axis(),
+                                          .columns = layer.column_axis(),
+                                          .inputs = static_cast<int32_t>(layer.in.channels),
+                                          .outputs = static_cast<int32_t>(layer.out.channels),
+                                          .tile = static_cast<int32_t>(tile),
+                                          .pad_code = layer.pad_code(),
+                                          .range = layer.range()});
+  stage.packing = Packing{layer.packing_key(kernel, {lanes, geometry.panel_vectors(), tile}),
+                          static_cast<size_t>(4 * outputs * (positions * steps + 2)),
+                          [=](std::byte* to) { pack(to, layer, tile, geometry); }};
+  stage.row_step = tile;
+  stage.channel_step = geometry.panel_vectors() * lanes;
+
+  const double tiles_a_row =
+      static_cast<double>(ceil_div(layer.out.columns, tile)) / static_cast<double>(tile);
+  const auto input_bytes = static_cast<double>(4 * round_up(steps, lanes));
+  const auto count = static_cast<double>(positions);
+  stage.scratch = {
+      .fixed = 512 + input_bytes + 128 * count,
+      .per_row = tiles_a_row * (4 + count * (input_bytes + 4 * static_cast<double>(stage.channel_step)))};
+
+  const double vectors_a_channel =
+      static_cast<double>(outputs) / static_cast<double>(lanes * layer.out.channels);
+  const double products =
+      count * static_cast<double>(steps) * (layer.integer ? target.dot_cycles() : target.vector_cycles());
+  // Each position of a tile is stored and loaded once more on either side of the product.
+  const double transform = count * 5 * target.vector_cycles();
+  stage.cycles = {.fixed = 200,
+                  .per_row = tiles_a_row * (3 * count + transform * input_bytes / geometry.vector_bytes),
+                  .per_channel = vectors_a_channel * (products + 20 * count),
+                  .per_row_and_channel = tiles_a_row * vectors_a_channel * (products + 1.5 * transform)};
+  return stage;
+}
+
+}  // namespace
+
+Candidates winograd_candidates(const LayerFacts& layer, const Target& target) {
+  const auto suits = [](const Window& window) {
+    return window.size == 3 && window.stride == 1 && window.dilation == 1;
+  };
+  if (!suits(layer.attrs.rows) || !suits(layer.attrs.columns) || layer.attrs.groups != 1) return {};
+  if (layer.integer && layer.finish != Finish::codes) return {};
+  Candidates candidates;
+  if (!layer.integer || sums_fit(layer, 29)) candidates.push_back(winograd_stage(layer, target, 2));
+  if (!layer.integer || sums_fit(layer, 25)) candidates.push_back(winograd_stage(layer, target, 4));
+  return candidates;
+}
+
+}  // namespace sprat

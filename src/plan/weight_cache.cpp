@@ -1,0 +1,67 @@
+#include "plan/weight_cache.h"
+
+#include "plan/arena.h"
+
+namespace sprat {
+namespace {
+
+// Lets go of the file's pages behind a layer's weights, so that the model is never in memory twice.
+void release_sources(Value value, int depth) {
+  constexpr size_t worth_a_system_call = size_t{128} << 10;
+  if (value.is(constant_op) && value->bytes && value->bytes->size() >= worth_a_system_call)
+    value->bytes->release_pages();
+  if (depth == 0) return;
+  for (const Value operand : value->inputs) {
+    if (operand.is_constant() && operand.type().bytes() >= worth_a_system_call)
+      release_sources(operand, depth - 1);
+  }
+}
+
+}  // namespace
+
+std::vector<Bytes> WeightCache::pack(std::span<const StagePlan> stages) {
+  const std::lock_guard lock(mutex_);
+  std::set<std::pair<Fingerprint, size_t>> missing;
+  size_t total = 0;
+  for (const StagePlan& stage : stages) {
+    if (!stage.packing) continue;
+    const std::pair key(stage.packing->key, stage.packing->bytes);
+    if (!packed_.contains(key) && missing.insert(key).second) total += in_cache_lines(key.second);
+  }
+  if (!stages.empty() && total > stages[0].node.graph().limits().max_bytes) {
+    fail(Code::limit_exceeded, "the packed weights take {} bytes, and the limit is {}", total,
+         stages[0].node.graph().limits().max_bytes);
+  }
+  const Buffer block = Buffer::hot(total);
+  std::byte* next = block.data();
+  std::vector<Bytes> results(stages.size());
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const std::optional<Packing>& packing = stages[i].packing;
+    if (!packing) continue;
+    const std::pair key(packing->key, packing->bytes);
+    if (!packed_.contains(key)) {
+      packing->fill(next);
+      packed_.emplace(key, Bytes(next, packing->bytes, block.owner()));
+      next += in_cache_lines(packing->bytes);
+      constexpr int recipe_depth = 6;
+      release_sources(stages[i].node, recipe_depth);
+    }
+    results[i] = packed_.at(key);
+  }
+  return results;
+}
+
+Bytes WeightCache::constant(Value value) {
+  if (value->bytes) return *value->bytes;
+  const std::lock_guard lock(mutex_);
+  if (computed_.size() >= next_sweep_) {
+    std::erase_if(computed_, [](const auto& entry) { return entry.second.expired(); });
+    next_sweep_ = 2 * computed_.size() + 64;
+  }
+  std::weak_ptr<const Bytes>& entry = computed_[{value->fingerprint, value.type().bytes()}];
+  std::shared_ptr<const Bytes> bytes = entry.lock();
+  if (!bytes) entry = bytes = std::make_shared<const Bytes>(evaluate(value));
+  return {bytes->data(), bytes->size(), bytes};
+}
+
+}  // namespace sprat

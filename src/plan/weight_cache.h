@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "plan/stage_plan.h"
+
+namespace sprat {
+
+// A model's packed weights and computed constants, shared by all its plans and sessions. Thread-safe.
+class WeightCache {
+ public:
+  // Each stage's packed weights, or no bytes. Those that are new are packed into one block, in this order, so
+  // that prefetching runs on from one layer into the next. They stay as long as the cache.
+  std::vector<Bytes> pack(std::span<const StagePlan> stages);
+
+  // A constant's bytes. Those that were computed are shared while any plan holds them.
+  Bytes constant(Value value);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<Fingerprint, size_t>, Bytes> packed_;
+  std::map<std::pair<Fingerprint, size_t>, std::weak_ptr<const Bytes>> computed_;
+  size_t next_sweep_ = 0;
+};
+
+}  // namespace sprat

@@ -1,0 +1,1 @@
+sprat_test(kernel_tests harness.cpp conv_test.cpp elementwise_test.cpp chain_test.cpp)

@@ -1,0 +1,108 @@
+#include "kernels/harness.h"
+
+namespace sprat::test {
+namespace {
+
+Window any_window(Sample& s, int64_t size) {
+  return {size, s.one_of({1, 1, 2, 3}), s.one_of({1, 1, 1, 2}), s.number(0, size), s.number(0, size)};
+}
+
+Bounds any_bounds(Sample& s) { return s.chance(0.5) ? Bounds{} : Bounds{s.real(-1, 0), s.real(0.2F, 2)}; }
+
+// Large enough for the window, whatever its padding.
+int64_t any_extent(Sample& s, const Window& window, int64_t more) {
+  return std::max<int64_t>(window.span() - window.pad_before - window.pad_after, 1) + s.number(0, more);
+}
+
+Value any_conv(Sample& s, bool codes) {
+  const ConvAttrs attrs = {any_window(s, s.one_of({1, 1, 2, 3})), any_window(s, s.one_of({1, 1, 3, 5})),
+                           s.one_of({1, 1, 1, 2, 3}), any_bounds(s)};
+  const int64_t inputs = s.one_of({2, 3, 4, 8, 17, s.number(1, 24)});
+  const Value x = s.activations({s.one_of({1, 1, 2}), any_extent(s, attrs.rows, 8),
+                                 any_extent(s, attrs.columns, 10), inputs * attrs.groups},
+                                codes);
+  Layer layer = s.layer(x, {attrs.groups * s.number(2, attrs.groups == 1 ? 140 : 40), attrs.rows.size,
+                            attrs.columns.size, inputs});
+  if (codes && s.chance(0.25)) {
+    layer.result_dtype = s.chance(0.5) ? DType::float32 : DType::int32;
+    layer.result_quant = {};
+    return ops::conv(x, layer,
+                     {attrs.rows, attrs.columns, attrs.groups,
+                      layer.result_dtype == DType::int32 ? Bounds{} : attrs.bounds});
+  }
+  return ops::conv(x, layer, attrs);
+}
+
+Value any_linear(Sample& s, bool codes) {
+  const Value x = s.activations({s.number(1, 3), s.number(1, 9), s.number(1, 70)}, codes);
+  const Layer layer = s.layer(x, {s.number(1, 200), x.shape().back()});
+  return ops::linear(x, layer, any_bounds(s));
+}
+
+Value any_depthwise(Sample& s, bool codes) {
+  const ConvAttrs attrs = {any_window(s, s.one_of({1, 2, 3, 3, 5, 7})),
+                           any_window(s, s.one_of({1, 3, 3, 4, 5, 7})),
+                           s.one_of({1, 8, 24, 32, 64, 96, s.number(1, 150)}), any_bounds(s)};
+  const Value x = s.activations(
+      {s.one_of({1, 1, 2}), any_extent(s, attrs.rows, 9), any_extent(s, attrs.columns, 34), attrs.groups},
+      codes);
+  return ops::conv(x, s.layer(x, {attrs.groups, attrs.rows.size, attrs.columns.size, 1}), attrs);
+}
+
+Value dense_3x3(Sample& s, bool codes) {
+  const ConvAttrs attrs = {
+      {3, 1, 1, s.number(0, 2), s.number(0, 2)}, {3, 1, 1, s.number(0, 2), s.number(0, 2)}, 1, any_bounds(s)};
+  const Value x = s.activations({1, s.number(3, 17), s.number(3, 17), s.number(24, 70)}, codes);
+  return ops::conv(x, s.layer(x, {s.number(24, 80), 3, 3, x.shape().back()}), attrs);
+}
+
+Names sweep(Value (*build)(Sample&, bool), bool codes, unsigned count, float tolerance = 1e-5F) {
+  return expect_matches_reference([=](Sample& s) { return build(s, codes); }, count, tolerance);
+}
+
+TEST(Conv, Floats) { EXPECT_TRUE(sweep(any_conv, false, 150).contains("conv_f32")); }
+TEST(Conv, Codes) { EXPECT_TRUE(sweep(any_conv, true, 150).contains("conv_u8")); }
+TEST(Linear, Floats) { EXPECT_EQ(sweep(any_linear, false, 60), Names{"conv_f32"}); }
+TEST(Linear, Codes) { EXPECT_EQ(sweep(any_linear, true, 60), Names{"conv_u8"}); }
+TEST(Depthwise, Floats) { EXPECT_EQ(sweep(any_depthwise, false, 150), Names{"depthwise_f32"}); }
+TEST(Depthwise, Codes) { EXPECT_EQ(sweep(any_depthwise, true, 150), Names{"depthwise_u8"}); }
+TEST(Winograd, Floats) { EXPECT_TRUE(sweep(dense_3x3, false, 40, 3e-5F).contains("winograd_f32")); }
+TEST(Winograd, Codes) { EXPECT_TRUE(sweep(dense_3x3, true, 40).contains("winograd_u8")); }
+
+// All weights at one end of their range, under inputs that are mostly 255: the sums that 16-bit arithmetic
+// would saturate, on either side of the limit for an exact Winograd (114 channels).
+TEST(Conv, ExtremeCodesAreExact) {
+  const Names kernels = expect_matches_reference(
+      [](Sample& s) {
+        const int64_t inputs = s.one_of({114, 115, 160});
+        const TensorType type = {
+            DType::uint8, {1, 12, 12, inputs}, {1, static_cast<int32_t>(s.one_of({0, 255}))}};
+        std::vector<uint8_t> codes(type.elements(), 255);
+        for (int i = 0; i < 2000; ++i) codes[s.number(0, type.elements() / 2)] = 0;
+        const Value x = s.input(type, Bytes::copy_of(codes.data(), codes.size()));
+        std::vector<int8_t> weights(inputs * 9 * 32, -128);
+        std::fill_n(weights.begin(), weights.size() / 2, 127);
+        const Layer layer = {s.graph.constant({32, 3, 3, inputs}, weights),
+                             {},
+                             s.graph.constant({1}, std::vector{2.5e-6F}),
+                             DType::uint8,
+                             {1, 128}};
+        return ops::conv(x, layer, {{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}});
+      },
+      12);
+  EXPECT_TRUE(kernels.contains("winograd_u8"));
+}
+
+TEST(Conv, HugeMultipliersSaturate) {
+  expect_matches_reference(
+      [](Sample& s) {
+        const Value x = s.activations({5, 32}, true);
+        Layer layer = s.layer(x, {20, 32});
+        layer.scales = s.graph.constant({1}, std::vector{static_cast<float>(s.one_of({2, 200, 2'000'000}))});
+        return ops::linear(x, layer);
+      },
+      12);
+}
+
+}  // namespace
+}  // namespace sprat::test
