@@ -1,0 +1,13 @@
+// Graphs and plans in the words of the public API.
+#pragma once
+
+#include "plan/plan.h"
+
+namespace sprat {
+
+GraphInfo describe_graph(Graph& graph);
+
+// Fills in everything but `imported`.
+PlanInfo describe_plan(Graph& optimized, const Plan& plan, const Target& target);
+
+}  // namespace sprat

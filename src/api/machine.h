@@ -1,0 +1,46 @@
+// Gives plans memory and threads, and runs them.
+#pragma once
+
+#include <map>
+
+#include "plan/plan.h"
+#include "runtime/parallel.h"
+#include "sprat/tensor.h"
+
+namespace sprat {
+
+// A plan with addresses for its outputs, states and constants.
+struct LoadedPlan {
+  Plan plan;
+  std::vector<std::byte*> slots;
+  Buffer output_block;
+  std::vector<Tensor> outputs;
+  std::vector<Buffer> input_copies;  // Used only when an output is fed back in.
+};
+
+// One session's threads, arena and states, which all its plans share.
+class Machine {
+ public:
+  explicit Machine(int threads) : pool_(threads) {}
+
+  // `plan` was made from `graph`.
+  LoadedPlan load(Plan plan, const Graph& graph);
+  // Fails with Code::invalid_input if a kernel does. `monitor` may be null.
+  void run(LoadedPlan& loaded, std::span<const Tensor> inputs, Monitor* monitor);
+  void reset_states();
+
+ private:
+  struct StateMemory {
+    Buffer buffer;
+    Bytes initial;
+  };
+
+  std::byte* state_memory(const State& state);
+
+  ThreadPool pool_;
+  Buffer arena_;  // Then each thread's scratch.
+  std::vector<SharedCounter> counters_;
+  std::map<std::string, StateMemory> states_;
+};
+
+}  // namespace sprat

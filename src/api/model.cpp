@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "api/model_impl.h"
+#include "base/failure.h"
+
+namespace sprat {
+namespace {
+
+std::shared_ptr<Model::Impl> open_model(Bytes file, const std::string& source,
+                                        const std::filesystem::path& folder, const LoadOptions& options) {
+  auto impl = std::make_shared<Model::Impl>();
+  impl->request = {.file = std::move(file), .folder = folder, .limits = options.limits};
+  for (const std::filesystem::path& path : options.data_files) {
+    impl->request.data_files.push_back(at_place(path.string(), [&] { return Bytes::from_file(path); }));
+  }
+  impl->imported = import_model(impl->request);
+  impl->imported.info.source = source;
+  impl->imported.info.file_bytes = impl->request.file.size();
+  return impl;
+}
+
+}  // namespace
+
+Result<Model> Model::load(const std::filesystem::path& path, const LoadOptions& options) {
+  return guarded(path.native(), [&] {
+    return Model(open_model(Bytes::from_file(path), path.string(),
+                            path.has_parent_path() ? path.parent_path() : ".", options));
+  });
+}
+
+Result<Model> Model::load_from_memory(std::span<const std::byte> bytes, const LoadOptions& options) {
+  constexpr const char* source = "model in memory";
+  return guarded(source, [&] {
+    return Model(open_model(Bytes::copy_of(bytes.data(), bytes.size()), source, {}, options));
+  });
+}
+
+Result<Model> Model::load_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                          const LoadOptions& options) {
+  constexpr const char* source = "model in an open file";
+  return guarded(source, [&] {
+    return Model(open_model(Bytes::from_descriptor(descriptor, offset, length), source, {}, options));
+  });
+}
+
+const ModelInfo& Model::info() const { return impl_->imported.info; }
+
+Result<const MethodInfo*> Model::method(std::string_view name) const {
+  return guarded(info().source, [&] { return &info().methods[impl_->method_index(name)]; });
+}
+
+size_t Model::Impl::method_index(std::string_view name) const {
+  const std::vector<MethodInfo>& methods = imported.info.methods;
+  const auto found = std::ranges::find(methods, name.empty() ? "forward" : name, &MethodInfo::name);
+  if (found != methods.end()) return found - methods.begin();
+  if (methods.empty()) fail(Code::not_found, "the model has no methods");
+  if (name.empty()) return 0;
+  std::string names;
+  for (const MethodInfo& method : methods) names += (names.empty() ? "" : ", ") + printable(method.name);
+  fail(Code::not_found, "there is no method '{}'. The model has: {}", printable(name), names);
+}
+
+}  // namespace sprat

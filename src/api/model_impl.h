@@ -1,0 +1,18 @@
+#pragma once
+
+#include "import/import.h"
+#include "plan/weight_cache.h"
+#include "sprat/model.h"
+
+namespace sprat {
+
+struct Model::Impl {
+  ImportRequest request;  // Keeps the files mapped, since fingerprints name weights by their address.
+  ImportedModel imported;
+  WeightCache weights;
+
+  // Fails, listing the methods, if there is no such method.
+  size_t method_index(std::string_view name) const;
+};
+
+}  // namespace sprat
