@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(sprat VERSION 0.1.0 LANGUAGES CXX)
 
-option(SPRAT_BUILD_CLI "Build the sprat command" ${PROJECT_IS_TOP_LEVEL})
+option(SPRAT_BUILD_CLI "Build the sprat command and its measuring library" ${PROJECT_IS_TOP_LEVEL})
 option(SPRAT_BUILD_TESTS "Build the tests and the kernel benchmark" OFF)
 option(SPRAT_WERROR "Treat warnings as errors" OFF)
 
@@ -29,6 +29,11 @@ target_compile_features(sprat PUBLIC cxx_std_20)
 target_include_directories(sprat PUBLIC include PRIVATE src)
 target_link_libraries(sprat PRIVATE fmt::fmt Threads::Threads)
 add_subdirectory(src)
+
+if(SPRAT_BUILD_CLI)
+  add_subdirectory(src/measure)
+  add_subdirectory(cli)
+endif()
 
 if(SPRAT_BUILD_TESTS)
   enable_testing()

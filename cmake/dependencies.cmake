@@ -14,9 +14,9 @@ find_package(Threads REQUIRED)
 sprat_dependency(fmt https://github.com/fmtlib/fmt/archive/refs/tags/9.1.0.tar.gz 8)
 
 # FlatBuffers is a compiler that runs on the host, and headers of the same version that suit any target.
-find_program(SPRAT_HOST_FLATC flatc)
-get_filename_component(flatc_folder "${SPRAT_HOST_FLATC}" DIRECTORY)
-find_path(SPRAT_HOST_FLATBUFFERS flatbuffers/flatbuffers.h HINTS ${flatc_folder}/../include NO_CMAKE_FIND_ROOT_PATH)
+# The compiler beside the headers comes first, since ExecuTorch's Python package puts another on the path.
+find_path(SPRAT_HOST_FLATBUFFERS flatbuffers/flatbuffers.h NO_CMAKE_FIND_ROOT_PATH)
+find_program(SPRAT_HOST_FLATC flatc HINTS ${SPRAT_HOST_FLATBUFFERS}/../bin NO_CMAKE_FIND_ROOT_PATH)
 if(SPRAT_HOST_FLATC AND SPRAT_HOST_FLATBUFFERS)
   set(SPRAT_FLATC ${SPRAT_HOST_FLATC})
   # A copy, so that a cross-compiler does not see the host's other headers.
@@ -34,6 +34,20 @@ else()
   FetchContent_MakeAvailable(flatbuffers)
   set(SPRAT_FLATC flatc)
   set(SPRAT_FLATBUFFERS_INCLUDE ${flatbuffers_SOURCE_DIR}/include)
+endif()
+
+if(SPRAT_BUILD_CLI)
+  sprat_dependency(nlohmann_json https://github.com/nlohmann/json/releases/download/v3.11.2/json.tar.xz 3.10)
+  sprat_dependency(CLI11 https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.1.2.tar.gz 2.1)
+  find_package(ZLIB REQUIRED)
+
+  # stb has no CMake package and no releases.
+  find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
+  if(NOT STB_INCLUDE_DIR)
+    FetchContent_Declare(stb URL https://github.com/nothings/stb/archive/8b5f1f3.tar.gz)
+    FetchContent_MakeAvailable(stb)
+    set(STB_INCLUDE_DIR ${stb_SOURCE_DIR})
+  endif()
 endif()
 
 if(SPRAT_BUILD_TESTS)

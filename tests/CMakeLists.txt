@@ -11,3 +11,4 @@ endfunction()
 
 add_subdirectory(passes)
 add_subdirectory(kernels)
+add_subdirectory(measure)

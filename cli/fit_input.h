@@ -1,0 +1,17 @@
+// Makes what a user has into what an input takes, where that loses nothing and guesses nothing.
+#pragma once
+
+#include <string_view>
+
+#include "sprat/model_info.h"
+
+namespace sprat::cli {
+
+// Adds a missing batch dimension, converts between float types or between integer types, and quantizes
+// floats for a quantized input. Anything else that differs is an error.
+Tensor fit_array(const Tensor& array, const TensorInfo& input);
+
+// One number fills `shape`; a list gives every element, or for a dynamic input, the last dimension.
+Tensor literal_input(std::string_view numbers, const TensorInfo& input, Shape shape);
+
+}  // namespace sprat::cli

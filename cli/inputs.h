@@ -1,0 +1,21 @@
+// Reads what -i and --expect name, and decides which tensor each is for.
+#pragma once
+
+#include <optional>
+
+#include "options.h"
+
+namespace sprat::cli {
+
+// The position of the tensor with this name. `input0`, `output1` and so on always work.
+std::optional<size_t> position_of(const std::string& name, const std::vector<TensorInfo>& tensors,
+                                  std::string_view kind);
+
+// One sample, or one for each file if -i names folders. What was done to images is printed once.
+measure::Samples samples_from(const Options& options);
+
+// By output, the array that it should equal.
+std::vector<std::optional<Tensor>> read_expected(const std::vector<std::string>& arguments,
+                                                 const MethodInfo& method);
+
+}  // namespace sprat::cli

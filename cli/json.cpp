@@ -1,0 +1,69 @@
+#include "json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace sprat::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
+Json error_json(const Error& error) { return {{"code", name_of(error.code)}, {"message", error.message}}; }
+
+Json output_json(const OutputReport& output) {
+  const Shape& shape = output.values.shape();
+  const Summary summary = summarize(output.values);
+  Json json = {{"name", output.info.name},
+               {"dtype", name_of(output.values.dtype())},
+               {"shape", std::vector<int64_t>(shape.begin(), shape.end())},
+               {"min", summary.min},
+               {"max", summary.max},
+               {"mean", summary.mean},
+               {"argmax", summary.argmax},
+               {"not_finite", summary.not_finite}};
+  if (std::ssize(summary.first) == shape.elements()) json["values"] = summary.first;
+  for (const RankedClass& ranked : output.top) {
+    json["top"].push_back({{"index", ranked.index},
+                           {"label", ranked.label},
+                           {"score", ranked.score},
+                           {"probability", ranked.probability}});
+  }
+  if (const auto& check = output.check) {
+    constexpr const char* units[] = {"steps", "relative", "absolute"};
+    json["expect"] = {{"passed", check->passed()},
+                      {"error", check->error},
+                      {"tolerance", check->tolerance},
+                      {"unit", units[static_cast<size_t>(check->unit)]}};
+  }
+  return json;
+}
+
+Json run_json(const RunReport& run) {
+  Json outputs = Json::array();
+  for (const OutputReport& output : run) outputs.push_back(output_json(output));
+  return {{"outputs", outputs}};
+}
+
+}  // namespace
+
+std::string to_json(const Error& error) { return dump({{"error", error_json(error)}}); }
+
+std::string to_json(const std::vector<RunReport>& runs, const std::optional<Error>& error) {
+  Json json = run_json(runs.front());
+  if (runs.size() > 1) {
+    for (const RunReport& run : runs) json["test_cases"].push_back(run_json(run));
+  }
+  if (error) json["error"] = error_json(*error);
+  return dump(json);
+}
+
+std::string to_json(const std::vector<Conversion>& conversions) {
+  Json json = Json::array();
+  for (const Conversion& each : conversions) {
+    json.push_back({{"name", each.tensor}, {"code", each.code}, {"real", each.real}});
+  }
+  return dump({{"conversions", json}});
+}
+
+}  // namespace sprat::cli

@@ -1,0 +1,13 @@
+// The JSON documents that are the command's own. sprat/measure/report.h has the others.
+#pragma once
+
+#include "conversion.h"
+#include "run_report.h"
+
+namespace sprat::cli {
+
+std::string to_json(const Error& error);
+std::string to_json(const std::vector<RunReport>& runs, const std::optional<Error>& error);
+std::string to_json(const std::vector<Conversion>& conversions);
+
+}  // namespace sprat::cli

@@ -1,0 +1,128 @@
+#include "npy.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "failure.h"
+#include "parse.h"
+
+namespace sprat::cli {
+namespace {
+
+constexpr std::string_view magic = "\x93NUMPY";
+
+struct TypeCode {
+  std::string_view code;
+  DType dtype;
+};
+constexpr TypeCode type_codes[] = {{"f2", DType::float16}, {"f4", DType::float32}, {"f8", DType::float64},
+                                   {"i1", DType::int8},    {"i2", DType::int16},   {"i4", DType::int32},
+                                   {"i8", DType::int64},   {"u1", DType::uint8},   {"u2", DType::uint16},
+                                   {"u4", DType::uint32},  {"u8", DType::uint64},  {"b1", DType::boolean}};
+
+// The header is a Python dictionary. Returns it from the start of this key's value on.
+std::string_view value_of(std::string_view header, std::string_view key) {
+  const size_t colon = header.find(':', header.find(key));
+  const size_t start = header.find_first_not_of(": ", colon);
+  if (start == std::string_view::npos) stop(Code::invalid_input, "the .npy header has no '{}'", key);
+  return header.substr(start);
+}
+
+Shape read_shape(std::string_view header) {
+  const std::string_view value = value_of(header, "shape");
+  std::string dims(value.substr(1, value.find(')') - 1));
+  // Python 2 wrote "3L".
+  std::erase_if(dims, [](char letter) { return letter == ' ' || letter == 'L'; });
+  if (dims.ends_with(',')) dims.pop_back();
+  std::replace(dims.begin(), dims.end(), ',', 'x');
+  const std::optional<Shape> shape = dims.empty() ? Shape{} : parse_shape(dims);
+  if (!shape || value[0] != '(') {
+    stop(Code::invalid_input, "the .npy header's shape is not a list of at most {} sizes", Shape::max_rank);
+  }
+  return *shape;
+}
+
+// `descr` is quoted, as in '<f4'.
+DType read_dtype(std::string_view descr) {
+  const std::string_view name = descr.substr(1, descr.find(descr[0], 1) - 1);
+  for (const TypeCode& type : type_codes) {
+    if (name.size() == 3 && name.ends_with(type.code)) return type.dtype;
+  }
+  stop(Code::invalid_input, "the array's type '{}' is not a plain number; save it with .astype(np.float32)",
+       descr[0] == '[' ? "record" : name.substr(0, 20));
+}
+
+void copy_from_column_major(const char* source, const Tensor& tensor) {
+  const Shape& shape = tensor.shape();
+  const size_t size = byte_size(tensor.dtype());
+  for (int64_t from = 0; from < tensor.elements(); ++from) {
+    int64_t rest = from, to = 0;
+    for (const int64_t dim : shape) {
+      to = to * dim + rest % dim;
+      rest /= dim;
+    }
+    std::memcpy(static_cast<char*>(tensor.data()) + static_cast<size_t>(to) * size,
+                source + static_cast<size_t>(from) * size, size);
+  }
+}
+
+}  // namespace
+
+bool is_npy(std::string_view bytes) { return bytes.starts_with(magic); }
+
+Tensor decode_npy(std::string_view bytes) {
+  if (!is_npy(bytes)) stop(Code::invalid_input, "this is not a .npy array");
+  if (bytes.size() < 12) stop(Code::invalid_input, "the .npy file is cut off in its header");
+  const int version = bytes[6];
+  if (version < 1 || version > 3) stop(Code::invalid_input, "version {} of .npy is not known", version);
+  const size_t length_bytes = version == 1 ? 2 : 4;
+  uint32_t header_size = 0;
+  std::memcpy(&header_size, bytes.data() + 8, length_bytes);
+  bytes.remove_prefix(8 + length_bytes);
+  if (bytes.size() < header_size) stop(Code::invalid_input, "the .npy file is cut off in its header");
+  const std::string_view header = bytes.substr(0, header_size), data = bytes.substr(header_size);
+
+  const std::string_view descr = value_of(header, "descr");
+  const DType dtype = read_dtype(descr);
+  const Shape shape = read_shape(header);
+  // In floating point, since a damaged shape can overflow.
+  auto needed = static_cast<double>(byte_size(dtype));
+  for (const int64_t dim : shape) needed *= static_cast<double>(dim);
+  if (needed > static_cast<double>(data.size())) {
+    stop(Code::invalid_input, "the .npy file is cut off: {} {} needs {:.0f} bytes, and {} are there",
+         name_of(dtype), to_string(shape), needed, data.size());
+  }
+
+  Tensor tensor = take(Tensor::zeros(dtype, shape));
+  char* const values = static_cast<char*>(tensor.data());
+  if (value_of(header, "fortran_order").starts_with("True")) {
+    copy_from_column_major(data.data(), tensor);
+  } else {
+    std::copy_n(data.data(), tensor.bytes(), values);
+  }
+  if (descr[1] == '>') {
+    const size_t size = byte_size(dtype);
+    for (size_t at = 0; at < tensor.bytes(); at += size) std::reverse(values + at, values + at + size);
+  }
+  return tensor;
+}
+
+std::string encode_npy(const Tensor& tensor) {
+  const auto* type = std::find_if(std::begin(type_codes), std::end(type_codes),
+                                  [&](const TypeCode& each) { return each.dtype == tensor.dtype(); });
+  if (type == std::end(type_codes)) return encode_npy(take(tensor.to(DType::float32)));
+  std::string dims;
+  for (const int64_t dim : tensor.shape()) dims += fmt::format("{}, ", dim);
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                                   bit_width(tensor.dtype()) == 8 ? '|' : '<', type->code, dims);
+  // The data starts on a multiple of 64 bytes.
+  constexpr size_t preamble = 10;
+  header.append(63 - (preamble + header.size()) % 64, ' ').append("\n");
+  std::string file(magic);
+  file += {'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
+  file += header;
+  if (tensor.bytes() > 0) file.append(static_cast<const char*>(tensor.data()), tensor.bytes());
+  return file;
+}
+
+}  // namespace sprat::cli

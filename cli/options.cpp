@@ -1,0 +1,250 @@
+// The only file that includes CLI11, which is slow to compile.
+#include "options.h"
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "failure.h"
+#include "parse.h"
+
+namespace sprat::cli {
+namespace {
+
+using Handler = std::function<void(const std::string&)>;
+
+// Options take one value each time they are given, so that `-i x.npy model.pte` leaves the model alone.
+CLI::Option* add(CLI::App& app, const std::string& name, const std::string& value, const std::string& help,
+                 const Handler& handle) {
+  const auto each = [handle](const CLI::results_t& texts) {
+    for (const std::string& text : texts) handle(text);
+    return true;
+  };
+  return app.add_option(name, each, help)
+      ->type_name(value)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+Handler into(std::string& target) {
+  return [&target](const std::string& text) { target = text; };
+}
+
+Handler into(std::vector<std::string>& target) {
+  return [&target](const std::string& text) { target.push_back(text); };
+}
+
+template <class Target>
+void add_count(CLI::App& app, const std::string& name, const std::string& help, int least, Target& target) {
+  add(app, name, "N", help, [name, least, &target](const std::string& text) {
+    const auto numbers = parse_integers(text);
+    if (!numbers || numbers->size() != 1 || numbers->at(0) < least || numbers->at(0) > INT32_MAX) {
+      stop_for_usage("{} needs a whole number from {} on, not '{}'", name, least, text);
+    }
+    target = static_cast<int>(numbers->at(0));
+  });
+}
+
+template <class Target>
+void add_amount(CLI::App& app, const std::string& name, const std::string& value, const std::string& help,
+                Target& target) {
+  add(app, name, value, help, [name, &target](const std::string& text) {
+    const auto numbers = parse_reals(text);
+    if (!numbers || numbers->size() != 1 || !std::isfinite(numbers->at(0)) || numbers->at(0) < 0) {
+      stop_for_usage("{} needs a number that is not negative, not '{}'", name, text);
+    }
+    target = numbers->at(0);
+  });
+}
+
+void add_model_options(CLI::App& app, Options& options) {
+  static constexpr const char* isas =
+      "reference, scalar, avx2, avxvnni, avx512, avx512vnni, neon, dotprod or i8mm";
+  measure::SubjectOptions& subject = options.subject;
+  add_count(app, "--threads", "Default: one for each core", 1, subject.session.threads);
+  add(app, "--isa", "NAME", fmt::format("{}; default: the best here", isas), [&](const std::string& text) {
+    subject.session.isa = parse_isa(text);
+    if (!subject.session.isa) stop_for_usage("--isa needs {}, not '{}'", isas, text);
+  });
+  add(app, "--method", "NAME", "Default: forward", into(subject.method));
+  add(app, "--data", "FILE", "A .ptd file with the model's weights",
+      [&](const std::string& text) { subject.load.data_files.emplace_back(text); });
+  add(app, "--shape", "[NAME=]SHAPE", "For an input that the file leaves open", [&](const std::string& text) {
+    const Assignment choice = parse_assignment(text);
+    const std::optional<Shape> shape = parse_shape(choice.value);
+    if (!shape) stop_for_usage("--shape needs a shape such as 1x3x224x224, not '{}'", choice.value);
+    subject.shapes.push_back({choice.name, *shape});
+  });
+  app.add_flag("--json", options.json, "Print one JSON document");
+}
+
+void add_image_options(CLI::App& app, ImageOptions& image) {
+  const auto add_size = [&](const std::string& name, const std::string& help, Shape& target) {
+    add(app, name, "N|HxW", help, [name, &target](const std::string& text) {
+      target = parse_shape(text).value_or(Shape{});
+      const auto usable = [](int64_t side) { return side > 0 && side <= largest_image_side; };
+      if (target.rank() < 1 || target.rank() > 2 || !std::all_of(target.begin(), target.end(), usable)) {
+        stop_for_usage("{} needs a size such as 256 or 240x320, not '{}'", name, text);
+      }
+    })->group("Images");
+  };
+  const auto add_channels = [&](const std::string& name, const std::string& help,
+                                std::vector<double>& target) {
+    add(app, name, "R,G,B", help, [name, &target](const std::string& text) {
+      target = parse_reals(text).value_or(std::vector<double>());
+      const auto usable = [&](double value) {
+        return std::isfinite(value) && (value > 0 || name == "--mean");
+      };
+      if ((target.size() != 1 && target.size() != 3) || !std::all_of(target.begin(), target.end(), usable)) {
+        stop_for_usage("{} needs one number or three, such as 0.5,0.5,0.5, not '{}'", name, text);
+      }
+    })->group("Images");
+  };
+  add_size("--resize", "The shorter side, or both; default: the crop times 256/224", image.resize);
+  add_size("--crop", "Cut from the centre; default: the input's size", image.crop);
+  add(app, "--normalize", "NAME",
+      "imagenet (default for RGB), unit (0 to 1), signed (-1 to 1) or none (0 to 255)",
+      [&](const std::string& text) {
+        image.normalization = parse_normalization(text);
+        if (!image.normalization)
+          stop_for_usage("--normalize needs imagenet, unit, signed or none, not '{}'", text);
+      })
+      ->group("Images");
+  add_channels("--mean", "Subtracted from values of 0 to 1", image.mean);
+  add_channels("--std", "Then divides them", image.deviation);
+  app.add_flag("--bgr", image.bgr, "Give the model blue first")->group("Images");
+}
+
+void add_input_options(CLI::App& app, Options& options, const std::string& help) {
+  add(app, "-i,--input", "[NAME=]FILE", help, into(options.inputs));
+  add_image_options(app, options.image);
+}
+
+void add_timing_options(CLI::App& app, Options& options) {
+  add_input_options(app, options, "As for run, or a folder of samples; default: seeded inputs");
+  add_count(app, "--runs", "Stop after this many timed runs", 1, options.budget.runs);
+  add_amount(app, "--seconds", "S", "Stop after this long", options.budget.seconds);
+  add_count(app, "--warmup", "Untimed runs; default: until the time is steady", 0, options.budget.warmup);
+  add(app, "--html", "FILE", "Write the report as one page", into(options.html));
+}
+
+void add_commands(CLI::App& app, Options& options) {
+  const auto command = [&](const char* name, int (*function)(const Options&), const char* model,
+                           const char* help, const char* examples) -> CLI::App& {
+    CLI::App& added = *app.add_subcommand(name, help);
+    added.callback([&options, function] { options.command = function; });
+    added.footer(fmt::format("Examples:\n{}", examples));
+    added.add_option(model, options.model, "A model file")->required()->type_name("");
+    add_model_options(added, options);
+    return added;
+  };
+
+  CLI::App& run = command("run", run_command, "MODEL", "Run a model once",
+                          "  sprat run model.pte -i photo.jpg --labels labels.txt\n"
+                          "  sprat run model.pte -i x.npy --expect y.npy\n"
+                          "  sprat run add.pte -i 1.0 -i 1.0 --raw");
+  add_input_options(run, options, ".npy, .npz, JPEG, PNG, or numbers such as 1.0 or 1,2,3");
+  add(run, "-o,--output", "DIR", "Write DIR/output0.npy, output1.npy, ...", into(options.output_folder));
+  add(run, "--labels", "FILE", "Print the top classes; one label a line", into(options.labels));
+  add_count(run, "--top", "How many classes; default: 5", 1, options.top);
+  add(run, "--expect", "[NAME=]FILE", "Fail unless the output matches this .npy or .npz",
+      into(options.expect));
+  add_amount(run, "--tolerance", "T", "Default: 1 step if quantized, else 1e-4 of the largest value",
+             options.tolerance);
+  run.add_flag("--raw", options.raw, "Give quantized outputs as stored, not as real values");
+
+  CLI::App& inspect = command("inspect", inspect_command, "MODEL", "Show what a model file holds",
+                              "  sprat inspect model.pte --html graph.html\n"
+                              "  sprat inspect add.pte --encode input0=1.0 --decode output0=-5");
+  add(inspect, "--html", "FILE", "Draw the graph on one page", into(options.html));
+  add(inspect, "--encode", "NAME=REAL", "Print the code that stands for a value", into(options.encode));
+  add(inspect, "--decode", "NAME=CODE", "Print the value that a code stands for", into(options.decode));
+
+  CLI::App& bench = command("bench", bench_command, "MODEL_OR_DIR", "Measure latency, load time and memory",
+                            "  sprat bench model.pte --threads 1\n"
+                            "  sprat bench model.pte --pace 33 --seconds 10\n"
+                            "  sprat bench models/ --minibench benchmark_results.json");
+  bench.get_option("MODEL_OR_DIR")->description("A model file, or a folder of them");
+  add_timing_options(bench, options);
+  add_amount(bench, "--pace", "MS", "Start a run this often, and sleep in between", options.pace_ms);
+  add(bench, "--minibench", "FILE", "Write the results as ExecuTorch's Minibench does",
+      into(options.minibench));
+
+  CLI::App& compare = command("compare", compare_command, "A", "Find which of two models is faster, and why",
+                              "  sprat compare fp32.pte int8.pte\n"
+                              "  sprat compare fp32.pte int8.pte -i photos/ --html report.html");
+  compare.add_option("B", options.other_model, "Another")->required()->type_name("");
+  add_timing_options(compare, options);
+
+  CLI::App& profile = command("profile", profile_command, "MODEL", "Show the time by layer and kernel",
+                              "  sprat profile model.pte --html profile.html --trace trace.json");
+  add_timing_options(profile, options);
+  add(profile, "--trace", "FILE", "Write a trace for Perfetto", into(options.trace));
+}
+
+size_t edit_distance(const std::string& a, const std::string& b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), size_t{0});
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 0; j < b.size(); ++j) {
+      diagonal =
+          std::exchange(row[j + 1], std::min({row[j] + 1, row[j + 1] + 1, diagonal + (letter != b[j])}));
+    }
+  }
+  return row.back();
+}
+
+// Complains of the first word that was not understood, and suggests the nearest that would have been.
+void refuse_leftovers(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  const CLI::App& command = chosen.empty() ? app : *chosen[0];
+  const std::vector<std::string> leftovers = app.remaining(true);
+  if (leftovers.empty()) return;
+  const auto dashed = std::find_if(leftovers.begin(), leftovers.end(),
+                                   [](const std::string& word) { return word.starts_with("-"); });
+  const bool option = dashed != leftovers.end() && (!chosen.empty() || dashed == leftovers.begin());
+  const std::string word = option ? dashed->substr(0, dashed->find('=')) : leftovers[0];
+  if (!option && !chosen.empty())
+    stop_for_usage("unexpected argument '{}'. Each input needs its own -i", word);
+
+  std::vector<std::string> known;
+  for (const CLI::App* each : command.get_subcommands({})) known.push_back(each->get_name());
+  for (const CLI::Option* each : command.get_options()) {
+    for (const std::string& name : each->get_lnames()) known.push_back("--" + name);
+  }
+  const std::string& nearest = *std::min_element(
+      known.begin(), known.end(),
+      [&](const auto& a, const auto& b) { return edit_distance(word, a) < edit_distance(word, b); });
+  stop_for_usage("unknown {} '{}'. {}", option ? "option" : "command", word,
+                 edit_distance(word, nearest) <= 2
+                     ? fmt::format("Did you mean {}?", nearest)
+                     : fmt::format("See sprat {}--help", chosen.empty() ? "" : command.get_name() + " "));
+}
+
+}  // namespace
+
+std::optional<Options> parse_command_line(int argc, char** argv) {
+  Options options;
+  CLI::App app("Runs, measures and explains ExecuTorch models.", "sprat");
+  app.set_version_flag("--version", "sprat " SPRAT_VERSION);
+  app.require_subcommand(0, 1);
+  app.allow_extras();
+  app.footer("Run `sprat COMMAND --help` for a command's options and examples.");
+  add_commands(app, options);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return {};
+  } catch (const CLI::ParseError& error) {
+    refuse_leftovers(app);
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    stop_for_usage("{}. See sprat {}--help", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " ");
+  }
+  refuse_leftovers(app);
+  if (!options.command) stop_for_usage("a command is needed\n\n{}", app.help());
+  return options;
+}
+
+}  // namespace sprat::cli

@@ -1,0 +1,52 @@
+// What the command line asks for.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "preprocess.h"
+#include "sprat/measure/bench.h"
+
+namespace sprat::cli {
+
+struct Options {
+  int (*command)(const Options&) = nullptr;
+  std::string model;
+  std::string other_model;
+  measure::SubjectOptions subject;
+  std::vector<std::string> inputs;
+  ImageOptions image;
+  bool json = false;
+  std::string html;
+
+  // run
+  std::string output_folder;
+  std::string labels;
+  int top = 5;
+  std::vector<std::string> expect;
+  std::optional<double> tolerance;
+  bool raw = false;
+
+  // inspect
+  std::vector<std::string> encode;
+  std::vector<std::string> decode;
+
+  // bench, compare and profile
+  measure::Budget budget;
+  double pace_ms = 0;
+  std::string minibench;
+  std::string trace;
+};
+
+// Returns nothing if it has printed the help or the version.
+std::optional<Options> parse_command_line(int argc, char** argv);
+
+// Each returns the exit status.
+int run_command(const Options& options);
+int inspect_command(const Options& options);
+int bench_command(const Options& options);
+int compare_command(const Options& options);
+int profile_command(const Options& options);
+
+}  // namespace sprat::cli

@@ -1,0 +1,51 @@
+#include "parse.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+
+namespace sprat::cli {
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    parts.emplace_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
+}
+
+std::optional<std::vector<double>> parse_reals(std::string_view text) {
+  std::vector<double> numbers;
+  for (const std::string& part : split(text, ',')) {
+    char* end = nullptr;
+    numbers.push_back(std::strtod(part.c_str(), &end));
+    if (part.empty() || *end != '\0') return {};
+  }
+  return numbers;
+}
+
+std::optional<std::vector<int64_t>> parse_integers(std::string_view text, char separator) {
+  std::vector<int64_t> numbers;
+  for (const std::string& part : split(text, separator)) {
+    const char* first = part.data() + std::min(part.find_first_not_of(' '), part.size());
+    const auto [end, error] = std::from_chars(first, part.data() + part.size(), numbers.emplace_back());
+    if (error != std::errc() || *end != '\0') return {};
+  }
+  return numbers;
+}
+
+std::optional<Shape> parse_shape(std::string_view text) {
+  const auto dims = parse_integers(text, 'x');
+  if (!dims || dims->size() > Shape::max_rank || *std::min_element(dims->begin(), dims->end()) < 0) return {};
+  return Shape(*dims);
+}
+
+Assignment parse_assignment(std::string_view text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos) return {{}, std::string(text)};
+  return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
+}
+
+}  // namespace sprat::cli

@@ -1,0 +1,28 @@
+// The small notations of the command line. Each gives nothing unless the whole text fits.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sprat/types.h"
+
+namespace sprat::cli {
+
+std::vector<std::string> split(std::string_view text, char separator);
+
+// "1.5,-2"
+std::optional<std::vector<double>> parse_reals(std::string_view text);
+std::optional<std::vector<int64_t>> parse_integers(std::string_view text, char separator = ',');
+// "1x3x224x224"
+std::optional<Shape> parse_shape(std::string_view text);
+
+// "NAME=VALUE". Without an equals sign, the name is empty.
+struct Assignment {
+  std::string name;
+  std::string value;
+};
+Assignment parse_assignment(std::string_view text);
+
+}  // namespace sprat::cli

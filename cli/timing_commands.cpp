@@ -1,0 +1,86 @@
+// bench, compare and profile.
+#include "console.h"
+#include "failure.h"
+#include "files.h"
+#include "inputs.h"
+#include "sprat/measure/report.h"
+
+namespace sprat::cli {
+namespace {
+
+template <class Report>
+void print_report(const Report& report, const Options& options) {
+  print(options.json ? measure::to_json(report) : measure::to_text(report));
+}
+
+template <class Report>
+void write_page(const Report& report, const Options& options) {
+  if (!options.html.empty()) write_file(options.html, measure::to_html(report));
+}
+
+std::vector<std::filesystem::path> models_in(const std::string& folder) {
+  auto paths = files_in(folder, {".pte", ".bpte"});
+  if (paths.empty()) stop(Code::not_found, "{}: the folder holds no .pte or .bpte file", folder);
+  return paths;
+}
+
+}  // namespace
+
+int bench_command(const Options& options) {
+  const bool folder = is_folder(options.model);
+  const measure::Samples samples = samples_from(options);
+  const measure::BenchOptions bench_options{options.budget, options.pace_ms, start_progress()};
+  std::vector<measure::BenchEntry> entries;
+  int status = 0;
+  for (const auto& path :
+       folder ? models_in(options.model) : std::vector<std::filesystem::path>{options.model}) {
+    const auto& entry =
+        entries.emplace_back(measure::bench_file(path, options.subject, samples, bench_options));
+    if (entry.result) {
+      const std::string place = folder ? path.filename().string() + ": " : "";
+      for (const std::string& warning : entry.result->warnings) print_warning(place + warning);
+    } else if (folder) {
+      print_error(entry.result.error());
+      status = status_failed;
+    }
+    if (interrupted()) break;
+  }
+
+  const std::span<const measure::BenchEntry> all = entries;
+  if (!options.minibench.empty()) write_file(options.minibench, measure::to_minibench(all));
+  write_page(all, options);
+  if (folder) {
+    print_report(all, options);
+  } else {
+    print_report(take(std::move(entries[0].result)), options);
+  }
+  return status;
+}
+
+int compare_command(const Options& options) {
+  const measure::Samples samples = samples_from(options);
+  measure::Subject a = take(measure::Subject::load(options.model, options.subject));
+  measure::Subject b = take(measure::Subject::load(options.other_model, options.subject));
+  const measure::Comparison comparison =
+      take(measure::compare(a, b, samples, {options.budget, start_progress()}));
+  for (const measure::Finding& finding : comparison.findings) {
+    if (finding.kind == measure::Finding::Kind::label) print_warning(finding.title);
+  }
+  for (const std::string& warning : comparison.warnings) print_warning(warning);
+  write_page(comparison, options);
+  print_report(comparison, options);
+  return 0;
+}
+
+int profile_command(const Options& options) {
+  const measure::Samples samples = samples_from(options);
+  measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
+  const measure::Profile profile =
+      take(measure::profile(subject, samples, {options.budget, start_progress()}));
+  if (!options.trace.empty()) write_file(options.trace, measure::to_trace(profile));
+  write_page(profile, options);
+  print_report(profile, options);
+  return 0;
+}
+
+}  // namespace sprat::cli

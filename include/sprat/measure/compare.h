@@ -1,0 +1,54 @@
+#pragma once
+
+#include "sprat/measure/closeness.h"
+#include "sprat/measure/profile.h"
+
+namespace sprat::measure {
+
+enum class Verdict { a_faster, b_faster, no_difference };
+
+const char* name_of(Verdict verdict);
+
+// A layer with weights, together with the weightless work that follows it, in one of the two models.
+struct LayerSide {
+  int node = 0;  // In the optimized graph.
+  std::string name;
+  std::string precision;
+  double ms = 0;
+};
+
+// A side is absent where the other model has no such layer.
+struct LayerPair {
+  std::string op;  // "input" for the work before the first layer.
+  Shape weight_shape;
+  std::optional<LayerSide> a;
+  std::optional<LayerSide> b;
+  std::optional<double> snr_db;  // Only on the user's inputs.
+};
+
+// The reference is the float model if only one is, and otherwise A.
+struct Accuracy {
+  bool assessed = false;  // False on seeded inputs, which say nothing about accuracy.
+  size_t samples = 0;
+  std::vector<Closeness> outputs;        // Empty if the models' outputs differ in number or size.
+  std::optional<double> top1_agreement;  // A share, if the first output holds class scores.
+  std::optional<size_t> collapse;  // The first of `layers` where the signal is lost, if the output's is.
+};
+
+struct Comparison {
+  Benchmark a;
+  Benchmark b;
+  double speedup = 1;           // A's time over B's.
+  double interval[2] = {0, 0};  // 95%.
+  Verdict verdict = Verdict::no_difference;
+  std::vector<LayerPair> layers;
+  Accuracy accuracy;
+  std::vector<Finding> findings;  // The costliest first.
+  std::vector<std::string> warnings;
+};
+
+// Loads both files several times over, so that luck in memory placement shows in the interval.
+Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples = {},
+                           const ProfileOptions& options = {});
+
+}  // namespace sprat::measure

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sprat/measure/bench.h"
+#include "sprat/measure/finding.h"
+
+namespace sprat::measure {
+
+struct StepTime {
+  double ms = 0;
+  double peak_share = 0;  // Multiply-adds a second over the peak of all threads. Winograd can pass 1.
+};
+
+struct Profile {
+  Setup setup;
+  PlanInfo plan;
+  Peak peak;  // Of one core.
+  int64_t runs = 0;
+  double total_ms = 0;          // The median of unprofiled runs that alternated with the profiled ones.
+  std::vector<StepTime> steps;  // One for each of the plan's.
+  std::vector<double> node_ms;  // By optimized node: its part of its step's time.
+  RunTimes typical_run;
+  std::vector<Finding> findings;
+};
+
+struct ProfileOptions {
+  Budget budget;
+  Progress progress;
+};
+
+Result<Profile> profile(Subject& subject, const Samples& samples = {}, const ProfileOptions& options = {});
+
+}  // namespace sprat::measure

@@ -1,0 +1,176 @@
+#include "measure/accuracy.h"
+
+#include <algorithm>
+
+#include "base/failure.h"
+#include "measure/findings.h"
+#include "measure/graph_facts.h"
+
+namespace sprat::measure {
+namespace {
+
+// Watching every layer is slow, and a few samples already hold millions of values.
+constexpr size_t samples_for_layers = 8;
+// Below this, the error is over a quarter of the signal's size. Sound int8 models have 20 dB and more.
+constexpr double collapse_db = 12;
+
+// Two nodes that should hold the same values.
+struct Probe {
+  int reference = 0;
+  int candidate = 0;
+  LayerPair* layer = nullptr;  // Null for the conversion of an input.
+  Closeness closeness;
+  Clipping clipping;
+};
+
+// The node that holds a layer's result after any ReLU. One model may have that inside the layer and the other
+// behind it.
+int after_clamps(const GraphInfo& graph, const std::vector<std::vector<int>>& readers, int node) {
+  while (readers[node].size() == 1 && operation_name(graph.nodes[readers[node][0]]) == "clamp") {
+    node = readers[node][0];
+  }
+  return node;
+}
+
+std::vector<Probe> probes_for(const Contender& reference, const Contender& candidate,
+                              std::vector<LayerPair>& layers) {
+  const auto reference_readers = readers_of(reference.graph), candidate_readers = readers_of(candidate.graph);
+  std::vector<Probe> probes;
+  for (LayerPair& layer : layers) {
+    if (!layer.a || !layer.b || layer.op == "input") continue;
+    const int first = (layer.*reference.side)->node, second = (layer.*candidate.side)->node;
+    if (probes.empty()) {
+      probes.push_back({reference.graph.nodes[first].inputs[0], candidate.graph.nodes[second].inputs[0]});
+    }
+    probes.push_back({after_clamps(reference.graph, reference_readers, first),
+                      after_clamps(candidate.graph, candidate_readers, second), &layer});
+  }
+  std::erase_if(probes, [&](const Probe& probe) {
+    return reference.graph.nodes[probe.reference].shape.elements() !=
+           candidate.graph.nodes[probe.candidate].shape.elements();
+  });
+  return probes;
+}
+
+std::vector<Tensor> observe(const Contender& model, std::span<const Tensor> inputs,
+                            const std::vector<Probe>& probes, int Probe::* node) {
+  std::vector<int> nodes;
+  for (const Probe& probe : probes) nodes.push_back(probe.*node);
+  model.subject.session().reset_state();
+  return unwrap(model.subject.session().observe(inputs, nodes, model.subject.method().name));
+}
+
+// Node ids belong to one plan, and so to one set of input shapes.
+bool same_shapes(std::span<const Tensor> a, std::span<const Tensor> b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](const Tensor& x, const Tensor& y) { return x.shape() == y.shape(); });
+}
+
+std::vector<Tensor> real_outputs(const Contender& model, std::span<const Tensor> inputs) {
+  model.subject.session().reset_state();
+  const std::span<const Tensor> outputs = unwrap(model.subject.run(inputs));
+  std::vector<Tensor> reals;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    reals.push_back(unwrap(real_values(outputs[i], model.subject.method().outputs[i].quantization)));
+  }
+  return reals;
+}
+
+// Rows of class scores on which two outputs name the same class.
+struct Agreement {
+  size_t rows = 0;
+  size_t agreeing = 0;
+
+  void add(const Tensor& reference, const Tensor& candidate) {
+    const Shape& shape = reference.shape();
+    if (shape.rank() == 0 || reference.dtype() != DType::float32 || candidate.dtype() != DType::float32)
+      return;
+    const int64_t classes = shape.rank() == 1 ? shape[0] : shape[1];
+    if (classes < 2 || shape.product(2, shape.rank()) != 1) return;
+    const float *first = reference.values<float>().data(), *second = candidate.values<float>().data();
+    for (int64_t at = 0; at < reference.elements(); at += classes, ++rows) {
+      agreeing += std::max_element(first + at, first + at + classes) - first ==
+                  std::max_element(second + at, second + at + classes) - second;
+    }
+  }
+};
+
+void judge_layers(const std::vector<Probe>& probes, const Contender& candidate, Comparison& comparison) {
+  const std::vector<Closeness>& outputs = comparison.accuracy.outputs;
+  const bool output_lost = std::any_of(outputs.begin(), outputs.end(),
+                                       [](const Closeness& output) { return output.snr_db() < collapse_db; });
+  std::vector<Clipping> clippings;
+  for (const Probe& probe : probes) {
+    clippings.push_back(probe.clipping);
+    clippings.back().layer = probe.layer ? (probe.layer->*candidate.side)->name : "input";
+    if (!probe.layer) continue;
+    probe.layer->snr_db = probe.closeness.snr_db();
+    if (output_lost && !comparison.accuracy.collapse && probe.layer->snr_db < collapse_db) {
+      comparison.accuracy.collapse = static_cast<size_t>(probe.layer - comparison.layers.data());
+    }
+  }
+  if (auto finding = find_clipping(clippings)) {
+    finding->model = candidate.label;
+    comparison.findings.push_back(std::move(*finding));
+  }
+}
+
+void watch_layers(const Contender& reference, std::span<const Tensor> reference_inputs,
+                  const Contender& candidate, std::span<const Tensor> candidate_inputs,
+                  std::vector<Probe>& probes) {
+  const std::vector<Tensor> wanted = observe(reference, reference_inputs, probes, &Probe::reference);
+  const std::vector<Tensor> got = observe(candidate, candidate_inputs, probes, &Probe::candidate);
+  for (size_t i = 0; i < probes.size(); ++i) {
+    const auto& quantization = candidate.graph.nodes[probes[i].candidate].quantization;
+    const Tensor truth =
+        unwrap(real_values(wanted[i], reference.graph.nodes[probes[i].reference].quantization));
+    const Result<void> added = probes[i].closeness.add(truth, unwrap(real_values(got[i], quantization)));
+    if (!added) throw Failure(added.error());
+    if (quantization) probes[i].clipping.add(truth.values<float>(), *quantization);
+  }
+}
+
+}  // namespace
+
+void assess_accuracy(const Contender& reference, const Contender& candidate, const Samples& samples,
+                     const Progress& progress, Comparison& comparison) {
+  Accuracy& accuracy = comparison.accuracy;
+  std::vector<Probe> probes;
+  if (samples.count > 0) probes = probes_for(reference, candidate, comparison.layers);
+  Agreement agreement;
+  for (size_t index = 0; index < std::max<size_t>(samples.count, 1); ++index) {
+    const auto read = [&](const Contender& model) {
+      return index == 0 ? std::vector(model.first_inputs.begin(), model.first_inputs.end())
+                        : unwrap(samples.read(index, model.subject));
+    };
+    const std::vector<Tensor> first = read(reference), second = read(candidate);
+    const std::vector<Tensor> wanted = real_outputs(reference, first), got = real_outputs(candidate, second);
+    if (!std::equal(wanted.begin(), wanted.end(), got.begin(), got.end(),
+                    [](const Tensor& a, const Tensor& b) { return a.elements() == b.elements(); })) {
+      accuracy = {};
+      comparison.warnings.emplace_back("the outputs differ in number or size, so they were not compared");
+      return;
+    }
+    accuracy.outputs.resize(wanted.size());
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      if (const auto added = accuracy.outputs[i].add(wanted[i], got[i]); !added) throw Failure(added.error());
+    }
+    if (samples.count == 0) return;
+
+    ++accuracy.samples;
+    if (!wanted.empty()) agreement.add(wanted[0], got[0]);
+    if (index < samples_for_layers && !probes.empty() && same_shapes(first, reference.first_inputs) &&
+        same_shapes(second, candidate.first_inputs)) {
+      watch_layers(reference, first, candidate, second, probes);
+    }
+    const double done = static_cast<double>(index + 1) / static_cast<double>(samples.count);
+    if (progress && !progress("comparing outputs", done)) break;
+  }
+  accuracy.assessed = true;
+  if (agreement.rows > 0) {
+    accuracy.top1_agreement = static_cast<double>(agreement.agreeing) / static_cast<double>(agreement.rows);
+  }
+  judge_layers(probes, candidate, comparison);
+}
+
+}  // namespace sprat::measure

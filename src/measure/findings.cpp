@@ -1,0 +1,55 @@
+#include "measure/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace sprat::measure {
+namespace {
+
+// The first of `claims` that stands in `name` as a word of its own.
+std::string_view claim_in(std::string name, std::initializer_list<std::string_view> claims) {
+  for (char& letter : name) {
+    const auto byte = static_cast<unsigned char>(letter);
+    letter = std::isalnum(byte) ? static_cast<char>(std::tolower(byte)) : ' ';
+  }
+  name = " " + name + " ";
+  for (const std::string_view claim : claims) {
+    if (name.find(fmt::format(" {} ", claim)) != std::string::npos) return claim;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<Finding> find_misleading_name(const std::filesystem::path& path, const std::string& precision) {
+  const std::string stem = path.stem().string();
+  const std::string_view real = claim_in(stem, {"fp32", "f32", "float32", "float", "unquantized"});
+  const std::string_view integer =
+      claim_in(stem, {"int8", "uint8", "i8", "q8", "qs8", "qu8", "qd8", "qint8", "w8a8", "a8w8", "8bit",
+                      "int4", "q4", "8da4w", "qdq", "quant", "quantized", "quantised"});
+  // A name such as "int8_float_io" claims nothing definite.
+  if (real.empty() == integer.empty() || (precision == "fp32") != real.empty()) return {};
+  return Finding{
+      .id = "misleading_name",
+      .kind = Finding::Kind::label,
+      .title = fmt::format("{} is named '{}', but its precision is {}", path.filename().string(),
+                           real.empty() ? integer : real, precision),
+      .detail =
+          "Precision is read from the multiply-adds inside the file. Times recorded under this name "
+          "belong to the other precision.",
+      .fix = real.empty() ? "Rename the file. If it was meant to be quantized, export the module that "
+                            "convert_pt2e returns, not the original."
+                          : "Rename the file, and check whether the export script writes each model to the "
+                            "other's path.",
+      .code = real.empty() ? "model = convert_pt2e(prepared)" : ""};
+}
+
+void rank(std::vector<Finding>& findings) {
+  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+    return a.kind != b.kind ? a.kind < b.kind : a.cost > b.cost;
+  });
+}
+
+}  // namespace sprat::measure

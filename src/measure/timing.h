@@ -1,0 +1,53 @@
+// The pieces that bench, profile and compare share.
+#pragma once
+
+#include <chrono>
+
+#include "sprat/measure/bench.h"
+
+namespace sprat::measure {
+
+class Stopwatch {
+ public:
+  double ms() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+// Counts runs against a Budget, and reports progress.
+class Allowance {
+ public:
+  // `default_seconds` applies if the budget has no limit, and is then stretched to a few runs of a slow
+  // model.
+  Allowance(const Budget& budget, double default_seconds, Progress progress, std::string activity);
+
+  // Call after each run: whether to make another.
+  bool another(int64_t runs_made = 1);
+  int64_t runs() const { return runs_; }
+  bool interrupted() const { return interrupted_; }
+
+ private:
+  Budget budget_;
+  double default_seconds_;
+  Progress progress_;
+  std::string activity_;
+  Stopwatch watch_;
+  int64_t runs_ = 0;
+  bool interrupted_ = false;
+};
+
+// The first of the user's samples, or else seeded inputs.
+std::vector<Tensor> first_inputs(Subject& subject, const Samples& samples);
+
+Setup setup_of(Subject& subject, const PlanInfo& plan, std::span<const Tensor> inputs,
+               const Samples& samples);
+
+double time_run(Subject& subject, std::span<const Tensor> inputs);
+
+// Runs as often as the budget says, or else until the time stops falling. Returns the count.
+int64_t warm_up(Subject& subject, std::span<const Tensor> inputs, const Budget& budget,
+                const Progress& progress);
+
+}  // namespace sprat::measure
