@@ -1,0 +1,78 @@
+# `make` builds; `make help` lists the rest. Each target installs what it needs.
+
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+CMAKE_FLAGS ?=
+# Set either to an existing Python environment, and it is used as it is.
+DEV_ENV ?= build/env/dev
+ORACLE_ENV ?= build/env/oracle
+
+SPRAT := build/release/sprat
+SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
+
+.PHONY: build demo test test-oracles race lint format build-profile examples clean help \
+        configure-tests dev-env oracle-env
+
+build: ## Build build/release/sprat
+	@tools/setup.sh build
+	@cmake --preset release --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	cmake --build --preset release --parallel $(JOBS) --target sprat_cli
+
+demo: build ## Compare a MobileNetV2 in fp32 and in int8
+	$(SPRAT) compare examples/mobilenet_v2_fp32.pte examples/mobilenet_v2_int8.pte -i examples/images \
+	  --html build/demo.html
+	@echo; echo "The same as a page: build/demo.html"
+
+test: configure-tests dev-env ## Run every test that needs no PyTorch
+	cmake --build --preset release --parallel $(JOBS)
+	ctest --preset release --parallel $(JOBS)
+	$(DEV_ENV)/bin/python -m pytest -q
+
+test-oracles: build oracle-env ## Check full-size models against ExecuTorch and PyTorch, live
+	$(ORACLE_ENV)/bin/python -m pytest -q tests/oracles
+
+race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
+	$(ORACLE_ENV)/bin/python -m tools.race $(RACE)
+
+lint: configure-tests dev-env ## Check formatting, and run clang-tidy, ruff and mypy
+	@tools/setup.sh lint
+	@echo clang-format-19; clang-format-19 --dry-run --Werror $(SOURCES)
+	$(DEV_ENV)/bin/ruff format --check
+	$(DEV_ENV)/bin/ruff check
+	$(DEV_ENV)/bin/mypy
+	cmake --build --preset release --parallel $(JOBS) --target sprat
+	$(DEV_ENV)/bin/python -m tools.tidy --jobs $(JOBS)
+
+format: dev-env ## Format all C++ and Python
+	@tools/setup.sh lint
+	@clang-format-19 -i $(SOURCES)
+	$(DEV_ENV)/bin/ruff format
+
+build-profile: ## Build build/profile/sprat, for perf and simpleperf
+	@tools/setup.sh build
+	@cmake --preset profile --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	cmake --build --preset profile --parallel $(JOBS) --target sprat_cli
+
+examples: oracle-env ## Train and export examples/ again
+	$(ORACLE_ENV)/bin/python -m examples.export
+
+clean: ## Remove the builds, but keep the Python environments and the exported models
+	rm -rf build/release build/profile build/sanitize
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+configure-tests:
+	@tools/setup.sh build test
+	@cmake --preset release --log-level=WARNING -DSPRAT_BUILD_TESTS=ON $(CMAKE_FLAGS) >/dev/null
+
+dev-env:
+ifeq ($(origin DEV_ENV),file)
+	@tools/python_env.sh $(DEV_ENV) tools/requirements-dev.txt
+endif
+
+oracle-env:
+ifeq ($(origin ORACLE_ENV),file)
+	@tools/python_env.sh $(ORACLE_ENV) tools/requirements-oracle.txt
+endif
+
+.NOTPARALLEL:

@@ -1,0 +1,62 @@
+#!/bin/sh
+# setup.sh GROUP...: installs what these groups need and this machine lacks, and says so.
+# That works on Debian and Ubuntu. Elsewhere it names what is missing.
+set -eu
+
+packages_of() {
+  case $1 in
+    build) echo g++ cmake ninja-build libfmt-dev libflatbuffers-dev flatbuffers-compiler \
+      flatbuffers-compiler-dev libcli11-dev nlohmann-json3-dev libstb-dev zlib1g-dev ;;
+    test) echo libgtest-dev ;;
+    python) echo python3 python3-venv ;;
+    lint) echo git clang-format-19 clang-tidy-19 ;;
+    browser) echo chromium ;;
+    *) echo "setup.sh: there is no group '$1'" >&2; exit 2 ;;
+  esac
+}
+
+# CMake fetches the libraries that it does not find, so only the programs matter here.
+programs_of() {
+  case $1 in
+    build) echo c++ cmake ninja ;;
+    python) echo python3 ;;
+    lint) packages_of lint ;;
+  esac
+}
+
+has() { command -v "$1" >/dev/null; }
+
+installed() {
+  case $1 in
+    python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
+    lib* | *-dev | flatbuffers-compiler) dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed' ;;
+    ninja-build) has ninja ;;
+    *) has "$1" ;;
+  esac
+}
+
+missing=
+if ! has apt-get; then
+  for group; do
+    for program in $(programs_of "$group"); do has "$program" || missing="$missing $program"; done
+  done
+  [ -z "$missing" ] && exit 0
+  echo "Please install:$missing (with a C++20 compiler, and zlib's headers)." >&2
+  exit 1
+fi
+
+for group; do
+  packages=$(packages_of "$group")
+  for package in $packages; do installed "$package" || missing="$missing $package"; done
+done
+[ -z "$missing" ] && exit 0
+
+as_root=
+if [ "$(id -u)" != 0 ]; then
+  has sudo || { echo "Please run as root: apt-get install$missing" >&2; exit 1; }
+  as_root=sudo
+fi
+echo "Installing with apt-get:$missing"
+$as_root apt-get update -qq
+# shellcheck disable=SC2086
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing >/dev/null
