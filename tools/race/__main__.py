@@ -1,0 +1,184 @@
+"""Race sprat against other runtimes, in alternating rounds. docs/race.md has the method.
+
+make race
+make race RACE="--models mobilenet_v2 --rivals executorch --threads 1 --rounds 3 --no-startup"
+make race RACE="--models regnet_y_400mf@160 --isa avx2"
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from tools.race.chart import to_svg
+from tools.race.forms import form_path
+from tools.race.results import Heat, Results, Start, thread_words, to_markdown
+from tools.race.runners import RIVALS, Rival, RivalProcess, Sprat, cpu_flags, mark_for
+from tools.zoo import PRECISIONS, RACE_MODELS, Network, Precision
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+WARMUP_RUNS = 5
+STARTUP_ROUNDS = 3
+# A rival's fp32 result must show that it runs the same network, and in fp32.
+RIVAL_TOLERANCE = 1e-3
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    network: Network
+    precision: Precision
+
+    def file_for(self, rival: Rival) -> Path:
+        return form_path(self.network, self.precision, rival.form)
+
+    @property
+    def pte(self) -> Path:
+        return form_path(self.network, self.precision, "pte")
+
+    @property
+    def case(self) -> Path:
+        return Path(f"{self.pte}.npz")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m tools.race", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    keys = [rival.key for rival in RIVALS]
+    parser.add_argument("--models", nargs="+", default=RACE_MODELS, metavar="NAME[@SIZE]")
+    parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=PRECISIONS)
+    parser.add_argument("--rivals", nargs="*", choices=keys, default=keys)
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N")
+    parser.add_argument("--rounds", type=int, default=5, metavar="N", help="default: 5")
+    parser.add_argument("--runs", type=int, default=25, metavar="N", help="in each round; default: 25")
+    parser.add_argument("--isa", help="for sprat, and for the rivals that can be held to it")
+    parser.add_argument("--no-startup", action="store_true", help="skip load time and memory")
+    parser.add_argument("--sprat", type=Path, default=BUILD / "release" / "sprat", metavar="PROGRAM")
+    parser.add_argument("--json", type=Path, default=BUILD / "race.json", metavar="FILE")
+    parser.add_argument("--chart", type=Path, default=BUILD / "race.svg", metavar="FILE")
+    parser.add_argument("--replay", type=Path, metavar="FILE", help="show an earlier race's JSON again")
+    return parser.parse_args()
+
+
+def convert_missing(entries: list[Entry], rivals: list[Rival]) -> None:
+    wanted = [
+        f"{entry.network.name}@{entry.network.size}:{entry.precision}:{form}"
+        for entry in entries
+        for form in ["pte", *(rival.form for rival in rivals if entry.precision in rival.precisions)]
+        if not form_path(entry.network, entry.precision, form).exists()
+    ]
+    if wanted:
+        subprocess.run([sys.executable, "-m", "tools.race.forms", *wanted], check=True, stdout=sys.stderr)
+
+
+def check_sprat(entry: Entry, sprat: Sprat, results: Results) -> None:
+    report = sprat.report("run", entry.pte, "-i", entry.case, "--expect", entry.case)
+    if "error" in report:
+        results.wrong.append(f"sprat: {report['error']['message']}")
+
+
+def run_heat(
+    entry: Entry,
+    threads: int,
+    sprat: Sprat,
+    workers: list[RivalProcess],
+    args: argparse.Namespace,
+    results: Results,
+) -> Heat:
+    heat = Heat(entry.network.stem, entry.precision, threads, rounds_ms={"sprat": []})
+    workers = [worker for worker in workers if entry.precision in worker.rival.precisions]
+    for worker in workers:
+        title = worker.rival.title
+        error = worker.ask("load", model=entry.file_for(worker.rival), case=entry.case)["error"]
+        if entry.precision == "fp32" and not error < RIVAL_TOLERANCE:
+            results.wrong.append(f"{title}: {heat.model} is {error:.1e} from ExecuTorch's result")
+        heat.rounds_ms[title] = []
+        if mark := mark_for(worker.rival, entry.precision, results.isa, cpu_flags()):
+            heat.marks[title] = mark
+
+    turns: list[RivalProcess | None] = [None, *workers]
+    for _ in range(args.rounds):
+        for turn in turns:
+            if turn:
+                heat.rounds_ms[turn.rival.title].append(turn.ask("time", warmup=WARMUP_RUNS, runs=args.runs))
+                continue
+            budget = ["--warmup", WARMUP_RUNS, "--runs", args.runs]
+            report = sprat.report("bench", entry.pte, "-i", entry.case, "--threads", threads, *budget)
+            heat.rounds_ms["sprat"].append(report["latency_ms"]["median"])
+            heat.macs = report["macs"]
+        turns.append(turns.pop(0))
+    return heat
+
+
+def measure_start(entry: Entry, sprat: Sprat, rounds: int, isa: str) -> Start:
+    executorch = RIVALS[0]
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours.append(
+            sprat.report("bench", entry.pte, "-i", entry.case, "--threads", 1, "--warmup", 0, "--runs", 1)
+        )
+        with RivalProcess(executorch, 1, isa) as worker:
+            theirs.append(worker.ask("load", model=entry.pte, case=entry.case))
+    return Start(
+        entry.network.stem,
+        entry.precision,
+        ours[0]["arena_bytes"],
+        ms={
+            "sprat": min(each["load_ms"] + each["first_ms"] for each in ours),
+            executorch.title: min(each["startup_ms"] for each in theirs),
+        },
+        memory_bytes={
+            "sprat": min(each["memory_added_bytes"] for each in ours),
+            executorch.title: min(each["memory_bytes"] for each in theirs),
+        },
+    )
+
+
+def race(args: argparse.Namespace) -> Results:
+    entries = [
+        Entry(Network.parse(model), precision) for model in args.models for precision in args.precision
+    ]
+    rivals = [rival for rival in RIVALS if rival.key in args.rivals]
+    convert_missing(entries, rivals)
+    sprat = Sprat(args.sprat, args.isa)
+    probes = [sprat.report("profile", entries[0].pte, "--runs", 1, "--warmup", 0) for _ in range(3)]
+    peak = {name: max(probe["peak_macs_per_s"][name] for probe in probes) for name in ("fp32", "int8")}
+    results = Results(probes[0]["cpu"], probes[0]["isa"], peak)
+    for entry in entries:
+        check_sprat(entry, sprat, results)
+
+    for threads in args.threads:
+        with contextlib.ExitStack() as stack:
+            workers = [stack.enter_context(RivalProcess(rival, threads, results.isa)) for rival in rivals]
+            results.versions = {worker.rival.title: worker.ask("version") for worker in workers}
+            for entry in entries:
+                print(f"racing {entry.pte.stem} on {thread_words(threads)}", file=sys.stderr, flush=True)
+                results.heats.append(run_heat(entry, threads, sprat, workers, args, results))
+    if not args.no_startup and RIVALS[0] in rivals:
+        print("measuring load time and memory", file=sys.stderr, flush=True)
+        rounds = min(args.rounds, STARTUP_ROUNDS)
+        results.starts = [measure_start(entry, sprat, rounds, results.isa) for entry in entries]
+    return results
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    print(f"wrote {path}", file=sys.stderr)
+
+
+def main() -> None:
+    args = parse_arguments()
+    results = Results.from_json(json.loads(args.replay.read_text())) if args.replay else race(args)
+    print(to_markdown(results))
+    if not args.replay:
+        write(args.json, json.dumps(dataclasses.asdict(results), indent=1))
+    write(args.chart, to_svg(results))
+    sys.exit(1 if results.wrong else 0)
+
+
+if __name__ == "__main__":
+    main()
