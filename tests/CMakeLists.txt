@@ -9,6 +9,7 @@ function(sprat_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
+add_subdirectory(ops)
 add_subdirectory(passes)
 add_subdirectory(kernels)
 add_subdirectory(measure)

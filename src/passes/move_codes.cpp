@@ -65,7 +65,9 @@ Value quantized_early(Value x, Value like, QuantizeAttrs attrs, int depth) {
 Value hoist_quantize(Value node) {
   if (!node.is(ops::quantize_op) || !is_8_bit(node.dtype())) return {};
   const Value x = node.input(0);
-  if (!only_moves_elements(x) && !x.is(ops::concat_op) && !x.is(ops::pad_op)) return {};
+  const bool passable =
+      only_moves_elements(x) || x.is(ops::concat_op) || x.is(ops::pad_op) || is_unary(x, Unary::clamp);
+  if (!passable || !has_one_reader(x)) return {};
   return quantized_early(x, node, node.attrs<QuantizeAttrs>(), 0);
 }
 

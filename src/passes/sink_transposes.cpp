@@ -178,7 +178,8 @@ bool is_worth_sinking(Value node, Value moved, const Outlook& outlook) {
       ++added;
     }
   }
-  if (added > 0) return outlook.all_readers_absorb && added <= std::max(removed, 1);
+  if (added > 0)
+    return outlook.some_reader_absorbs && added <= std::max(removed, outlook.all_readers_absorb ? 1 : 0);
   return outlook.some_reader_absorbs ||
          (removed > 0 && node.type().bytes() <= moved.type().bytes() * removed);
 }

@@ -1,1 +1,1 @@
-sprat_test(passes_test random_graphs_test.cpp ../ops/graph_tools.cpp)
+sprat_test(passes_test random_graphs_test.cpp rewrites_test.cpp ../ops/graph_tools.cpp)
