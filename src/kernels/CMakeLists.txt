@@ -1,6 +1,6 @@
 target_sources(sprat PRIVATE kernels.cpp)
 
-set(dot_sources conv_u8.cpp depthwise_u8.cpp peak.cpp winograd_u8.cpp)
+set(dot_sources conv_u8.cpp depthwise_u8.cpp dynamic_linear.cpp peak.cpp winograd_u8.cpp)
 set(all_sources
     ${dot_sources}
     arithmetic_f32.cpp
@@ -9,7 +9,11 @@ set(all_sources
     convert.cpp
     depthwise_f32.cpp
     lookup.cpp
+    matmul_f32.cpp
+    movement.cpp
     pool.cpp
+    resample.cpp
+    rows_f32.cpp
     winograd_f32.cpp)
 
 # Compiles sources into the namespace sprat::kernels::<name>, with the geometry of Isa::<isa>.

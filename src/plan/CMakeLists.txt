@@ -7,7 +7,11 @@ target_sources(
           select/convert.cpp
           select/depthwise.cpp
           select/layer.cpp
+          select/matmul.cpp
+          select/movement.cpp
           select/pool.cpp
+          select/resample.cpp
+          select/rows.cpp
           select/select.cpp
           select/winograd.cpp
           stage_plan.cpp

@@ -10,7 +10,11 @@ Candidates select_conv(const Request& request);
 Candidates select_convert(const Request& request);
 Candidates select_depthwise(const Request& request);
 Candidates select_arithmetic(const Request& request);
+Candidates select_matmul(const Request& request);
+Candidates select_movement(const Request& request);
 Candidates select_pool(const Request& request);
+Candidates select_resample(const Request& request);
+Candidates select_rows(const Request& request);
 
 // The first selector's candidates that has any, or else the reference.
 Candidates select_kernels(const Request& request);

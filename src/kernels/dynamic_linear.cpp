@@ -1,0 +1,134 @@
+// Linear layers that quantize each row of floats by its own range, and multiply in integers.
+#include "kernels/elementwise.h"
+#include "kernels/product.h"
+#include "kernels/row_params.h"
+#include "kernels/simd/across.h"
+
+namespace sprat::kernels::SPRAT_SET {
+namespace {
+
+constexpr ptrdiff_t panel_width = ptrdiff_t{geometry.panel_vectors()} * lanes;
+
+// A row as unsigned codes: x = (code - zero_point) * scale.
+struct RowScale {
+  float scale;
+  int32_t zero_point;
+};
+
+// The arithmetic of `choose_row_quant`. Writes up to two vectors past the row's end.
+RowScale quantize_row(const DynamicLinearParams& p, const float* x, std::byte* codes) {
+  const ptrdiff_t depth = ptrdiff_t{p.groups} * p.group_size;
+  const float lowest = min(smallest_of(x, depth), F32{})[0];
+  const float highest = max(largest_of(x, depth), F32{})[0];
+  const float multiplier = lowest == highest ? 1.0F : 255.0F / (highest - lowest);
+  const float below = lowest * multiplier;
+  const float above = highest * multiplier;
+  // In this order NaN becomes the lowest.
+  const auto rounded = [](F32 value, float low, float high) {
+    return round_to_int(min(max(value, splat<F32>(low)), splat<F32>(high)));
+  };
+  const float zero = (below - 128.0F) + (above + 127.0F) > 0 ? -128.0F - below : 127.0F - above;
+  const int32_t zero_point = rounded(splat<F32>(zero), -128, 127)[0] + 128;
+
+  const CodePacker pack({.zero_point = static_cast<int16_t>(zero_point), .min_code = 0, .max_code = 255});
+  for (ptrdiff_t group = 0; group < p.groups; ++group, x += p.group_size, codes += ptrdiff_t{4} * p.steps) {
+    for_pieces<vector_bytes>(
+        0, p.group_size, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+          const auto part = [&](ptrdiff_t index) {
+            const ptrdiff_t first = index * lanes;
+            if (first >= count) return I32{};
+            return rounded(load_first<F32>(x + at + first, 4 * (count - first)) * multiplier, -512, 512);
+          };
+          const U8 bytes = pack(part(0), part(1), part(2), part(3));
+          if constexpr (geometry.dot_product) {
+            store(codes + at, bytes);
+          } else {
+            using Half = Vec<uint8_t, vector_bytes / 2>;
+            const auto* halves = reinterpret_cast<const std::byte*>(&bytes);
+            store(codes + 2 * at, widen<I16>(load<Half>(halves)));
+            store(codes + 2 * at + vector_bytes, widen<I16>(load<Half>(halves + sizeof(Half))));
+          }
+        });
+  }
+  return {1.0F / multiplier, zero_point};
+}
+
+// Where one group's sums go.
+struct Destination {
+  const std::byte* start;  // The biases, or what the groups before have left.
+  ptrdiff_t start_stride;
+  std::byte* output;
+  ptrdiff_t output_stride;
+  OutputRange range;
+};
+
+void add_group(const Product& product, const RowScale* rows, const std::byte* footer, const Destination to) {
+  const Clamp clamp(to.range);
+  const std::byte* sums = product.output;
+  const ptrdiff_t row_count = product.rows;
+  const std::byte* scales = footer + 4 * round_up(product.columns, lanes);
+  for_pieces<vector_bytes>(
+      0, 4 * product.columns, [&](ptrdiff_t at, ptrdiff_t bytes) __attribute__((always_inline)) {
+        const U32 weight_sums = load<U32>(footer + at);
+        const F32 scale = load<F32>(scales + at);
+        for (ptrdiff_t row = 0; row < row_count; ++row) {
+          const U32 sum = load_first<U32>(sums + row * 4 * panel_width + at, bytes) -
+                          weight_sums * static_cast<uint32_t>(rows[row].zero_point);
+          const F32 start = load_first<F32>(to.start + row * to.start_stride + at, bytes);
+          store_first(to.output + row * to.output_stride + at,
+                      clamp(multiply_add(to_float(sum), scale * rows[row].scale, start)), bytes);
+        }
+      });
+}
+
+}  // namespace
+
+Status dynamic_linear(const Work& work) {
+  const auto& p = params_of<DynamicLinearParams>(work);
+  const int32_t depth = p.groups * p.group_size;
+  const ptrdiff_t count = ptrdiff_t{work.row_end - work.row_begin} * p.extent.columns;
+  const ptrdiff_t block = ceil_div(count, ceil_div(count, DynamicLinearParams::block_rows));
+  const ptrdiff_t code_bytes = ptrdiff_t{4} * p.steps * p.groups;
+  const ptrdiff_t output_bytes = 4 + p.groups * (ptrdiff_t{p.steps} * geometry.int8_depth() + 8);
+  const ptrdiff_t stride = ptrdiff_t{4} * p.extent.channels;
+  const auto* x =
+      reinterpret_cast<const float*>(strip_input(work, {p.extent.rows, p.extent.columns, depth}, 4));
+
+  auto* offsets = reinterpret_cast<int32_t*>(work.scratch);
+  auto* rows = reinterpret_cast<RowScale*>(offsets + round_up(block + lanes, 16));
+  auto* sums = reinterpret_cast<std::byte*>(rows + round_up(block, 8));
+  std::byte* codes = sums + block * 4 * panel_width;
+  fill_offsets(offsets, block, 0, code_bytes);
+  Product product = {.row_offsets = offsets,
+                     .run_offsets = offsets,  // One run, at offset 0.
+                     .runs = 1,
+                     .steps = p.steps,
+                     .output = sums,
+                     .output_stride = 4 * panel_width,
+                     .finish = Finish::raw};
+
+  for (ptrdiff_t first = 0; first < count; first += block) {
+    product.rows = least(block, count - first);
+    for (ptrdiff_t i = 0; i < product.rows; ++i)
+      rows[i] = quantize_row(p, x + (first + i) * depth, codes + i * code_bytes);
+    for (ptrdiff_t channel = work.channel_begin; channel < work.channel_end; channel += panel_width) {
+      product.columns = least(work.channel_end - channel, panel_width);
+      const ptrdiff_t vector_row = 4 * round_up(product.columns, lanes);
+      const std::byte* biases = work.operands[0] + channel * output_bytes;
+      Destination to = {biases, 0, work.output + first * stride + 4 * channel, stride, {-infinity, infinity}};
+      product.panel = biases + vector_row;
+      for (ptrdiff_t group = 0; group < p.groups; ++group) {
+        product.input = codes + group * 4 * p.steps;
+        const std::byte* footer = multiply_codes(product);
+        if (group == p.groups - 1) to.range = p.range;
+        add_group(product, rows, footer, to);
+        to.start = to.output;
+        to.start_stride = stride;
+        product.panel = footer + 2 * vector_row;
+      }
+    }
+  }
+  return Status::ok;
+}
+
+}  // namespace sprat::kernels::SPRAT_SET

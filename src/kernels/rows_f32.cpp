@@ -1,0 +1,115 @@
+// Softmax, norms and reductions along the last axis. The first two may overwrite their input.
+#include "kernels/elementwise.h"
+#include "kernels/row_params.h"
+#include "kernels/simd/across.h"
+#include "kernels/simd/math.h"
+
+namespace sprat::kernels::SPRAT_SET {
+namespace {
+
+const float* first_run(const Work& work, const Extent& extent) {
+  return reinterpret_cast<const float*>(strip_input(work, extent, 4));
+}
+
+ptrdiff_t run_count(const Work& work, const Extent& extent) {
+  return ptrdiff_t{work.row_end - work.row_begin} * extent.columns;
+}
+
+template <class Term>
+SPRAT_INLINE void write_run(float* to, ptrdiff_t length, Term term) {
+  for_pieces<lanes>(0, length, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+    store_first(to + at, term(at, count), 4 * count);
+  });
+}
+
+// The position of the first NaN, or else of the first element that equals `extreme`.
+ptrdiff_t position_of(const float* x, ptrdiff_t length, float extreme) {
+  ptrdiff_t found = 0;
+  ptrdiff_t nan = -1;
+  for (ptrdiff_t i = length - 1; i >= 0; --i) {
+    found = x[i] == extreme ? i : found;
+    nan = __builtin_isnan(x[i]) ? i : nan;
+  }
+  return nan >= 0 ? nan : found;
+}
+
+}  // namespace
+
+Status softmax_f32(const Work& work) {
+  const auto p = params_of<SoftmaxParams>(work);
+  const ptrdiff_t length = p.extent.channels;
+  const float* x = first_run(work, p.extent);
+  auto* y = reinterpret_cast<float*>(work.output);
+  auto* powers = reinterpret_cast<float*>(work.scratch);
+  for (ptrdiff_t runs = run_count(work, p.extent); runs > 0; --runs, x += length, y += length) {
+    const Floats32 read{x};
+    F32 highest = largest_of(x, length);
+    // Then every power is 0, and stays so; but NaN still spreads.
+    const bool masked = p.zero_masked_rows != 0 && highest[0] == -infinity;
+    if (masked) highest = F32{};
+    const F32 sum = sum_of_run(length, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+      const F32 power = exp(read(at, count) - highest);
+      store(powers + at, power);
+      return power;
+    });
+    if (p.log != 0 && !masked) {
+      const float log_sum = __builtin_logf(sum[0]);
+      write_run(y, length,
+                [&](ptrdiff_t at, ptrdiff_t count) { return read(at, count) - highest - log_sum; });
+    } else {
+      const F32 factor = masked ? sum : 1.0F / sum;
+      write_run(y, length, [&](ptrdiff_t at, ptrdiff_t) { return load<F32>(powers + at) * factor; });
+    }
+  }
+  return Status::ok;
+}
+
+Status layer_norm_f32(const Work& work) {
+  const auto p = params_of<NormParams>(work);
+  const ptrdiff_t length = p.extent.channels;
+  const auto count = static_cast<float>(length);
+  const Floats32 scale{reinterpret_cast<const float*>(work.operands[0])};
+  const Floats32 shift{reinterpret_cast<const float*>(work.operands[1])};
+  const float* x = first_run(work, p.extent);
+  auto* y = reinterpret_cast<float*>(work.output);
+  for (ptrdiff_t runs = run_count(work, p.extent); runs > 0; --runs, x += length, y += length) {
+    const Floats32 read{x};
+    const F32 mean = p.rms != 0 ? F32{} : sum_of_run(length, read) / count;
+    const F32 squares = sum_of_run(length, [&](ptrdiff_t at, ptrdiff_t n) __attribute__((always_inline)) {
+      const F32 centred = read(at, n) - mean;
+      return centred * centred;
+    });
+    const float factor = 1 / __builtin_sqrtf(squares[0] / count + p.epsilon);
+    write_run(y, length, [&](ptrdiff_t at, ptrdiff_t n) __attribute__((always_inline)) {
+      return multiply_add((read(at, n) - mean) * factor, scale(at, n), shift(at, n));
+    });
+  }
+  return Status::ok;
+}
+
+Status reduce_rows_f32(const Work& work) {
+  const auto p = params_of<ReduceRowsParams>(work);
+  const ptrdiff_t length = p.extent.channels;
+  const float* x = first_run(work, p.extent);
+  const ptrdiff_t runs = run_count(work, p.extent);
+  const bool largest = p.kind == RowReduction::max || p.kind == RowReduction::argmax;
+  for (ptrdiff_t run = 0; run < runs; ++run, x += length) {
+    if (p.kind == RowReduction::sum) {
+      store(work.output + 4 * run, sum_of_run(length, Floats32{x})[0] / p.divisor);
+      continue;
+    }
+    // `max` takes a new NaN, and the comparison keeps an old one.
+    const float sign = largest ? 1 : -1;
+    const F32 best = across_run(
+        length, -infinity, [&](ptrdiff_t at, ptrdiff_t count) { return Floats32{x}(at, count) * sign; },
+        [](F32 old, F32 next) { return old <= infinity ? max(old, next) : old; });
+    if (p.kind >= RowReduction::argmin) {
+      store<int64_t>(work.output + 8 * run, position_of(x, length, best[0] * sign));
+    } else {
+      store(work.output + 4 * run, best[0] * sign);
+    }
+  }
+  return Status::ok;
+}
+
+}  // namespace sprat::kernels::SPRAT_SET

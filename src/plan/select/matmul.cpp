@@ -1,0 +1,136 @@
+// Products of run-time matrices, and dynamically quantized linear layers. row_params.h has the layouts.
+#include "ops/matmul.h"
+
+#include <algorithm>
+
+#include "kernels/row_params.h"
+#include "plan/select/select.h"
+
+namespace sprat {
+namespace {
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+Candidates select_float_product(const Request& request) {
+  const Value node = request.node;
+  const Value a = node.input(0);
+  const Value b = node.input(1);
+  const int axes = node.rank() - 2;
+  const int64_t rows = node.shape()[axes];
+  const int64_t depth = a.shape().back();
+  if (node.dtype() != DType::float32 || 4 * rows * depth > INT32_MAX) return {};
+
+  StagePlan stage = {.node = node, .operands = {b}, .out = Image::of(node.type())};
+  const bool streams_a = a.shape().product(0, axes) == node.shape().product(0, axes);
+  if (streams_a) {
+    stage.input = a;
+    stage.in = Image::of(a.type());
+  } else {
+    stage.operands.push_back(a);
+  }
+  MatmulParams params = {stage.out.extent(), static_cast<int32_t>(rows), static_cast<int32_t>(depth),
+                         node.attrs<MatmulAttrs>().transposed_b != 0 ? 1 : 0, streams_a ? 1 : 0};
+  for (int axis = 0; axis < axes; ++axis) {
+    const auto stride = [&](Value x) {
+      return static_cast<int32_t>(x.shape()[axis] == 1 ? 0 : x.shape().product(axis + 1, axes));
+    };
+    params.batch[axes - 1 - axis] = static_cast<int32_t>(node.shape()[axis]);
+    params.a_strides[axes - 1 - axis] = stride(a);
+    params.b_strides[axes - 1 - axis] = stride(b);
+  }
+  stage.set_kernel(KernelId::matmul_f32, params);
+
+  const IsaGeometry geometry = request.target.geometry();
+  stage.channel_step = int64_t{geometry.panel_vectors()} * geometry.lanes();
+  stage.scratch = {.fixed = real(4 * (rows + 32 + depth * stage.channel_step))};
+  const double products = real(depth + 4) * request.target.vector_cycles() / geometry.lanes();
+  // b is packed for each matrix that a strip touches.
+  const double packing = real(depth) / (params.transposed_b != 0 ? 3 : 10);
+  stage.cycles = {.fixed = 150,
+                  .per_channel = stage.out.columns == rows ? 0 : packing,
+                  .per_row_and_channel = real(stage.out.columns) * (products + packing / real(rows))};
+  return {stage};
+}
+
+void pack_dynamic(std::byte* to, Value node, const DynamicLinearParams& p, const IsaGeometry& geometry) {
+  const Bytes weights = evaluate(node.input(1));
+  const Bytes bias = evaluate(node.input(2));
+  const Bytes scales = evaluate(node.input(3));
+  const bool nibbles = node.input(1).dtype() == DType::uint4;
+  const auto weight_at = [bytes = weights.as<uint8_t>().data(), nibbles](int64_t at) {
+    return static_cast<int8_t>(nibbles ? (bytes[at >> 1] >> ((at & 1) * 4) & 15) - 8 : bytes[at]);
+  };
+  const int64_t word = geometry.int8_depth();
+  const int64_t outputs = p.extent.channels;
+  const int64_t panel_width = int64_t{geometry.panel_vectors()} * geometry.lanes();
+  for (int64_t first = 0; first < outputs; first += panel_width) {
+    const int64_t columns = std::min(panel_width, outputs - first);
+    const int64_t width = round_up(columns, geometry.lanes());
+    std::memcpy(to, bias.data() + 4 * first, 4 * columns);
+    to += 4 * width;
+    for (int64_t group = 0; group < p.groups; ++group) {
+      std::byte* footer = to + p.steps * width * word;
+      for (int64_t column = 0; column < columns; ++column) {
+        const int64_t number = (first + column) * p.groups + group;
+        auto* place = reinterpret_cast<int8_t*>(to) + column * word;
+        int32_t sum = 0;
+        for (int64_t k = 0, size = p.group_size; k < size; k += word, place += width * word) {
+          for (int64_t i = 0; i < std::min(word, size - k); ++i)
+            sum += place[i] = weight_at(number * size + k + i);
+        }
+        std::memcpy(footer + 4 * column, &sum, 4);
+        std::memcpy(footer + 4 * (width + column), scales.data() + 4 * number, 4);
+      }
+      to = footer + 8 * width;
+    }
+  }
+}
+
+Candidates select_dynamic_linear(const Request& request) {
+  const Value node = request.node;
+  if (!std::all_of(node->inputs.begin() + 1, node->inputs.end(), [](Value x) { return x.is_constant(); }))
+    return {};
+  const IsaGeometry geometry = request.target.geometry();
+  const int64_t groups = node.input(3).shape()[1];
+  const int64_t group_size = node.input(0).shape().back() / groups;
+  const int64_t steps = ceil_div(group_size, geometry.int8_depth());
+  const int64_t code_bytes = 4 * steps * groups;
+  if (group_size > INT32_MAX / (255 * 128) || code_bytes > INT32_MAX / DynamicLinearParams::block_rows)
+    return {};
+
+  StagePlan stage = window_stage(node, {});
+  const DynamicLinearParams params = {stage.out.extent(), static_cast<int32_t>(groups),
+                                      static_cast<int32_t>(group_size), static_cast<int32_t>(steps),
+                                      output_range(node.attrs<DynamicLinearAttrs>().bounds, node.type())};
+  stage.set_kernel(KernelId::dynamic_linear, params);
+  stage.channel_step = int64_t{geometry.panel_vectors()} * geometry.lanes();
+  Fingerprint key;
+  key.mix(KernelId::dynamic_linear);
+  for (const int64_t number : {stage.channel_step, int64_t{geometry.lanes()}, steps}) key.mix(number);
+  for (size_t i = 1; i < node->inputs.size(); ++i) key.mix(node.input(i)->fingerprint);
+  const int64_t output_bytes = 4 + groups * (steps * geometry.int8_depth() + 8);
+  stage.packing =
+      Packing{key, static_cast<size_t>(round_up(stage.out.channels, geometry.lanes()) * output_bytes),
+              [=](std::byte* to) { pack_dynamic(to, node, params, geometry); }};
+
+  const int64_t block =
+      std::min<int64_t>(DynamicLinearParams::block_rows, stage.out.rows * stage.out.columns);
+  stage.scratch = {.fixed = real(512 + block * (12 + 4 * stage.channel_step + code_bytes))};
+  const double width = real(stage.out.columns);
+  const double products = real(groups * (steps + 6)) * request.target.dot_cycles() / geometry.lanes();
+  stage.cycles = {.fixed = 150,
+                  .per_row = width * (80 + 4 * real(stage.in.channels) / geometry.lanes()),
+                  .per_channel = products,
+                  .per_row_and_channel = width * products};
+  return {stage};
+}
+
+}  // namespace
+
+Candidates select_matmul(const Request& request) {
+  if (request.node.is(ops::matmul_op)) return select_float_product(request);
+  if (request.node.is(ops::dynamic_linear_op)) return select_dynamic_linear(request);
+  return {};
+}
+
+}  // namespace sprat

@@ -1,0 +1,93 @@
+// Softmax, norms and reductions.
+#include "kernels/row_params.h"
+#include "ops/normalize.h"
+#include "ops/reduce.h"
+#include "ops/window.h"
+#include "plan/select/select.h"
+
+namespace sprat {
+namespace {
+
+// Like an elementwise stage, but it needs every channel of a pixel.
+StagePlan row_stage(const Request& request, double operations) {
+  StagePlan stage = elementwise_stage(request, request.node.input(0), operations);
+  stage.channel_step = 0;
+  stage.channelwise = false;
+  stage.cycles.per_row = 30 * static_cast<double>(stage.out.columns);
+  return stage;
+}
+
+StagePlan softmax_stage(const Request& request) {
+  const auto& attrs = request.node.attrs<SoftmaxAttrs>();
+  StagePlan stage = row_stage(request, 24);
+  stage.set_kernel(KernelId::softmax_f32, SoftmaxParams{stage.out.extent(), attrs.log != 0 ? 1 : 0,
+                                                        attrs.zero_masked_rows != 0 ? 1 : 0});
+  stage.scratch = {.fixed = 64, .per_channel = 4};
+  return stage;
+}
+
+StagePlan norm_stage(const Request& request) {
+  const auto& attrs = request.node.attrs<NormAttrs>();
+  StagePlan stage = row_stage(request, 14);
+  stage.set_kernel(KernelId::layer_norm_f32,
+                   NormParams{stage.out.extent(), attrs.epsilon.f32(), attrs.rms != 0 ? 1 : 0});
+  stage.operands = {request.node.input(1), request.node.input(2)};
+  return stage;
+}
+
+StagePlan reduce_rows_stage(Value node, int64_t length) {
+  const Reduce kind = node.attrs<ReduceAttrs>().kind;
+  StagePlan stage = {.node = node, .input = node.input(0), .out = Image::of(node.type())};
+  if (stage.out.channels != 1) stage.out = {1, node.type().elements(), 1, 1, stage.out.element_bytes};
+  stage.in = {stage.out.images, stage.out.rows, stage.out.columns, length, 4};
+  ReduceRowsParams params = {stage.in.extent(), RowReduction::sum,
+                             kind == Reduce::mean ? static_cast<float>(length) : 1};
+  if (kind == Reduce::min) params.kind = RowReduction::min;
+  if (kind == Reduce::max) params.kind = RowReduction::max;
+  if (kind == Reduce::argmin) params.kind = RowReduction::argmin;
+  if (kind == Reduce::argmax) params.kind = RowReduction::argmax;
+  stage.set_kernel(KernelId::reduce_rows_f32, params);
+  stage.cycles = {.fixed = 60, .per_row = static_cast<double>(stage.in.columns * (160 + length)) / 8};
+  return stage;
+}
+
+// The maximum over outer axes is a max pool of one tall window.
+Candidates select_column_maximum(Value node, const Image& in) {
+  const Window rows = {.size = in.rows};
+  if (!fits_kernels(in, rows, {})) return {};
+  StagePlan stage = window_stage(node, rows);
+  stage.in = in;
+  stage.out = {in.images, 1, 1, in.channels, in.element_bytes};
+  stage.set_kernel(node.dtype() == DType::float32 ? KernelId::max_pool_f32 : KernelId::max_pool_u8,
+                   PoolParams{axis_of(rows, in.rows, 1), axis_of({}, 1, 1), in.extent().channels,
+                              output_range({}, node.type())});
+  stage.channelwise = true;
+  stage.channel_step = 64 / in.element_bytes;
+  stage.cycles = {.fixed = 60, .per_channel = static_cast<double>(in.rows * in.element_bytes) / 16};
+  return {stage};
+}
+
+Candidates select_reduce(Value node) {
+  const auto& attrs = node.attrs<ReduceAttrs>();
+  const Value x = node.input(0);
+  const Image in = {x.shape().product(0, attrs.first), x.shape().product(attrs.first, attrs.last), 1,
+                    x.shape().product(attrs.last, x.rank()), static_cast<int64_t>(byte_size(x.dtype()))};
+  const bool floats = x.dtype() == DType::float32;
+  if (floats && in.channels == 1 && attrs.kind != Reduce::prod) return {reduce_rows_stage(node, in.rows)};
+  if ((floats || x.dtype() == DType::uint8) && attrs.kind == Reduce::max)
+    return select_column_maximum(node, in);
+  return {};
+}
+
+}  // namespace
+
+Candidates select_rows(const Request& request) {
+  const Value node = request.node;
+  if (node.is(ops::reduce_op)) return select_reduce(node);
+  if (node.dtype() != DType::float32) return {};
+  if (node.is(ops::softmax_op)) return {softmax_stage(request)};
+  if (node.is(ops::layer_norm_op)) return {norm_stage(request)};
+  return {};
+}
+
+}  // namespace sprat

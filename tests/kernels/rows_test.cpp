@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <limits>
+
+#include "kernels/harness.h"
+
+namespace sprat::test {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+Shape any_rows(Sample& s) {
+  Shape shape;
+  for (int64_t axes = s.number(0, 3); axes > 0; --axes) shape.push_back(s.number(1, 4));
+  shape.push_back(s.one_of({1, 4, 32, s.number(1, 100), s.number(1, 100), shape.rank() < 2 ? 9000 : 7}));
+  return shape;
+}
+
+// The first row is all minus infinity, and other values here and there are not finite.
+Value awkward_rows(Sample& s) {
+  const TensorType type = {DType::float32, any_rows(s)};
+  const Bytes plain = s.data(type, 30);
+  std::vector<float> values(plain.as<float>().begin(), plain.as<float>().end());
+  if (s.chance(0.5)) std::fill_n(values.begin(), type.shape.back(), -infinity);
+  for (const float special : {std::numeric_limits<float>::quiet_NaN(), infinity, -infinity, 30.0F, 30.0F}) {
+    if (s.chance(0.5)) values[s.number(0, type.elements() - 1)] = special;
+  }
+  return s.input(type, Bytes::copy_of(values.data(), plain.size()));
+}
+
+TEST(Rows, Softmax) {
+  const auto build = [](Sample& s) {
+    const Value x = awkward_rows(s);
+    return ops::softmax(x, x.rank() - 1, {s.number(0, 1), s.number(0, 1)});
+  };
+  EXPECT_EQ(expect_matches_reference(build, 200), Names{"softmax_f32"});
+}
+
+TEST(Rows, Norms) {
+  const auto build = [](Sample& s) {
+    const Value x = ops::binary(Binary::add, s.input({DType::float32, any_rows(s)}), 5.0);
+    const TensorType channels = {DType::float32, {x.shape().back()}};
+    const Value scale = s.constant(channels);
+    return ops::layer_norm(x, scale, s.input(channels), {1e-2, s.number(0, 1)});
+  };
+  EXPECT_EQ(expect_matches_reference(build, 100), (Names{"binary_f32", "layer_norm_f32"}));
+}
+
+TEST(Rows, Reductions) {
+  for (const Reduce kind :
+       {Reduce::sum, Reduce::mean, Reduce::min, Reduce::max, Reduce::argmin, Reduce::argmax}) {
+    const auto build = [&](Sample& s) {
+      const Value x = awkward_rows(s);
+      return ops::reduce(kind, x, s.number(0, x.rank() - 1), x.rank());
+    };
+    EXPECT_EQ(expect_matches_reference(build, 50, 1e-4F), Names{"reduce_rows_f32"});
+  }
+}
+
+TEST(Rows, MaximumOverOuterAxes) {
+  const auto build = [](Sample& s) {
+    const Value x =
+        s.activations({s.number(1, 3), s.number(1, 9), s.number(1, 9), s.number(2, 150)}, s.chance(0.5));
+    return ops::reduce(Reduce::max, x, s.number(0, 1), s.number(2, 3));
+  };
+  EXPECT_EQ(expect_matches_reference(build, 40, 0), (Names{"max_pool_f32", "max_pool_u8"}));
+}
+
+TEST(Products, RunTimeMatrices) {
+  const auto build = [](Sample& s) {
+    Shape a;
+    Shape b;
+    for (int64_t axes = s.number(0, 3); axes > 0; --axes) {
+      const int64_t size = s.number(1, 3);
+      a.push_back(s.chance(0.8) ? size : 1);
+      b.push_back(s.chance(0.8) ? size : 1);
+    }
+    const int64_t depth = s.number(1, 40);
+    const int64_t columns = s.one_of({1, 3, 64, s.number(1, 150)});
+    const bool transposed = s.chance(0.5);
+    a.push_back(s.number(1, 20));
+    a.push_back(depth);
+    b.push_back(transposed ? columns : depth);
+    b.push_back(transposed ? depth : columns);
+    const Value left = s.input({DType::float32, a});
+    return ops::matmul(left, s.input({DType::float32, b}), transposed);
+  };
+  EXPECT_EQ(expect_matches_reference(build, 150), Names{"matmul_f32"});
+}
+
+TEST(Products, AttentionAsOneChain) {
+  const auto build = [](Sample& s) {
+    const int64_t length = s.number(1, 50);
+    const Shape heads = s.chance(0.5) ? Shape{2, 3, length, 16} : Shape{3, length, 16};
+    const Value query = s.input({DType::float32, heads});
+    const Value scores = ops::matmul(query, s.input({DType::float32, heads}), true);
+    const Value masked = ops::binary(Binary::add, scores, s.input({DType::float32, {length}}));
+    return ops::matmul(ops::softmax(masked, masked.rank() - 1), s.input({DType::float32, heads}));
+  };
+  EXPECT_EQ(expect_matches_reference(build, 30), (Names{"binary_f32", "matmul_f32", "softmax_f32"}));
+}
+
+TEST(Products, DynamicLinear) {
+  const auto build = [](Sample& s) {
+    const int64_t groups = s.one_of({1, 1, 3});
+    const int64_t depth = groups * s.one_of({32, s.number(1, 100)});
+    const int64_t outputs = s.one_of({1, 64, s.number(1, 150)});
+    const Shape shape =
+        s.chance(0.5) ? Shape{s.one_of({1, 7, 200}), depth} : Shape{2, 3, s.number(1, 5), depth};
+    // Rows of one sign, and of nothing but zeros, have their zero point at an end.
+    const Bounds signs[] = {{}, {}, {.min = 0}, {.max = 0}, {0, 0}};
+    const Value x =
+        ops::unary(Unary::neg, ops::clamp(s.input({DType::float32, shape}, 3), signs[s.number(0, 4)]));
+    const Value weights = s.constant({s.chance(0.5) ? DType::int8 : DType::uint4, {outputs, depth}});
+    const Value scales = s.constant({DType::float32, {outputs, groups}}, 0.01F);
+    const Value bias = s.constant({DType::float32, {outputs}});
+    return ops::dynamic_linear(x, weights, scales, bias, s.chance(0.7) ? Bounds{} : Bounds{-0.5, 1});
+  };
+  EXPECT_EQ(expect_matches_reference(build, 120), (Names{"dynamic_linear", "unary_f32"}));
+}
+
+}  // namespace
+}  // namespace sprat::test
