@@ -20,17 +20,17 @@ template <class Function>
 Status combine(const Work& work, Function function) {
   const auto& p = params_of<BinaryParams>(work);
   const std::byte* input = strip_input(work, p.extent, 4);
-  const std::byte* other = work.operands[0];
+
   std::byte* output = work.output;
   const Clamp clamp(p.range);
-  for_element_pairs<lanes>(work, p.extent, p.other,
-                           [=](ptrdiff_t at, ptrdiff_t count, ptrdiff_t other_at, bool per_channel)
-                               __attribute__((always_inline)) {
-                                 const F32 a = load_first<F32>(input + 4 * at, 4 * count);
-                                 const F32 b = per_channel ? load_first<F32>(other + 4 * other_at, 4 * count)
-                                                           : splat<F32>(load<float>(other + 4 * other_at));
-                                 store_first(output + 4 * at, clamp(function(a, b)), 4 * count);
-                               });
+  for_element_pairs<lanes, float>(work, p.extent, p.other,
+                                  [=](ptrdiff_t at, ptrdiff_t count, const float* other, bool per_channel)
+                                      __attribute__((always_inline)) {
+                                        const F32 a = load_first<F32>(input + 4 * at, 4 * count);
+                                        const F32 b = per_channel ? load_first<F32>(other, 4 * count)
+                                                                  : splat<F32>(*other);
+                                        store_first(output + 4 * at, clamp(function(a, b)), 4 * count);
+                                      });
   return Status::ok;
 }
 

@@ -9,22 +9,19 @@ namespace {
 template <class Params, class Function>
 Status combine(const Work& work, const Params& p, Function function) {
   const std::byte* input = strip_input(work, p.extent, 1);
-  const std::byte* other = work.operands[0];
+
   std::byte* output = work.output;
   const CodePacker pack(p.range);
-  for_element_pairs<vector_bytes>(
+  for_element_pairs<vector_bytes, uint8_t>(
       work, p.extent, p.other,
-      [=](ptrdiff_t at, ptrdiff_t count, ptrdiff_t other_at,
-          bool per_channel) __attribute__((always_inline)) {
-        const U8 a = load_first<U8>(input + at, count);
-        const U8 b = per_channel ? load_first<U8>(other + other_at, count)
-                                 : splat<U8>(load<uint8_t>(other + other_at));
-        const I16 low = function(interleave<8, false>(a, U8{}), interleave<8, false>(b, U8{}));
-        const I16 high = function(interleave<8, true>(a, U8{}), interleave<8, true>(b, U8{}));
-        store_first(output + at,
-                    pack.join(add_saturating(low, pack.zero_point), add_saturating(high, pack.zero_point)),
-                    count);
-      });
+      [=](ptrdiff_t at, ptrdiff_t count, const uint8_t* other, bool per_channel)
+          __attribute__((always_inline)) {
+            const U8 a = load_first<U8>(input + at, count);
+            const U8 b = per_channel ? load_first<U8>(other, count) : splat<U8>(*other);
+            const I16 low = function(interleave<8, false>(a, U8{}), interleave<8, false>(b, U8{}));
+            const I16 high = function(interleave<8, true>(a, U8{}), interleave<8, true>(b, U8{}));
+            store_first(output + at, pack.join(low, high), count);
+          });
   return Status::ok;
 }
 

@@ -20,7 +20,8 @@ Status quantize_with(const Work& work, Scale scale) {
           return round_to_int(min(max(scaled, -limit), limit));  // In this order NaN becomes the lowest code.
         };
         constexpr ptrdiff_t step = lanes;
-        store_first(output + at, pack(part(0), part(step), part(2 * step), part(3 * step)) ^ flip, count);
+        store_first(output + at, pack.in_order(part(0), part(step), part(2 * step), part(3 * step)) ^ flip,
+                    count);
       });
   return Status::ok;
 }

@@ -13,10 +13,11 @@ void convolve_tile(const Work& work, ptrdiff_t y, ptrdiff_t x, ptrdiff_t begin, 
   const ptrdiff_t row_bytes = columns.input * pixel_bytes;
   const ptrdiff_t top = y * p.rows.stride - p.rows.pad;
   const ptrdiff_t left = x * columns.stride - columns.pad;
-  const ptrdiff_t first_tap = top < 0 ? ceil_div(-top, p.rows.dilation) : 0;
-  const ptrdiff_t last_top = top + (p.rows.size - 1) * ptrdiff_t{p.rows.dilation};
-  const ptrdiff_t end_tap =
-      last_top < p.rows.input ? p.rows.size : ceil_div(most(p.rows.input - top, 0), p.rows.dilation);
+  const auto taps_within = [&](ptrdiff_t rows) {
+    return rows <= 0 ? 0 : p.rows.dilation == 1 ? rows : ceil_div(rows, p.rows.dilation);
+  };
+  const ptrdiff_t first_tap = taps_within(-top);
+  const ptrdiff_t end_tap = least(p.rows.size, taps_within(p.rows.input - top));
   const ptrdiff_t corner =
       (top + first_tap * p.rows.dilation - work.input_first_row) * row_bytes + left * pixel_bytes;
   const ptrdiff_t tap_bytes = p.rows.dilation * row_bytes;
@@ -53,16 +54,22 @@ void convolve_rows(const Work& work) {
   const ptrdiff_t begin = work.channel_begin * ptrdiff_t{4};
   const ptrdiff_t end = work.channel_end * ptrdiff_t{4};
   const ptrdiff_t whole_end = Size == 0 ? begin : end - (end - begin) % vector_bytes;
-  for (ptrdiff_t y = work.row_begin; y < work.row_end; ++y) {
-    for (ptrdiff_t x = 0; x < columns.output; x += Pixels) {
-      if constexpr (Size != 0) {
-        const ptrdiff_t left = x * Stride - columns.pad;
-        const bool inside = left >= 0 && left + (Pixels - 1) * Stride + Size <= columns.input;
-        (inside ? convolve_tile<Size, Stride, Pixels, false>
-                : convolve_tile<Size, Stride, Pixels, true>)(work, y, x, begin, whole_end);
+  const ptrdiff_t chunk = params_of<DepthwiseParams>(work).chunk_channels * ptrdiff_t{4};
+  // Down the rows, a chunk of channels at a time, so that the rows that windows share stay in the first
+  // cache.
+  for (ptrdiff_t x = 0; x < columns.output; x += Pixels) {
+    if constexpr (Size != 0) {
+      const ptrdiff_t left = x * Stride - columns.pad;
+      const bool inside = left >= 0 && left + (Pixels - 1) * Stride + Size <= columns.input;
+      const auto convolve =
+          inside ? convolve_tile<Size, Stride, Pixels, false> : convolve_tile<Size, Stride, Pixels, true>;
+      for (ptrdiff_t at = begin; at < whole_end; at += chunk) {
+        for (ptrdiff_t y = work.row_begin; y < work.row_end; ++y)
+          convolve(work, y, x, at, least(at + chunk, whole_end));
       }
-      if (whole_end != end) convolve_tile<0, 0, Pixels, true>(work, y, x, whole_end, end);
     }
+    for (ptrdiff_t y = work.row_begin; y < work.row_end && whole_end != end; ++y)
+      convolve_tile<0, 0, Pixels, true>(work, y, x, whole_end, end);
   }
 }
 

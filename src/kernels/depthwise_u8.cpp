@@ -19,9 +19,16 @@ struct Patch {
   const std::byte* weights;
 };
 
-// Stores four vectors, in which each 32-bit lane holds one channel of all the rows.
-template <class Codes>
-SPRAT_INLINE void store_interleaved(std::byte* to, const Codes (&rows)[depth]) {
+// One column of `depth` input rows: four vectors, in which each 32-bit lane holds one channel of all the
+// rows.
+template <int Bytes>
+struct Column {
+  Vec<int32_t, Bytes> quarters[4];
+};
+
+template <int Bytes>
+SPRAT_INLINE Column<Bytes> interleave_rows(const Vec<uint8_t, Bytes> (&rows)[depth]) {
+  using Codes = Vec<uint8_t, Bytes>;
   Codes low[2];
   Codes high[2];
   SPRAT_UNROLL
@@ -32,54 +39,139 @@ SPRAT_INLINE void store_interleaved(std::byte* to, const Codes (&rows)[depth]) {
     low[i] = interleave<8, false>(first, second);
     high[i] = interleave<8, true>(first, second);
   }
-  store(to, interleave<16, false>(low[0], low[1]));
-  store(to + sizeof(Codes), interleave<16, true>(low[0], low[1]));
-  store(to + 2 * sizeof(Codes), interleave<16, false>(high[0], high[1]));
-  store(to + 3 * sizeof(Codes), interleave<16, true>(high[0], high[1]));
+  const auto words = [](Codes codes) { return bits_as<Vec<int32_t, Bytes>>(codes); };
+  return {{words(interleave<16, false>(low[0], low[1])), words(interleave<16, true>(low[0], low[1])),
+           words(interleave<16, false>(high[0], high[1])), words(interleave<16, true>(high[0], high[1]))}};
 }
 
-// Fills scratch with [groups][columns][4] vectors. Scratch begins with a row of padding.
+// Reads a group of a patch's input rows, a column at a time. Rows outside the input come from a vector of
+// padding at the start of scratch. `Used` says how many of the group's rows have weights.
+template <int Bytes, int Used = depth>
+class GroupReader {
+ public:
+  SPRAT_INLINE GroupReader(const Work& work, const Patch& patch, ptrdiff_t first_row)
+      : channels_(patch.channels) {
+    const auto& p = params_of<DepthwiseParams>(work);
+    const ptrdiff_t height = (patch.rows - 1) * p.rows.stride + p.rows.size;
+    const ptrdiff_t x = most(patch.x * p.columns.stride - p.columns.pad, 0);
+    SPRAT_UNROLL
+    for (int i = 0; i < Used; ++i) {
+      const ptrdiff_t y = patch.y * p.rows.stride - p.rows.pad + (first_row + i) * p.rows.dilation;
+      const bool inside = first_row + i < height && y >= 0 && y < p.rows.input && x < p.columns.input;
+      from_[i] = inside ? work.input + ((y - work.input_first_row) * p.columns.input + x) * p.channels +
+                              patch.channel
+                        : work.scratch;
+      steps_[i] = inside ? p.channels : 0;
+    }
+  }
+
+  // The next column that lies inside the input.
+  template <bool Whole>
+  SPRAT_INLINE Column<Bytes> next() {
+    Vec<uint8_t, Bytes> rows[depth];
+    SPRAT_UNROLL
+    for (int i = 0; i < Used; ++i) {
+      rows[i] = load_first<Vec<uint8_t, Bytes>>(from_[i], Whole ? Bytes : channels_);
+      from_[i] += steps_[i];
+    }
+    SPRAT_UNROLL
+    for (int i = Used; i < depth; ++i) rows[i] = rows[Used - 1];
+    return interleave_rows<Bytes>(rows);
+  }
+
+ private:
+  const std::byte* from_[Used];
+  ptrdiff_t steps_[Used];
+  ptrdiff_t channels_;
+};
+
 template <int Bytes>
-void interleave_patch(const Work& work, const Patch& patch, std::byte* to) {
-  using Codes = Vec<uint8_t, Bytes>;
+SPRAT_INLINE Column<Bytes> padding_column(const Work& work) {
+  const auto codes = load<Vec<uint8_t, Bytes>>(work.scratch);
+  const auto words =
+      bits_as<Vec<int32_t, Bytes>>(depth == 4 ? codes : interleave<8, false>(codes, decltype(codes){}));
+  return {{words, words, words, words}};
+}
+
+// Writes [groups][columns] of the patch's input.
+template <int Bytes>
+void interleave_patch(const Work& work, const Patch& patch, Column<Bytes>* to) {
   const auto& p = params_of<DepthwiseParams>(work);
-  const ptrdiff_t stride = p.channels;
-  const ptrdiff_t channels = patch.channels;
-  const ptrdiff_t top = patch.y * p.rows.stride - p.rows.pad;
   const ptrdiff_t height = (patch.rows - 1) * p.rows.stride + p.rows.size;
   const ptrdiff_t left = patch.x * p.columns.stride - p.columns.pad;
-  const ptrdiff_t begin = least(most(-left, 0), patch.columns);
-  const ptrdiff_t end = most(least(p.columns.input - left, patch.columns), begin);
-  const Codes padding = splat<Codes>(static_cast<uint8_t>(p.pad_code));
-  const Codes interleaved_padding = depth == 4 ? padding : interleave<8, false>(padding, Codes{});
-  const auto pad = [&](ptrdiff_t columns) {
-    for (ptrdiff_t i = 0; i < 4 * columns; ++i, to += Bytes) store(to, interleaved_padding);
-  };
-  store(work.scratch, padding);
-
-  for (ptrdiff_t first = 0; first < height; first += depth) {
-    const std::byte* from[depth];
-    ptrdiff_t steps[depth];
+  const ptrdiff_t columns = patch.columns;
+  const ptrdiff_t begin = least(most(-left, 0), columns);
+  const ptrdiff_t end = most(least(p.columns.input - left, columns), begin);
+  const Column<Bytes> padding = padding_column<Bytes>(work);
+  const auto append = [&](const Column<Bytes>& column) __attribute__((always_inline)) {
     SPRAT_UNROLL
-    for (int i = 0; i < depth; ++i) {
-      const ptrdiff_t y = top + (first + i) * p.rows.dilation;
-      const bool inside = first + i < height && y >= 0 && y < p.rows.input && begin < end;
-      from[i] = inside ? work.input + ((y - work.input_first_row) * p.columns.input + left + begin) * stride +
-                             patch.channel
-                       : work.scratch;
-      steps[i] = inside ? stride : 0;
-    }
-    pad(begin);
-    for (ptrdiff_t column = begin; column < end; ++column, to += 4 * sizeof(Codes)) {
-      Codes rows[depth];
+    for (int j = 0; j < 4; ++j) to->quarters[j] = column.quarters[j];
+    ++to;
+  };
+  for (ptrdiff_t first = 0; first < height; first += depth) {
+    GroupReader<Bytes> reader(work, patch, first);
+    for (ptrdiff_t x = 0; x < begin; ++x) append(padding);
+    for (ptrdiff_t x = begin; x < end; ++x) append(reader.template next<false>());
+    for (ptrdiff_t x = end; x < columns; ++x) append(padding);
+  }
+}
+
+// A 3x3 window whose band is one group. With 32 registers its three columns never leave them, and loading and
+// interleaving overlap with the products.
+template <int Stride, int Bytes, bool Fast>
+void slide_3x3(const Work& work, const Patch& patch) {
+  using Words = Vec<int32_t, Bytes>;
+  constexpr int band = Stride == 1 ? 2 : 1;
+  const auto& p = params_of<DepthwiseParams>(work);
+  const ptrdiff_t stride = p.channels;
+  const ptrdiff_t row_bytes = p.columns.output * stride;
+  const ptrdiff_t next_row = patch.rows > 1 ? row_bytes : 0;
+  const ptrdiff_t channels = Fast ? Bytes : patch.channels;
+  const size_t width = p.columns.input;
+  const std::byte* block = patch.weights;
+  std::byte* output = work.output + (patch.y - work.row_begin) * row_bytes + patch.x * stride + patch.channel;
+  const CodePacker<Bytes> pack(p.range);
+  Vec<float, Bytes> scales[4];
+  Words biases[4];
+  SPRAT_UNROLL
+  for (ptrdiff_t j = 0; j < 4; ++j) {
+    biases[j] = load<Words>(block + j * vector_bytes);
+    scales[j] = load<Vec<float, Bytes>>(block + (4 + j) * vector_bytes);
+  }
+
+  GroupReader<Bytes, band + 2> reader(work, patch, 0);
+  ptrdiff_t x = patch.x * Stride - p.columns.pad;
+  const auto next = [&]() __attribute__((always_inline)) {
+    return __builtin_expect(static_cast<size_t>(x++) < width, 1) ? reader.template next<Fast>()
+                                                                 : padding_column<Bytes>(work);
+  };
+  Column<Bytes> left;
+  Column<Bytes> middle = Stride == 1 ? next() : Column<Bytes>{};
+  Column<Bytes> right = next();
+  for (ptrdiff_t pixels = patch.pixels; pixels != 0; --pixels, output += stride) {
+    left = Stride == 1 ? middle : right;
+    middle = Stride == 1 ? right : next();
+    right = next();
+    // Tap by tap across all the sums, so that no instruction waits for the one before.
+    Words sums[band][4];
+    SPRAT_UNROLL
+    for (ptrdiff_t tap = 0; tap < 3; ++tap) {
+      const Column<Bytes>& column = tap == 0 ? left : tap == 1 ? middle : right;
       SPRAT_UNROLL
-      for (int i = 0; i < depth; ++i) {
-        rows[i] = load_first<Codes>(from[i], channels);
-        from[i] += steps[i];
+      for (ptrdiff_t i = 0; i < 4 * band; ++i) {
+        Words& sum = sums[i / 4][i % 4];
+        sum = dot(tap == 0 ? biases[i % 4] : sum, column.quarters[i % 4],
+                  load<Words>(block + (8 + 3 * i + tap) * vector_bytes));
       }
-      store_interleaved(to, rows);
     }
-    pad(patch.columns - end);
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < 4 * band; ++i) sums[i / 4][i % 4] = rescale(sums[i / 4][i % 4], scales[i % 4]);
+    // A band without its second row writes the first last, to the same place.
+    SPRAT_UNROLL
+    for (ptrdiff_t row = band - 1; row >= 0; --row) {
+      store_first(output + row * next_row,
+                  pack.template join<Fast>(sums[row][0], sums[row][1], sums[row][2], sums[row][3]), channels);
+    }
   }
 }
 
@@ -88,7 +180,7 @@ void convolve_patch(const Work& work, const Patch& patch) {
   using Words = Vec<int32_t, Bytes>;
   const auto& p = params_of<DepthwiseParams>(work);
   std::byte* interleaved = work.scratch + 64;
-  interleave_patch<Bytes>(work, patch, interleaved);
+  interleave_patch(work, patch, reinterpret_cast<Column<Bytes>*>(interleaved));
 
   constexpr ptrdiff_t column_bytes = 4 * sizeof(Words);
   const Axis columns = p.columns;
@@ -133,14 +225,15 @@ void convolve_patch(const Work& work, const Patch& patch) {
       quarter(0, even);
       quarter(1, odd);
       SPRAT_UNROLL
-      for (int x = 0; x < tile; ++x) first_half[x] = pack.pair(even[x], odd[x]);
+      for (int x = 0; x < tile; ++x) first_half[x] = narrow_signed(even[x], odd[x]);
       quarter(2, even);
       quarter(3, odd);
       // Narrowing undoes the order of the interleaving.
       SPRAT_UNROLL
       for (ptrdiff_t x = 0; x < tile; ++x) {
         if (x < pixels)
-          store_first(output + x * stride, pack.join(first_half[x], pack.pair(even[x], odd[x])), channels);
+          store_first(output + x * stride, pack.join(first_half[x], narrow_signed(even[x], odd[x])),
+                      channels);
       }
       if (pixels > tile) {
         input += tile * (columns.stride * column_bytes);
@@ -150,26 +243,40 @@ void convolve_patch(const Work& work, const Patch& patch) {
   }
 }
 
+template <int Size, int Stride, int Bytes>
+SPRAT_INLINE void convolve_block(const Work& work, const Patch& patch) {
+  if constexpr (Size == 3 && geometry.slides_in_registers()) {
+    const auto& p = params_of<DepthwiseParams>(work);
+    if (p.in_registers != 0) {
+      const bool fast = patch.channels == Bytes && CodePacker<Bytes>(p.range).plain;
+      return (fast ? slide_3x3<Stride, Bytes, true> : slide_3x3<Stride, Bytes, false>)(work, patch);
+    }
+  }
+  convolve_patch<Size, Stride, Bytes>(work, patch);
+}
+
 template <int Size, int Stride>
 void convolve_rows(const Work& work) {
   constexpr int half_bytes = vector_bytes > 16 ? vector_bytes / 2 : vector_bytes;
   const auto& p = params_of<DepthwiseParams>(work);
   const ptrdiff_t block_vectors = 8 + ptrdiff_t{4} * p.band_rows * p.row_groups * p.columns.size;
+  store(work.scratch, splat<U8>(static_cast<uint8_t>(p.pad_code)));
   Patch patch = {};
-  for (patch.y = work.row_begin; patch.y < work.row_end; patch.y += p.band_rows) {
-    patch.rows = least(p.band_rows, work.row_end - patch.y);
-    for (patch.x = 0; patch.x < p.columns.output; patch.x += p.chunk_columns) {
-      patch.pixels = least(p.chunk_columns, p.columns.output - patch.x);
-      patch.columns = (round_up(patch.pixels, tile) - 1) * p.columns.stride +
-                      (p.columns.size - 1) * ptrdiff_t{p.columns.dilation} + 1;
-      for (patch.channel = work.channel_begin; patch.channel < work.channel_end;
-           patch.channel += vector_bytes) {
-        patch.channels = least(vector_bytes, work.channel_end - patch.channel);
-        patch.weights = work.operands[0] + patch.channel * block_vectors;
+  // Down the rows first: neighbouring bands share input rows, and all share the block's weights.
+  for (patch.x = 0; patch.x < p.columns.output; patch.x += p.chunk_columns) {
+    patch.pixels = least(p.chunk_columns, p.columns.output - patch.x);
+    patch.columns = (round_up(patch.pixels, tile) - 1) * p.columns.stride +
+                    (p.columns.size - 1) * ptrdiff_t{p.columns.dilation} + 1;
+    for (patch.channel = work.channel_begin; patch.channel < work.channel_end;
+         patch.channel += vector_bytes) {
+      patch.channels = least(vector_bytes, work.channel_end - patch.channel);
+      patch.weights = work.operands[0] + patch.channel * block_vectors;
+      for (patch.y = work.row_begin; patch.y < work.row_end; patch.y += p.band_rows) {
+        patch.rows = least(p.band_rows, work.row_end - patch.y);
         if (patch.channels <= half_bytes) {
-          convolve_patch<Size, Stride, half_bytes>(work, patch);
+          convolve_block<Size, Stride, half_bytes>(work, patch);
         } else {
-          convolve_patch<Size, Stride, vector_bytes>(work, patch);
+          convolve_block<Size, Stride, vector_bytes>(work, patch);
         }
       }
     }

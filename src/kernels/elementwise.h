@@ -34,9 +34,10 @@ SPRAT_INLINE void for_elements(const Work& work, const Extent& extent, Step step
   for (ptrdiff_t run = 0; run < runs; ++run) for_pieces<Width>(run * stride + first, length, step);
 }
 
-// The same with a second operand: step(position, count, other position, per channel), where the last says
-// whether the other operand advances with the elements or is one value.
-template <int Width, class Step>
+// The same with a second operand of `Element`s: step(position, count, address, per channel), where the last
+// says whether the operand's values at that address advance with the elements, or one serves them all.
+// Scratch: a pixel of it, and two vectors.
+template <int Width, class Element, class Step>
 SPRAT_INLINE void for_element_pairs(const Work& work, const Extent& extent, const Broadcast& other,
                                     Step step) {
   constexpr int inner = Broadcast::max_axes - 1;
@@ -55,16 +56,33 @@ SPRAT_INLINE void for_element_pairs(const Work& work, const Extent& extent, cons
     for (int axis = inner; number != 0; number /= other.sizes[axis--]) {
       other_at += number % other.sizes[axis] * other.strides[axis];
     }
-    const ptrdiff_t length = contiguous ? count * channels : channels;
-    for (ptrdiff_t run = 0; run < (contiguous ? 1 : count); ++run, other_at += other_stride) {
+    const auto* values = reinterpret_cast<const Element*>(work.operands[0]) + other_at;
+    ptrdiff_t runs = contiguous ? 1 : count;
+    ptrdiff_t length = contiguous ? count * channels : channels;
+    // One pixel for many, as in squeeze-excite: repeated in scratch, it lets whole vectors run across pixels.
+    ptrdiff_t period = PTRDIFF_MAX;
+    if (per_channel && other_stride == 0 && channels == stride && stride % Width != 0 && count > 8) {
+      period = round_up(Width, stride);
+      auto* repeated = reinterpret_cast<Element*>(work.scratch);
+      for (ptrdiff_t at = 0; at < period + Width; at += stride) {
+        __builtin_memcpy(repeated + at, values, least(stride, period + Width - at) * sizeof(Element));
+      }
+      values = repeated;
+      runs = 1;
+      length = count * channels;
+    }
+    for (ptrdiff_t run = 0; run < runs; ++run, values += other_stride) {
       const ptrdiff_t begin = (pixel + run) * stride + first;
       if (per_channel) {
+        ptrdiff_t phase = 0;
         for_pieces<Width>(begin, length, [&](ptrdiff_t at, ptrdiff_t n) __attribute__((always_inline)) {
-          step(at, n, other_at + at - begin, true);
+          step(at, n, values + phase, true);
+          phase += Width;
+          if (phase >= period) phase -= period;
         });
       } else {
         for_pieces<Width>(begin, length, [&](ptrdiff_t at, ptrdiff_t n) __attribute__((always_inline)) {
-          step(at, n, other_at, false);
+          step(at, n, values, false);
         });
       }
     }

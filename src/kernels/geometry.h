@@ -19,6 +19,8 @@ struct IsaGeometry {
   constexpr int int8_depth() const { return dot_product ? 4 : 2; }
   // Output pixels that the 8-bit depthwise kernel keeps in registers.
   constexpr int depthwise_tile() const { return registers == 32 ? 7 : 4; }
+  // Whether three interleaved columns of a 3x3 depthwise window fit the registers beside its sums.
+  constexpr bool slides_in_registers() const { return dot_product && registers == 32; }
 };
 
 constexpr IsaGeometry geometry_of(Isa isa) {

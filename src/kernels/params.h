@@ -82,9 +82,11 @@ struct DepthwiseParams {
   Axis rows;
   Axis columns;
   int32_t channels;
+  int32_t chunk_channels;  // Floats: channels that go down the rows together.
   int32_t band_rows;
   int32_t row_groups;
   int32_t chunk_columns;  // Output pixels whose inputs are interleaved at a time.
+  int32_t in_registers;   // A 3x3 window of stride 1 with bands of 2 rows, or of stride 2 with bands of 1.
   int32_t pad_code;
   OutputRange range;
 };

@@ -138,8 +138,8 @@ Status mean_u8(const Work& work) {
       const F32 real = to_float(sums[at / lanes + i] - p.sum_offset) * p.scale + p.offset;
       return round_to_int(min(real, splat<F32>(512.0F))) + p.code_offset;
     };
-    store_first(work.output + work.channel_begin + at,
-                pack.join(pack.pair(mean(0), mean(1)), pack.pair(mean(2), mean(3))), channels - at);
+    store_first(work.output + work.channel_begin + at, pack.join(mean(0), mean(1), mean(2), mean(3)),
+                channels - at);
   }
   return Status::ok;
 }

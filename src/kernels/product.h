@@ -54,6 +54,11 @@ class Tiles {
     const ptrdiff_t taller = product.rows % tiles;
     const std::byte* next = product.panel + panel_bytes;
     Cursor cursor = {0, product.panel + header, next, least(64, ceil_div(panel_bytes, tiles * steps))};
+    if (tiles == 1) {
+      // One pass cannot fetch a whole panel ahead, and stays a page ahead instead.
+      cursor.prefetch = cursor.weights + 4096;
+      cursor.prefetch_step = vectors * Math::weight_bytes;
+    }
     if (taller != 0) pick<widest, wide_rows>(vectors, rows + 1)(product, cursor, taller);
     pick<widest, wide_rows>(vectors, rows)(product, cursor, tiles - taller);
     return next;
@@ -148,11 +153,10 @@ class Tiles {
           for (int r = 0; r < Rows; ++r) sums[r][v] = rescale(sums[r][v], scale);
         }
         const CodePacker pack(product.range);
-        SPRAT_UNROLL
-        for (int r = 0; r < Rows; ++r, output += stride) {
-          const Sum* row = sums[r];
-          store_codes<Vectors>(output, pack(row[0], row[1 % Vectors], row[2 % Vectors], row[3 % Vectors]),
-                               columns);
+        if (pack.plain) {
+          store_codes<true>(product, pack, sums, output);
+        } else {
+          store_codes<false>(product, pack, sums, output);
         }
         return;
       }
@@ -166,10 +170,25 @@ class Tiles {
     }
   }
 
-  // A narrow store where it will do, since a wide masked one pays for every cache line that it spans.
-  template <int Vectors>
-  SPRAT_INLINE static void store_codes(std::byte* output, U8 codes, ptrdiff_t columns) {
-    store_first(output, load<Vec<uint8_t, (Vectors == 3 ? 4 : Vectors) * lanes>>(&codes), columns);
+  template <bool Plain, int Vectors, int Rows>
+  SPRAT_INLINE static void store_codes(const Product& product, const CodePacker<>& pack,
+                                       Sum (&sums)[Rows][Vectors], std::byte* output) {
+    const ptrdiff_t stride = product.output_stride;
+    const ptrdiff_t columns = product.columns;
+    // Narrowing takes four vectors, so the rows of a narrow tile go through it together.
+    constexpr int together = Vectors == 3 ? 1 : 4 / Vectors;
+    unroll<ceil_div(Rows, together)>([&]<int Group>() __attribute__((always_inline)) {
+      constexpr int first = Group * together;
+      Sum parts[4];
+      unroll<4>([&]<int I>() __attribute__((always_inline)) {
+        constexpr int row = least(first + I / Vectors % together, Rows - 1);
+        parts[I] = sums[row][I % Vectors];
+      });
+      const U8 codes = pack.template in_order<Plain>(parts[0], parts[1], parts[2], parts[3]);
+      unroll<least(together, Rows - first)>([&]<int I>() __attribute__((always_inline)) {
+        store_first(output + (first + I) * stride, piece<vector_bytes / together, I>(codes), columns);
+      });
+    });
   }
 };
 

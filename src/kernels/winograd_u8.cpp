@@ -51,13 +51,10 @@ struct Codes {
         const I32 sum = Side == 6 ? bits_as<I32>(scaled * inverse_of_9) >> 6 : bits_as<I32>(scaled) >> 2;
         return rescale(bits_as<I32>(bits_as<U32>(sum) + bias), scale);
       };
-      const U8 codes = pack(finish(0), finish(1), finish(2), finish(3));
-      SPRAT_UNROLL
-      for (ptrdiff_t i = 0; i < Side - 2; ++i) {
-        const auto pixel =
-            SPRAT_SET::load<Vec<uint8_t, lanes>>(reinterpret_cast<const std::byte*>(&codes) + i * lanes);
-        if (i < count) store_first(to + i * stride, pixel, channels);
-      }
+      const U8 codes = pack.in_order(finish(0), finish(1), finish(2), finish(3));
+      unroll<Side - 2>([&]<int I>() __attribute__((always_inline)) {
+        if (I < count) store_first(to + I * stride, piece<lanes, I>(codes), channels);
+      });
     }
   };
 };

@@ -40,17 +40,28 @@ struct CodePacker {
   Halves zero_point;
   Codes low;
   Codes high;
+  bool plain;  // The zero point is 0 and every code is allowed, as after a ReLU: narrowing alone does it all.
 
   explicit CodePacker(const OutputRange& range)
       : zero_point(splat<Halves>(range.zero_point)),
         low(splat<Codes>(range.min_code)),
-        high(splat<Codes>(range.max_code)) {}
+        high(splat<Codes>(range.max_code)),
+        plain(range.zero_point == 0 && range.min_code == 0 && range.max_code == UINT8_MAX) {}
 
-  SPRAT_INLINE Halves pair(Words a, Words b) const { return add_saturating(narrow_signed(a, b), zero_point); }
   // In the order that narrowing leaves: four codes of each vector by turns.
-  SPRAT_INLINE Codes join(Halves ab, Halves cd) const { return min(high, max(low, narrow_unsigned(ab, cd))); }
-  SPRAT_INLINE Codes operator()(Words a, Words b, Words c, Words d) const {
-    return order_narrowed(join(pair(a, b), pair(c, d)));
+  template <bool Plain = false>
+  SPRAT_INLINE Codes join(Halves ab, Halves cd) const {
+    if constexpr (Plain) return narrow_unsigned(ab, cd);
+    return min(high,
+               max(low, narrow_unsigned(add_saturating(ab, zero_point), add_saturating(cd, zero_point))));
+  }
+  template <bool Plain = false>
+  SPRAT_INLINE Codes join(Words a, Words b, Words c, Words d) const {
+    return join<Plain>(narrow_signed(a, b), narrow_signed(c, d));
+  }
+  template <bool Plain = false>
+  SPRAT_INLINE Codes in_order(Words a, Words b, Words c, Words d) const {
+    return order_narrowed(join<Plain>(a, b, c, d));
   }
 };
 

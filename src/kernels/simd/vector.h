@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/geometry.h"
 #include "kernels/work.h"
@@ -47,6 +48,29 @@ SPRAT_INLINE V load(const void* address) {
 template <class V>
 SPRAT_INLINE void store(void* address, V value) {
   __builtin_memcpy(address, &value, sizeof value);
+}
+
+template <int... Indices, class Body>
+SPRAT_INLINE void unroll_over(std::integer_sequence<int, Indices...> /*indices*/, Body body) {
+  (body.template operator()<Indices>(), ...);
+}
+
+// Calls body<0>() to body<Count - 1>(), where an index must be a constant.
+template <int Count, class Body>
+SPRAT_INLINE void unroll(Body body) {
+  unroll_over(std::make_integer_sequence<int, Count>(), body);
+}
+
+template <int First, class V, int... Indices>
+SPRAT_INLINE auto elements_from(V whole, std::integer_sequence<int, Indices...> /*indices*/) {
+  return __builtin_shufflevector(whole, whole, (First + Indices)...);
+}
+
+// The `Index`-th piece of `Bytes` bytes.
+template <int Bytes, int Index>
+SPRAT_INLINE Vec<uint8_t, Bytes> piece(U8 whole) {
+  return bits_as<Vec<uint8_t, Bytes>>(
+      elements_from<Index * Bytes / 4>(bits_as<I32>(whole), std::make_integer_sequence<int, Bytes / 4>()));
 }
 
 // Subtracting zero keeps every value, -0.0 too.

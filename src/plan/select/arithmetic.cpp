@@ -82,6 +82,10 @@ std::optional<Operands> arrange_operands(const Request& request) {
 StagePlan binary_stage(const Request& request, const Operands& operands, double operations) {
   StagePlan stage = elementwise_stage(request, operands.streamed, operations);
   stage.operands = {operands.other};
+  if (operands.broadcast.strides[Broadcast::max_axes - 1] == 0 &&
+      operands.broadcast.sizes[Broadcast::max_axes - 1] > 1) {
+    stage.scratch.fixed = static_cast<double>(stage.out.channels * stage.out.element_bytes + 128);
+  }
   return stage;
 }
 

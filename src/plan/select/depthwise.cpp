@@ -57,6 +57,12 @@ void pack_codes(std::byte* packed, const LayerFacts& layer, const DepthwiseParam
   }
 }
 
+// Each call brings a channel's weights, and the rows above its first, into the first-level cache again.
+double refill_cycles(const LayerFacts& layer, int64_t weight_bytes) {
+  const int64_t halo = std::max<int64_t>(layer.attrs.rows.span() - layer.attrs.rows.stride, 0);
+  return static_cast<double>(weight_bytes + halo * layer.in.columns * layer.in.element_bytes) / 24;
+}
+
 // How a band of output rows shares interleaved groups of input rows.
 struct Band {
   int64_t rows = 1;
@@ -89,6 +95,16 @@ void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams
         taller.operations < 0.92 * band.operations)
       band = taller;
   }
+  const auto is_3_by = [&](const Window& window) {
+    return window.size == 3 && window.dilation == 1 && window.stride == layer.attrs.rows.stride &&
+           window.stride <= 2;
+  };
+  const bool in_registers =
+      geometry.slides_in_registers() && is_3_by(layer.attrs.rows) && is_3_by(layer.attrs.columns);
+  if (in_registers) {
+    band = band_of(layer, layer.attrs.rows.stride == 1 ? 2 : 1, geometry.int8_depth());
+    band.operations *= 0.75;
+  }
   // A chunk's interleaved input takes about a third of the first-level cache.
   const Window& columns = layer.attrs.columns;
   const int64_t tile = geometry.depthwise_tile();
@@ -96,8 +112,10 @@ void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams
   const int64_t tiles = ceil_div(layer.out.columns, tile);
   const int64_t most_tiles = std::max<int64_t>(
       static_cast<int64_t>(target.l1_bytes) / (3 * column_bytes * tile * columns.stride), 2);
-  const int64_t chunk = ceil_div(tiles, ceil_div(tiles, most_tiles)) * tile;
+  const int64_t chunk =
+      in_registers ? layer.out.columns : ceil_div(tiles, ceil_div(tiles, most_tiles)) * tile;
 
+  params.in_registers = in_registers ? 1 : 0;
   params.band_rows = static_cast<int32_t>(band.rows);
   params.row_groups = static_cast<int32_t>(band.row_groups);
   params.chunk_columns = static_cast<int32_t>(chunk);
@@ -109,10 +127,11 @@ void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams
       [=](std::byte* to) { pack_codes(to, layer, params, geometry); }};
   stage.row_step = band.rows;
   stage.channel_step = geometry.vector_bytes;
-  stage.scratch.fixed =
-      static_cast<double>(64 + ((chunk - 1) * columns.stride + columns.span()) * column_bytes);
+  stage.scratch.fixed = static_cast<double>(
+      64 + (in_registers ? 0 : ((chunk - 1) * columns.stride + columns.span()) * column_bytes));
   stage.cycles = {
       .fixed = 100,
+      .per_channel = refill_cycles(layer, block_vectors(params)),
       .per_row_and_channel =
           (static_cast<double>(tiles * tile) * band.operations * 0.6 * target.vector_cycles() + 30) /
           geometry.vector_bytes};
@@ -128,22 +147,31 @@ Candidates select_depthwise(const Request& request) {
 
   StagePlan stage = window_stage(request.node, layer->attrs.rows);
   stage.channelwise = true;
-  const DepthwiseParams params = {.rows = layer->row_axis(),
-                                  .columns = layer->column_axis(),
-                                  .channels = static_cast<int32_t>(layer->out.channels),
-                                  .pad_code = layer->pad_code(),
-                                  .range = layer->range()};
+  DepthwiseParams params = {.rows = layer->row_axis(),
+                            .columns = layer->column_axis(),
+                            .channels = static_cast<int32_t>(layer->out.channels),
+                            .pad_code = layer->pad_code(),
+                            .range = layer->range()};
   if (layer->integer) {
     use_codes_kernel(stage, *layer, params, request.target);
     return {stage};
   }
   const int64_t lanes = request.target.geometry().lanes();
+  // A tile's inputs for two rows, and its weights, take about half of the first-level cache.
+  const int64_t rows = layer->attrs.rows.size + layer->attrs.rows.stride;
+  const int64_t channel_bytes =
+      4 * (rows * (7 * layer->attrs.columns.stride + layer->attrs.columns.size) + layer->taps());
+  const int64_t chunk =
+      std::max<int64_t>(static_cast<int64_t>(request.target.l1_bytes) / (2 * channel_bytes), 32);
+  params.chunk_channels =
+      static_cast<int32_t>(round_up(ceil_div(params.channels, ceil_div(params.channels, chunk)), 16));
   stage.set_kernel(KernelId::depthwise_f32, params);
   stage.packing = Packing{layer->packing_key(KernelId::depthwise_f32, {lanes}),
                           static_cast<size_t>(4 * round_up(layer->out.channels, lanes) * (1 + layer->taps())),
                           [facts = *layer, lanes](std::byte* to) { pack_floats(to, facts, lanes); }};
   stage.channel_step = 16;
   stage.cycles = {.fixed = 100,
+                  .per_channel = refill_cycles(*layer, 4 * (1 + layer->taps())),
                   .per_row_and_channel = static_cast<double>(layer->out.columns * (layer->taps() + 3)) *
                                          request.target.vector_cycles() / static_cast<double>(lanes)};
   return {stage};
