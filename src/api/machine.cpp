@@ -30,7 +30,7 @@ void Machine::reset_states() {
 
 LoadedPlan Machine::load(Plan plan, const Graph& graph) {
   const size_t working_bytes = plan.arena_bytes + plan.scratch_bytes * pool_.threads();
-  if (working_bytes > arena_.size()) arena_ = Buffer::hot(working_bytes);
+  if (working_bytes > arena_.size()) arena_ = Buffer(working_bytes);
   const size_t counters = shared_counters(plan.program(), pool_.threads());
   if (counters > counters_.size()) counters_ = std::vector<SharedCounter>(counters);
 

@@ -11,7 +11,6 @@
 #include <system_error>
 
 #include "base/failure.h"
-#include "base/system.h"
 
 namespace sprat {
 namespace {
@@ -43,21 +42,6 @@ Buffer::Buffer(size_t size) : size_(size) {
   const std::shared_ptr<void> owner(block, std::free);
   const size_t skip = cache_line - reinterpret_cast<uintptr_t>(block) % cache_line;
   block_ = std::shared_ptr<std::byte>(owner, static_cast<std::byte*>(block) + skip);
-}
-
-Buffer Buffer::hot(size_t size) {
-  constexpr size_t huge_page = size_t{2} << 20;
-  if (size < huge_page || size > SIZE_MAX / 2) return Buffer(size);
-  const size_t extent = size + huge_page;
-  void* start = mmap(nullptr, extent, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  const std::shared_ptr<void> owner(start, [extent](void* mapping) { munmap(mapping, extent); });
-  const size_t skip = huge_page - reinterpret_cast<uintptr_t>(start) % huge_page;
-  Buffer buffer;
-  buffer.block_ = std::shared_ptr<std::byte>(owner, static_cast<std::byte*>(start) + skip);
-  buffer.size_ = size;
-  prefer_huge_pages(buffer.data(), size);
-  return buffer;
 }
 
 Bytes Bytes::copy_of(const void* data, size_t size) {

@@ -1,9 +1,11 @@
 #include "base/system.h"
 
+#include <fcntl.h>
 #include <sched.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <fstream>
 #include <set>
 #include <string>
@@ -79,10 +81,35 @@ std::optional<size_t> cache_bytes(int level) {
   return kibibytes == 0 ? std::nullopt : std::optional(kibibytes * 1024);
 }
 
-void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t size) {
-#ifdef MADV_HUGEPAGE
-  madvise(start, size, MADV_HUGEPAGE);
+int current_processor() {
+#ifdef __linux__
+  return sched_getcpu();
+#else
+  return -1;
 #endif
+}
+
+void leave_processor([[maybe_unused]] int processor) {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (processor < 0 || sched_getcpu() != processor || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(processor, &others);
+  if (CPU_COUNT(&others) != 0 && sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+#endif
+}
+
+ThreadTimes thread_times() {
+  char text[96] = {};
+  const int descriptor = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return {};
+  const bool has_text = read(descriptor, text, sizeof text - 1) > 0;
+  close(descriptor);
+  char* rest = text;
+  return has_text ? ThreadTimes{std::strtoull(text, &rest, 10), std::strtoull(rest, nullptr, 10)}
+                  : ThreadTimes{};
 }
 
 }  // namespace sprat

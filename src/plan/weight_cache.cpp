@@ -32,7 +32,7 @@ std::vector<Bytes> WeightCache::pack(std::span<const StagePlan> stages) {
     fail(Code::limit_exceeded, "the packed weights take {} bytes, and the limit is {}", total,
          stages[0].node.graph().limits().max_bytes);
   }
-  const Buffer block = Buffer::hot(total);
+  const Buffer block(total);
   std::byte* next = block.data();
   std::vector<Bytes> results(stages.size());
   for (size_t i = 0; i < stages.size(); ++i) {

@@ -77,14 +77,13 @@ class ParallelRun {
 
 Outcome execute(const Program& program, const Memory& memory, Monitor* monitor, ThreadPool& pool,
                 SharedCounter* counters) {
-  if (std::ranges::all_of(program.steps, [](const Step& step) { return step.tasks() == 1; }) ||
-      pool.threads() == 1) {
+  if (std::ranges::all_of(program.steps, [](const Step& step) { return step.tasks() == 1; }))
     return execute(program, memory, monitor);
-  }
-  for (size_t i = 0; i < shared_counters(program, pool.threads()); ++i) {
+  const int threads = pool.threads_to_use();
+  if (threads == 1) return execute(program, memory, monitor);
+  for (size_t i = 0; i < shared_counters(program, threads); ++i)
     counters[i].value.store(0, std::memory_order_relaxed);
-  }
-  ParallelRun run(program, memory, monitor, pool.threads(), counters);
+  ParallelRun run(program, memory, monitor, threads, counters);
   pool.run([](void* context, int thread) { static_cast<ParallelRun*>(context)->join(thread); }, &run);
   return run.outcome();
 }
