@@ -9,7 +9,7 @@ ORACLE_ENV ?= build/env/oracle
 SPRAT := build/release/sprat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo test test-oracles race lint format build-profile examples clean help \
+.PHONY: build demo test test-oracles race bench lint format build-profile examples clean help \
         configure-tests dev-env oracle-env
 
 build: ## Build build/release/sprat
@@ -32,6 +32,10 @@ test-oracles: build oracle-env ## Check full-size models against ExecuTorch and 
 
 race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
 	$(ORACLE_ENV)/bin/python -m tools.race $(RACE)
+
+bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kernels, threads or scaling picks one
+	cmake --build --preset release --parallel $(JOBS) --target engine_bench
+	build/release/engine_bench $(BENCH)
 
 lint: configure-tests dev-env ## Check formatting, and run clang-tidy, ruff and mypy
 	@tools/setup.sh lint
