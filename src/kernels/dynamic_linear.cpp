@@ -39,7 +39,7 @@ RowScale quantize_row(const DynamicLinearParams& p, const float* x, std::byte* c
             if (first >= count) return I32{};
             return rounded(load_first<F32>(x + at + first, 4 * (count - first)) * multiplier, -512, 512);
           };
-          const U8 bytes = pack(part(0), part(1), part(2), part(3));
+          const U8 bytes = pack.in_order(part(0), part(1), part(2), part(3));
           if constexpr (geometry.dot_product) {
             store(codes + at, bytes);
           } else {

@@ -73,7 +73,7 @@ Status avg_pool_u8(const Work& work) {
       [=](const std::byte* from, ptrdiff_t count) { return to_float(load_codes(from, count) - zero_point); },
       [=](std::byte* to, F32 mean, ptrdiff_t count) {
         const I32 steps = round_to_int(mean);
-        const U8 codes = pack(steps, steps, steps, steps);
+        const U8 codes = pack.in_order(steps, steps, steps, steps);
         store_first(to, load<Vec<uint8_t, lanes>>(&codes), count);
       });
 }

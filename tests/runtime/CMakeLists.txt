@@ -1,0 +1,1 @@
+sprat_test(runtime_tests machine_test.cpp session_test.cpp system_test.cpp)
