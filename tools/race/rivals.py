@@ -24,11 +24,12 @@ Load = Callable[[Path, Array], Run]
 
 
 def executorch(threads: int) -> Load:
-    import executorch.kernels.quantized  # noqa: F401
     import torch
     from executorch.extension.pybindings import portable_lib
     from executorch.runtime import Runtime, Verification
 
+    # Only after portable_lib: loaded before it, this library makes ExecuTorch's XNNPACK four times slower.
+    importlib.import_module("executorch.kernels.quantized")
     torch.set_num_threads(1)
     portable_lib._unsafe_reset_threadpool(threads)
     runtime = Runtime.get()
