@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -79,6 +80,13 @@ std::optional<size_t> cache_bytes(int level) {
   size_t kibibytes = 0;
   std::ifstream(cpu_folder(0) / (level == 1 ? "cache/index0/size" : "cache/index2/size")) >> kibibytes;
   return kibibytes == 0 ? std::nullopt : std::optional(kibibytes * 1024);
+}
+
+void prefault([[maybe_unused]] void* start, [[maybe_unused]] size_t size) {
+#ifdef MADV_POPULATE_WRITE
+  const size_t lead = reinterpret_cast<uintptr_t>(start) % static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  madvise(static_cast<std::byte*>(start) - lead, size + lead, MADV_POPULATE_WRITE);
+#endif
 }
 
 int current_processor() {

@@ -17,6 +17,9 @@ std::optional<double> cgroup_quota(const std::filesystem::path& root);
 // Of the level 1 data cache or the level 2 cache of one core.
 std::optional<size_t> cache_bytes(int level);
 
+// Says that this memory is about to be written, which is cheaper than a fault for each page.
+void prefault(void* start, size_t size);
+
 // The processor that this thread is on, or -1.
 int current_processor();
 // Moves this thread to another processor that it may use, if it is on this one. Its affinity stays as it was.

@@ -118,7 +118,7 @@ void interleave_patch(const Work& work, const Patch& patch, Column<Bytes>* to) {
 
 // A 3x3 window whose band is one group. With 32 registers its three columns never leave them, and loading and
 // interleaving overlap with the products.
-template <int Stride, int Bytes, bool Fast>
+template <int Stride, int Bytes, bool Whole>
 void slide_3x3(const Work& work, const Patch& patch) {
   using Words = Vec<int32_t, Bytes>;
   constexpr int band = Stride == 1 ? 2 : 1;
@@ -126,7 +126,7 @@ void slide_3x3(const Work& work, const Patch& patch) {
   const ptrdiff_t stride = p.channels;
   const ptrdiff_t row_bytes = p.columns.output * stride;
   const ptrdiff_t next_row = patch.rows > 1 ? row_bytes : 0;
-  const ptrdiff_t channels = Fast ? Bytes : patch.channels;
+  const ptrdiff_t channels = Whole ? Bytes : patch.channels;
   const size_t width = p.columns.input;
   const std::byte* block = patch.weights;
   std::byte* output = work.output + (patch.y - work.row_begin) * row_bytes + patch.x * stride + patch.channel;
@@ -142,7 +142,7 @@ void slide_3x3(const Work& work, const Patch& patch) {
   GroupReader<Bytes, band + 2> reader(work, patch, 0);
   ptrdiff_t x = patch.x * Stride - p.columns.pad;
   const auto next = [&]() __attribute__((always_inline)) {
-    return __builtin_expect(static_cast<size_t>(x++) < width, 1) ? reader.template next<Fast>()
+    return __builtin_expect(static_cast<size_t>(x++) < width, 1) ? reader.template next<Whole>()
                                                                  : padding_column<Bytes>(work);
   };
   Column<Bytes> left;
@@ -169,8 +169,8 @@ void slide_3x3(const Work& work, const Patch& patch) {
     // A band without its second row writes the first last, to the same place.
     SPRAT_UNROLL
     for (ptrdiff_t row = band - 1; row >= 0; --row) {
-      store_first(output + row * next_row,
-                  pack.template join<Fast>(sums[row][0], sums[row][1], sums[row][2], sums[row][3]), channels);
+      store_first(output + row * next_row, pack.join(sums[row][0], sums[row][1], sums[row][2], sums[row][3]),
+                  channels);
     }
   }
 }
@@ -246,10 +246,9 @@ void convolve_patch(const Work& work, const Patch& patch) {
 template <int Size, int Stride, int Bytes>
 SPRAT_INLINE void convolve_block(const Work& work, const Patch& patch) {
   if constexpr (Size == 3 && geometry.slides_in_registers()) {
-    const auto& p = params_of<DepthwiseParams>(work);
-    if (p.in_registers != 0) {
-      const bool fast = patch.channels == Bytes && CodePacker<Bytes>(p.range).plain;
-      return (fast ? slide_3x3<Stride, Bytes, true> : slide_3x3<Stride, Bytes, false>)(work, patch);
+    if (params_of<DepthwiseParams>(work).in_registers != 0) {
+      return (patch.channels == Bytes ? slide_3x3<Stride, Bytes, true>
+                                      : slide_3x3<Stride, Bytes, false>)(work, patch);
     }
   }
   convolve_patch<Size, Stride, Bytes>(work, patch);

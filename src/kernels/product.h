@@ -127,7 +127,17 @@ class Tiles {
           at += 4;
         } while (at != end);
       } while (++run != product.runs);
-      finish(product, sums, product.output + cursor.row * product.output_stride);
+      std::byte* output = product.output + cursor.row * product.output_stride;
+      if constexpr (geometry.registers == 16 && !is_float) {
+        // With no register to spare, GCC would make room for the output stage by spilling inside the loop.
+        Sum stored[Rows][Vectors];
+        SPRAT_UNROLL
+        for (int i = 0; i < Rows * Vectors; ++i) stored[i / Vectors][i % Vectors] = sums[i / Vectors][i % Vectors];
+        asm("" : "+m"(stored));
+        finish(product, stored, output);
+      } else {
+        finish(product, sums, output);
+      }
     }
     cursor.prefetch = prefetch;
   }

@@ -13,11 +13,12 @@ target_sources(
           select/resample.cpp
           select/rows.cpp
           select/select.cpp
+          select/transpose_words.cpp
           select/winograd.cpp
           stage_plan.cpp
           tiling.cpp
           weight_cache.cpp)
 
 # Packing is most of a model's load time, and its loops want the vectoriser.
-set_source_files_properties(select/conv.cpp select/layer.cpp select/winograd.cpp TARGET_DIRECTORY sprat
+set_source_files_properties(select/transpose_words.cpp select/layer.cpp select/winograd.cpp TARGET_DIRECTORY sprat
                             PROPERTIES COMPILE_OPTIONS -O3)

@@ -10,8 +10,8 @@ namespace {
 // Bytes that one core moves in a cycle.
 constexpr double l2_rate = 32;
 constexpr double shared_cache_rate = 16;
-constexpr double cold_rate = 9;         // Weights, on their first use in a run.
-constexpr double other_core_rate = 12;  // Bytes that another core has just written.
+constexpr double cold_rate = 9;        // Weights, on their first use in a run.
+constexpr double other_core_rate = 3;  // Bytes that another core has just written, maybe on another die.
 
 constexpr double meeting_cycles = 1500;
 // Of the work, this share of one task is lost to waiting: threads never run at quite the same speed.

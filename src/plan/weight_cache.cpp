@@ -1,5 +1,6 @@
 #include "plan/weight_cache.h"
 
+#include "base/system.h"
 #include "plan/arena.h"
 
 namespace sprat {
@@ -40,6 +41,7 @@ std::vector<Bytes> WeightCache::pack(std::span<const StagePlan> stages) {
     if (!packing) continue;
     const std::pair key(packing->key, packing->bytes);
     if (!packed_.contains(key)) {
+      prefault(next, packing->bytes);
       packing->fill(next);
       packed_.emplace(key, Bytes(next, packing->bytes, block.owner()));
       next += in_cache_lines(packing->bytes);

@@ -1,32 +1,24 @@
 // Convolutions and linear layers as matrix products. ConvParams has the layout.
 #include "plan/select/layer.h"
 #include "plan/select/select.h"
+#include "plan/select/transpose_words.h"
 
 namespace sprat {
 namespace {
 
-// Writes [runs][steps][width] words from `columns` rows of weights. A word is `WordBytes` of one row.
-template <int WordBytes>
+// Writes [runs][steps][width] words from `columns` rows of weights. A word is `word_bytes` of one row.
 void pack_panel(std::byte* to, const std::byte* from, int64_t columns, int64_t width, int64_t runs,
-                int64_t run_bytes) {
-  const int64_t whole = run_bytes / WordBytes;
-  const int64_t rest = run_bytes % WordBytes;
-  const int64_t step_bytes = width * WordBytes;
-  constexpr int64_t block = 32;  // Steps at a time, so that both sides stay in cache.
+                int64_t run_bytes, int64_t word_bytes) {
+  const int64_t whole = run_bytes / word_bytes;
+  const int64_t rest = run_bytes % word_bytes;
+  const int64_t row_bytes = runs * run_bytes;
+  const int64_t step_bytes = width * word_bytes;
   for (int64_t run = 0; run < runs;
-       ++run, from += run_bytes, to += ceil_div(run_bytes, WordBytes) * step_bytes) {
-    for (int64_t first = 0; first < whole; first += block) {
-      const int64_t end = std::min(first + block, whole);
-      for (int64_t column = 0; column < columns; ++column) {
-        const std::byte* row = from + column * runs * run_bytes;
-        for (int64_t step = first; step < end; ++step) {
-          std::memcpy(to + step * step_bytes + column * WordBytes, row + step * WordBytes, WordBytes);
-        }
-      }
-    }
+       ++run, from += run_bytes, to += ceil_div(run_bytes, word_bytes) * step_bytes) {
+    transpose_words(to, step_bytes, from, row_bytes, columns, whole, word_bytes);
     for (int64_t column = 0; column < columns && rest != 0; ++column) {
-      std::memcpy(to + whole * step_bytes + column * WordBytes,
-                  from + column * runs * run_bytes + whole * WordBytes, rest);
+      std::memcpy(to + whole * step_bytes + column * word_bytes,
+                  from + column * row_bytes + whole * word_bytes, rest);
     }
   }
 }
@@ -45,8 +37,8 @@ void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, int64_t l
       std::memcpy(to, &multipliers[output], 4 * columns);
       to += 4 * width;
     }
-    (word_bytes == 4 ? pack_panel<4> : pack_panel<2>)(to, weights.data() + output * row_bytes, columns, width,
-                                                      p.runs, row_bytes / p.runs);
+    pack_panel(to, weights.data() + output * row_bytes, columns, width, p.runs, row_bytes / p.runs,
+               word_bytes);
     to += width * word_bytes * p.runs * p.steps;
     output += columns;
   }

@@ -53,7 +53,13 @@ std::vector<uint32_t> LayerFacts::initial_sums(const Bytes& weight_bytes) const 
   const int8_t* row = weight_bytes.as<int8_t>().data();
   for (uint32_t& sum : sums) {
     uint32_t total = 0;
-    for (int64_t k = 0; k < depth; ++k) total += static_cast<uint32_t>(int32_t{row[k]});
+    // 256 weights cannot overflow 16 bits, which vectorise twice as well.
+    for (int64_t first = 0; first < depth; first += 256) {
+      int16_t part = 0;
+      for (int64_t k = first; k < std::min(first + 256, depth); ++k)
+        part = static_cast<int16_t>(part + row[k]);
+      total += static_cast<uint32_t>(int32_t{part});
+    }
     sum -= total * static_cast<uint32_t>(pad_code());
     row += depth;
   }

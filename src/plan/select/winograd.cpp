@@ -4,6 +4,7 @@
 #include <array>
 
 #include "plan/select/layer.h"
+#include "plan/select/transpose_words.h"
 
 namespace sprat {
 namespace {
@@ -43,6 +44,7 @@ void pack_weights(std::byte* packed, const Stored* weights, const LayerFacts& la
   const int64_t steps = ceil_div(inputs, depth);
   const int64_t panel_columns = int64_t{geometry.panel_vectors()} * geometry.lanes();
   std::vector<T> taps(9 * block_steps * panel_columns * depth);
+  std::vector<Stored> stored(taps.size());
   std::vector<T> halfway(taps.size() / 3);
   auto* panel = reinterpret_cast<T*>(packed);
   for (int64_t output = 0; output < layer.out.channels; output += panel_columns) {
@@ -51,14 +53,18 @@ void pack_weights(std::byte* packed, const Stored* weights, const LayerFacts& la
     for (int64_t step = 0; step < steps; step += block_steps) {
       const int64_t size = std::min(block_steps, steps - step) * step_size;
       const int64_t count = std::min(block_steps * depth, inputs - step * depth);
-      if (columns * count != size) std::ranges::fill(taps, T{});
+      if (columns * count != size) std::ranges::fill(stored, Stored{});
       for (int64_t tap = 0; tap < 9; ++tap) {
-        for (int64_t column = 0; column < columns; ++column) {
-          const Stored* from = weights + ((output + column) * 9 + tap) * inputs + step * depth;
-          T* to = &taps[tap * size + column * depth];
-          for (int64_t i = 0; i < count; ++i) to[i / depth * step_size + i % depth] = T{from[i]};
-        }
+        // Codes move in pairs, and an odd last one by itself.
+        const Stored* from = weights + (output * 9 + tap) * inputs + step * depth;
+        Stored* to = &stored[tap * size];
+        transpose_words(reinterpret_cast<std::byte*>(to), step_size * sizeof(Stored),
+                        reinterpret_cast<const std::byte*>(from), 9 * inputs * sizeof(Stored), columns,
+                        count / depth, depth * sizeof(Stored));
+        for (int64_t column = 0; column < columns && count % depth != 0; ++column)
+          to[count / depth * step_size + column * depth] = from[column * 9 * inputs + count - 1];
       }
+      std::copy_n(stored.begin(), 9 * size, taps.begin());
       for (size_t y = 0; y < Side; ++y) {
         blend(halfway.data(), g[y], taps.data(), 3 * size, 3 * size);
         for (size_t x = 0; x < Side; ++x)
