@@ -1,5 +1,7 @@
 // Moves each dequantize down and each quantize up, past operators that only move or select elements. Those
 // then handle a quarter of the bytes, and the arithmetic in between has codes on both sides. No bit changes.
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "passes/passes.h"
@@ -12,7 +14,25 @@ bool is_dequantized_codes(Value value) {
   return value.is(ops::dequantize_op) && is_8_bit(value.input(0).dtype());
 }
 
+bool is_float_table(Value value) { return value.is(ops::table_op) && value.dtype() == DType::float32; }
+
+// Whether it gives the same for reals as for their codes. A maximum does, unless a real is NaN.
+bool commutes_with_quantize(Value node) {
+  if (node.is(ops::max_pool_op)) {
+    return node.attrs<PoolAttrs>().bounds.unbounded() && is_float_table(node.input(0)) &&
+           std::ranges::none_of(elements_of(node.input(0).input(1)), [](double x) { return std::isnan(x); });
+  }
+  // Quantizing much more than is kept would cost more than it saves.
+  if (only_moves_elements(node)) return node.input(0).type().elements() <= 2 * node.type().elements();
+  return node.is(ops::concat_op) || node.is(ops::pad_op);
+}
+
 Value sink_dequantize(Value node) {
+  if (const Value table = node.input(0); is_float_table(table) && node.is(ops::slice_op)) {
+    const Value codes = table.input(0);
+    const Value part = rebuild(node, {codes}, codes.type().with_shape(node.shape()));
+    return rebuild(table, with_first(table, part), node.type());
+  }
   if (!is_dequantized_codes(node.input(0))) return {};
   const Value codes = node.input(0).input(0);
   const TensorType type = codes.type().with_shape(node.shape());
@@ -48,11 +68,9 @@ Value quantized_early(Value x, Value like, QuantizeAttrs attrs, int depth) {
     return quantized_early(x.input(0), like, {code_of(clamp.alpha), code_of(clamp.beta), attrs.scaling},
                            depth + 1);
   }
-  // Quantizing much more than is kept would cost more than it saves.
-  const bool moves = only_moves_elements(x) && x.input(0).type().elements() <= 2 * type.elements();
-  if (!moves && !x.is(ops::concat_op) && !x.is(ops::pad_op)) return quantized(x);
+  if (!commutes_with_quantize(x)) return quantized(x);
   std::vector<Value> operands = x->inputs;
-  for (Value& operand : std::span(operands).first(moves ? 1 : operands.size())) {
+  for (Value& operand : std::span(operands).first(x.is(ops::concat_op) ? operands.size() : 1)) {
     x.graph().continue_layer(like);
     operand = quantized_early(operand, like, attrs, depth + 1);
   }
@@ -62,12 +80,22 @@ Value quantized_early(Value x, Value like, QuantizeAttrs attrs, int depth) {
                        PadAttrs{x.attrs<PadAttrs>().before, code_of(pad_value(x)) & 255});
 }
 
+// Padding that comes after a table can join the window of the next layer.
+Value hoist_table(Value node) {
+  const Value pad = node.input(0);
+  if (!pad.is(ops::pad_op) || !has_one_reader(pad) || !is_8_bit(node.dtype())) return {};
+  const Value inner = ops::table(pad.input(0), node.input(1));
+  PadAttrs attrs = pad.attrs<PadAttrs>();
+  attrs.element = evaluate(node.input(1)).as<uint8_t>()[attrs.element];
+  node.graph().continue_layer(pad);
+  return node.graph().add(ops::pad_op, {inner}, node.type(), attrs);
+}
+
 Value hoist_quantize(Value node) {
+  if (node.is(ops::table_op)) return hoist_table(node);
   if (!node.is(ops::quantize_op) || !is_8_bit(node.dtype())) return {};
   const Value x = node.input(0);
-  const bool passable =
-      only_moves_elements(x) || x.is(ops::concat_op) || x.is(ops::pad_op) || is_unary(x, Unary::clamp);
-  if (!passable || !has_one_reader(x)) return {};
+  if (!has_one_reader(x) || (!commutes_with_quantize(x) && !is_unary(x, Unary::clamp))) return {};
   return quantized_early(x, node, node.attrs<QuantizeAttrs>(), 0);
 }
 

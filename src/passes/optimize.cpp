@@ -52,11 +52,15 @@ void optimize(Graph& graph, const PassOptions& options) {
   changed |= use_integers(graph);
   changed |= make_tables(graph);
   if (changed) {
-    settle_layouts(graph);
+    // Tables hide arithmetic, so codes can move further, and then meet more tables.
+    move_codes(graph);
     make_tables(graph);
+    settle_layouts(graph);
     fold_into_layers(graph);
     fold_clamps(graph);
   }
+
+  if (orient_sequences(graph)) sink_views(graph);
 
   if (choose_signedness(graph, options.activation_codes)) simplify(graph);
   drop_repeats(graph.declined);

@@ -17,6 +17,7 @@ bool move_codes(Graph& graph);
 bool use_integers(Graph& graph);
 bool use_dynamic_layers(Graph& graph);
 bool make_tables(Graph& graph);
+bool orient_sequences(Graph& graph);
 bool choose_signedness(Graph& graph, DType codes);
 
 }  // namespace sprat::passes

@@ -125,26 +125,50 @@ Value simplify_binary(Value node) {
   return result ? ops::clamp(result, bounds) : Value();
 }
 
+// b with its last two axes swapped, where a transpose has just turned them. That one then moves whole rows,
+// which is cheaper, or nothing at all.
+Value before_turning(Value b) {
+  const Value turned = under_reshape(b);
+  if (!turned.is(ops::transpose_op) || b.is_constant() || !has_one_reader(b) || !has_one_reader(turned))
+    return {};
+  const int last = turned.rank() - 1;
+  Shape order = turned.attrs<TransposeAttrs>().order;
+  Shape shape = b.shape();
+  if (order[last - 1] != last || turned.shape()[last] != shape.back() ||
+      turned.shape()[last - 1] != shape[b.rank() - 2]) {
+    return {};
+  }
+  std::swap(order[last - 1], order[last]);
+  std::swap(shape[b.rank() - 2], shape[b.rank() - 1]);
+  b.graph().continue_layer(turned);
+  return ops::reshape(ops::transpose(turned.input(0), order), shape);
+}
+
 Value simplify_matmul(Value node) {
-  Value a = node.input(0);
-  Value b = node.input(1);
-  bool transposed = node.attrs<MatmulAttrs>().transposed_b != 0;
+  const Value a = node.input(0);
+  const Value b = node.input(1);
+  const bool transposed = node.attrs<MatmulAttrs>().transposed_b != 0;
   const int rank = node.rank();
-  // A transpose that moves whole rows is cheaper than one that turns them, and often none is left.
-  if (b.is(ops::transpose_op) && !b.is_constant() && has_one_reader(b)) {
-    if (Shape order = b.attrs<TransposeAttrs>().order; order[rank - 2] == rank - 1) {
-      std::swap(order[rank - 2], order[rank - 1]);
-      b.graph().continue_layer(b);
-      b = ops::transpose(b.input(0), order);
-      b.graph().continue_layer(node);
-      return ops::matmul(a, b, !transposed);
-    }
+  if (const Value rows = before_turning(b)) {
+    node.graph().continue_layer(node);
+    return ops::matmul(a, rows, !transposed);
   }
   if (!b.is(ops::strided_op)) return {};
   const Value shared = before_broadcast(b);
   const auto matrix = [&](Value x) { return std::pair(x.shape()[rank - 2], x.shape()[rank - 1]); };
   if (shared == b || matrix(shared) != matrix(b)) return {};
   return ops::broadcast_to(ops::matmul(a, shared, transposed), node.shape());
+}
+
+// Layers pack their weights ahead of time, so one with weights from the input is a matrix product.
+Value simplify_linear(Value node) {
+  const Value x = node.input(0);
+  const Value bias = node.input(2);
+  if (x.dtype() != DType::float32 || (node.input(1).is_constant() && bias.is_constant())) return {};
+  const Value rows = ops::reshape(x, {x.shape().product(0, x.rank() - 1), x.shape().back()});
+  const Value products = node.input(1).is_constant() ? ops::linear(rows, {node.input(1)})
+                                                     : ops::matmul(rows, node.input(1), true);
+  return ops::binary(Binary::add, ops::reshape(products, node.shape()), bias, node.attrs<ConvAttrs>().bounds);
 }
 
 Value simplify_avg_pool(Value node) {
@@ -174,6 +198,7 @@ Value simplify_node(Value node) {
   if (node.is(ops::binary_op)) return simplify_binary(node);
   if (node.is(ops::where_op) || node.is(ops::quantized_binary_op)) return drop_broadcasts(node);
   if (node.is(ops::matmul_op)) return simplify_matmul(node);
+  if (node.is(ops::linear_op)) return simplify_linear(node);
   if (node.is(ops::avg_pool_op)) return simplify_avg_pool(node);
   if (node.is(ops::reduce_op) && node.type() == x.type() && !x.quant()) return x;
   return {};

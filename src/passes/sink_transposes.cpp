@@ -13,6 +13,7 @@ namespace {
 size_t movable_operands(Value node) {
   if (node.is(ops::concat_op)) return node->inputs.size();
   if (node.is(ops::view_op)) return node.dtype() == node.input(0).dtype() ? 1 : 0;
+  if (node.is(ops::gather_op)) return node.input(1).rank() == 1 ? 1 : 0;
   if (node.is(ops::pad_op) || node.is(ops::slice_op) || node.is(ops::reduce_op) || node.is(ops::strided_op)) {
     return 1;
   }
@@ -157,6 +158,10 @@ Value in_source_order(Value node, std::vector<Value> operands, const Shape& orde
   if (node.is(ops::concat_op)) return ops::concat(operands, order[node.attrs<ConcatAttrs>().axis]);
   if (node.is(ops::slice_op)) {
     return ops::slice(operands[0], permuted(node.attrs<SliceAttrs>().starts, back), type.shape);
+  }
+  if (node.is(ops::gather_op)) {
+    const auto& index = node.attrs<IndexAttrs>();
+    return ops::gather(operands[0], operands[1], {order[index.axis], index.wrap_negative});
   }
   if (!node.is(ops::pad_op)) return rebuild(node, std::move(operands), type);
   const auto& attrs = node.attrs<PadAttrs>();

@@ -22,7 +22,7 @@ class Grower {
     for (int64_t steps = random_.integer(3, 24); steps > 0; --steps) {
       graph.begin_layer("step", true);
       const Value next = random_.chance(0.5) ? move(recent()) : compute(recent());
-      if (next && next.type().elements() <= 2000) values_.push_back(next);
+      if (next && next.rank() > 0 && next.type().elements() <= 2000) values_.push_back(next);
     }
     graph.outputs = {ops::retag(values_.back(), {})};
     if (random_.chance(0.3)) graph.outputs.push_back(random_.pick(values_));
@@ -87,7 +87,9 @@ class Grower {
         return ops::concat({other.quant() == x.quant() ? ops::broadcast_to(other, x.shape()) : x, x}, axis);
       }
       case 6:
-        return ops::gather(x, graph_.constant<int64_t>({1}, {-1}), {axis, 1});
+        return ops::gather(
+            x, random_.chance(0.5) ? graph_.scalar<int64_t>(-1) : graph_.constant<int64_t>({2}, {-1, 0}),
+            {axis, 1});
       default:
         return ops::transpose(x, random_.order(x.rank()));
     }

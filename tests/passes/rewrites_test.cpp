@@ -99,6 +99,44 @@ TEST_F(Rewrites, OneDimensionalLayersStayChannelsLast) {
   EXPECT_EQ(optimized(x), "pad transpose conv conv transpose");
 }
 
+TEST_F(Rewrites, SequencesAreColumnsUnlessAPositionHasLittleWork) {
+  const Value stem = conv(ops::reshape(input({1, 40}), {1, 1, 40, 1}), floats({16, 1, 5, 1}));
+  EXPECT_EQ(optimized(conv(ops::reshape(stem, {1, 16, 1, 36}), floats({1, 16, 1, 3}))), "conv conv");
+  const Value last = graph.outputs[0].input(0);
+  EXPECT_EQ(last.shape(), (Shape{1, 34, 1, 1}));
+  EXPECT_EQ(last.input(0).input(0).shape(), (Shape{1, 1, 36, 16}));
+}
+
+TEST_F(Rewrites, ReflectionPaddingStaysChannelsLast) {
+  const Value mirror = graph.constant<int64_t>({6}, {1, 0, 1, 2, 3, 2});
+  const Value padded = ops::gather(ops::gather(conv(input({1, 3, 4, 4}), 4), mirror, {2}), mirror, {3});
+  EXPECT_EQ(optimized(conv(padded, 1)), "transpose conv gather gather conv");
+}
+
+TEST_F(Rewrites, AttentionReadsKeysAsRowsAndKeepsMaskedRowsZero) {
+  const Value keys = ops::reshape(ops::transpose(input({1, 2, 5, 4}), {0, 1, 3, 2}), {2, 4, 5});
+  const double masked = Bounds().min;
+  const Value scores =
+      ops::matmul(input({2, 3, 4}), keys) + constant(graph, {DType::float32, {3, 1}}, {0, masked, 0});
+  const Value open = ops::unary(Unary::logical_not, ops::binary(Binary::equal, scores, masked));
+  const Value closed = ops::unary(Unary::logical_not, ops::reduce(Reduce::max, open, 2, 3));
+  EXPECT_EQ(optimized(ops::where(closed, ops::full(graph, scores.type(), 0), ops::softmax(scores, 2))),
+            "matmul binary softmax");
+}
+
+TEST_F(Rewrites, WeightsFromTheInputMakeAMatrixProduct) {
+  const Value x = input({2, 3, 4});
+  EXPECT_EQ(optimized(relu(ops::linear(x, {input({5, 4}), floats({5})}))), "matmul binary");
+}
+
+TEST_F(Rewrites, CodesPassPoolsAndPadsThatFollowAFunction) {
+  const Value gated = ops::unary(Unary::sigmoid, rounded(input({1, 6, 6, 4})));
+  const Value pooled = rounded(ops::max_pool(gated, {{2}, {2}}), {0.004F, -128});
+  const Value padded = rounded(ops::pad(pooled, {0, 1, 1, 0}, {0, 0, 0, 0}), {0.005F, -100});
+  EXPECT_EQ(optimized(rounded(ops::conv(padded, {coded({3, 2, 2, 4})}, {})), 0.031),
+            "quantize table max_pool table conv dequantize");
+}
+
 TEST_F(Rewrites, AChannelShuffleIsOneTranspose) {
   const Value x = conv(input({1, 3, 4, 5}), 6);
   const Value shuffled =
