@@ -11,6 +11,7 @@ set(all_sources
     lookup.cpp
     matmul_f32.cpp
     movement.cpp
+    pointwise_f32.cpp
     pool.cpp
     resample.cpp
     rows_f32.cpp

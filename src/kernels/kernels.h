@@ -18,12 +18,14 @@
   X(avg_pool_f32)              \
   X(avg_pool_u8)               \
   X(binary_f32)                \
+  X(combine_f32)               \
   X(concat)                    \
   X(conv_f32)                  \
   X(copy)                      \
   X(depthwise_f32)             \
   X(dequantize)                \
   X(flip_sign)                 \
+  X(function_f32)              \
   X(gather)                    \
   X(layer_norm_f32)            \
   X(lookup)                    \

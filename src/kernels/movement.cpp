@@ -78,7 +78,7 @@ class Rearranger {
     const ptrdiff_t columns = counts_[last_];
     const ptrdiff_t step = p_.axes[last_].source_stride;
     if (step == size) {
-      for (ptrdiff_t i = 0; i < rows; ++i) copy_bytes(to + i * to_row, from + i * from_row, columns * size);
+      copy_runs({from, from_row, to, to_row, rows, columns * size});
     } else if (from_row == size && step != 0) {
       Turner<T>::turn({from, step, to, to_row, rows, columns});
     } else {
@@ -120,23 +120,22 @@ Status rearrange(const Work& work) {
 Status concat(const Work& work) {
   const auto& p = params_of<ConcatParams>(work);
   const Range range(work, p.row);
-  // A few repeats at a time, part by part, so that each inner loop copies runs of one length.
-  const ptrdiff_t period = p.period;
-  const ptrdiff_t batch = most(4096 / period, 1);
-  const ptrdiff_t repeats = ceil_div(range.end, period);
-  const ptrdiff_t bytes = range.end - range.begin;
-  std::byte* output = work.output;
-  for (ptrdiff_t first = range.begin / period; first < repeats; first += batch) {
-    for (ptrdiff_t part = 0, offset = 0; offset < period; offset += p.run_bytes[part++]) {
+  // A few whole repeats at a time, part by part; or what the range has of one.
+  const ptrdiff_t batch = most(4096 / p.period, 1);
+  ptrdiff_t repeat = range.begin / p.period;
+  for (ptrdiff_t at = range.begin; at < range.end;) {
+    const ptrdiff_t start = repeat * p.period;
+    const ptrdiff_t count = at == start ? most(least(batch, (range.end - at) / p.period), 1) : 1;
+    for (ptrdiff_t part = 0, place = start; place < start + p.period; place += p.run_bytes[part++]) {
       const ptrdiff_t run = p.run_bytes[part];
-      const std::byte* from = work.operands[part] + first * run;
-      ptrdiff_t at = first * period + offset - range.begin;
-      for (ptrdiff_t left = least(batch, repeats - first); left > 0; --left, from += run, at += period) {
-        const ptrdiff_t skipped = most(-at, 0);
-        const ptrdiff_t count = least(run, bytes - at) - skipped;
-        if (count > 0) copy_bytes(output + at + skipped, from + skipped, count);
-      }
+      const ptrdiff_t first = most(place, at);
+      const ptrdiff_t bytes = least(place + run, range.end) - first;
+      if (bytes <= 0) continue;
+      copy_runs({work.operands[part] + repeat * run + (first - place), run,
+                 work.output + (first - range.begin), p.period, count, bytes});
     }
+    repeat += count;
+    at = repeat * p.period;
   }
   return Status::ok;
 }

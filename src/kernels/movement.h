@@ -7,14 +7,38 @@
 
 namespace sprat::kernels::SPRAT_SET {
 
-// For one byte or more. Most runs are a pixel long, too short to pay for a call.
-SPRAT_INLINE void copy_bytes(std::byte* to, const std::byte* from, ptrdiff_t bytes) {
-  if (bytes >= vector_bytes) {
-    for (ptrdiff_t at = 0; at < bytes - vector_bytes; at += vector_bytes) store(to + at, load<U8>(from + at));
-    store(to + bytes - vector_bytes, load<U8>(from + bytes - vector_bytes));
-  } else {
-    copy_short<U8>(to, from, bytes);
+// Runs of one length, a stride apart on each side.
+struct Runs {
+  const std::byte* from;
+  ptrdiff_t from_stride;
+  std::byte* to;
+  ptrdiff_t to_stride;
+  ptrdiff_t count;
+  ptrdiff_t bytes;
+};
+
+// Most runs are a pixel long, too short to pay for a call or a mask. They go in the widest pieces that fit,
+// of which the last may overlap the one before.
+template <int Width = vector_bytes>
+SPRAT_INLINE void copy_runs(Runs runs) {
+  using Piece = Vec<uint8_t, Width>;
+  if constexpr (Width > 1) {
+    if (runs.bytes < Width) return copy_runs<Width / 2>(runs);
   }
+  const ptrdiff_t last = runs.bytes - Width;
+  for (; runs.count > 0; --runs.count, runs.from += runs.from_stride, runs.to += runs.to_stride) {
+    if constexpr (Width == vector_bytes) {
+      for (ptrdiff_t at = 0; at < last; at += Width) store(runs.to + at, load<Piece>(runs.from + at));
+    } else if (last != 0) {
+      store(runs.to, load<Piece>(runs.from));
+    }
+    store(runs.to + last, load<Piece>(runs.from + last));
+  }
+}
+
+// For one byte or more.
+SPRAT_INLINE void copy_bytes(std::byte* to, const std::byte* from, ptrdiff_t bytes) {
+  copy_runs({from, 0, to, 0, 1, bytes});
 }
 
 // Element (i, j) lies at from + i * sizeof(T) + j * from_stride, and goes to to + i * to_stride + j *

@@ -14,7 +14,10 @@ struct AverageParams {
   int32_t divisor;  // If not 0, it stands for the count.
 };
 
+// Scratch: one run of floats and a vector; for short runs, `block_runs` of them.
 struct SoftmaxParams {
+  static constexpr int short_run = 48;
+  static constexpr int block_runs = 64;
   Extent extent;
   int32_t log;
   int32_t zero_masked_rows;

@@ -1,8 +1,9 @@
 // Softmax, norms and reductions along the last axis. The first two may overwrite their input.
 #include "kernels/elementwise.h"
+#include "kernels/movement.h"
 #include "kernels/row_params.h"
 #include "kernels/simd/across.h"
-#include "kernels/simd/math.h"
+#include "kernels/simd/logarithm.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -33,6 +34,37 @@ ptrdiff_t position_of(const float* x, ptrdiff_t length, float extreme) {
   return nan >= 0 ? nan : found;
 }
 
+// Short runs would leave most of a vector idle and wait on sums across it. So a block of them is turned, and
+// each lane takes one run.
+void softmax_of_short_runs(const SoftmaxParams& p, const float* x, float* y, ptrdiff_t runs,
+                           std::byte* turned) {
+  constexpr ptrdiff_t stride = ptrdiff_t{4} * SoftmaxParams::block_runs;
+  const ptrdiff_t length = p.extent.channels;
+  const ptrdiff_t end = length * stride;
+  // Lanes past the last run must hold something harmless.
+  for (ptrdiff_t at = 0; at < end && runs % lanes != 0; at += stride)
+    store(turned + at + 4 * (runs - runs % lanes), F32{});
+  Turner<uint32_t>::turn({reinterpret_cast<const std::byte*>(x), 4 * length, turned, stride, length, runs});
+  for (std::byte* column = turned; column < turned + 4 * runs; column += vector_bytes) {
+    F32 highest = splat<F32>(-infinity);
+    for (ptrdiff_t at = 0; at < end; at += stride) highest = max(load<F32>(column + at), highest);
+    const I32 masked = (highest == -infinity) & -p.zero_masked_rows;
+    highest = masked ? F32{} : highest;
+    F32 sum = {};
+    for (ptrdiff_t at = 0; at < end; at += stride) {
+      const F32 power = exp(load<F32>(column + at) - highest);
+      if (p.log == 0) store(column + at, power);
+      sum += power;
+    }
+    const F32 last = p.log != 0 ? log(sum) : 1.0F / sum;
+    for (ptrdiff_t at = 0; at < end; at += stride) {
+      const F32 value = load<F32>(column + at);
+      store(column + at, masked ? sum : p.log != 0 ? value - highest - last : value * last);
+    }
+  }
+  Turner<uint32_t>::turn({turned, stride, reinterpret_cast<std::byte*>(y), 4 * length, runs, length});
+}
+
 }  // namespace
 
 Status softmax_f32(const Work& work) {
@@ -41,7 +73,15 @@ Status softmax_f32(const Work& work) {
   const float* x = first_run(work, p.extent);
   auto* y = reinterpret_cast<float*>(work.output);
   auto* powers = reinterpret_cast<float*>(work.scratch);
-  for (ptrdiff_t runs = run_count(work, p.extent); runs > 0; --runs, x += length, y += length) {
+  ptrdiff_t runs = run_count(work, p.extent);
+  while (length <= SoftmaxParams::short_run && runs >= 4) {
+    const ptrdiff_t block = least(runs, SoftmaxParams::block_runs);
+    softmax_of_short_runs(p, x, y, block, work.scratch);
+    runs -= block;
+    x += block * length;
+    y += block * length;
+  }
+  for (; runs > 0; --runs, x += length, y += length) {
     const Floats32 read{x};
     F32 highest = largest_of(x, length);
     // Then every power is 0, and stays so; but NaN still spreads.
@@ -53,7 +93,7 @@ Status softmax_f32(const Work& work) {
       return power;
     });
     if (p.log != 0 && !masked) {
-      const float log_sum = __builtin_logf(sum[0]);
+      const F32 log_sum = log(sum);
       write_run(y, length,
                 [&](ptrdiff_t at, ptrdiff_t count) { return read(at, count) - highest - log_sum; });
     } else {

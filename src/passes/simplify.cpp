@@ -109,15 +109,25 @@ Value with_scalar(Binary kind, Value x, double scalar) {
   return kind == Binary::pow ? simplify_power(x, scalar) : Value();
 }
 
+// Attention masks start as a constant that allows everything.
+bool is_all_true(Value value) {
+  constexpr int64_t most_elements = 1 << 20;
+  if (!value.is_constant() || value.dtype() != DType::boolean || value.type().elements() > most_elements)
+    return false;
+  return evaluate(value).text().find('\0') == std::string_view::npos;
+}
+
 Value simplify_binary(Value node) {
   if (const Value direct = drop_broadcasts(node)) return direct;
   const auto& [kind, bounds] = node.attrs<BinaryAttrs>();
   const Value a = node.input(0);
   const Value b = node.input(1);
-  const bool commutes =
-      kind == Binary::add || kind == Binary::multiply || kind == Binary::minimum || kind == Binary::maximum;
+  const bool commutes = kind == Binary::add || kind == Binary::multiply || kind == Binary::minimum ||
+                        kind == Binary::maximum || kind == Binary::bitwise_and;
   // Constants go second.
   if (commutes && a.is_constant()) return rebuild(node, {b, a}, node.type());
+  if (kind == Binary::bitwise_and && bounds.unbounded() && is_all_true(b))
+    return ops::broadcast_to(a, node.shape());
   if (!is_float(node.dtype()) || a.shape() != node.shape()) return {};
   Value result;
   if (kind == Binary::multiply && a == b) result = ops::unary(Unary::square, a);

@@ -9,6 +9,7 @@ target_sources(
           select/layer.cpp
           select/matmul.cpp
           select/movement.cpp
+          select/pointwise.cpp
           select/pool.cpp
           select/resample.cpp
           select/rows.cpp

@@ -10,7 +10,7 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 
 Shape any_rows(Sample& s) {
   Shape shape;
-  for (int64_t axes = s.number(0, 3); axes > 0; --axes) shape.push_back(s.number(1, 4));
+  for (int64_t axes = s.number(0, 3); axes > 0; --axes) shape.push_back(s.number(1, 7));
   shape.push_back(s.one_of({1, 4, 32, s.number(1, 100), s.number(1, 100), shape.rank() < 2 ? 9000 : 7}));
   return shape;
 }

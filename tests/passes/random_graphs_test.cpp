@@ -106,7 +106,7 @@ class Grower {
       layer.scales = graph_.scalar(0.003F);
       layer.result_dtype = random_.pick<DType>({x.dtype(), x.dtype(), DType::int8, DType::float32});
       layer.result_quant = random_.quant(layer.result_dtype);
-    } else if (!is_conv && random_.chance(0.5)) {
+    } else if (!is_conv && x.rank() > 1 && random_.chance(0.5)) {
       return ops::matmul(x, ops::transpose(layer.weights, {1, 0}));
     }
     if (!is_conv) return ops::linear(x, layer, bounds());

@@ -124,6 +124,15 @@ TEST_F(Rewrites, AttentionReadsKeysAsRowsAndKeepsMaskedRowsZero) {
             "matmul binary softmax");
 }
 
+TEST_F(Rewrites, AMaskIsNotSpelledOutForEveryRow) {
+  const Value everything = ops::binary(Binary::greater_equal, ops::iota(graph, DType::int64, 6), 0.0);
+  const Value kept = ops::binary(Binary::greater, input({1, 6}), 0.0);
+  const Value mask = ops::binary(Binary::bitwise_and, ops::reshape(everything, {6, 1}), kept);
+  const Value terms = ops::where(mask, graph.scalar(0.0F), graph.scalar(-9.0F));
+  EXPECT_EQ(optimized(input({6, 6}) + terms), "binary where binary");
+  EXPECT_EQ(graph.outputs[0].input(1).shape(), (Shape{1, 6}));
+}
+
 TEST_F(Rewrites, WeightsFromTheInputMakeAMatrixProduct) {
   const Value x = input({2, 3, 4});
   EXPECT_EQ(optimized(relu(ops::linear(x, {input({5, 4}), floats({5})}))), "matmul binary");

@@ -22,7 +22,9 @@ StagePlan softmax_stage(const Request& request) {
   StagePlan stage = row_stage(request, 24);
   stage.set_kernel(KernelId::softmax_f32, SoftmaxParams{stage.out.extent(), attrs.log != 0 ? 1 : 0,
                                                         attrs.zero_masked_rows != 0 ? 1 : 0});
-  stage.scratch = {.fixed = 64, .per_channel = 4};
+  stage.scratch = {
+      .fixed = 64,
+      .per_channel = stage.out.channels <= SoftmaxParams::short_run ? 4.0 * SoftmaxParams::block_runs : 4};
   return stage;
 }
 

@@ -12,6 +12,7 @@ Candidates select_depthwise(const Request& request);
 Candidates select_arithmetic(const Request& request);
 Candidates select_matmul(const Request& request);
 Candidates select_movement(const Request& request);
+Candidates select_pointwise(const Request& request);
 Candidates select_pool(const Request& request);
 Candidates select_resample(const Request& request);
 Candidates select_rows(const Request& request);
