@@ -43,8 +43,9 @@ inline Value along_axis(Value vector, int64_t axis, int rank) {
 inline Value channels_last(Value x) { return ops::transpose(x, {0, 2, 3, 1}); }
 inline Value channels_first(Value x) { return ops::transpose(x, {0, 3, 1, 2}); }
 
-// The windows of a two-dimensional pool whose arguments from `first` on are the size, stride and padding.
-PoolAttrs pool_windows(const Arguments& args, size_t first);
+// For a pool whose arguments start (self, size, stride, padding), and go on with (dilation, ceil_mode).
+PoolAttrs pool_windows(const Arguments& args);
+PoolAttrs max_pool_windows(const Arguments& args);
 
 // For each element of x, how many of the ascending `boundaries` are less, or with `right`, not greater.
 Value count_below(Value x, Value boundaries, bool right);

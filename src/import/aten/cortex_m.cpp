@@ -98,31 +98,62 @@ Item linear(Arguments& args) {
   return plain(ops::linear(x, layer, activation(args, 10, 9, result), Rounding::q31));
 }
 
+// Operators on images are written for [N, H, W, C], which is what their `_nhwc` forms take.
+using OnImage = Value (*)(Value image, const Arguments& args);
+
+template <OnImage Lower>
+Item nhwc(Arguments& args) {
+  return plain(Lower(args.tensor(0), args));
+}
+
+template <OnImage Lower>
+Item nchw(Arguments& args) {
+  return plain(channels_first(Lower(channels_last(args.tensor(0)), args)));
+}
+
 enum class Convolution { dense, depthwise, transposed };
 
 // (input, weight, bias, stride, padding, [output_padding], dilation, [depth_multiplier], input_offset,
 // output_offset, multipliers, shifts, min, max)
 template <Convolution Kind>
-Item convolution(Arguments& args) {
+Value convolution(Value image, const Arguments& args) {
   constexpr size_t offsets = Kind == Convolution::dense ? 6 : 7;
-  const Value x = ops::retag(channels_last(args.tensor(0)), with_offset(args, offsets));
+  const Value x = ops::retag(image, with_offset(args, offsets));
   const Value weights =
       ops::transpose(args.tensor(1), Kind == Convolution::depthwise ? Shape{3, 1, 2, 0} : Shape{0, 1, 2, 3});
   const Shape strides = args.per_axis(3, 2);
-  const Shape padding = args.per_axis(4, 2);
+  // Top, left, bottom and right; or two amounts, each for both sides.
+  const Shape padding =
+      args.shape(4).rank() == 4 ? args.shape(4) : joined(args.per_axis(4, 2), args.per_axis(4, 2));
   const Shape dilations = args.per_axis(Kind == Convolution::transposed ? 6 : 5, 2);
   const Quant result = with_zero_point(args, offsets + 1);
-  const ConvAttrs attrs = {.rows = {1, strides[0], dilations[0], padding[0], padding[0]},
-                           .columns = {1, strides[1], dilations[1], padding[1], padding[1]},
+  const ConvAttrs attrs = {.rows = {1, strides[0], dilations[0], padding[0], padding[2]},
+                           .columns = {1, strides[1], dilations[1], padding[1], padding[3]},
                            .groups = x.shape()[3] / std::max<int64_t>(weights.shape()[3], 1),
                            .bounds = activation(args, offsets + 4, offsets + 5, result),
                            .rounding = Rounding::q31};
   const Value multipliers = args.tensor(offsets + 2);
   const Value factors = factor_table(multipliers, args.tensor(offsets + 3), weights.shape()[0]);
   const Layer layer = {weights, args.tensor_or_none(2), factors, DType::int8, result};
-  if (Kind != Convolution::transposed) return plain(channels_first(ops::conv(x, layer, attrs)));
+  if (Kind != Convolution::transposed) return ops::conv(x, layer, attrs);
   const Shape extra = args.per_axis(5, 2);
-  return plain(channels_first(ops::conv_transpose(x, layer, attrs, extra[0], extra[1])));
+  return ops::conv_transpose(x, layer, attrs, extra[0], extra[1]);
+}
+
+// Older files have no `ceil_mode` before the zero point.
+Value average_pool(Value image, const Arguments& args) {
+  const bool has_ceil_mode = args[4].dtype() == DType::boolean;
+  PoolAttrs attrs = pool_windows(args);
+  attrs.ceil_mode = has_ceil_mode && args.flag(4) ? 1 : 0;
+  attrs.rounding = Rounding::q31;
+  return ops::avg_pool(ops::retag(image, with_zero_point(args, has_ceil_mode ? 5 : 4)), attrs);
+}
+
+Value max_pool(Value image, const Arguments& args) {
+  const Quant quant = with_zero_point(args, 6);
+  PoolAttrs attrs = max_pool_windows(args);
+  attrs.bounds = activation(args, 8, 9, quant);
+  return ops::max_pool(ops::retag(image, quant), attrs);
 }
 
 // Its zero points are offsets. The Q31 rule is spelled out in int64.
@@ -136,28 +167,6 @@ Item batch_matmul(Arguments& args) {
   const Value high = ops::binary(Binary::shift_right, sums * ratio.multiplier + (1 << 30), 31);
   const Value scaled = ops::cast(high, DType::float64) / (int64_t{1} << std::max<int64_t>(-ratio.shift, 0));
   return saturated(round_half_away(scaled) + args.real(4), DType::int8);
-}
-
-// `ceil_mode` came before the zero point in release 1.5.
-Item average_pool(Arguments& args) {
-  const bool has_ceil_mode = args[4].dtype() == DType::boolean;
-  const Value x = ops::retag(channels_last(args.tensor(0)), with_zero_point(args, has_ceil_mode ? 5 : 4));
-  PoolAttrs attrs = pool_windows(args, 1);
-  attrs.ceil_mode = has_ceil_mode && args.flag(4) ? 1 : 0;
-  attrs.rounding = Rounding::q31;
-  return plain(channels_first(ops::avg_pool(x, attrs)));
-}
-
-Item max_pool(Arguments& args) {
-  const Quant quant = with_zero_point(args, 6);
-  const Value x = ops::retag(channels_last(args.tensor(0)), quant);
-  PoolAttrs attrs = pool_windows(args, 1);
-  const Shape dilations = args.per_axis(4, 2, Shape{1});
-  attrs.rows.dilation = dilations[0];
-  attrs.columns.dilation = dilations[1];
-  attrs.ceil_mode = args.flag(5) ? 1 : 0;
-  attrs.bounds = activation(args, 8, 9, quant);
-  return plain(channels_first(ops::max_pool(x, attrs)));
 }
 
 // In float, as ExecuTorch's own reference is. The factor is the input's scale with 26 fraction bits.
@@ -199,15 +208,20 @@ constexpr Operator operators[] = {
     {"cortex_m::quantize_per_tensor", "out", quantize_per_tensor},
     {"cortex_m::quantized_activation", "out", look_up},
     {"cortex_m::quantized_add", "out", add},
-    {"cortex_m::quantized_avg_pool2d", "out", average_pool},
+    {"cortex_m::quantized_avg_pool2d", "out", nchw<average_pool>},
+    {"cortex_m::quantized_avg_pool2d_nhwc", "out", nhwc<average_pool>},
     {"cortex_m::quantized_batch_matmul", "out", batch_matmul},
-    {"cortex_m::quantized_conv2d", "out", convolution<Convolution::dense>},
-    {"cortex_m::quantized_depthwise_conv2d", "out", convolution<Convolution::depthwise>},
+    {"cortex_m::quantized_conv2d", "out", nchw<convolution<Convolution::dense>>},
+    {"cortex_m::quantized_conv2d_nhwc", "out", nhwc<convolution<Convolution::dense>>},
+    {"cortex_m::quantized_depthwise_conv2d", "out", nchw<convolution<Convolution::depthwise>>},
+    {"cortex_m::quantized_depthwise_conv2d_nhwc", "out", nhwc<convolution<Convolution::depthwise>>},
     {"cortex_m::quantized_div", "out", divide},
     {"cortex_m::quantized_linear", "out", linear},
-    {"cortex_m::quantized_max_pool2d", "out", max_pool},
+    {"cortex_m::quantized_max_pool2d", "out", nchw<max_pool>},
+    {"cortex_m::quantized_max_pool2d_nhwc", "out", nhwc<max_pool>},
     {"cortex_m::quantized_mul", "out", multiply},
-    {"cortex_m::quantized_transpose_conv2d", "out", convolution<Convolution::transposed>},
+    {"cortex_m::quantized_transpose_conv2d", "out", nchw<convolution<Convolution::transposed>>},
+    {"cortex_m::quantized_transpose_conv2d_nhwc", "out", nhwc<convolution<Convolution::transposed>>},
     {"cortex_m::softmax", "out", softmax},
     {"cortex_m::transpose", "out", transpose},
 };

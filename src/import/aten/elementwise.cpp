@@ -14,7 +14,7 @@ Item keep_type(Arguments& args) {
 // Computes in float32 or float64, and gives integers a float result.
 template <class Function>
 Value on_reals(Value x, const Function& function) {
-  return ops::cast(function(as_real(x)), at_least_float(x.dtype()));
+  return ops::narrow(function(as_real(x)), at_least_float(x.dtype()));
 }
 
 Value real_function(Unary kind, Value x, double alpha = 0, double beta = 0) {
@@ -26,9 +26,11 @@ Item of_reals(Arguments& args) {
   return real_function(Kind, args.tensor(0));
 }
 
+// The four basic operations take a number in float32 even if the result has half precision.
 Value combine(Binary kind, const Item& a, const Item& b, DType result, Graph& graph) {
-  const Value left = a.as_tensor(graph, widened(result));
-  return ops::cast(ops::binary(kind, left, b.as_tensor(graph, widened(result))), result);
+  const DType operands = kind <= Binary::divide ? widened(result) : result;
+  const Value left = a.as_tensor(graph, operands);
+  return ops::narrow(ops::binary(kind, left, b.as_tensor(graph, operands)), result);
 }
 
 template <Binary Kind>
@@ -64,12 +66,12 @@ Item pow(Arguments& args) {
   const Item exponent = args[1];
   const DType result = result_type({args[0], exponent});
   const Value x = args[0].as_tensor(args.graph, widened(result));
-  if (exponent.equals(2)) return ops::cast(ops::unary(Unary::square, x), result);
-  if (exponent.equals(3)) return ops::cast(ops::unary(Unary::square, x) * x, result);
+  if (exponent.equals(2)) return ops::narrow(ops::unary(Unary::square, x), result);
+  if (exponent.equals(3)) return ops::narrow(ops::unary(Unary::square, x) * x, result);
   constexpr std::pair<double, Unary> roots[] = {
       {0.5, Unary::sqrt}, {-0.5, Unary::rsqrt}, {-1, Unary::reciprocal}};
   for (const auto& [power, kind] : roots) {
-    if (is_float(result) && exponent.equals(power)) return ops::cast(ops::unary(kind, x), result);
+    if (is_float(result) && exponent.equals(power)) return ops::narrow(ops::unary(kind, x), result);
   }
   return combine(Binary::pow, x, exponent, result, args.graph);
 }
@@ -138,7 +140,10 @@ Item glu(Arguments& args) {
 Item logit(Arguments& args) {
   const double epsilon = args.real(1, -1);
   return on_reals(args.tensor(0), [&](Value x) {
-    const Value inside = epsilon < 0 ? x : ops::clamp(x, {epsilon, 1 - epsilon});
+    Value inside = epsilon < 0 ? x : ops::clamp(x, {epsilon, 1 - epsilon});
+    // Where the bounds cross, PyTorch tests the lower one first.
+    if (epsilon > 0.5)
+      inside = ops::where(ops::binary(Binary::less, x, epsilon), number_like(x, epsilon), inside);
     return ops::unary(Unary::log, inside / (1 - inside));
   });
 }

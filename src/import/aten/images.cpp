@@ -20,11 +20,7 @@ Value from_image(Value image, Value like) {
 
 Item max_pool(Arguments& args) {
   const Value x = args.tensor(0);
-  PoolAttrs attrs = pool_windows(args, 1);
-  const Shape dilations = args.per_axis(4, 2, Shape{1});
-  attrs.rows.dilation = dilations[0];
-  attrs.columns.dilation = dilations[1];
-  attrs.ceil_mode = args.flag(5) ? 1 : 0;
+  const PoolAttrs attrs = max_pool_windows(args);
   const Value image = to_image(x);
   return Item::List{from_image(ops::max_pool(image, attrs), x),
                     from_image(ops::max_pool_indices(image, attrs), x)};
@@ -32,7 +28,7 @@ Item max_pool(Arguments& args) {
 
 Item average_pool(Arguments& args) {
   const Value x = args.tensor(0);
-  PoolAttrs attrs = pool_windows(args, 1);
+  PoolAttrs attrs = pool_windows(args);
   attrs.ceil_mode = args.flag(4) ? 1 : 0;
   attrs.count_padding = args.flag(5, true) ? 1 : 0;
   attrs.divisor = args.integer(6, 0);
@@ -297,12 +293,21 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-PoolAttrs pool_windows(const Arguments& args, size_t first) {
-  const Shape sizes = args.per_axis(first, 2);
-  const Shape strides = args.per_axis(first + 1, 2, sizes);
-  const Shape padding = args.per_axis(first + 2, 2, Shape{0});
+PoolAttrs pool_windows(const Arguments& args) {
+  const Shape sizes = args.per_axis(1, 2);
+  const Shape strides = args.per_axis(2, 2, sizes);
+  const Shape padding = args.per_axis(3, 2, Shape{0});
   return {.rows = {sizes[0], strides[0], 1, padding[0], padding[0]},
           .columns = {sizes[1], strides[1], 1, padding[1], padding[1]}};
+}
+
+PoolAttrs max_pool_windows(const Arguments& args) {
+  PoolAttrs attrs = pool_windows(args);
+  const Shape dilations = args.per_axis(4, 2, Shape{1});
+  attrs.rows.dilation = dilations[0];
+  attrs.columns.dilation = dilations[1];
+  attrs.ceil_mode = args.flag(5) ? 1 : 0;
+  return attrs;
 }
 
 std::span<const Operator> image_operators() { return operators; }

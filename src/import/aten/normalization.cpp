@@ -11,7 +11,7 @@ Item softmax(Arguments& args) {
   const Value rows = ops::with_rank(as_real(x), std::max(x.rank(), 1));
   const Value y = ops::reshape(ops::softmax(rows, args.axis(1, x), {.log = Log}), x.shape());
   const bool half_to_float = args.flag(2);
-  return half_to_float ? y : ops::cast(y, x.dtype());
+  return half_to_float ? y : ops::narrow(y, x.dtype());
 }
 
 // The mean and one over the standard deviation along the last axis, in `shape`.
@@ -44,7 +44,7 @@ Item layer_norm(Arguments& args) {
   const Value scale = parameter(args, 2, rows);
   const Value y = ops::layer_norm(rows, scale, parameter(args, 3, rows), {.epsilon = epsilon});
   const auto [mean, inverse] = statistics(rows, epsilon, joined(outer, filled_shape(normalized.rank(), 1)));
-  return Item::List{ops::cast(ops::reshape(y, x.shape()), x.dtype()), mean, inverse};
+  return Item::List{ops::narrow(ops::reshape(y, x.shape()), x.dtype()), mean, inverse};
 }
 
 Item group_norm(Arguments& args) {
@@ -59,7 +59,7 @@ Item group_norm(Arguments& args) {
   const Value scale = parameter(args, 1, rows);
   const Value y = affine(normal, scale, parameter(args, 2, rows));
   const auto [mean, inverse] = statistics(rows, epsilon, {x.shape()[0], groups});
-  return Item::List{ops::cast(y, x.dtype()), mean, inverse};
+  return Item::List{ops::narrow(y, x.dtype()), mean, inverse};
 }
 
 // One multiplication and one addition by constants, which fold into a convolution before them.
@@ -71,7 +71,7 @@ Item batch_norm_with(Arguments& args, double epsilon) {
   const Value inverse = ops::unary(Unary::rsqrt, ops::cast(args.tensor(4), x.dtype()) + epsilon);
   const Value scale = weight ? inverse * weight : inverse;
   const Value shift = bias ? bias - mean * scale : 0 - mean * scale;
-  return Item::List{ops::cast(affine(x, scale, shift), args[0].dtype()), {}, {}};
+  return Item::List{ops::narrow(affine(x, scale, shift), args[0].dtype()), {}, {}};
 }
 
 Item batch_norm_for_inference(Arguments& args) { return batch_norm_with(args, args.real(6)); }
@@ -94,7 +94,7 @@ Item batch_norm_without_statistics(Arguments& args) {
   const Value scale = parameter(args, 1, rows);
   const Value y = affine(ops::move_axis(normal, 0, 1), scale, parameter(args, 2, rows));
   const auto [mean, inverse] = statistics(rows, epsilon, {channels});
-  return Item::List{ops::cast(y, x.dtype()), mean, inverse};
+  return Item::List{ops::narrow(y, x.dtype()), mean, inverse};
 }
 
 constexpr Operator operators[] = {

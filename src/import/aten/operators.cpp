@@ -24,6 +24,7 @@ std::span<const OperatorFamily> operator_families() {
       {"Shapes, cutting and joining", shape_operators()},
       {"Indexing", indexing_operators()},
       {"Creating and copying", creation_operators()},
+      {"Complex numbers", complex_operators()},
       {"Numbers", number_operators()},
       {"Quantization", quantized_operators()},
       {"Cortex-M", cortex_m_operators()},

@@ -1,7 +1,7 @@
 // PyTorch's operators as compositions of primitives, whatever file they come from.
 //
 // To add one, write its lowering in the file of its family and name it in that file's table. Then add cases
-// to tests/import/operator_cases.py; a test fails until some fixture uses it.
+// to tests/import/fixtures; a test fails until some fixture uses it.
 #pragma once
 
 #include <span>
@@ -35,6 +35,10 @@ std::vector<std::string> full_names(const Operator& known);
 // By full name. Null if it is not supported.
 const Operator* find_operator(std::string_view full_name);
 
+// For a call whose first argument is complex, and so has one more axis, of size 2.
+bool takes_complex(const Operator& known);
+Item lower_on_complex(const Operator& known, Arguments& args);
+
 // One table to a file.
 std::span<const Operator> layer_operators();
 std::span<const Operator> normalization_operators();
@@ -44,6 +48,7 @@ std::span<const Operator> reduction_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> creation_operators();
+std::span<const Operator> complex_operators();
 std::span<const Operator> number_operators();
 std::span<const Operator> quantized_operators();
 std::span<const Operator> cortex_m_operators();

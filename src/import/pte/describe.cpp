@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/failure.h"
+#include "import/aten/operators.h"
 #include "import/pte/backends.h"
 #include "import/pte/interpreter.h"
 #include "import/pte/io_quantization.h"
@@ -80,6 +81,29 @@ TensorInfo describe_slot(const Method& method, int32_t slot, std::string name, O
   return info;
 }
 
+void check_complex_calls(const Method& method, Obstacles& obstacles) {
+  const auto is_complex = [&](int32_t slot) {
+    return method.tensor(slot) != nullptr && method.tensor(slot)->complex;
+  };
+  std::vector<bool> holds_complex(method.slots.size());
+  for (int32_t slot = 0; slot < std::ssize(method.slots); ++slot) {
+    const auto* list = method.get<SlotList>(slot);
+    holds_complex[static_cast<size_t>(slot)] =
+        list == nullptr ? is_complex(slot) : std::ranges::any_of(*list, is_complex);
+  }
+  for (const Instruction& call : method.instructions) {
+    if (std::ranges::none_of(call.slots,
+                             [&](int32_t slot) { return holds_complex[static_cast<size_t>(slot)]; }))
+      continue;
+    if (call.kind == Instruction::Kind::delegate) obstacles.types.insert("complex tensors in a delegate");
+    if (call.kind != Instruction::Kind::kernel) continue;
+    const std::string& name = method.operators[call.target];
+    const aten::Operator* known = aten::find_operator(name);
+    const bool works = known != nullptr && aten::takes_complex(*known);
+    if (is_supported(name) && !works) obstacles.operators.insert(name + " on complex tensors");
+  }
+}
+
 void describe_calls(const Method& method, MethodInfo& info, Obstacles& obstacles) {
   std::vector<int> kernel_calls(method.operators.size());
   std::vector<int> delegate_calls(method.delegates.size());
@@ -129,6 +153,7 @@ MethodInfo describe_method(const Method& method, const ConstantMethods& constant
     quantization.describe(method.outputs[i], info.outputs.back());
   }
   describe_calls(method, info, obstacles);
+  check_complex_calls(method, obstacles);
   info.blocker = obstacles.as_error();
   return info;
 }

@@ -18,9 +18,6 @@ namespace {
 
 using aten::Item;
 
-// Appends one row to the result of `map` or `scan`.
-constexpr std::string_view append_row = "executorch_prim::et_copy_index.tensor";
-
 // `aten::_softmax.out` gives "softmax", and `aten::permute_copy.out` "permute".
 std::string layer_stem(std::string_view name) {
   name.remove_prefix(name.find("::") + 2);
@@ -153,11 +150,11 @@ class Interpreter {
     const TensorSlot* first =
         method_.tensor(results == nullptr || results->empty() ? result : results->front());
     if (first != nullptr) arguments.result_dtype = first->type.dtype;
-    if (const TensorSlot* self = method_.tensor(slots[0])) {
-      arguments.first_is_channels_last = self->order == Shape{0, 2, 3, 1};
-    }
+    const TensorSlot* self = method_.tensor(slots[0]);
+    arguments.first_is_channels_last = self != nullptr && self->order == Shape{0, 2, 3, 1};
 
-    const Item made = known.lower(arguments);
+    const Item made =
+        self != nullptr && self->complex ? aten::lower_on_complex(known, arguments) : known.lower(arguments);
     if (known.returns == aten::Returns::in_place) write(slots[0], made);
     write(result, made);
   }
@@ -174,25 +171,7 @@ class Interpreter {
             "it takes a tensor, a row and an index");
     graph_.begin_layer("stack", true);
     const Value row = read(slots[1]).tensor();
-    const int64_t index = read(slots[2]).integer();
-    std::vector<Value>& rows = rows_[slots[0]];
-    if (index == 0) rows.clear();
-    require(index == std::ssize(rows), "row {} follows {} rows", index, rows.size());
-    rows.push_back(ops::with_rank(row, row.rank() + 1));
-  }
-
-  // Rows are joined when something reads them, since joining after each would take quadratic time.
-  void join_rows(int32_t slot) {
-    const Address address = method_.tensor(slot)->address.value_or(Address());
-    for (auto pending = rows_.begin(); pending != rows_.end();) {
-      const auto& [owner, rows] = *pending;
-      if (owner != slot && method_.tensor(owner)->address != address) {
-        ++pending;
-        continue;
-      }
-      memory_.write(owner, ops::concat(rows, 0));
-      pending = rows_.erase(pending);
-    }
+    memory_.append_row(slots[0], read(slots[2]).integer(), row);
   }
 
   // The payload sees each argument as it lies in memory.
@@ -227,10 +206,7 @@ class Interpreter {
   }
 
   Item read(int32_t slot) {
-    if (method_.tensor(slot) != nullptr) {
-      if (!rows_.empty()) join_rows(slot);
-      return memory_.read(slot);
-    }
+    if (method_.tensor(slot) != nullptr) return memory_.read(slot);
     if (const auto* list = method_.get<SlotList>(slot)) {
       Item::List items;
       for (const int32_t item : *list) items.push_back(read(item));
@@ -242,7 +218,7 @@ class Interpreter {
 
   void write(int32_t slot, const Item& item) {
     if (const TensorSlot* tensor = method_.tensor(slot)) {
-      memory_.write(slot, ops::cast(item.tensor(), tensor->type.dtype));
+      memory_.write(slot, ops::narrow(item.tensor(), tensor->type.dtype));
     } else if (const auto* list = method_.get<SlotList>(slot)) {
       const Item::List& items = item.list();
       require(items.size() == list->size(), "it gives {} results, but the file says {}", items.size(),
@@ -262,8 +238,21 @@ class Interpreter {
   Memory memory_;
   std::vector<const aten::Operator*> operators_;
   std::unordered_map<int32_t, Item> numbers_;  // Those that instructions have overwritten.
-  std::map<int32_t, std::vector<Value>> rows_;
 };
+
+// All the inputs' shapes, or nothing if each is the one that the file declares.
+std::string shapes_below_their_bounds(const Method& method, const Graph& graph) {
+  std::string shapes;
+  bool below = false;
+  size_t given = 0;
+  for (const int32_t slot : method.inputs) {
+    if (!is_given(method, slot)) continue;
+    const Shape& shape = graph.inputs.at(given++).shape();
+    below |= method.tensor(slot) != nullptr && method.tensor(slot)->type.shape != shape;
+    shapes += fmt::format("{}{}", shapes.empty() ? "" : ", ", shape);
+  }
+  return below ? shapes : "";
+}
 
 }  // namespace
 
@@ -275,6 +264,17 @@ bool is_given(const Method& method, int32_t slot) {
   return method.get<std::monostate>(slot) == nullptr && method.get<std::string>(slot) == nullptr;
 }
 
-void trace(const Method& method, Graph& graph) { Interpreter(method, graph).run(); }
+void trace(const Method& method, Graph& graph) {
+  try {
+    Interpreter(method, graph).run();
+  } catch (const Failure& failure) {
+    // The file does not say which dimensions of a dynamic input are fixed, or equal, or how small they may
+    // be.
+    const std::string shapes = shapes_below_their_bounds(method, graph);
+    if (failure.error().code != Code::invalid_model || shapes.empty()) throw;
+    fail(Code::invalid_input, "the model does not accept inputs of shape {}: {}", shapes,
+         failure.error().message);
+  }
+}
 
 }  // namespace sprat::pte

@@ -4,6 +4,9 @@
 
 namespace sprat::pte {
 
+// Appends one row to the result of `map` or `scan`.
+inline constexpr std::string_view append_row = "executorch_prim::et_copy_index.tensor";
+
 // Whether `trace` knows this operator, such as `aten::add.out`.
 bool is_supported(std::string_view name);
 

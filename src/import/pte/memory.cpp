@@ -34,6 +34,7 @@ Value Memory::read(int32_t slot) {
   auto found = cells_.find(address_of(slot));
   if (found == cells_.end()) found = cells_.emplace(address_of(slot), first_contents(slot)).first;
   const Cell& cell = found->second;
+  if (!cell.value) write(cell.writer, ops::concat(cell.rows, 0));
   if (cell.writer == slot) return cell.value;
   const Value own = last_written_[static_cast<size_t>(slot)];
   const TensorType& type = own ? own.type() : method_.tensor(slot)->type;
@@ -54,6 +55,14 @@ void Memory::write(int32_t slot, Value value) {
   if (is_buffer(slot) && !cells_.contains(address)) open_state(slot);
   cells_[address] = {value, slot};
   last_written_[static_cast<size_t>(slot)] = value;
+}
+
+void Memory::append_row(int32_t slot, int64_t index, Value row) {
+  Cell& cell = cells_[address_of(slot)];
+  if (index == 0) cell = {{}, slot};
+  require(cell.writer == slot && index == std::ssize(cell.rows), "row {} follows {} rows", index,
+          cell.rows.size());
+  cell.rows.push_back(ops::with_rank(row, row.rank() + 1));
 }
 
 Memory::Cell Memory::first_contents(int32_t slot) {

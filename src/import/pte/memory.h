@@ -18,6 +18,8 @@ class Memory {
   // The slots hold tensors. Values have the logical shape, whatever the slot's order in memory.
   Value read(int32_t slot);
   void write(int32_t slot, Value value);
+  // Builds a tensor along its first axis. Row 0 starts afresh.
+  void append_row(int32_t slot, int64_t index, Value row);
   // Whether a read would find something that was meant to be read, rather than uninitialised bytes.
   bool is_defined(int32_t slot) const;
   // Tells the graph what each state holds at the end of the call.
@@ -27,6 +29,7 @@ class Memory {
   struct Cell {
     Value value;
     int32_t writer = no_slot;
+    std::vector<Value> rows;  // Joined when first read, since joining after each would take quadratic time.
   };
   struct OpenState {
     size_t index;  // In the graph's states.

@@ -108,6 +108,23 @@ Shape read_order(const flatbuffers::Vector<uint8_t>* table, const Shape& shape) 
   return order;
 }
 
+// Sets the type and the order. Returns whether sprat has such a dtype.
+template <class Table>
+bool read_layout(const Table& stored, TensorSlot& tensor) {
+  // Types 8 to 10 are pairs of types 5 to 7.
+  tensor.complex = stored.scalar_type() >= 8 && stored.scalar_type() <= 10;
+  const std::optional<DType> dtype =
+      aten::dtype_of_scalar_type(stored.scalar_type() - (tensor.complex ? 3 : 0));
+  tensor.type = {dtype.value_or(DType::uint8), shape_of(stored.sizes())};
+  tensor.order = read_order(stored.dim_order(), tensor.type.shape);
+  if (tensor.complex) {
+    tensor.order.push_back(tensor.order.rank());
+    tensor.type.shape.push_back(2);
+  }
+  checked_elements(tensor.type.shape);
+  return dtype.has_value();
+}
+
 // No flag says that a file was exported with `share_mutable_buffers`. It shows as one more arena, which has
 // the same size in every method that has instructions.
 void mark_shared_arena(std::vector<Method>& methods) {
@@ -232,13 +249,10 @@ class ProgramReader {
 
   std::unique_ptr<TensorSlot> read_tensor(const wire::TensorValue& stored, Method& method) {
     auto tensor = std::make_unique<TensorSlot>();
-    const std::optional<DType> dtype = aten::dtype_of_scalar_type(stored.scalar_type());
-    if (!dtype) method.unsupported_types.push_back(aten::name_of_scalar_type(stored.scalar_type()));
+    if (!read_layout(stored, *tensor))
+      method.unsupported_types.push_back(aten::name_of_scalar_type(stored.scalar_type()));
     require(stored.storage_offset() == 0 && stored.layout() == 0, "a tensor is not dense");
-    tensor->type = {dtype.value_or(DType::uint8), shape_of(stored.sizes())};
-    tensor->order = read_order(stored.dim_order(), tensor->type.shape);
     tensor->dynamic = stored.dynamism() != 0;
-    checked_elements(tensor->type.shape);
     if (const wire::Allocation* place = stored.allocation(); place != nullptr && tensor->type.bytes() != 0) {
       require(place->offset_high() <= INT32_MAX, "a tensor lies outside its arena");
       tensor->address = {place->arena(), uint64_t{place->offset_high()} << 32 | place->offset_low()};
@@ -341,10 +355,12 @@ Value bundled_value(Graph& graph, const wire::BundledValue& stored, const Bytes&
   if (const auto* flag = stored.value_as_BoolValue()) return graph.scalar(flag->value());
   if (const auto* real = stored.value_as_DoubleValue()) return graph.scalar(real->value());
   const auto& tensor = present<wire::BundledTensor>(stored.value_as_BundledTensor(), "a test case's tensor");
-  const TensorType type = {aten::checked_dtype(tensor.scalar_type()), shape_of(tensor.sizes())};
-  checked_elements(type.shape);
-  const Bytes bytes = bytes_of(tensor.bytes(), file).slice(0, type.bytes(), "a test case's tensor");
-  return constant_in_order(graph, type, read_order(tensor.dim_order(), type.shape), bytes);
+  TensorSlot layout;
+  if (!read_layout(tensor, layout)) {
+    fail(Code::unsupported, "a test case has a {} tensor", aten::name_of_scalar_type(tensor.scalar_type()));
+  }
+  const Bytes bytes = bytes_of(tensor.bytes(), file).slice(0, layout.type.bytes(), "a test case's tensor");
+  return constant_in_order(graph, layout.type, layout.order, bytes);
 }
 
 std::vector<Tensor> bundled_tensors(

@@ -27,6 +27,7 @@ struct TensorSlot {
   TensorType type;  // The logical shape; upper bounds if `dynamic`.
   Shape order;      // The axes as they lie in memory, outermost first.
   bool dynamic = false;
+  bool complex = false;  // `type` and `order` then have one more axis, for the two parts.
   std::optional<Address> address;
   std::optional<Bytes> data;  // A constant's, or with an address, a state's first value.
   std::string name;           // Only some states and external constants have one.

@@ -67,6 +67,14 @@ void XnnpackPayload::find_constants(const Bytes& appended, const NamedData& name
   }
 }
 
+std::vector<std::string> XnnpackPayload::known_nodes() {
+  std::vector<std::string> names;
+  for (const xnn::Kind kind : xnn::EnumValuesKind()) {
+    if (kind != xnn::Kind::NONE) names.push_back(fmt::format("XNN{}", xnn::EnumNameKind(kind)));
+  }
+  return names;
+}
+
 size_t XnnpackPayload::table_bytes() const {
   return 8 * (count_of(root_->nodes()) + count_of(root_->values()) + constants_.size());
 }

@@ -24,6 +24,7 @@ class XnnpackPayload {
   // Verifies the tables and finds the constants, without reading them.
   XnnpackPayload(const Bytes& payload, const NamedData& named_data);
 
+  static std::vector<std::string> known_nodes();
   // Node kinds such as `XNNConv2d`, with their counts.
   const std::map<std::string, int>& operators() const { return operators_; }
   const std::vector<std::string>& unsupported() const { return unsupported_; }
