@@ -122,7 +122,8 @@ Profile brief_profile(const Side& side, const Samples& samples, const ProfileOpt
 
 // Profiles and trials ran at different moments, so the layers' times are scaled to the trials' median.
 void scale_to_median(Profile& profile, const Benchmark& benchmark) {
-  const double factor = benchmark.latency_ms.median / profile.total_ms;
+  if (profile.steps_ms() == 0) return;
+  const double factor = benchmark.latency_ms.median / profile.steps_ms();
   for (double& ms : profile.node_ms) ms *= factor;
   for (Finding& finding : profile.findings) {
     if (finding.kind == Finding::Kind::speed) finding.cost *= factor;

@@ -25,11 +25,11 @@ std::string_view claim_in(std::string name, std::initializer_list<std::string_vi
 
 std::optional<Finding> find_misleading_name(const std::filesystem::path& path, const std::string& precision) {
   const std::string stem = path.stem().string();
-  const std::string_view real = claim_in(stem, {"fp32", "f32", "float32", "float", "unquantized"});
+  const std::string_view real = claim_in(stem, {"fp32", "f32", "float32", "unquantized"});
   const std::string_view integer =
       claim_in(stem, {"int8", "uint8", "i8", "q8", "qs8", "qu8", "qd8", "qint8", "w8a8", "a8w8", "8bit",
                       "int4", "q4", "8da4w", "qdq", "quant", "quantized", "quantised"});
-  // A name such as "int8_float_io" claims nothing definite.
+  // A name such as "int8_fp32_io" claims nothing definite.
   if (real.empty() == integer.empty() || (precision == "fp32") != real.empty()) return {};
   return Finding{
       .id = "misleading_name",

@@ -90,7 +90,7 @@ std::string delegates_text(const std::vector<DelegateInfo>& delegates) {
     } while (last != delegates.end() && last->backend == first->backend && last->details == first->details);
     text += fmt::format("  {}: {}, {}\n", printable(first->backend),
                         plural(static_cast<size_t>(last - first), "part"), format_bytes(bytes));
-    for (const auto& [label, detail] : first->details) text += wrap("      ", label + ": " + detail);
+    for (const auto& [label, detail] : first->details) text += wrap("      " + label + ": ", detail);
   }
   return text.empty() ? text : "\nDelegates\n" + text;
 }

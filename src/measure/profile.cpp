@@ -14,11 +14,12 @@ namespace {
 constexpr double default_seconds = 1;
 constexpr size_t most_runs_kept = 2000;
 
-// The runs around the median total. Whole runs are kept or dropped, so that the steps' means add up.
-std::span<const RunTimes> middle_runs(std::vector<RunTimes>& runs) {
-  std::sort(runs.begin(), runs.end(), [](const auto& a, const auto& b) { return a.total_ns < b.total_ns; });
-  const size_t dropped = std::min(runs.size() * 2 / 5, (runs.size() - 1) / 2);
-  return std::span(runs).subspan(dropped, runs.size() - 2 * dropped);
+// An interruption hits some step of many runs, but any one step in few. So each gets its own median.
+template <class Nanoseconds>
+double median_ms(std::span<const RunTimes> runs, Nanoseconds nanoseconds) {
+  std::vector<double> ms;
+  for (const RunTimes& run : runs) ms.push_back(static_cast<double>(nanoseconds(run)) / 1e6);
+  return median(ms);
 }
 
 double ms_at_peak(const Profile& profile, const StepInfo& step) {
@@ -33,18 +34,16 @@ double ms_at_peak(const Profile& profile, const StepInfo& step) {
 
 void add_step(Profile& profile, size_t index, std::span<const RunTimes> runs) {
   const StepInfo& step = profile.plan.steps[index];
-  double ms = 0;
-  // A nanosecond each, so that stages too short for the clock still share their step.
-  std::vector<double> stage_ns(step.stages.size(), 1);
-  for (const RunTimes& run : runs) {
-    ms += static_cast<double>(run.step_ns.at(index)) / 1e6 / static_cast<double>(runs.size());
-    for (size_t i = 0; i < stage_ns.size(); ++i)
-      stage_ns[i] += static_cast<double>(run.stage_ns.at(index).at(i));
+  const double ms = median_ms(runs, [&](const RunTimes& run) { return run.step_ns.at(index); });
+  std::vector<double> stage_ms;
+  for (size_t i = 0; i < step.stages.size(); ++i) {
+    // At least a nanosecond, so that stages too short for the clock still share their step.
+    stage_ms.push_back(
+        median_ms(runs, [&](const RunTimes& run) { return run.stage_ns.at(index).at(i) + 1; }));
   }
-  const double all_stages = std::accumulate(stage_ns.begin(), stage_ns.end(), 0.0);
-  for (size_t i = 0; i < stage_ns.size(); ++i) {
-    profile.node_ms[step.stages[i].node] += ms * stage_ns[i] / all_stages;
-  }
+  const double all_stages = std::accumulate(stage_ms.begin(), stage_ms.end(), 0.0);
+  for (size_t i = 0; i < stage_ms.size(); ++i)
+    profile.node_ms[step.stages[i].node] += ms * stage_ms[i] / all_stages;
   profile.steps.push_back({ms, ms > 0 ? ms_at_peak(profile, step) / ms : 0});
 }
 
@@ -68,10 +67,10 @@ Result<Profile> profile(Subject& subject, const Samples& samples, const ProfileO
     result.runs = allowance.runs();
     result.total_ms = median(plain_ms);
 
-    const std::span<const RunTimes> middle = middle_runs(runs);
-    result.typical_run = middle[middle.size() / 2];
+    std::sort(runs.begin(), runs.end(), [](const auto& a, const auto& b) { return a.total_ns < b.total_ns; });
+    result.typical_run = runs[(runs.size() - 1) / 2];
     result.node_ms.resize(result.plan.optimized.nodes.size());
-    for (size_t step = 0; step < result.plan.steps.size(); ++step) add_step(result, step, middle);
+    for (size_t step = 0; step < result.plan.steps.size(); ++step) add_step(result, step, runs);
 
     result.findings = find_speed_faults(result);
     for (Finding& finding : find_scale_faults(subject, result.plan.optimized, inputs)) {

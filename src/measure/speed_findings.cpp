@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "measure/findings.h"
 #include "measure/graph_facts.h"
@@ -36,9 +35,7 @@ class Culprits {
   }
 
   double ms() const { return ms_; }
-  double share() const {
-    return ms_ == 0 ? 0 : ms_ / std::accumulate(profile_.node_ms.begin(), profile_.node_ms.end(), 0.0);
-  }
+  double share() const { return ms_ == 0 ? 0 : ms_ / profile_.steps_ms(); }
   const NodeInfo& slowest() const { return profile_.plan.optimized.nodes[ids_[0]]; }
 
   template <class Name>

@@ -183,8 +183,7 @@ std::string to_text(std::span<const BenchEntry> entries) {
 }
 
 std::string to_text(const Profile& profile) {
-  double all_ms = 0;
-  for (const StepTime& step : profile.steps) all_ms += step.ms;
+  const double all_ms = profile.steps_ms();
   Table table("lllrrrrr");
   table.add({"step", "kernel", "shapes", "ms", "share", "MACs", "bytes", "of peak"});
   for (size_t i = 0; i < profile.steps.size(); ++i) add_step_rows(profile, i, std::max(all_ms, 1e-9), table);

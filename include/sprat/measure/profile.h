@@ -20,6 +20,12 @@ struct Profile {
   std::vector<double> node_ms;  // By optimized node: its part of its step's time.
   RunTimes typical_run;
   std::vector<Finding> findings;
+
+  double steps_ms() const {
+    double ms = 0;
+    for (const StepTime& step : steps) ms += step.ms;
+    return ms;
+  }
 };
 
 struct ProfileOptions {

@@ -88,7 +88,7 @@ function chart({width, height, top, label, format = (value) => `${+value.toPreci
 
 // Every run in order of time, for each [tint, benchmark]. Outliers sit on the top line.
 function runsChart(series, width) {
-  const top = 1.15 * largest(series.map(([, benchmark]) => benchmark.latency_ms.p90));
+  const top = largest(series.map(([, {latency_ms: {p90, median}}]) => Math.min(1.15 * p90, 3 * median)));
   const {x, y, draw} = chart({width, height: 110, top, label: "Each run's time", format: (v) => `${+v.toPrecision(3)} ms`});
   return draw(series.map(([tint, {samples_ms: samples}]) => samples.map((sample, i) =>
     svg("circle", {class: `mark ${tint}`, cx: x((i + 0.5) / samples.length), cy: y(sample), r: 1.7}))));

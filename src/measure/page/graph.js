@@ -144,7 +144,7 @@ class GraphExplorer {
       boxes.map((other) => el("button", {onclick: () => this.reveal(other.id)}, nodes[other.id].name));
     const scales = node.weight_scales ? plural(node.weight_scales, "scale") : "float";
     const facts = {
-      Operator: `${node.op} ${node.attributes}`,
+      Operator: node.attributes.startsWith(node.op) ? node.attributes : `${node.op} ${node.attributes}`,
       Result: typeOf(node) + (outputs.includes(id) ? `, output ${outputs.indexOf(id)}` : ""),
       Scale: node.scale && `${+node.scale.toPrecision(7)}, zero point ${node.zero_point}`,
       Range: node.scale && realRange(node),

@@ -61,7 +61,7 @@ function layOut(nodes) {
       box.y = 16 + index * rowPitch;
     }
     live = live.filter((box) => box.lastReader > index);
-    const wires = live.map((box) => ({owner: box, width: 0, x: box.wire.at(-1) + 1}));
+    const wires = live.map((box) => ({owner: box, width: 0, x: box.wire.at(-1)}));
     const places = [...row, ...wires].sort((first, second) => first.x - second.x);
     spreadRow(places);
     for (const wire of wires) wire.owner.wire.push(wire.x);
