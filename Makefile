@@ -9,7 +9,7 @@ ORACLE_ENV ?= build/env/oracle
 SPRAT := build/release/sprat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo test test-oracles race bench lint format build-profile examples clean help \
+.PHONY: build demo test test-oracles race firmware bench lint format build-profile examples clean help \
         configure-tests dev-env oracle-env
 
 build: ## Build build/release/sprat
@@ -37,6 +37,13 @@ bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kerne
 	cmake --build --preset release --parallel $(JOBS) --target engine_bench
 	build/release/engine_bench $(BENCH)
 
+firmware: build ## Build the example firmware, and run it on an emulated Cortex-M55 and Cortex-M4
+	@tools/setup.sh firmware
+	@set -e; for core in cortex-m55 cortex-m4; do \
+	  cmake -S examples/firmware -B build/firmware/$$core -G Ninja -DCORE=$$core -DSPRAT=$(CURDIR)/$(SPRAT); \
+	  cmake --build build/firmware/$$core --target run; \
+	done
+
 lint: configure-tests dev-env ## Check formatting, and run clang-tidy, ruff and mypy
 	@tools/setup.sh lint
 	@echo clang-format-19; clang-format-19 --dry-run --Werror $(SOURCES)
@@ -60,7 +67,7 @@ examples: oracle-env ## Train and export examples/ again
 	$(ORACLE_ENV)/bin/python -m examples.export
 
 clean: ## Remove the builds, but keep the Python environments and the exported models
-	rm -rf build/release build/profile build/sanitize
+	rm -rf build/firmware build/release build/profile build/sanitize
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

@@ -45,6 +45,24 @@ Json run_json(const RunReport& run) {
   return {{"outputs", outputs}};
 }
 
+Json firmware_tensors_json(const std::vector<FirmwareTensor>& tensors, bool placed) {
+  Json list = Json::array();
+  for (const FirmwareTensor& tensor : tensors) {
+    Json json = {{"name", tensor.name},
+                 {"dtype", name_of(tensor.dtype)},
+                 {"shape", std::vector<int64_t>(tensor.shape.begin(), tensor.shape.end())}};
+    if (placed) json["offset"] = tensor.offset;
+    if (const auto& codes = tensor.quantization) {
+      json["scale"] = codes->scale;
+      json["zero_point"] = codes->zero_point;
+      json["quant_min"] = codes->quant_min;
+      json["quant_max"] = codes->quant_max;
+    }
+    list.push_back(json);
+  }
+  return list;
+}
+
 }  // namespace
 
 std::string to_json(const Error& error) { return dump({{"error", error_json(error)}}); }
@@ -64,6 +82,23 @@ std::string to_json(const std::vector<Conversion>& conversions) {
     json.push_back({{"name", each.tensor}, {"code", each.code}, {"real", each.real}});
   }
   return dump({{"conversions", json}});
+}
+
+std::string to_json(const Firmware& firmware) {
+  const bool planned = firmware.arena_bytes != 0;
+  Json json = {{"name", firmware.name},
+               {"inputs", firmware_tensors_json(firmware.inputs, planned)},
+               {"outputs", firmware_tensors_json(firmware.outputs, planned)},
+               {"warnings", firmware.warnings}};
+  for (const SourceFile& file : firmware.files) json["files"].push_back(file.name);
+  if (planned) {
+    json["arena_bytes"] = firmware.arena_bytes;
+    json["least_arena_bytes"] = firmware.least_arena_bytes;
+    json["constant_bytes"] = firmware.constant_bytes;
+    json["steps"] = firmware.steps;
+    json["kernels"] = firmware.kernels;
+  }
+  return dump(json);
 }
 
 }  // namespace sprat::cli

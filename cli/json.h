@@ -3,11 +3,13 @@
 
 #include "conversion.h"
 #include "run_report.h"
+#include "sprat/embed.h"
 
 namespace sprat::cli {
 
 std::string to_json(const Error& error);
 std::string to_json(const std::vector<RunReport>& runs, const std::optional<Error>& error);
 std::string to_json(const std::vector<Conversion>& conversions);
+std::string to_json(const Firmware& firmware);
 
 }  // namespace sprat::cli

@@ -128,6 +128,30 @@ void add_timing_options(CLI::App& app, Options& options) {
   add(app, "--html", "FILE", "Write the report as one page", into(options.html));
 }
 
+void add_embed_options(CLI::App& app, Options& options) {
+  static constexpr const char* cores = "cortex-m55, cortex-m4 or generic";
+  EmbedOptions& embed = options.embed;
+  // These two describe the host.
+  app.remove_option(app.get_option("--threads"));
+  app.remove_option(app.get_option("--isa"));
+  add(app, "-o,--output", "DIR", "The folder to write", into(options.output_folder))->required();
+  add(app, "--target", "CORE", fmt::format("{}; default: generic", cores), [&](const std::string& text) {
+    const std::optional<Core> core = parse_core(text);
+    if (!core) stop_for_usage("--target needs {}, not '{}'", cores, text);
+    embed.core = *core;
+  });
+  add(app, "--name", "NAME", "Starts every C name; default: from the file's name", into(embed.name));
+  add(app, "--max-ram", "BYTES", "Tile layers to fit this, such as 65536 or 512K",
+      [&](const std::string& text) {
+        embed.max_ram = parse_bytes(text);
+        if (!embed.max_ram)
+          stop_for_usage("--max-ram needs a size such as 65536, 512K or 2M, not '{}'", text);
+      });
+  app.add_flag("--int8-io", embed.int8_io, "Take and give int8 codes in place of a quantized model's floats");
+  app.add_flag("--header-only", embed.header_only, "Only shapes, scales and helpers, as for an NPU's file")
+      ->excludes("--max-ram", "--int8-io", "--shape");
+}
+
 void add_commands(CLI::App& app, Options& options) {
   const auto command = [&](const char* name, int (*function)(const Options&), const char* model,
                            const char* help, const char* examples) -> CLI::App& {
@@ -180,6 +204,12 @@ void add_commands(CLI::App& app, Options& options) {
                               "  sprat profile model.pte --html profile.html --trace trace.json");
   add_timing_options(profile, options);
   add(profile, "--trace", "FILE", "Write a trace for Perfetto", into(options.trace));
+
+  add_embed_options(command("embed", embed_command, "MODEL", "Write a model as sources for firmware",
+                            "  sprat embed kws.pte --target cortex-m55 -o firmware/kws\n"
+                            "  sprat embed net.pte --target cortex-m4 --int8-io --max-ram 256K -o net\n"
+                            "  sprat embed ethos_u.pte --header-only -o include"),
+                    options);
 }
 
 size_t edit_distance(const std::string& a, const std::string& b) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "preprocess.h"
+#include "sprat/embed.h"
 #include "sprat/measure/bench.h"
 
 namespace sprat::cli {
@@ -37,6 +38,9 @@ struct Options {
   double pace_ms = 0;
   std::string minibench;
   std::string trace;
+
+  // embed
+  EmbedOptions embed;
 };
 
 // Returns nothing if it has printed the help or the version.
@@ -48,5 +52,6 @@ int inspect_command(const Options& options);
 int bench_command(const Options& options);
 int compare_command(const Options& options);
 int profile_command(const Options& options);
+int embed_command(const Options& options);
 
 }  // namespace sprat::cli

@@ -42,6 +42,17 @@ std::optional<Shape> parse_shape(std::string_view text) {
   return Shape(*dims);
 }
 
+std::optional<size_t> parse_bytes(std::string_view text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::string_view unit = text.substr(digits);
+  const int shift = unit == "K" || unit == "KiB" ? 10 : unit == "M" || unit == "MiB" ? 20 : 0;
+  const auto numbers = parse_integers(text.substr(0, digits));
+  if (!numbers || numbers->size() != 1 || numbers->at(0) > INT64_MAX >> shift ||
+      (shift == 0 && !unit.empty()))
+    return std::nullopt;
+  return static_cast<size_t>(numbers->at(0)) << shift;
+}
+
 Assignment parse_assignment(std::string_view text) {
   const size_t equals = text.find('=');
   if (equals == std::string_view::npos) return {{}, std::string(text)};

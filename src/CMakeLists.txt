@@ -1,4 +1,4 @@
 # A folder may use only those before it.
-foreach(folder base kernels runtime graph ops passes plan import api)
+foreach(folder base kernels runtime graph ops passes plan import api emit)
   add_subdirectory(${folder})
 endforeach()

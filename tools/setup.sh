@@ -11,6 +11,7 @@ packages_of() {
     python) echo python3 python3-venv ;;
     lint) echo git clang-format-19 clang-tidy-19 ;;
     browser) echo chromium ;;
+    firmware) echo gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm ;;
     *) echo "setup.sh: there is no group '$1'" >&2; exit 2 ;;
   esac
 }
@@ -21,6 +22,7 @@ programs_of() {
     build) echo c++ cmake ninja ;;
     python) echo python3 ;;
     lint) packages_of lint ;;
+    firmware) echo arm-none-eabi-g++ qemu-system-arm ;;
   esac
 }
 
@@ -31,6 +33,7 @@ installed() {
     python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     lib* | *-dev | flatbuffers-compiler) dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed' ;;
     ninja-build) has ninja ;;
+    gcc-arm-none-eabi) has arm-none-eabi-g++ ;;
     *) has "$1" ;;
   esac
 }

@@ -35,6 +35,7 @@ class Model {
 
  private:
   friend class Session;
+  friend class Embedder;
   explicit Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<Impl> impl_;
 };

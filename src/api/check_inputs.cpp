@@ -40,10 +40,7 @@ void check_input(const TensorInfo& info, const Tensor& tensor) {
          tensor.dtype(),
          needs_codes ? ". It is quantized: convert real values with its scale and zero point first" : "");
   }
-  if (!takes_shape(info, tensor.shape())) {
-    fail(Code::invalid_input, "input '{}' must have shape {}{}, but has shape {}{}", printable(info.name),
-         info.shape, info.dynamic ? " at most" : "", tensor.shape(), shape_hint(info, tensor.shape()));
-  }
+  check_input_shape(info, tensor.shape());
   if (tensor.elements() == 0) return;
   if (tensor.data() == nullptr) fail(Code::invalid_input, "input '{}' has no data", printable(info.name));
   if (reinterpret_cast<uintptr_t>(tensor.data()) % byte_size(tensor.dtype()) != 0) {
@@ -53,6 +50,12 @@ void check_input(const TensorInfo& info, const Tensor& tensor) {
 }
 
 }  // namespace
+
+void check_input_shape(const TensorInfo& info, const Shape& shape) {
+  if (takes_shape(info, shape)) return;
+  fail(Code::invalid_input, "input '{}' must have shape {}{}, but has shape {}{}", printable(info.name),
+       info.shape, info.dynamic ? " at most" : "", shape, shape_hint(info, shape));
+}
 
 void check_inputs(const MethodInfo& method, std::span<const Tensor> inputs) {
   if (inputs.size() != method.inputs.size()) {

@@ -23,3 +23,5 @@ target_sources(
 # Packing is most of a model's load time, and its loops want the vectoriser.
 set_source_files_properties(select/transpose_words.cpp select/layer.cpp select/winograd.cpp TARGET_DIRECTORY sprat
                             PROPERTIES COMPILE_OPTIONS -O3)
+
+add_subdirectory(firmware)

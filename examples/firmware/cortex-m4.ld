@@ -1,0 +1,7 @@
+/* QEMU's mps2-an386. */
+MEMORY {
+  CODE (rx) : ORIGIN = 0x00000000, LENGTH = 4M
+  RAM (rw) : ORIGIN = 0x20000000, LENGTH = 4M
+}
+REGION_ALIAS("CONSTANTS", CODE);
+INCLUDE sections.ld
