@@ -21,6 +21,7 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing
                     $<$<BOOL:${SPRAT_WERROR}>:-Werror>)
 
 include(cmake/dependencies.cmake)
+include(cmake/precompile.cmake)
 
 # The engine. Each folder under src/ adds its own sources.
 add_library(sprat STATIC)
@@ -29,6 +30,7 @@ target_compile_features(sprat PUBLIC cxx_std_20)
 target_include_directories(sprat PUBLIC include PRIVATE src)
 target_link_libraries(sprat PRIVATE fmt::fmt Threads::Threads)
 add_subdirectory(src)
+sprat_precompile(sprat)
 
 if(SPRAT_BUILD_CLI)
   add_subdirectory(src/measure)

@@ -10,7 +10,7 @@ SPRAT := build/release/sprat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
 .PHONY: build demo test test-oracles race firmware bench lint format build-profile examples clean help \
-        configure-tests dev-env oracle-env
+        build-arm64 test-arm64 race-arm64 build-profile-arm64 configure-tests dev-env oracle-env
 
 build: ## Build build/release/sprat
 	@tools/setup.sh build
@@ -36,6 +36,21 @@ race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
 bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kernels, threads or scaling picks one
 	cmake --build --preset release --parallel $(JOBS) --target engine_bench
 	build/release/engine_bench $(BENCH)
+
+build-arm64: ## Build build/arm64/sprat, a static program for Android's shell and arm64 Linux
+	@tools/setup.sh build arm64 && tools/arm64_zlib.sh build/env/arm64
+	@cmake --preset arm64 --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	cmake --build --preset arm64 --parallel $(JOBS) --target sprat_cli
+
+test-arm64: build dev-env ## Test that build on three emulated cores
+	@$(MAKE) --no-print-directory build-arm64 CMAKE_FLAGS="$(CMAKE_FLAGS) -DSPRAT_BUILD_TESTS=ON"
+	cmake --build --preset arm64 --parallel $(JOBS) --target kernel_tests
+	$(DEV_ENV)/bin/python -m pytest -q tests/arm64
+
+race-arm64: build-arm64 oracle-env ## Count its instructions beside ExecuTorch's, and model its inner loops
+	@tools/setup.sh pipelines
+	$(ORACLE_ENV)/bin/python -m tools.arm64.race
+	$(ORACLE_ENV)/bin/python -m tools.arm64.pipelines
 
 firmware: build ## Build the example firmware, and run it on an emulated Cortex-M55 and Cortex-M4
 	@tools/setup.sh firmware
@@ -63,14 +78,19 @@ build-profile: ## Build build/profile/sprat, for perf and simpleperf
 	@cmake --preset profile --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 	cmake --build --preset profile --parallel $(JOBS) --target sprat_cli
 
+build-profile-arm64: ## Build build/profile-arm64/sprat, the same for arm64
+	@tools/setup.sh build arm64 && tools/arm64_zlib.sh build/env/arm64
+	@cmake --preset profile-arm64 --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	cmake --build --preset profile-arm64 --parallel $(JOBS) --target sprat_cli
+
 examples: oracle-env ## Train and export examples/ again
 	$(ORACLE_ENV)/bin/python -m examples.export
 
 clean: ## Remove the builds, but keep the Python environments and the exported models
-	rm -rf build/firmware build/release build/profile build/sanitize
+	rm -rf build/arm64 build/profile-arm64 build/lint* build/firmware build/release build/profile build/sanitize
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-20s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 configure-tests:
 	@tools/setup.sh build test

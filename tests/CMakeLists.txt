@@ -6,6 +6,11 @@ function(sprat_test name)
   # Test code is not worth the optimiser's time.
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE sprat fmt::fmt GTest::gtest_main)
+  if(TARGET ops_test AND NOT name STREQUAL ops_test AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${name} REUSE_FROM ops_test)
+  else()
+    sprat_precompile(${name} <gtest/gtest.h> <random>)
+  endif()
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 

@@ -11,6 +11,8 @@ packages_of() {
     python) echo python3 python3-venv ;;
     lint) echo git clang-format-19 clang-tidy-19 ;;
     browser) echo chromium ;;
+    arm64) echo g++-aarch64-linux-gnu qemu-user ;;
+    pipelines) echo llvm-19 ;;
     firmware) echo gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm ;;
     *) echo "setup.sh: there is no group '$1'" >&2; exit 2 ;;
   esac
@@ -22,6 +24,8 @@ programs_of() {
     build) echo c++ cmake ninja ;;
     python) echo python3 ;;
     lint) packages_of lint ;;
+    arm64) echo aarch64-linux-gnu-g++ qemu-aarch64 ;;
+    pipelines) echo llvm-mca-19 ;;
     firmware) echo arm-none-eabi-g++ qemu-system-arm ;;
   esac
 }
@@ -33,6 +37,9 @@ installed() {
     python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     lib* | *-dev | flatbuffers-compiler) dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed' ;;
     ninja-build) has ninja ;;
+    g++-aarch64-linux-gnu) has aarch64-linux-gnu-g++ ;;
+    qemu-user) has qemu-aarch64 ;;
+    llvm-19) has llvm-mca-19 ;;
     gcc-arm-none-eabi) has arm-none-eabi-g++ ;;
     *) has "$1" ;;
   esac

@@ -50,6 +50,17 @@ std::string cpu_name() {
   return name.empty() ? "x86-64" : name;
 }
 
+#elif defined(__aarch64__)
+
+void add_isas(std::vector<Isa>& isas) {
+  const ArmFeatures features = arm_features();
+  isas.push_back(Isa::neon);
+  if (features.dotprod) isas.push_back(Isa::dotprod);
+  if (features.dotprod && features.i8mm) isas.push_back(Isa::i8mm);
+}
+
+std::string cpu_name() { return arm_cpu_name().value_or("arm64"); }
+
 #else
 
 void add_isas(std::vector<Isa>& /*isas*/) {}

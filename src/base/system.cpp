@@ -5,9 +5,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#elif defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <map>
 #include <set>
 #include <string>
 #include <thread>
@@ -17,21 +24,37 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path cpu_folder(int cpu) { return "/sys/devices/system/cpu/cpu" + std::to_string(cpu); }
+fs::path cpu_folder(int cpu, const fs::path& root = "/") {
+  return root / ("sys/devices/system/cpu/cpu" + std::to_string(cpu));
+}
 
-int cores_in_affinity_mask() {
+#ifdef __APPLE__
+int64_t system_number(const char* name) {
+  int64_t value = 0;  // A narrower answer fills its low bytes.
+  size_t size = sizeof value;
+  return sysctlbyname(name, &value, &size, nullptr, 0) == 0 ? value : 0;
+}
+#endif
+
+int big_cores() {
 #ifdef __linux__
   cpu_set_t mask;
   if (sched_getaffinity(0, sizeof mask, &mask) == 0) {
-    std::set<int> cores;  // Each is named by the first of its hardware threads.
+    std::vector<int> allowed;
     for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-      if (!CPU_ISSET(cpu, &mask)) continue;
+      if (CPU_ISSET(cpu, &mask)) allowed.push_back(cpu);
+    }
+    std::set<int> cores;  // Each is named by the first of its hardware threads.
+    for (const int cpu : big_processors("/", allowed)) {
       int first = 0;
       std::ifstream siblings(cpu_folder(cpu) / "topology/thread_siblings_list");
       cores.insert(siblings >> first ? first : cpu);
     }
     return static_cast<int>(cores.size());
   }
+#elif defined(__APPLE__)
+  if (const int64_t cores = system_number("hw.perflevel0.physicalcpu"); cores > 0)
+    return static_cast<int>(cores);
 #endif
   return static_cast<int>(std::thread::hardware_concurrency());
 }
@@ -69,8 +92,56 @@ std::optional<double> cgroup_quota(const fs::path& root) {
   return tightest;
 }
 
+std::vector<int> big_processors(const fs::path& root, std::vector<int> processors) {
+  std::map<int, int> capacities;
+  int highest = 0;
+  for (const int cpu : processors) {
+    if (!(std::ifstream(cpu_folder(cpu, root) / "cpu_capacity") >> capacities[cpu])) return processors;
+    highest = std::max(highest, capacities[cpu]);
+  }
+  std::erase_if(processors,
+                [&](int cpu) { return capacities[cpu] != highest && capacities[cpu] <= highest / 2; });
+  return processors;
+}
+
+ArmFeatures arm_features() {
+#if defined(__aarch64__) && defined(__APPLE__)
+  return {system_number("hw.optional.arm.FEAT_DotProd") != 0,
+          system_number("hw.optional.arm.FEAT_I8MM") != 0};
+#elif defined(__aarch64__) && defined(__linux__)
+  // HWCAP_ASIMDDP and HWCAP2_I8MM, which older headers lack.
+  return {(getauxval(AT_HWCAP) >> 20 & 1) != 0, (getauxval(AT_HWCAP2) >> 13 & 1) != 0};
+#else
+  return {};
+#endif
+}
+
+std::optional<std::string> arm_cpu_name(const fs::path& root) {
+  static const std::map<long, const char*> arm_parts = {
+      {0xd03, "Cortex-A53"},  {0xd05, "Cortex-A55"},  {0xd07, "Cortex-A57"},  {0xd08, "Cortex-A72"},
+      {0xd09, "Cortex-A73"},  {0xd0a, "Cortex-A75"},  {0xd0b, "Cortex-A76"},  {0xd0c, "Neoverse N1"},
+      {0xd0d, "Cortex-A77"},  {0xd40, "Neoverse V1"}, {0xd41, "Cortex-A78"},  {0xd44, "Cortex-X1"},
+      {0xd46, "Cortex-A510"}, {0xd47, "Cortex-A710"}, {0xd48, "Cortex-X2"},   {0xd49, "Neoverse N2"},
+      {0xd4d, "Cortex-A715"}, {0xd4e, "Cortex-X3"},   {0xd4f, "Neoverse V2"}, {0xd80, "Cortex-A520"},
+      {0xd81, "Cortex-A720"}, {0xd82, "Cortex-X4"}};
+  constexpr long arm_limited = 0x41;
+  std::string names;
+  std::set<long> seen;
+  long maker = 0;
+  std::ifstream info(root / "proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const long number = std::strtol(line.c_str() + (line.find(':') + 1), nullptr, 0);
+    if (line.starts_with("CPU implementer")) maker = number;
+    if (!line.starts_with("CPU part") || !seen.insert(number).second) continue;
+    const bool known = maker == arm_limited && arm_parts.contains(number);
+    names += names.empty() ? "" : " + ";
+    names += known ? arm_parts.at(number) : "arm64 part" + line.substr(line.find(':') + 1);
+  }
+  return names.empty() ? std::nullopt : std::optional(names);
+}
+
 int usable_cores() {
-  const double cores = cores_in_affinity_mask();
+  const double cores = big_cores();
   // Rounded down: a thread that is throttled holds up all the others.
   return std::max(1, static_cast<int>(std::min(cores, cgroup_quota("/").value_or(cores))));
 }

@@ -1,15 +1,30 @@
-// Everything that only Linux offers, with a plain answer elsewhere.
+// Everything that only one operating system offers, with a plain answer elsewhere.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace sprat {
 
-// Physical cores that this process may use, within its affinity mask and its cgroup's quota.
+// Physical cores that this process may use, within its affinity mask and its cgroup's quota. Little cores do
+// not count.
 int usable_cores();
+
+// Of these processors, those that are not little: that have over half the capacity of the fastest. `root`
+// holds sys/.
+std::vector<int> big_processors(const std::filesystem::path& root, std::vector<int> processors);
+
+struct ArmFeatures {
+  bool dotprod = false;
+  bool i8mm = false;
+};
+ArmFeatures arm_features();
+// The kinds of core, such as "Cortex-A55 + Cortex-A76". `root` holds proc/.
+std::optional<std::string> arm_cpu_name(const std::filesystem::path& root = "/");
 
 // The tightest CPU quota of this process's cgroup and its ancestors, in cores. `root` holds proc/ and sys/.
 std::optional<double> cgroup_quota(const std::filesystem::path& root);

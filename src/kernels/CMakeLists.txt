@@ -1,6 +1,7 @@
 target_sources(sprat PRIVATE kernels.cpp)
 
-set(dot_sources conv_u8.cpp depthwise_u8.cpp dynamic_linear.cpp peak.cpp winograd_u8.cpp)
+set(byte_sources conv_u8.cpp depthwise_u8.cpp dynamic_linear.cpp peak.cpp)
+set(dot_sources ${byte_sources} winograd_u8.cpp)
 set(all_sources
     ${dot_sources}
     arithmetic_f32.cpp
@@ -23,7 +24,7 @@ function(sprat_kernels name isa sources)
   target_include_directories(kernels_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(kernels_${name} PRIVATE SPRAT_SET=${name} SPRAT_ISA=${isa})
   target_compile_options(kernels_${name} PRIVATE -O2 -fno-exceptions -fno-rtti ${ARGN})
-  endfunction()
+endfunction()
 
 sprat_kernels(scalar scalar "${all_sources}")
 set(sets scalar)
@@ -40,6 +41,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     # Lets a CPU without AVX-VNNI test those kernels' source.
     sprat_kernels(avxvnni_twin avxvnni "${dot_sources}" ${avx2} -mavx512vl -mavx512vnni)
   endif()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+  # GCC's first scheduling pass would make the larger tiles spill.
+  set(neon -DSPRAT_NEON $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  sprat_kernels(neon neon "${all_sources}" ${neon})
+  sprat_kernels(dotprod dotprod "${byte_sources}" ${neon} -march=armv8.2-a+dotprod)
+  sprat_kernels(i8mm i8mm "${byte_sources}" ${neon} -march=armv8.2-a+dotprod+i8mm)
+  list(APPEND sets neon dotprod i8mm)
 endif()
 foreach(name ${sets})
   target_sources(sprat PRIVATE $<TARGET_OBJECTS:kernels_${name}>)

@@ -1,24 +1,40 @@
 // Convolution of any geometry as a matrix product that reads its rows straight from the image. Where there is
-// padding, or bytes must be widened, the strip's input is first staged in scratch; that copy is tiny beside
-// the products, and leaves the inner loop without borders.
+// padding, or bytes must be widened or centred, the strip's input is first staged in scratch; that copy is
+// tiny beside the products, and leaves the inner loop without borders.
 #pragma once
 
 #include "kernels/product.h"
 
 namespace sprat::kernels::SPRAT_SET {
 
+// Elements as the matrix product reads them.
+template <class Staged, class V>
+SPRAT_INLINE Vec<Staged> as_staged(V stored) {
+  if constexpr (sizeof(V) != vector_bytes) {
+    return widen<Vec<Staged>>(stored);
+  } else if constexpr (sizeof(Staged) == 1) {
+    return centre(stored);
+  } else {
+    return stored;
+  }
+}
+
+template <class Stored, class Staged>
+using StoredVector = Vec<Stored, vector_bytes / sizeof(Staged) * sizeof(Stored)>;
+
 template <class Stored, class Staged>
 SPRAT_INLINE void stage_elements(Staged* to, const Stored* from, ptrdiff_t count) {
+  using V = StoredVector<Stored, Staged>;
   constexpr ptrdiff_t step = vector_bytes / sizeof(Staged);
-  for (ptrdiff_t i = 0; i < count; i += step) {
-    const auto stored =
-        load_first<Vec<Stored, step * sizeof(Stored)>>(from + i, (count - i) * sizeof(Stored));
-    if constexpr (sizeof(Stored) == sizeof(Staged)) {
-      store(to + i, stored);
-    } else {
-      store(to + i, widen<Vec<Staged>>(stored));
-    }
+  for (; count >= 4 * step; count -= 4 * step, from += 4 * step, to += 4 * step) {
+    V stored[4];
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < 4; ++i) stored[i] = load<V>(from + i * step);
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < 4; ++i) store(to + i * step, as_staged<Staged>(stored[i]));
   }
+  for (ptrdiff_t i = 0; i < count; i += step)
+    store(to + i, as_staged<Staged>(load_first<V>(from + i, (count - i) * sizeof(Stored))));
 }
 
 // Copies one group's channels of the rows that the strip needs, with their padding. It goes front to back,
@@ -30,7 +46,8 @@ void stage_input(const Work& work, const ConvParams& p, ptrdiff_t group, Staged*
   const ptrdiff_t before = least(p.columns.pad, p.staged_columns);
   const ptrdiff_t inside = least(p.columns.input, p.staged_columns - before);
   const auto pad = [&](ptrdiff_t pixels) {
-    const auto filler = splat<Vec<Staged>>(static_cast<Staged>(p.pad_code));
+    const auto filler =
+        as_staged<Staged>(splat<StoredVector<Stored, Staged>>(static_cast<Stored>(p.pad_code)));
     for (ptrdiff_t i = 0; i < pixels * inputs; i += vector_bytes / sizeof(Staged)) store(to + i, filler);
     to += pixels * inputs;
   };
@@ -88,7 +105,8 @@ void convolve(const Work& work, ptrdiff_t output_bytes, Multiply multiply) {
                      .steps = p.steps,
                      .output_stride = result_bytes * p.groups * p.group_outputs,
                      .finish = p.finish,
-                     .range = p.range};
+                     .range = p.range,
+                     .pairs_fit = p.pairs_fit != 0};
   for (ptrdiff_t channel = work.channel_begin; channel < work.channel_end;) {
     const ptrdiff_t group = channel / p.group_outputs;
     if (staged) {

@@ -1,25 +1,8 @@
 #include "kernels/conv.h"
+#include "kernels/tiles.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
-
-// Weights stay bytes in memory. Without a dot product instruction they are widened as they are loaded, since
-// AVX2's byte multiply saturates.
-struct Codes {
-  using Sum = I32;
-  using Word = int32_t;
-  static constexpr bool requantizes = true;
-  static constexpr int weight_bytes = geometry.int8_depth() * lanes;
-  template <class Weights = Vec<int8_t, weight_bytes>>
-  SPRAT_INLINE static I32 load_weights(const std::byte* address) {
-    if constexpr (sizeof(Weights) == sizeof(I32)) {
-      return load<I32>(address);
-    } else {
-      return bits_as<I32>(widen<I16>(load<Weights>(address)));
-    }
-  }
-  SPRAT_INLINE static I32 accumulate(I32 sum, I32 input, I32 weights) { return dot(sum, input, weights); }
-};
 
 // Turns the panel's stored sums into floats.
 void scale_to_reals(const Product& product) {
@@ -38,14 +21,15 @@ void scale_to_reals(const Product& product) {
 }  // namespace
 
 const std::byte* multiply_codes(const Product& product) {
-  const std::byte* next = Tiles<Codes>::multiply(product);
+  const std::byte* next = product.pairs_fit ? Tiles<CodeMath<true>, true>::multiply(product)
+                                            : Tiles<CodeMath<false>, true>::multiply(product);
   if (product.finish == Finish::reals) scale_to_reals(product);
   return next;
 }
 
 Status conv_u8(const Work& work) {
   const auto& p = params_of<ConvParams>(work);
-  const ptrdiff_t output_bytes = ptrdiff_t{p.runs} * p.steps * (Codes::weight_bytes / lanes) + 8;
+  const ptrdiff_t output_bytes = ptrdiff_t{p.runs} * p.steps * geometry.int8_depth() + 8;
   if constexpr (geometry.dot_product) {
     convolve<uint8_t, uint8_t>(work, output_bytes, multiply_codes);
   } else {

@@ -8,7 +8,11 @@ namespace sprat::kernels::SPRAT_SET {
 SPRAT_INLINE F32 add_tap(F32 sum, F32 input, F32 weights) { return multiply_add(input, weights, sum); }
 template <class V>
 SPRAT_INLINE V add_tap(V sum, V input, V weights) {
-  return dot(sum, input, weights);
+  if constexpr (geometry.widening_dot) {
+    return dot_halves(sum, input, weights);
+  } else {
+    return dot(sum, input, weights);
+  }
 }
 
 // Adds one row of a window to `Pixels` neighbouring outputs. `fetch(i)` gives input column i. Each column is

@@ -40,8 +40,10 @@ SPRAT_INLINE Column<Bytes> interleave_rows(const Vec<uint8_t, Bytes> (&rows)[dep
     high[i] = interleave<8, true>(first, second);
   }
   const auto words = [](Codes codes) { return bits_as<Vec<int32_t, Bytes>>(codes); };
-  return {{words(interleave<16, false>(low[0], low[1])), words(interleave<16, true>(low[0], low[1])),
-           words(interleave<16, false>(high[0], high[1])), words(interleave<16, true>(high[0], high[1]))}};
+  constexpr int bits = geometry.widening_dot ? 64 : 16;
+  return {{words(interleave<bits, false>(low[0], low[1])), words(interleave<bits, true>(low[0], low[1])),
+           words(interleave<bits, false>(high[0], high[1])),
+           words(interleave<bits, true>(high[0], high[1]))}};
 }
 
 // Reads a group of a patch's input rows, a column at a time. Rows outside the input come from a vector of
@@ -71,7 +73,7 @@ class GroupReader {
     Vec<uint8_t, Bytes> rows[depth];
     SPRAT_UNROLL
     for (int i = 0; i < Used; ++i) {
-      rows[i] = load_first<Vec<uint8_t, Bytes>>(from_[i], Whole ? Bytes : channels_);
+      rows[i] = centre(load_first<Vec<uint8_t, Bytes>>(from_[i], Whole ? Bytes : channels_));
       from_[i] += steps_[i];
     }
     SPRAT_UNROLL
@@ -87,7 +89,7 @@ class GroupReader {
 
 template <int Bytes>
 SPRAT_INLINE Column<Bytes> padding_column(const Work& work) {
-  const auto codes = load<Vec<uint8_t, Bytes>>(work.scratch);
+  const auto codes = centre(load<Vec<uint8_t, Bytes>>(work.scratch));
   const auto words =
       bits_as<Vec<int32_t, Bytes>>(depth == 4 ? codes : interleave<8, false>(codes, decltype(codes){}));
   return {{words, words, words, words}};

@@ -9,7 +9,7 @@ namespace {
 
 constexpr ptrdiff_t panel_width = ptrdiff_t{geometry.panel_vectors()} * lanes;
 
-// A row as unsigned codes: x = (code - zero_point) * scale.
+// A row as centred codes: x = (code - zero_point) * scale.
 struct RowScale {
   float scale;
   int32_t zero_point;
@@ -41,7 +41,7 @@ RowScale quantize_row(const DynamicLinearParams& p, const float* x, std::byte* c
           };
           const U8 bytes = pack.in_order(part(0), part(1), part(2), part(3));
           if constexpr (geometry.dot_product) {
-            store(codes + at, bytes);
+            store(codes + at, centre(bytes));
           } else {
             using Half = Vec<uint8_t, vector_bytes / 2>;
             const auto* halves = reinterpret_cast<const std::byte*>(&bytes);
@@ -50,7 +50,7 @@ RowScale quantize_row(const DynamicLinearParams& p, const float* x, std::byte* c
           }
         });
   }
-  return {1.0F / multiplier, zero_point};
+  return {1.0F / multiplier, zero_point - geometry.code_offset};
 }
 
 // Where one group's sums go.

@@ -9,18 +9,25 @@ namespace sprat {
 struct IsaGeometry {
   int vector_bytes;
   int registers;
-  bool dot_product;  // Four 8-bit products a lane. Without it, two 16-bit products.
+  bool dot_product;  // A lane multiplies four 8-bit values at a time. Otherwise two 16-bit ones.
+  // So many 8-bit weights of one output lie together in a matrix product's panel.
+  int weight_word = 2;
+  // Where both factors must be signed, this is subtracted from the codes first, and made up for in the bias.
+  int code_offset = 0;
+  // The dot product is made of widening multiplies, which work on half a vector at a time.
+  bool widening_dot = false;
 
   constexpr int lanes() const { return vector_bytes / 4; }
-  // A tile of a matrix product is `tile_rows` by up to `panel_vectors` vectors, all in registers.
+  // A tile of a matrix product is a few rows by up to this many vectors, all in registers.
   constexpr int panel_vectors() const { return registers / 8; }
-  constexpr int tile_rows(int vectors) const { return vectors == panel_vectors() ? 6 : 8; }
   // 8-bit values that one 32-bit lane multiplies at a time.
   constexpr int int8_depth() const { return dot_product ? 4 : 2; }
+  // A run of an 8-bit matrix product is padded to a multiple of this.
+  constexpr int run_multiple() const { return weight_word > int8_depth() ? weight_word : int8_depth(); }
   // Output pixels that the 8-bit depthwise kernel keeps in registers.
   constexpr int depthwise_tile() const { return registers == 32 ? 7 : 4; }
   // Whether three interleaved columns of a 3x3 depthwise window fit the registers beside its sums.
-  constexpr bool slides_in_registers() const { return dot_product && registers == 32; }
+  constexpr bool slides_in_registers() const { return dot_product && registers == 32 && !widening_dot; }
 };
 
 constexpr IsaGeometry geometry_of(Isa isa) {
@@ -28,11 +35,17 @@ constexpr IsaGeometry geometry_of(Isa isa) {
     case Isa::avx2:
       return {32, 16, false};
     case Isa::avxvnni:
-      return {32, 16, true};
+      return {32, 16, true, 4};
     case Isa::avx512:
       return {64, 32, false};
     case Isa::avx512vnni:
-      return {64, 32, true};
+      return {64, 32, true, 4};
+    case Isa::neon:
+      return {16, 32, true, 2, 128, true};
+    case Isa::dotprod:
+      return {16, 32, true, 4, 128};
+    case Isa::i8mm:
+      return {16, 32, true, 8};
     default:
       return {16, 16, false};
   }

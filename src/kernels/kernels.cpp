@@ -29,6 +29,10 @@ SPRAT_KERNEL_SET(avx512vnni, SPRAT_DOT_KERNELS, avx512::find(id))
 namespace avx512vbmi {
 SPRAT_DECLARE(lookup)
 }
+#elif defined(__aarch64__)
+SPRAT_KERNEL_SET(neon, SPRAT_KERNELS, nullptr)
+SPRAT_KERNEL_SET(dotprod, SPRAT_BYTE_KERNELS, neon::find(id))
+SPRAT_KERNEL_SET(i8mm, SPRAT_BYTE_KERNELS, neon::find(id))
 #endif
 
 }  // namespace sprat::kernels
@@ -58,6 +62,13 @@ KernelFn find_kernel(KernelId id, Isa isa, [[maybe_unused]] bool byte_permute) {
     case Isa::avx512vnni:
       return id == KernelId::lookup && byte_permute ? kernels::avx512vbmi::lookup
                                                     : kernels::avx512vnni::find(id);
+#elif defined(__aarch64__)
+    case Isa::neon:
+      return kernels::neon::find(id);
+    case Isa::dotprod:
+      return kernels::dotprod::find(id);
+    case Isa::i8mm:
+      return kernels::i8mm::find(id);
 #endif
     default:
       return nullptr;

@@ -6,12 +6,9 @@
 #include "sprat/cpu.h"
 
 // Kernels that multiply 8-bit values, which are compiled again where a dot product instruction exists.
-#define SPRAT_DOT_KERNELS(X) \
-  X(conv_u8)                 \
-  X(depthwise_u8)            \
-  X(dynamic_linear)          \
-  X(peak_u8)                 \
-  X(winograd_u8)
+#define SPRAT_BYTE_KERNELS(X) X(conv_u8) X(depthwise_u8) X(dynamic_linear) X(peak_u8)
+// VNNI also has one for 16-bit values.
+#define SPRAT_DOT_KERNELS(X) SPRAT_BYTE_KERNELS(X) X(winograd_u8)
 
 #define SPRAT_OTHER_KERNELS(X) \
   X(add_u8)                    \

@@ -37,8 +37,8 @@ enum class Finish : int32_t {
 // run is a row of the window, or with a horizontal dilation, one pixel.
 //
 // Weights: for each group, panels of `panel_vectors` vectors of outputs (the last may be narrower). A panel
-// holds its biases, for integers then its scales, then [runs][steps][outputs][the weights of one word]. The
-// input's zero point is folded into the bias.
+// holds its biases, for integers then its scales, then [runs][words][outputs][a word: one float, or
+// IsaGeometry::weight_word bytes]. The input's zero point is folded into the bias.
 //
 // Scratch: [row offsets, run offsets, staged input].
 struct ConvParams {
@@ -52,6 +52,8 @@ struct ConvParams {
   int32_t panel_vectors;
   int32_t staged_columns;  // Width of the padded copy of the input, or 0 if the input is read where it is.
   int32_t pad_code;
+  int32_t
+      pairs_fit;  // No two weights at a distance of two are both -128, so their products' sum fits 16 bits.
   Finish finish;
   OutputRange range;
 };
@@ -77,7 +79,7 @@ struct WinogradParams {
 // reads `row_groups` groups, from the one that holds its first tap. Weights, for each block of one vector of
 // bytes of channels: [4] vectors of biases, [4] of scales, then [band_rows][4][row_groups][columns]. Lane i
 // of the j-th of four vectors is channel 16 * (i / 4) + 4 * j + i % 4, the order in which interleaving leaves
-// them.
+// them. With IsaGeometry::widening_dot, the first two taps of all lanes come before their last two.
 struct DepthwiseParams {
   Axis rows;
   Axis columns;

@@ -3,21 +3,11 @@
 // 2^32, and yields the sum times 4 (tile 2) or times 576 = 9 * 64 (tile 4). Multiplying by the inverse of 9
 // and shifting recovers the sum, provided that it fits the 30 or 26 bits that remain: the planner proves that
 // from the weights.
+#include "kernels/tiles.h"
 #include "kernels/winograd.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
-
-struct Pairs {
-  using Sum = I32;
-  using Word = int32_t;
-  static constexpr bool requantizes = false;
-  static constexpr int weight_bytes = vector_bytes;
-  SPRAT_INLINE static I32 load_weights(const std::byte* address) { return load<I32>(address); }
-  SPRAT_INLINE static I32 accumulate(I32 sum, I32 input, I32 weights) {
-    return dot_pairs(sum, input, weights);
-  }
-};
 
 struct Codes {
   using Stored = uint8_t;
@@ -61,7 +51,7 @@ struct Codes {
 
 }  // namespace
 
-const std::byte* multiply_pairs(const Product& product) { return Tiles<Pairs>::multiply(product); }
+const std::byte* multiply_pairs(const Product& product) { return Tiles<PairMath>::multiply(product); }
 
 Status winograd_u8(const Work& work) { return run_winograd<Codes>(work); }
 

@@ -21,5 +21,6 @@ add_library(sprat_measure STATIC
 add_library(sprat::measure ALIAS sprat_measure)
 target_include_directories(sprat_measure PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(sprat_measure PUBLIC sprat PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+sprat_precompile(sprat_measure)
 # Nothing here is hot, and this halves the time to compile it.
 target_compile_options(sprat_measure PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)

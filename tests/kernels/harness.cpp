@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "base/cpu.h"
 #include "runtime/parallel.h"
@@ -18,6 +19,9 @@ SPRAT_DOT_KERNELS(SPRAT_DECLARE)
 
 namespace sprat::test {
 namespace {
+
+// Under an emulator, sweeps take a third of their seeds, and the best instruction set alone.
+const bool quick_sweeps = std::getenv("SPRAT_QUICK_SWEEPS") != nullptr;
 
 bool cpu_has(Isa isa) { return std::ranges::count(this_cpu().isas, isa) != 0; }
 
@@ -109,11 +113,13 @@ std::vector<Target> tuned_targets() {
   for (const Isa isa : this_cpu().isas) {
     if (isa != Isa::reference) targets.push_back({.isa = isa, .byte_permute = cpu_has_byte_permute()});
   }
+  if (quick_sweeps) return {targets.back()};
   return targets;
 }
 
 Names expect_matches_reference(const Build& build, unsigned count, float tolerance) {
   Names kernels;
+  if (quick_sweeps) count = std::max(count / 3, std::min(count, 12U));
   for (unsigned seed = 0; seed < count; ++seed) {
     const Execution expected = execute_sample(build, seed, {.isa = Isa::reference});
     for (Target target : tuned_targets()) {

@@ -1,5 +1,6 @@
 #include "kernels/sample.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace sprat::test {
@@ -64,7 +65,11 @@ Layer Sample::layer(Value x, const Shape& weights) {
   }
   std::vector<float> scales(chance(0.3) ? 1 : outputs);
   for (float& scale : scales) scale = real(0.5F, 1.5F) / (150 * spread);
-  return {constant({DType::int8, weights}), constant({DType::int32, {outputs}}, 3000),
+  // Most quantizers never write -128, which some kernels make use of.
+  const Bytes bytes = data({DType::int8, weights});
+  std::vector<int8_t> codes(bytes.as<int8_t>().begin(), bytes.as<int8_t>().end());
+  if (chance(0.5)) std::ranges::replace(codes, int8_t{-128}, int8_t{-127});
+  return {graph.constant(weights, codes), constant({DType::int32, {outputs}}, 3000),
           graph.constant({static_cast<int64_t>(scales.size())}, scales), DType::uint8, quant()};
 }
 

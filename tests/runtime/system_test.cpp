@@ -15,15 +15,43 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::optional<double> quota_of(std::initializer_list<std::pair<const char*, const char*>> files) {
-  const fs::path root = fs::path(testing::TempDir()) / fmt::format("sprat_cgroup_{}", getpid());
+using Files = std::initializer_list<std::pair<const char*, const char*>>;
+
+// What `read` finds in a file system that has only these files.
+template <class Read>
+auto read_from(Files files, Read read) {
+  const fs::path root = fs::path(testing::TempDir()) / fmt::format("sprat_system_{}", getpid());
   for (const auto& [name, text] : files) {
     fs::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text;
   }
-  const std::optional<double> quota = cgroup_quota(root);
+  auto found = read(root);
   fs::remove_all(root);
-  return quota;
+  return found;
+}
+
+std::optional<double> quota_of(Files files) { return read_from(files, cgroup_quota); }
+
+TEST(Cores, LittleOnesDoNotCount) {
+  const auto big_of = [](const std::vector<int>& allowed) {
+    return read_from({{"sys/devices/system/cpu/cpu0/cpu_capacity", "325\n"},
+                      {"sys/devices/system/cpu/cpu1/cpu_capacity", "325\n"},
+                      {"sys/devices/system/cpu/cpu2/cpu_capacity", "828\n"},
+                      {"sys/devices/system/cpu/cpu3/cpu_capacity", "1024\n"}},
+                     [&](const fs::path& root) { return big_processors(root, allowed); });
+  };
+  EXPECT_EQ(big_of({0, 1, 2, 3}), (std::vector{2, 3}));
+  EXPECT_EQ(big_of({0, 1}), (std::vector{0, 1}));
+  EXPECT_EQ(big_of({0, 3, 4}), (std::vector{0, 3, 4}));  // Nothing is known of the last.
+}
+
+TEST(Cores, AreNamedByTheirArmPartNumbers) {
+  const char* info =
+      "processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xd05\n\nCPU implementer\t: 0x41\nCPU part\t: "
+      "0xd05\n\n"
+      "CPU implementer\t: 0x41\nCPU part\t: 0xd0b\n\nCPU implementer\t: 0x51\nCPU part\t: 0x804\n";
+  EXPECT_EQ(read_from({{"proc/cpuinfo", info}}, arm_cpu_name), "Cortex-A55 + Cortex-A76 + arm64 part 0x804");
+  EXPECT_EQ(read_from({{"proc/cpuinfo", "model name\t: other\n"}}, arm_cpu_name), std::nullopt);
 }
 
 TEST(Cgroup, TheTightestQuotaCounts) {

@@ -1,37 +1,16 @@
 // The vector operations in plain C++, for any CPU. The comments here are the contract of every other version.
 #pragma once
 
-#include "kernels/simd/vector.h"
+#include "kernels/simd/common.h"
 
 namespace sprat::kernels::SPRAT_SET {
-
-// The first `bytes` bytes, at least one, and zeros after them. No other byte is touched.
-template <class V>
-SPRAT_INLINE V load_first(const void* address, ptrdiff_t bytes) {
-  if (bytes >= ptrdiff_t{sizeof(V)}) return load<V>(address);
-  V value = {};
-  copy_short<V>(&value, address, bytes);
-  return value;
-}
-
-template <class V>
-SPRAT_INLINE void store_first(void* address, V value, ptrdiff_t bytes) {
-  if (bytes >= ptrdiff_t{sizeof(V)}) return store(address, value);
-  copy_short<V>(address, &value, bytes);
-}
 
 // a * b + c, with one rounding or two.
 SPRAT_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return a * b + c; }
 
-// If either is NaN, these give `b`.
-template <class V>
-SPRAT_INLINE V min(V a, V b) {
-  return a < b ? a : b;
-}
-template <class V>
-SPRAT_INLINE V max(V a, V b) {
-  return a > b ? a : b;
-}
+// These two keep a NaN in `x`.
+SPRAT_INLINE F32 at_least(F32 low, F32 x) { return max(low, x); }
+SPRAT_INLINE F32 at_most(F32 high, F32 x) { return min(high, x); }
 
 // Half to even, for values below 2^31. Beyond 2^22 only the sign and "huge" are kept.
 SPRAT_INLINE I32 round_to_int(F32 x) {
@@ -55,7 +34,7 @@ SPRAT_INLINE I32 dot_pairs(I32 sum, I32 a, I32 b) {
 
 SPRAT_INLINE I32 multiply_halves(I32 a, I32 b) { return dot_pairs(I32{}, a, b); }
 
-// The next four work on each 16 bytes by themselves.
+// The next three work on each 16 bytes by themselves.
 // The low or high halves of a and b, taking turns by elements of `Bits` bits.
 template <int Bits, bool High>
 SPRAT_INLINE U8 interleave(U8 a, U8 b) {
@@ -86,9 +65,6 @@ SPRAT_INLINE U8 narrow_unsigned(I16 a, I16 b) {
 
 // Saturating, for b >= 0.
 SPRAT_INLINE I16 add_saturating(I16 a, I16 b) { return min(a, splat<I16>(int16_t{INT16_MAX}) - b) + b; }
-
-// After four vectors were narrowed to bytes, puts the bytes in the order of those vectors.
-SPRAT_INLINE U8 order_narrowed(U8 bytes) { return bytes; }
 
 // Maps each byte through a table of 256.
 class ByteTable {

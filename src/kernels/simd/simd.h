@@ -3,7 +3,9 @@
 
 #include "kernels/params.h"
 
-#ifdef __AVX2__
+#if defined(SPRAT_NEON)
+#include "kernels/arm/neon.h"
+#elif defined(__AVX2__)
 #include "kernels/simd/x86.h"
 #else
 #include "kernels/simd/portable.h"
@@ -11,7 +13,14 @@
 
 namespace sprat::kernels::SPRAT_SET {
 
-// The dot product of 8-bit kernels: four bytes a lane, or without such an instruction two 16-bit halves.
+// Unsigned codes as the dot product takes them: less IsaGeometry::code_offset.
+template <class V>
+SPRAT_INLINE V centre(V codes) {
+  return codes ^ uint8_t { geometry.code_offset };
+}
+
+// The dot product of 8-bit kernels: four centred codes a lane, or without such an instruction two 16-bit
+// halves.
 template <class V>
 SPRAT_INLINE V dot(V sum, V activations, V weights) {
   if constexpr (geometry.dot_product) {
@@ -27,7 +36,7 @@ struct Clamp {
   F32 high;
 
   explicit Clamp(const OutputRange& range) : low(splat<F32>(range.min)), high(splat<F32>(range.max)) {}
-  SPRAT_INLINE F32 operator()(F32 x) const { return min(high, max(low, x)); }
+  SPRAT_INLINE F32 operator()(F32 x) const { return at_most(high, at_least(low, x)); }
 };
 
 // Turns integers into unsigned codes: adds the zero point and clamps.

@@ -33,6 +33,8 @@ SPRAT_INLINE Vec<long long, sizeof(V)> raw(V value) {
 
 #ifdef __AVX512BW__
 
+inline constexpr bool has_masked_stores = true;
+
 SPRAT_INLINE uint64_t first_bits(ptrdiff_t count) {
   return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
 }
@@ -56,6 +58,8 @@ SPRAT_INLINE void store_first(void* address, V value, ptrdiff_t bytes) {
 }
 
 #else
+
+inline constexpr bool has_masked_stores = false;
 
 template <class V>
 SPRAT_INLINE V load_first(const void* address, ptrdiff_t bytes) {
@@ -107,6 +111,9 @@ SPRAT_INLINE V max(V a, V b) {
     return a > b ? a : b;
   }
 }
+
+SPRAT_INLINE F32 at_least(F32 low, F32 x) { return max(low, x); }
+SPRAT_INLINE F32 at_most(F32 high, F32 x) { return min(high, x); }
 
 template <class V>
 SPRAT_INLINE auto round_to_int(V x) {
@@ -248,9 +255,12 @@ class ByteTable {
   }
 
  private:
+  U8 differences_[16] = {};
+
   template <class V>
-  SPRAT_INLINE static V shuffle(V entries, V index){
-      SPRAT_RETURN_INTRINSIC(V, shuffle_epi8, raw(entries), raw(index))} U8 differences_[16] = {};
+  SPRAT_INLINE static V shuffle(V entries, V index) {
+    SPRAT_RETURN_INTRINSIC(V, shuffle_epi8, raw(entries), raw(index));
+  }
 };
 
 #endif

@@ -6,26 +6,21 @@
 namespace sprat {
 namespace {
 
-// Writes [runs][steps][width] words from `columns` rows of weights. A word is `word_bytes` of one row.
-void pack_panel(std::byte* to, const std::byte* from, int64_t columns, int64_t width, int64_t runs,
-                int64_t run_bytes, int64_t word_bytes) {
-  const int64_t whole = run_bytes / word_bytes;
-  const int64_t rest = run_bytes % word_bytes;
-  const int64_t row_bytes = runs * run_bytes;
-  const int64_t step_bytes = width * word_bytes;
-  for (int64_t run = 0; run < runs;
-       ++run, from += run_bytes, to += ceil_div(run_bytes, word_bytes) * step_bytes) {
-    transpose_words(to, step_bytes, from, row_bytes, columns, whole, word_bytes);
-    for (int64_t column = 0; column < columns && rest != 0; ++column) {
-      std::memcpy(to + whole * step_bytes + column * word_bytes,
-                  from + column * row_bytes + whole * word_bytes, rest);
-    }
-  }
+// See ConvParams.
+bool pairs_fit(const LayerFacts& layer) {
+  const Bytes bytes = evaluate(layer.weights());
+  const std::span<const int8_t> weights = bytes.as<int8_t>();
+  bool fit = true;
+  for (size_t i = 2; i < weights.size(); ++i) fit &= weights[i] != INT8_MIN || weights[i - 2] != INT8_MIN;
+  bytes.release_pages();
+  return fit;
 }
 
-void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, int64_t lanes, int64_t word_bytes) {
+void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaGeometry geometry) {
+  const int64_t lanes = geometry.lanes();
+  const int64_t step_bytes = layer.integer ? geometry.int8_depth() : 4;
   const Bytes weights = evaluate(layer.weights());
-  const std::vector<uint32_t> sums = layer.initial_sums(weights);
+  const std::vector<uint32_t> sums = layer.initial_sums(weights, geometry.code_offset);
   const std::vector<float> multipliers = layer.multipliers();
   const auto row_bytes = static_cast<int64_t>(weights.size()) / layer.out.channels;
   for (int64_t output = 0; output < layer.out.channels;) {
@@ -37,9 +32,11 @@ void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, int64_t l
       std::memcpy(to, &multipliers[output], 4 * columns);
       to += 4 * width;
     }
-    pack_panel(to, weights.data() + output * row_bytes, columns, width, p.runs, row_bytes / p.runs,
-               word_bytes);
-    to += width * word_bytes * p.runs * p.steps;
+    for (int64_t run = 0; run < p.runs; ++run, to += width * step_bytes * p.steps) {
+      pack_run(to, width,
+               {weights.data() + output * row_bytes + run * (row_bytes / p.runs), row_bytes, columns},
+               row_bytes / p.runs, layer.integer ? geometry.weight_word : 4);
+    }
     output += columns;
   }
 }
@@ -51,21 +48,23 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   const Window& columns = layer.attrs.columns;
   const int64_t groups = layer.attrs.groups;
   const int64_t depth = layer.integer ? geometry.int8_depth() : 1;
-  const int64_t word_bytes = layer.integer ? depth : 4;
+  const int64_t step_bytes = layer.integer ? depth : 4;
+  const int64_t multiple = layer.integer ? geometry.run_multiple() : 1;
   const int64_t run_pixels = columns.dilation == 1 ? columns.size : 1;
   const int64_t runs = layer.taps() / run_pixels;
   const int64_t run_inputs = run_pixels * layer.group_inputs();
-  const int64_t steps = ceil_div(run_inputs, depth);
+  const int64_t steps = round_up(run_inputs, multiple) / depth;
 
   const bool padded = rows.pad_before + rows.pad_after + columns.pad_before + columns.pad_after != 0;
   // In place, the last word of a run could reach past the tensor, and a run would take in other groups'
   // channels.
-  const bool staged = padded || depth == 2 || run_inputs % depth != 0 || (groups > 1 && run_pixels > 1);
+  const bool converted = layer.integer && (depth == 2 || geometry.code_offset != 0);
+  const bool staged = padded || converted || run_inputs % multiple != 0 || (groups > 1 && run_pixels > 1);
   const int64_t staged_columns = staged ? (layer.out.columns - 1) * columns.stride + columns.span() : 0;
   const auto staged_row_bytes = static_cast<double>(staged_columns * layer.group_inputs() * 4 / depth);
 
   // A panel and the next, which is being prefetched, should both fit the second-level cache.
-  const int64_t output_bytes = runs * steps * word_bytes + (layer.integer ? 8 : 4);
+  const int64_t output_bytes = runs * steps * step_bytes + (layer.integer ? 8 : 4);
   int64_t panel_vectors = geometry.panel_vectors();
   if (panel_vectors > 2 && static_cast<size_t>(3 * panel_vectors * lanes * output_bytes) > target.l2_bytes)
     panel_vectors = 2;
@@ -81,15 +80,17 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
                              .panel_vectors = narrow(panel_vectors),
                              .staged_columns = narrow(staged_columns),
                              .pad_code = layer.pad_code(),
+                             .pairs_fit = layer.integer && geometry.widening_dot && pairs_fit(layer) ? 1 : 0,
                              .finish = layer.finish,
                              .range = layer.range()};
   const KernelId kernel = layer.integer ? KernelId::conv_u8 : KernelId::conv_f32;
   StagePlan stage = window_stage(layer.node, rows);
   stage.set_kernel(kernel, params);
   const int64_t vectors = groups * ceil_div(layer.group_outputs(), lanes);
-  stage.packing = Packing{layer.packing_key(kernel, {lanes, word_bytes, runs, panel_vectors}),
-                          static_cast<size_t>(vectors * lanes * output_bytes),
-                          [=](std::byte* to) { pack(to, layer, params, lanes, word_bytes); }};
+  stage.packing = Packing{
+      layer.packing_key(kernel, {lanes, geometry.weight_word, geometry.code_offset, runs, panel_vectors}),
+      static_cast<size_t>(vectors * lanes * output_bytes),
+      [=](std::byte* to) { pack(to, layer, params, geometry); }};
   stage.channel_step = groups > 1 ? layer.group_outputs() : panel_vectors * lanes;
 
   const auto width = static_cast<double>(layer.out.columns);

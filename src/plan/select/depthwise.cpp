@@ -23,7 +23,7 @@ int64_t block_vectors(const DepthwiseParams& p) {
 
 void pack_codes(std::byte* packed, const LayerFacts& layer, const DepthwiseParams& p, IsaGeometry geometry) {
   const Bytes weights = evaluate(layer.weights());
-  const std::vector<uint32_t> sums = layer.initial_sums(weights);
+  const std::vector<uint32_t> sums = layer.initial_sums(weights, geometry.code_offset);
   const std::vector<float> multipliers = layer.multipliers();
   const int64_t vector_bytes = geometry.vector_bytes;
   const int64_t depth = geometry.int8_depth();
@@ -34,7 +34,10 @@ void pack_codes(std::byte* packed, const LayerFacts& layer, const DepthwiseParam
       const int64_t position = row * p.rows.stride % depth + tap / p.columns.size;
       const int64_t vector =
           (row * 4 * p.row_groups + position / depth) * p.columns.size + tap % p.columns.size;
-      places.push_back(vector * vector_bytes + position % depth * (4 / depth));
+      const int64_t slot = position % depth;
+      places.push_back(vector * vector_bytes + (geometry.widening_dot
+                                                    ? slot / 2 * (vector_bytes / 2) + slot % 2
+                                                    : slot * (4 / depth)));
     }
   }
   for (int64_t channel = 0; channel < layer.out.channels; ++channel) {
@@ -44,6 +47,7 @@ void pack_codes(std::byte* packed, const LayerFacts& layer, const DepthwiseParam
     std::memcpy(lane + quarter * vector_bytes, &sums[channel], 4);
     std::memcpy(lane + (4 + quarter) * vector_bytes, &multipliers[channel], 4);
     lane += (8 + quarter * p.row_groups * p.columns.size) * vector_bytes;
+    if (geometry.widening_dot) lane -= 2 * (within % 4);
     for (auto place = places.begin(); place != places.end();) {
       for (const int8_t weight : weights.as<int8_t>().subspan(channel * layer.taps(), layer.taps())) {
         if (depth == 4) {
@@ -122,7 +126,8 @@ void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams
   stage.set_kernel(KernelId::depthwise_u8, params);
   stage.packing = Packing{
       layer.packing_key(KernelId::depthwise_u8,
-                        {geometry.vector_bytes, geometry.int8_depth(), band.rows, params.rows.stride}),
+                        {geometry.vector_bytes, geometry.int8_depth(), geometry.code_offset,
+                         geometry.widening_dot ? 1 : 0, band.rows, params.rows.stride}),
       static_cast<size_t>(round_up(layer.out.channels, geometry.vector_bytes) * block_vectors(params)),
       [=](std::byte* to) { pack_codes(to, layer, params, geometry); }};
   stage.row_step = band.rows;

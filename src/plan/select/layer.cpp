@@ -44,11 +44,11 @@ std::optional<LayerFacts> LayerFacts::of(Value node) {
   return layer;
 }
 
-std::vector<uint32_t> LayerFacts::initial_sums(const Bytes& weight_bytes) const {
+std::vector<uint32_t> LayerFacts::initial_sums(const Bytes& weight_bytes, int32_t code_offset) const {
   const Bytes bias_bytes = evaluate(bias());
   std::vector<uint32_t> sums(out.channels);
   std::memcpy(sums.data(), bias_bytes.data(), sums.size() * sizeof(uint32_t));
-  if (!integer || pad_code() == 0) return sums;
+  if (!integer || pad_code() == code_offset) return sums;
   const int64_t depth = taps() * group_inputs();
   const int8_t* row = weight_bytes.as<int8_t>().data();
   for (uint32_t& sum : sums) {
@@ -60,7 +60,7 @@ std::vector<uint32_t> LayerFacts::initial_sums(const Bytes& weight_bytes) const 
         part = static_cast<int16_t>(part + row[k]);
       total += static_cast<uint32_t>(int32_t{part});
     }
-    sum -= total * static_cast<uint32_t>(pad_code());
+    sum -= total * static_cast<uint32_t>(pad_code() - code_offset);
     row += depth;
   }
   return sums;

@@ -23,8 +23,8 @@ class LayerFacts {
   OutputRange range() const { return output_range(attrs.bounds, node.type()); }
 
   // For each output, the 32-bit word that its sum starts from: the float bias, or the integer one less the
-  // input's zero point times the weights.
-  std::vector<uint32_t> initial_sums(const Bytes& weight_bytes) const;
+  // input's zero point times the weights. The kernel subtracts `code_offset` from its input.
+  std::vector<uint32_t> initial_sums(const Bytes& weight_bytes, int32_t code_offset) const;
   // For each output of an integer layer, the factor from its sum to its result.
   std::vector<float> multipliers() const;
   // Of the layer's constants, the kernel, and the numbers that decide its layout.

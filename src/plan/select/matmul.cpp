@@ -60,7 +60,7 @@ void pack_dynamic(std::byte* to, Value node, const DynamicLinearParams& p, const
   const auto weight_at = [bytes = weights.as<uint8_t>().data(), nibbles](int64_t at) {
     return static_cast<int8_t>(nibbles ? (bytes[at >> 1] >> ((at & 1) * 4) & 15) - 8 : bytes[at]);
   };
-  const int64_t word = geometry.int8_depth();
+  const int64_t word = geometry.weight_word;
   const int64_t outputs = p.extent.channels;
   const int64_t panel_width = int64_t{geometry.panel_vectors()} * geometry.lanes();
   for (int64_t first = 0; first < outputs; first += panel_width) {
@@ -69,7 +69,7 @@ void pack_dynamic(std::byte* to, Value node, const DynamicLinearParams& p, const
     std::memcpy(to, bias.data() + 4 * first, 4 * columns);
     to += 4 * width;
     for (int64_t group = 0; group < p.groups; ++group) {
-      std::byte* footer = to + p.steps * width * word;
+      std::byte* footer = to + p.steps * width * geometry.int8_depth();
       for (int64_t column = 0; column < columns; ++column) {
         const int64_t number = (first + column) * p.groups + group;
         auto* place = reinterpret_cast<int8_t*>(to) + column * word;
@@ -93,7 +93,7 @@ Candidates select_dynamic_linear(const Request& request) {
   const IsaGeometry geometry = request.target.geometry();
   const int64_t groups = node.input(3).shape()[1];
   const int64_t group_size = node.input(0).shape().back() / groups;
-  const int64_t steps = ceil_div(group_size, geometry.int8_depth());
+  const int64_t steps = round_up(group_size, geometry.run_multiple()) / geometry.int8_depth();
   const int64_t code_bytes = 4 * steps * groups;
   if (group_size > INT32_MAX / (255 * 128) || code_bytes > INT32_MAX / DynamicLinearParams::block_rows)
     return {};
@@ -106,7 +106,9 @@ Candidates select_dynamic_linear(const Request& request) {
   stage.channel_step = int64_t{geometry.panel_vectors()} * geometry.lanes();
   Fingerprint key;
   key.mix(KernelId::dynamic_linear);
-  for (const int64_t number : {stage.channel_step, int64_t{geometry.lanes()}, steps}) key.mix(number);
+  for (const int64_t number :
+       {stage.channel_step, int64_t{geometry.lanes()}, int64_t{geometry.weight_word}, steps})
+    key.mix(number);
   for (size_t i = 1; i < node->inputs.size(); ++i) key.mix(node.input(i)->fingerprint);
   const int64_t output_bytes = 4 + groups * (steps * geometry.int8_depth() + 8);
   stage.packing =

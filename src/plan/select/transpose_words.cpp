@@ -11,21 +11,25 @@ void transpose_4x4(std::byte* to, int64_t to_stride, const std::byte* from, int6
   typedef Word Four __attribute__((vector_size(4 * sizeof(Word))));
   Four rows[4];
   for (int64_t i = 0; i < 4; ++i) std::memcpy(&rows[i], from + i * from_stride, sizeof(Four));
-  const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
-  const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
-  const Four mixed[] = {low(rows[0], rows[2]), low(rows[1], rows[3]), high(rows[0], rows[2]),
-                        high(rows[1], rows[3])};
-  const Four columns[] = {low(mixed[0], mixed[1]), high(mixed[0], mixed[1]), low(mixed[2], mixed[3]),
-                          high(mixed[2], mixed[3])};
-  for (int64_t i = 0; i < 4; ++i) std::memcpy(to + i * to_stride, &columns[i], sizeof(Four));
+  // Interleaving the first two rows with the last two, twice over, transposes them.
+  Four mixed[4];
+  const auto interleave = [](Four(&to)[4], const Four(&from)[4]) {
+    for (size_t i = 0; i < 2; ++i) {
+      to[2 * i] = __builtin_shufflevector(from[i], from[i + 2], 0, 4, 1, 5);
+      to[2 * i + 1] = __builtin_shufflevector(from[i], from[i + 2], 2, 6, 3, 7);
+    }
+  };
+  interleave(mixed, rows);
+  interleave(rows, mixed);
+  for (int64_t i = 0; i < 4; ++i) std::memcpy(to + i * to_stride, &rows[i], sizeof(Four));
 }
 
 template <class Word>
 void transpose(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride, int64_t rows,
                int64_t columns) {
   constexpr auto size = static_cast<int64_t>(sizeof(Word));
-  constexpr int64_t block =
-      64;  // Columns at a time, so that the result's lines stay in cache until they are full.
+  // Columns at a time, so that the result's lines stay in cache until they are full.
+  constexpr int64_t block = 64;
   for (int64_t first = 0; first < columns; first += block) {
     const int64_t end = std::min(first + block, columns);
     for (int64_t row = 0; row < rows; row += 4) {
@@ -46,8 +50,19 @@ void transpose(std::byte* to, int64_t to_stride, const std::byte* from, int64_t 
 
 void transpose_words(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride,
                      int64_t rows, int64_t columns, int64_t word_bytes) {
-  (word_bytes == 4 ? transpose<uint32_t> : transpose<uint16_t>)(to, to_stride, from, from_stride, rows,
-                                                                columns);
+  const auto function = word_bytes == 8   ? transpose<uint64_t>
+                        : word_bytes == 4 ? transpose<uint32_t>
+                                          : transpose<uint16_t>;
+  function(to, to_stride, from, from_stride, rows, columns);
+}
+
+void pack_run(std::byte* to, int64_t width, WeightRows rows, int64_t bytes, int64_t word_bytes) {
+  const int64_t whole = bytes / word_bytes;
+  const int64_t rest = bytes % word_bytes;
+  transpose_words(to, width * word_bytes, rows.first, rows.stride, rows.count, whole, word_bytes);
+  for (int64_t row = 0; row < rows.count && rest != 0; ++row)
+    std::memcpy(to + (whole * width + row) * word_bytes, rows.first + row * rows.stride + whole * word_bytes,
+                rest);
 }
 
 }  // namespace sprat

@@ -78,7 +78,7 @@ void pack_weights(std::byte* packed, const Stored* weights, const LayerFacts& la
 void pack(std::byte* to, const LayerFacts& layer, int64_t tile, IsaGeometry geometry) {
   const Bytes weights = evaluate(layer.weights());
   const int64_t header_bytes = 4 * round_up(layer.out.channels, geometry.lanes());
-  std::memcpy(to, layer.initial_sums(weights).data(), 4 * layer.out.channels);
+  std::memcpy(to, layer.initial_sums(weights, 0).data(), 4 * layer.out.channels);
   to += header_bytes;
   if (!layer.integer) {
     if (tile == 2) return pack_weights(to, weights.as<float>().data(), layer, real_2, geometry);
@@ -144,7 +144,7 @@ StagePlan winograd_stage(const LayerFacts& layer, const Target& target, int64_t 
   const double vectors_a_channel =
       static_cast<double>(outputs) / static_cast<double>(lanes * layer.out.channels);
   const double products =
-      count * static_cast<double>(steps) * (layer.integer ? target.dot_cycles() : target.vector_cycles());
+      count * static_cast<double>(steps) * (layer.integer ? target.pair_cycles() : target.vector_cycles());
   // Each position of a tile is stored and loaded once more on either side of the product.
   const double transform = count * 5 * target.vector_cycles();
   stage.cycles = {.fixed = 200,

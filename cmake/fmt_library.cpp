@@ -1,0 +1,10 @@
+// fmt's compiled part, made from its headers where there is no library for the target. Built without
+// inlining, it defines everything that these functions use. Including that part in every file doubles the
+// build's time.
+#define FMT_HEADER_ONLY
+#include <fmt/format.h>
+
+void sprat_keep_fmt(std::FILE* file, const char* text) {
+  fmt::print(file, "{}", fmt::vformat(text, {}));
+  fmt::vprint(text, {});
+}

@@ -1,0 +1,1 @@
+"""Stand-ins for timing on Arm hardware: instruction counts under QEMU, and pipeline models."""
