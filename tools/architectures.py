@@ -1,6 +1,6 @@
 """Small members of many families of networks, for `make test-oracles`.
 
-Each keeps its family's operators, with seeded weights, few blocks and a small input, so that it exports quickly.
+Each keeps its family's operators, with seeded weights, few blocks and a small input, to export quickly.
 """
 
 from collections.abc import Callable
@@ -94,7 +94,10 @@ class Detector(nn.Module):
         fine = self.fine(x)
         coarse = self.coarse(fine)
         levels = [torch.cat([functional.interpolate(coarse, scale_factor=2.0), fine], 1), coarse]
-        cells = [head(level).permute(0, 2, 3, 1).reshape(1, -1, 9) for head, level in zip(self.heads, levels, strict=True)]
+        cells = [
+            head(level).permute(0, 2, 3, 1).reshape(1, -1, 9)
+            for head, level in zip(self.heads, levels, strict=True)
+        ]
         centres, sizes, scores = torch.cat(cells, 1).sigmoid().split([2, 2, 5], -1)
         return torch.cat([centres * 2 - 0.5, (sizes * 2) ** 2], -1), scores
 
@@ -176,12 +179,18 @@ MORE: dict[str, Callable[[], Subject]] = {
     "regnet": partial(from_torchvision, "regnet_y_400mf"),
     "mnasnet": partial(from_torchvision, "mnasnet0_5"),
     "densenet": lambda: on_photos(torchvision.models.DenseNet(8, (2, 2), 16, num_classes=100)),
-    "swin": lambda: on_photos(torchvision.models.SwinTransformer([4, 4], 24, [2, 1], [2, 4], [7, 7], num_classes=100)),
-    "r2plus1d": lambda: on_batch(torchvision.models.video.resnet.R2Plus1dStem(), torch.randn(2, 3, 4, 16, 16)),
+    "swin": lambda: on_photos(
+        torchvision.models.SwinTransformer([4, 4], 24, [2, 1], [2, 4], [7, 7], num_classes=100)
+    ),
+    "r2plus1d": lambda: on_batch(
+        torchvision.models.video.resnet.R2Plus1dStem(), torch.randn(2, 3, 4, 16, 16)
+    ),
     "convnext": partial(from_timm, "convnext_atto"),
     "poolformer": partial(from_timm, "poolformer_s12"),
     "mixer": partial(from_timm, "mixer_s32_224", img_size=64),
     "nfnet": partial(from_timm, "test_nfnet"),
-    "edgenext": partial(from_timm, "edgenext_xx_small", depths=(1, 1, 1, 1), global_block_counts=(0, 1, 0, 0)),
+    "edgenext": partial(
+        from_timm, "edgenext_xx_small", depths=(1, 1, 1, 1), global_block_counts=(0, 1, 0, 0)
+    ),
 }
 """Checked in fp32 with XNNPACK."""

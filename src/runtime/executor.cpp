@@ -60,7 +60,7 @@ Status StepRunner::run(int32_t task) {
     const size_t row_bytes = stages[before].row_bytes;
     std::byte* buffer = scratch_ + stages[before].buffer;
     Held& held = held_[before];
-    const int32_t kept = std::max(held.end - needed.begin, 0);
+    const int32_t kept = std::max<int32_t>(held.end - needed.begin, 0);
     if (kept != 0 && needed.begin != held.first) {
       std::memmove(buffer, buffer + (needed.begin - held.first) * row_bytes, kept * row_bytes);
     }
@@ -76,12 +76,15 @@ Status StepRunner::run(int32_t task) {
     for (uint32_t k = 0; k < stage.operand_count; ++k)
       operands[k] = address(program_.operands[stage.first_operand + k]);
     Work work = {.params = program_.params + stage.params,
+                 .input = nullptr,
                  .operands = operands,
                  .output = outputs[i],
                  .scratch = scratch_ + step_.kernel_scratch,
                  .image = image,
+                 .input_first_row = 0,
                  .row_begin = rows[i].begin,
                  .row_end = rows[i].end,
+                 .channel_begin = 0,
                  .channel_end = stage.channels};
     if (stage.sliced) {
       work.channel_begin = slice * step_.slice_channels;

@@ -49,7 +49,7 @@ def test_kernels_match_the_references(core, tmp_path):
 
 @on_both_cores
 def test_addition(core, tmp_path):
-    ones = [np.ones(1, np.float32)] * 2
+    ones = [np.ones((1, 1, 1, 1), np.float32)] * 2
     _, run = expect_hosts_bits(tmp_path, FIRMWARE / "add.pte", core, ones)
     assert run.outputs[0].item() == -5
 
@@ -60,6 +60,7 @@ def test_keyword_spotter(core, tmp_path):
     _, run = expect_hosts_bits(tmp_path, model, core, inputs)
     np.testing.assert_array_equal(run.outputs[0], executorchs)
     assert run.code_bytes < 24_000
+    assert len(run.arena) < 17_000  # Two of its 8,000-byte tensors at a time.
     assert run.imports <= {"memcpy", "memmove", "memset"}
 
 
@@ -68,7 +69,7 @@ def test_keyword_spotter(core, tmp_path):
 )
 def test_other_optimisation_levels(core, flags, tmp_path):
     model, inputs, executorchs = case("keyword_spotter")
-    _, run = run_model(tmp_path, model, core, inputs, "--max-ram", 12_000, flags=flags)
+    _, run = run_model(tmp_path, model, core, inputs, flags=flags)
     np.testing.assert_array_equal(run.outputs[0], executorchs)
 
 

@@ -46,11 +46,11 @@ def test_pace_waits_between_runs():
 @pytest.mark.parametrize("command", [["bench"], ["compare", SMALL]])
 def test_a_terminal_gets_a_bar_and_ctrl_c_gets_a_result(command):
     screen, terminal = pty.openpty()
-    arguments = [PROGRAM, *command, SMALL, "--seconds", "600", "--json"]
+    arguments = [PROGRAM, *command, SMALL, "--seconds", "30", "--json"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=terminal) as process:
         os.close(terminal)
         shown = b""
-        while not re.search(rb"\] +\d+% (measuring|profiling)", shown):
+        while not re.search(rb"\] +\d+% (measuring|comparing)", shown):
             shown += os.read(screen, 1000)
         process.send_signal(signal.SIGINT)
         result = json.loads(process.communicate(timeout=60)[0])

@@ -11,11 +11,17 @@ namespace sprat::pte {
 Memory::Memory(Graph& graph, const Method& method)
     : graph_(graph), method_(method), last_written_(method.slots.size()) {
   if (!method.inputs.empty()) first_input_ = std::ranges::min(method.inputs);
+  for (int32_t slot = 0; slot < std::ssize(method.slots); ++slot) {
+    if (method.tensor(slot) != nullptr && is_buffer(slot))
+      first_slot_named_.emplace(method.tensor(slot)->name, slot);
+  }
 }
 
-// A tensor outside the memory plan shares its bytes with no other.
+// A tensor outside the memory plan shares its bytes with no other, but a view of a buffer has its name.
 Address Memory::address_of(int32_t slot) const {
-  return method_.tensor(slot)->address.value_or(Address{UINT32_MAX, static_cast<uint64_t>(slot)});
+  const TensorSlot& tensor = *method_.tensor(slot);
+  if (tensor.address) return *tensor.address;
+  return {UINT32_MAX, static_cast<uint64_t>(is_buffer(slot) ? first_slot_named_.at(tensor.name) : slot)};
 }
 
 // The exporter lists a module's buffers before its inputs.

@@ -45,6 +45,7 @@ class Memory {
   Graph& graph_;
   const Method& method_;
   int32_t first_input_ = 0;
+  std::map<std::string_view, int32_t> first_slot_named_;
   std::map<Address, Cell> cells_;
   std::map<Address, int32_t> first_slot_at_;  // Filled when the first state is found.
   std::vector<Value> last_written_;           // By slot.

@@ -7,6 +7,7 @@
 #include "base/checked.h"
 #include "import/aten/types.h"
 #include "import/pte/flatbuffer.h"
+#include "import/pte/number_kinds.h"
 #include "import/pte/xnnpack.h"
 #include "ops/layout.h"
 #include "program_generated.h"
@@ -201,6 +202,7 @@ class ProgramReader {
             read_instruction(*instruction, method, first, count_of(chain->instructions())));
       }
     }
+    settle_number_kinds(method);
   }
 
   int32_t checked_slot(int64_t slot, int64_t lowest = 0) const {

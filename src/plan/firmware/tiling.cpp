@@ -53,6 +53,10 @@ Tiler::Tiler(std::span<const Task> tasks, std::span<const Surroundings> surround
         const ChainScratch scratch = scratch_of(chain, rows);
         int64_t own = surroundings[last].result_bytes + scratch.kernel;
         for (const int64_t bytes : scratch.rows) own += bytes;
+        // In a single piece, a chain would only keep all its tensors at once.
+        const Image& out = chain.back().out;
+        if (rows == out.rows && out.images == 1 && !std::ranges::all_of(chain.subspan(1), &Task::elementwise))
+          continue;
         // Memory is worth a little, so that of two equal plans the smaller wins.
         const double overhead = overhead_of(chain, rows) + static_cast<double>(own) / 1000;
         chains_.push_back({first, chain.size(), rows, surroundings[first].live_bytes + own, overhead});
