@@ -55,6 +55,17 @@ else()
   set(SPRAT_FLATBUFFERS_INCLUDE ${flatbuffers_SOURCE_DIR}/include)
 endif()
 
+# protozero is only headers. They are copied for the same reason as FlatBuffers'.
+find_path(SPRAT_HOST_PROTOZERO protozero/pbf_reader.hpp NO_CMAKE_FIND_ROOT_PATH)
+if(NOT SPRAT_HOST_PROTOZERO)
+  FetchContent_Declare(protozero URL https://github.com/mapbox/protozero/archive/refs/tags/v1.7.1.tar.gz
+                       SOURCE_SUBDIR include)
+  FetchContent_MakeAvailable(protozero)
+  set(SPRAT_HOST_PROTOZERO ${protozero_SOURCE_DIR}/include)
+endif()
+set(SPRAT_PROTOZERO_INCLUDE ${PROJECT_BINARY_DIR}/protozero-include)
+file(COPY ${SPRAT_HOST_PROTOZERO}/protozero DESTINATION ${SPRAT_PROTOZERO_INCLUDE})
+
 if(SPRAT_BUILD_CLI)
   sprat_dependency(nlohmann_json https://github.com/nlohmann/json/releases/download/v3.11.2/json.tar.xz 3.10)
   sprat_dependency(CLI11 https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.1.2.tar.gz 2.1)

@@ -10,13 +10,14 @@ namespace {
 // Larger results are weights on their way to a packer; keeping them would double a model's memory.
 constexpr size_t largest_remembered = 16384;
 
-Bytes compute(Value value, const std::vector<Bytes>& operands) {
-  if (value->op->reference == nullptr) return operands[0].aligned(byte_size(value.dtype()));
+Bytes compute(Value value, std::vector<Bytes>& operands) {
+  if (value->op->reference == nullptr) return operands[0];
   const Buffer result(value.type().bytes());
   if (result.size() == 0) return result;
   std::vector<TensorView> views;
   views.reserve(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
+    operands[i] = operands[i].aligned(byte_size(value.input(i).dtype()));
     views.push_back({value.input(i).type(), const_cast<std::byte*>(operands[i].data())});
   }
   const Status status =
@@ -58,7 +59,7 @@ Bytes evaluate(Value constant) {
       large.emplace(value->id, std::move(result));
     }
   }
-  return *known(constant);
+  return known(constant)->aligned(byte_size(constant.dtype()));
 }
 
 }  // namespace sprat

@@ -94,7 +94,8 @@ Value Graph::constant(const TensorType& type, const Bytes& bytes) {
   } else {
     value->fingerprint.mix(bytes.data(), bytes.size());
   }
-  value->bytes = bytes.aligned(byte_size(type.dtype));
+  // A large one is aligned by `evaluate`, so that a plan whose weights are already packed copies nothing.
+  value->bytes = bytes.size() > largest_hashed_mapping ? bytes : bytes.aligned(byte_size(type.dtype));
   return value;
 }
 

@@ -1,3 +1,4 @@
 target_sources(sprat PRIVATE import.cpp)
 add_subdirectory(aten)
+add_subdirectory(onnx)
 add_subdirectory(pte)

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "import/onnx/onnx.h"
 #include "import/pte/pte.h"
 
 namespace sprat {
@@ -72,8 +73,8 @@ bool is_web_page(std::string_view file) {
 // ONNX has no signature. Its writers start with field 1, a small version number, and then another field of
 // the model: a name, a domain, a version, a text or the graph.
 bool is_onnx(std::string_view file) {
-  return file.size() > 2 && file[0] == 0x08 && file[1] > 0 && file[1] < 32 &&
-         "\x12\x1a\x22\x28\x32\x3a\x42"sv.find(file[2]) != std::string_view::npos;
+  return file.size() > 2 && file[0] == 0x08 && file[1] > 0 && file[1] < 100 &&
+         "\x12\x1a\x22\x28\x32\x3a\x42\x72"sv.find(file[2]) != std::string_view::npos;
 }
 
 bool is_text(std::string_view file) {
@@ -91,9 +92,7 @@ bool is_text(std::string_view file) {
   if (is_web_page(file)) {
     fail(code, "this is a web page, not a model. Download the file from the page's raw or download link");
   }
-  if (is_onnx(file)) fail(code, "this is an ONNX model, and this version of sprat reads only .pte files");
-  // A model that is cut off within its first offset may happen to be a letter.
-  if (file.size() > 1 && is_text(file)) {
+  if (is_text(file)) {
     fail(code, "this is text, not a model. It starts with '{}'",
          printable(file.substr(0, std::min<size_t>(file.find('\n'), 60))));
   }
@@ -117,6 +116,7 @@ ImportedModel import_model(const ImportRequest& request) {
   const std::string_view file = request.file.text();
   if (has(file, 4, "ET12")) return pte::import_program(request);
   if (has(file, 4, "BP08")) return pte::import_bundle(request);
+  if (is_onnx(file)) return onnx::import_file(request);
   explain(file);
 }
 

@@ -54,7 +54,8 @@ std::vector<Bytes> WeightCache::pack(std::span<const StagePlan> stages) {
 }
 
 Bytes WeightCache::constant(Value value) {
-  if (value->bytes) return *value->bytes;
+  if (value->bytes && reinterpret_cast<uintptr_t>(value->bytes->data()) % byte_size(value.dtype()) == 0)
+    return *value->bytes;
   const std::lock_guard lock(mutex_);
   if (computed_.size() >= next_sweep_) {
     std::erase_if(computed_, [](const auto& entry) { return entry.second.expired(); });

@@ -17,7 +17,7 @@ TEST(OtherFiles, AreNamedForWhatTheyAre) {
       {"\xff\xd8\xff\xe0\0\x10JFIF"sv, "image"},
       {"\x93NUMPY\x01\0v\0{'descr': '<f4'"sv, "NumPy"},
       {"PK\x03\x04\0\0\x08\x08\0\0"sv, "zip"},
-      {"\x08\x0a\x12\x07pytorch", "ONNX"},
+
       {"\x1f\x8b\x08\0\0\0\0\0"sv, "Unpack"},
       {"\x1c\0\0\0TFL3\0\0"sv, "TensorFlow Lite"},
       {"\x40\0\0\0\0\0\0\0{\"weight\":"sv, "safetensors"},

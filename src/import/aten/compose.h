@@ -43,6 +43,21 @@ inline Value along_axis(Value vector, int64_t axis, int rank) {
 inline Value channels_last(Value x) { return ops::transpose(x, {0, 2, 3, 1}); }
 inline Value channels_first(Value x) { return ops::transpose(x, {0, 3, 1, 2}); }
 
+// A convolution's windows, outermost first, and what a transposed one adds at the end of each axis.
+struct Geometry {
+  std::vector<Window> windows;
+  Shape extra;
+  int64_t groups = 1;
+  bool transposed = false;
+};
+
+// In PyTorch's order of axes, with a window for each of one to three spatial ones. `bias` may be none.
+Value convolve(Value x, Value weights, Value bias, Geometry geometry);
+
+// Each of `outputs` positions along an axis is a weighted sum of equally many of x's.
+Value blend_along(Value x, int64_t axis, int64_t outputs, const std::vector<int64_t>& positions,
+                  const std::vector<double>& weights);
+
 // For a pool whose arguments start (self, size, stride, padding), and go on with (dilation, ceil_mode).
 PoolAttrs pool_windows(const Arguments& args);
 PoolAttrs max_pool_windows(const Arguments& args);

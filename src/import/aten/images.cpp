@@ -133,11 +133,7 @@ Value filter_axis(Value x, int64_t axis, int64_t outputs, double step, const Fil
     for (double& weight : std::span(weights).last(static_cast<size_t>(taps)))
       weight = total == 0 ? 0 : weight / total;
   }
-  Graph& graph = x.graph();
-  const Value seen = ops::gather(x, graph.constant({outputs, taps}, positions), {.axis = axis});
-  const Shape broadcast = spliced(filled_shape(x.rank(), 1), axis, axis + 1, {outputs, taps});
-  return ops::reduce_axes(Reduce::sum, seen * ops::cast(graph.constant(broadcast, weights), x.dtype()),
-                          {axis + 1}, false);
+  return blend_along(x, axis, outputs, positions, weights);
 }
 
 template <const Filter& Shaped>
@@ -292,6 +288,16 @@ constexpr Operator operators[] = {
 };
 
 }  // namespace
+
+Value blend_along(Value x, int64_t axis, int64_t outputs, const std::vector<int64_t>& positions,
+                  const std::vector<double>& weights) {
+  Graph& graph = x.graph();
+  const int64_t taps = std::ssize(positions) / outputs;
+  const Value seen = ops::gather(x, graph.constant({outputs, taps}, positions), {.axis = axis});
+  const Shape broadcast = spliced(filled_shape(x.rank(), 1), axis, axis + 1, {outputs, taps});
+  return ops::reduce_axes(Reduce::sum, seen * ops::cast(graph.constant(broadcast, weights), x.dtype()),
+                          {axis + 1}, false);
+}
 
 PoolAttrs pool_windows(const Arguments& args) {
   const Shape sizes = args.per_axis(1, 2);

@@ -4,14 +4,6 @@
 namespace sprat::aten {
 namespace {
 
-// The windows, outermost first, and what a transposed convolution adds at the end of each axis.
-struct Geometry {
-  std::vector<Window> windows;
-  Shape extra;
-  int64_t groups = 1;
-  bool transposed = false;
-};
-
 // x and the weights are in PyTorch's order, with two spatial axes.
 Value convolve_image(Value x, Value weights, Value bias, const Geometry& geometry) {
   const size_t rows = geometry.windows.size() - 2;
@@ -66,13 +58,7 @@ Item convolution(Arguments& args) {
   for (int axis = 0; axis < axes; ++axis) {
     geometry.windows.push_back({1, strides[axis], dilations[axis], padding[axis], padding[axis]});
   }
-  if (axes == 3) return convolve_volume(x, weights, bias, geometry);
-  if (axes == 2) return convolve_image(x, weights, bias, geometry);
-  // A sequence is an image of one row.
-  geometry.windows.insert(geometry.windows.begin(), Window());
-  geometry.extra = {0, geometry.extra[0]};
-  const Value y = convolve_image(with_new_axis(x, 2), with_new_axis(weights, 2), bias, geometry);
-  return ops::reshape(y, spliced(y.shape(), 2, 3, {}));
+  return convolve(x, weights, bias, geometry);
 }
 
 // x by the transpose of `weights`, plus `bias`, which may be none.
@@ -141,6 +127,17 @@ constexpr Operator operators[] = {
 };
 
 }  // namespace
+
+Value convolve(Value x, Value weights, Value bias, Geometry geometry) {
+  require(weights.rank() == x.rank(), "weights {} do not fit the input {}", weights.shape(), x.shape());
+  if (x.rank() == 5) return convolve_volume(x, weights, bias, geometry);
+  if (x.rank() == 4) return convolve_image(x, weights, bias, geometry);
+  // A sequence is an image of one row.
+  geometry.windows.insert(geometry.windows.begin(), Window());
+  geometry.extra = {0, geometry.extra[0]};
+  const Value y = convolve_image(with_new_axis(x, 2), with_new_axis(weights, 2), bias, geometry);
+  return ops::reshape(y, spliced(y.shape(), 2, 3, {}));
+}
 
 std::span<const Operator> layer_operators() { return operators; }
 

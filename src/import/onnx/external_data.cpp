@@ -1,0 +1,50 @@
+#include "import/onnx/external_data.h"
+
+#include <algorithm>
+
+#include "base/failure.h"
+
+namespace sprat::onnx {
+
+namespace fs = std::filesystem;
+
+const std::optional<Bytes>& ExternalData::open(std::string_view location) {
+  if (const auto known = files_.find(location); known != files_.end()) return known->second;
+  const std::string place = fmt::format("external data '{}'", printable(location));
+  return files_.emplace(location, at_place(place, [&] { return find(location); })).first->second;
+}
+
+std::vector<std::string> ExternalData::missing() const {
+  std::vector<std::string> names;
+  for (const auto& [location, bytes] : files_) {
+    if (!bytes) names.emplace_back(location);
+  }
+  return names;
+}
+
+std::optional<Bytes> ExternalData::find(std::string_view location) const {
+  const fs::path relative(location);
+  require(!location.empty() && location.find('\0') == std::string_view::npos, "this is no file's name");
+  require(!relative.has_root_path() && std::ranges::find(relative, fs::path("..")) == relative.end(),
+          "the path leads out of the model's folder, and sprat reads nothing there");
+
+  // The user may name the file, as for a model that has no folder.
+  if (!request_.data_files.empty()) {
+    if (request_.data_files.size() == 1 && files_.empty()) return request_.data_files[0];
+    fail(Code::invalid_option,
+         "a data file can be given only for an ONNX model with exactly one. Keep them beside the model");
+  }
+  if (request_.folder.empty()) return {};
+
+  std::error_code error;
+  const fs::path folder = fs::canonical(request_.folder, error);
+  const fs::path target = error ? fs::path() : fs::weakly_canonical(folder / relative, error);
+  if (error) fail(Code::io_error, "cannot follow the path: {}", error.message());
+  require(std::ranges::mismatch(folder, target).in1 == folder.end(),
+          "a link leads out of the model's folder, and sprat reads nothing there. Copy the file into the "
+          "folder, or name it yourself (--data FILE)");
+  if (!fs::exists(target, error)) return {};
+  return Bytes::from_file(target);
+}
+
+}  // namespace sprat::onnx

@@ -1,0 +1,162 @@
+#include "import/onnx/interpreter.h"
+
+#include <algorithm>
+
+#include "import/onnx/operators.h"
+#include "import/onnx/schema.h"
+
+namespace sprat::onnx {
+namespace {
+
+// A TensorInfo's fixed dimensions are only bounds once another is open.
+void check_fixed_dimensions(const ValueInfo& info, const Shape& given) {
+  for (int axis = 0; axis < given.rank(); ++axis) {
+    if ((*info.shape)[axis] < 0 || (*info.shape)[axis] == given[axis]) continue;
+    fail(Code::invalid_input, "input '{}' must have shape {}, but has shape {}", printable(info.name),
+         *info.shape, given);
+  }
+}
+
+std::map<Name, const Attribute*> attributes_of(const Operation& operation, const Scope& scope) {
+  std::map<Name, const Attribute*> attributes;
+  for (const Attribute& attribute : operation.attributes) {
+    if (attribute.reference.empty()) {
+      attributes[attribute.name] = &attribute;
+    } else if (scope.caller_attributes != nullptr && scope.caller_attributes->contains(attribute.reference)) {
+      attributes[attribute.name] = scope.caller_attributes->at(attribute.reference);
+    }
+  }
+  return attributes;
+}
+
+bool has_four_bits(const Item& item) {
+  return item.is_tensor() && (item.tensor().dtype() == DType::uint4 || is_int4(item.tensor()));
+}
+
+std::string lower_case(Name name) {
+  std::string text = printable(name);
+  for (char& letter : text) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 32) : letter;
+  return text;
+}
+
+}  // namespace
+
+void Interpreter::trace() {
+  const Body& body = file_.graph;
+  for (size_t i = 0; i < body.inputs.size(); ++i)
+    check_fixed_dimensions(body.inputs[i], graph_.inputs[i].shape());
+  const Item::List results =
+      run_body({body, nullptr, file_.opset, nullptr}, {graph_.inputs.begin(), graph_.inputs.end()});
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Value output = results[i].tensor();
+    const ValueInfo& declared = body.outputs[i];
+    require(element_type_of(output.dtype()) == declared.element_type,
+            "output '{}' is declared as {}, but is computed as {}", printable(declared.name),
+            name_of_element_type(declared.element_type), output.dtype());
+    graph_.outputs.push_back(output);
+  }
+}
+
+Item::List Interpreter::run_subgraph(const Body& body, Scope& outer, const Item::List& arguments) {
+  require(arguments.size() == body.inputs.size(), "a subgraph takes {} inputs, but is given {}",
+          body.inputs.size(), arguments.size());
+  return run_body({body, &outer, outer.opset, outer.caller_attributes}, arguments);
+}
+
+Bytes Interpreter::read(Value value) {
+  if (value.is_constant()) return graph_.read(value);
+  if (const auto known = observed_.find(value->id); known != observed_.end()) return known->second;
+  // Each costs a plan and a run of everything before it.
+  constexpr size_t most_observed = 256;
+  if (observed_.size() == most_observed) {
+    fail(Code::limit_exceeded,
+         "more than {} shapes, branches and turns of loops depend on the data, which is the limit",
+         most_observed);
+  }
+  return observed_[value->id] = graph_.read(value);
+}
+
+// Loops and functions can take any time without adding a node, so they are held to the same limit.
+void Interpreter::spend(size_t steps) {
+  constexpr size_t steps_of_a_node = 16;
+  steps_ += steps;
+  if (steps_ / steps_of_a_node > graph_.limits().max_nodes) {
+    fail(Code::limit_exceeded, "with its loops and functions spelled out, the graph has more than {} nodes",
+         graph_.limits().max_nodes);
+  }
+}
+
+Item::List Interpreter::run_body(Scope scope, const Item::List& arguments) {
+  const Body& body = scope.body;
+  if (++depth_ > deepest_nesting) {
+    fail(Code::limit_exceeded, "subgraphs and functions are nested more than {} deep, the limit",
+         deepest_nesting);
+  }
+  spend(8 + body.inputs.size() + body.outputs.size());
+  for (size_t i = 0; i < body.inputs.size(); ++i)
+    scope.values[body.inputs[i].name] = i < arguments.size() ? arguments[i] : Item();
+  for (const Operation& operation : body.operations) run_operation(operation, scope);
+  Item::List results;
+  for (const ValueInfo& output : body.outputs) results.push_back(find(output.name, scope));
+  --depth_;
+  return results;
+}
+
+const Item& Interpreter::find(Name name, Scope& scope) {
+  for (Scope* place = &scope; place != nullptr; place = place->outer) {
+    if (const auto found = place->values.find(name); found != place->values.end()) {
+      if (found->second.is_list()) spend(found->second.list().size() / 8);
+      return found->second;
+    }
+    if (const auto found = place->body.initializers.find(name); found != place->body.initializers.end()) {
+      return place->values[name] =
+                 at_place(printable(name), [&] { return constant_from(graph_, found->second); });
+    }
+  }
+  fail(Code::invalid_model, "nothing defines '{}'", printable(name));
+}
+
+Item::List Interpreter::results_of(const Operation& operation, const NodeView& node) {
+  if (const Function* function = file_.function_for(operation)) {
+    std::map<Name, const Attribute*> attributes = node.attributes;
+    spend(function->defaults.size());
+    for (const Attribute& fallback : function->defaults) attributes.emplace(fallback.name, &fallback);
+    return run_body({function->body, nullptr, function->opset.value_or(file_.opset), &attributes},
+                    node.inputs);
+  }
+  const Operator* known = find_operator(operation.domain, operation.type);
+  if (known == nullptr) fail(Code::unsupported, "this operator is not supported");
+  const Name type = operation.type;
+  if (type != "DequantizeLinear" && type != "QuantizeLinear" && type != "Cast" && type != "Identity" &&
+      std::ranges::any_of(node.inputs, has_four_bits)) {
+    fail(Code::unsupported, "4-bit tensors are not supported here. They can only be dequantized or cast");
+  }
+  return known->lower(node).items;
+}
+
+void Interpreter::run_operation(const Operation& operation, Scope& scope) {
+  spend(8 + operation.inputs.size() + operation.outputs.size() + operation.attributes.size());
+  const bool named = !operation.name.empty();
+  graph_.begin_layer(named ? printable(operation.name) : lower_case(operation.type), !named);
+  try {
+    NodeView node = {
+        graph_, *this, scope, scope.opset, {}, operation.outputs.size(), attributes_of(operation, scope)};
+    for (const Name input : operation.inputs)
+      node.inputs.push_back(input.empty() ? Item() : find(input, scope));
+    while (node.output_count > 0 && operation.outputs[node.output_count - 1].empty()) --node.output_count;
+    Item::List results = results_of(operation, node);
+    if (results.size() < node.output_count)
+      fail(Code::unsupported, "output {} is not supported", results.size());
+    for (size_t i = 0; i < node.output_count; ++i) scope.values[operation.outputs[i]] = std::move(results[i]);
+  } catch (Failure& failure) {
+    // Deep inside, the places would drown the cause.
+    if (depth_ <= 4) {
+      const Name name = named || operation.outputs.empty() ? operation.name : operation.outputs[0];
+      failure.add_place(fmt::format("{} '{}'", printable(operation.type), printable(name)));
+    }
+    --depth_;
+    throw;
+  }
+}
+
+}  // namespace sprat::onnx

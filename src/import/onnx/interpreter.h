@@ -1,0 +1,49 @@
+// Traces an ONNX graph. Functions are inlined, a branch is chosen and a loop unrolled as it goes.
+#pragma once
+
+#include <unordered_map>
+
+#include "import/onnx/node_view.h"
+
+namespace sprat::onnx {
+
+// The names of one graph or function while it is traced.
+struct Scope {
+  const Body& body;
+  Scope* outer;  // None for the main graph and for a function.
+  int64_t opset;
+  const std::map<Name, const Attribute*>* caller_attributes;
+  std::unordered_map<Name, Item> values = {};
+};
+
+// Gives `MatMulInteger` or `ConvInteger` as real numbers, from the scales of its operands. Either may be
+// none. Gives none if the scales do not fit.
+using ScaledProduct = std::function<Value(Value input_scale, Value weight_scale)>;
+
+class Interpreter {
+ public:
+  Interpreter(const File& file, Graph& graph) : file_(file), graph_(graph) {}
+
+  void trace();
+  Item::List run_subgraph(const Body& body, Scope& outer, const Item::List& arguments);
+  // As `Graph::read`, but asks only once for a value.
+  Bytes read(Value value);
+
+  // By the id of a node that holds such a product, as int32 or cast to float32.
+  std::unordered_map<size_t, ScaledProduct> products;
+
+ private:
+  Item::List run_body(Scope scope, const Item::List& arguments);
+  void run_operation(const Operation& operation, Scope& scope);
+  Item::List results_of(const Operation& operation, const NodeView& node);
+  const Item& find(Name name, Scope& scope);
+  void spend(size_t steps);
+
+  const File& file_;
+  Graph& graph_;
+  std::unordered_map<size_t, Bytes> observed_;
+  size_t steps_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace sprat::onnx

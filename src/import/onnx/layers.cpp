@@ -1,0 +1,238 @@
+// Convolutions and matrix products.
+#include <algorithm>
+
+#include "import/onnx/operators.h"
+
+namespace sprat::onnx {
+namespace {
+
+enum class AutoPad : size_t { not_set, valid, same_upper, same_lower };
+
+AutoPad auto_pad_of(const NodeView& node) {
+  return static_cast<AutoPad>(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
+}
+
+void share_padding(Window& window, int64_t total, AutoPad mode) {
+  window.pad_before = mode == AutoPad::same_upper ? total / 2 : total - total / 2;
+  window.pad_after = total - window.pad_before;
+}
+
+Shape kernel_of(Value weights) { return part_of(weights.shape(), 2, weights.rank()); }
+
+Results conv(const NodeView& node) {
+  const Value x = node[0];
+  const Geometry geometry = {.windows = windows_of(node, x, kernel_of(node[1])),
+                             .groups = node.integer("group", 1)};
+  return convolve(x, node[1], node.optional(2), geometry);
+}
+
+Results conv_transpose(const NodeView& node) {
+  const Value x = node[0];
+  Geometry geometry = {.windows = windows_of(node, x, kernel_of(node[1])),
+                       .extra = node.per_axis("output_padding", x.rank() - 2, 0),
+                       .groups = node.integer("group", 1),
+                       .transposed = true};
+  const AutoPad mode = auto_pad_of(node);
+  // Some files name the batch and the channels too.
+  const Shape wanted = shape_from(node.integers("output_shape"));
+  for (int axis = 0; axis < x.rank() - 2 && (wanted.rank() > 0 || mode >= AutoPad::same_upper); ++axis) {
+    Window& window = geometry.windows[axis];
+    const int64_t inputs = x.shape()[axis + 2];
+    const int64_t outputs = wanted.rank() == 0
+                                ? inputs * window.stride
+                                : part_of(wanted, wanted.rank() - x.rank() + 2, wanted.rank())[axis];
+    const int64_t full = checked_add((inputs - 1) * window.stride + window.span(), geometry.extra[axis]);
+    require(outputs > 0 && full > 0, "a transposed convolution cannot give {} outputs", outputs);
+    share_padding(window, std::max<int64_t>(full - outputs, 0), mode);
+    geometry.extra[axis] += std::max<int64_t>(outputs - full, 0);
+  }
+  return convolve(x, node[1], node.optional(2), geometry);
+}
+
+// A depthwise convolution that goes on from the last call's inputs.
+Results causal_conv(const NodeView& node) {
+  const Value x = node[0];
+  require(x.rank() == 3 && node[1].rank() == 3, "weights {} do not fit the input {}", node[1].shape(),
+          x.shape());
+  const Window window = {.size = node[1].shape()[2], .dilation = node.integer("dilation", 1)};
+  window_positions(window, max_elements);
+  const int64_t kept = window.span() - 1;
+  const Value all = node.has(3) ? ops::concat({node[3], x}, 2) : ops::pad(x, {0, 0, kept}, {0, 0, 0});
+  Value y = x.shape()[2] == 0
+                ? x
+                : convolve(all, node[1], node.optional(2), {.windows = {window}, .groups = x.shape()[1]});
+  if (node.choice("activation", {"none", "silu", "swish"}) != 0) y = ops::unary(Unary::silu, y);
+  return {y, ops::slice_axis(all, 2, x.shape()[2], kept)};
+}
+
+Results matmul(const NodeView& node) { return matrix_product(node[0], node[1]); }
+
+Results gemm(const NodeView& node) {
+  const int rank = node[0].rank();
+  const Value a = node.flag("transA") && rank > 1 ? ops::move_axis(node[0], rank - 1, rank - 2) : node[0];
+  const Value weights = ops::transpose(node[1], node.flag("transB") ? Shape{0, 1} : Shape{1, 0});
+  const double alpha = node.real("alpha", 1);
+  const double beta = node.real("beta", 1);
+  const auto scaled = [](Value x, double factor) {
+    return is_float(x.dtype()) || factor == 1 ? x * factor
+                                              : ops::cast(ops::cast(x, DType::float64) * factor, x.dtype());
+  };
+  const Item bias = node.has(2) && beta != 0 ? Item(scaled(node[2], beta)) : Item();
+  if (alpha == 1) return call_aten(node.graph, "aten::linear.out", {a, weights, bias}).tensor();
+  const Value product = scaled(call_aten(node.graph, "aten::linear.out", {a, weights}).tensor(), alpha);
+  return bias.is_none() ? product : product + bias.tensor();
+}
+
+// An operand of Einsum, with a letter for each axis. Digits stand for the axes of an ellipsis, from its end.
+struct Term {
+  Value x;
+  std::string labels;
+
+  bool has(char label) const { return labels.find(label) != std::string::npos; }
+  Shape axes_of(const std::string& some) const {
+    Shape axes;
+    for (const char label : some) axes.push_back(static_cast<int64_t>(labels.find(label)));
+    return axes;
+  }
+  Shape sizes_of(const std::string& some) const { return permuted(x.shape(), axes_of(some)); }
+  Value ordered(const std::string& order) const { return ops::transpose(x, axes_of(order)); }
+};
+
+std::string spelled_out(std::string labels, int64_t hidden) {
+  const size_t at = labels.find("...");
+  if (at == std::string::npos) return labels;
+  require(hidden >= 0 && hidden <= Shape::max_rank, "'{}' names too many axes", printable(labels));
+  return labels.replace(at, 3, std::string("76543210").substr(static_cast<size_t>(Shape::max_rank - hidden)));
+}
+
+// A label that is repeated takes the diagonal.
+Term term_of(Value x, const std::string& written) {
+  const std::string labels = spelled_out(written, x.rank() + 3 - std::ssize(written));
+  require(std::ssize(labels) == x.rank(), "'{}' does not fit shape {}", printable(written), x.shape());
+  const Shape dense = dense_strides(x.shape());
+  Term term;
+  Shape shape;
+  Shape strides;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!term.has(labels[axis])) {
+      term.labels += labels[axis];
+      shape.push_back(x.shape()[axis]);
+      strides.push_back(0);
+    }
+    const auto own = static_cast<int64_t>(term.labels.find(labels[axis]));
+    require(shape[own] == x.shape()[axis], "'{}' does not fit shape {}", printable(written), x.shape());
+    strides[own] += dense[axis];
+  }
+  term.x = ops::strided(x, shape, strides);
+  return term;
+}
+
+Term summed_to(const Term& term, const std::string& needed) {
+  std::string kept;
+  std::string summed;
+  for (const char label : term.labels) (needed.find(label) != std::string::npos ? kept : summed) += label;
+  return {ops::reduce_axes(Reduce::sum, term.x, term.axes_of(summed), false), kept};
+}
+
+// One batched matrix product, which keeps the `needed` labels.
+Term contracted(Term a, Term b, const std::string& needed) {
+  a = summed_to(a, needed + b.labels);
+  b = summed_to(b, needed + a.labels);
+  std::string batch;
+  std::string inner;
+  std::string rows;
+  std::string columns;
+  for (const char label : a.labels)
+    (!b.has(label) ? rows : needed.find(label) != std::string::npos ? batch : inner) += label;
+  for (const char label : b.labels) columns += a.has(label) ? "" : std::string(1, label);
+  const Shape batches = broadcast_shapes(a.sizes_of(batch), b.sizes_of(batch));
+  const Shape depth = broadcast_shapes(a.sizes_of(inner), b.sizes_of(inner));
+  const auto matrices = [&](const Term& term, const std::string& own) {
+    const Shape sizes = term.sizes_of(own);
+    const Value whole =
+        ops::broadcast_to(term.ordered(batch + own + inner), joined(joined(batches, sizes), depth));
+    return ops::reshape(whole, {batches.elements(), sizes.elements(), depth.elements()});
+  };
+  const Value product = ops::matmul(matrices(a, rows), matrices(b, columns), true);
+  return {ops::reshape(product, joined(joined(batches, a.sizes_of(rows)), b.sizes_of(columns))),
+          batch + rows + columns};
+}
+
+Results einsum(const NodeView& node) {
+  std::string equation(node.text("equation"));
+  std::erase(equation, ' ');
+  const size_t arrow = equation.find("->");
+  std::vector<Term> terms;
+  std::string all;
+  std::string rest = equation.substr(0, arrow) + ",";
+  for (const Value operand : node.tensors()) {
+    require(!rest.empty(), "'{}' has too few terms", printable(equation));
+    const std::string written = rest.substr(0, rest.find(','));
+    rest.erase(0, written.size() + 1);
+    terms.push_back(term_of(operand, written));
+    all += spelled_out(written, operand.rank() + 3 - std::ssize(written));
+  }
+  require(rest.empty(), "'{}' has too many terms", printable(equation));
+
+  int64_t hidden = 0;
+  while (all.find(static_cast<char>('0' + hidden)) != std::string::npos && hidden < Shape::max_rank) ++hidden;
+  std::string result = arrow == std::string::npos ? "..." : equation.substr(arrow + 2);
+  for (char label = 'A'; label <= 'z' && arrow == std::string::npos; ++label) {
+    if (std::ranges::count(all, label) == 1) result += label;
+  }
+  result = spelled_out(result, hidden);
+
+  Term total = terms[0];
+  for (size_t i = 1; i < terms.size(); ++i) {
+    std::string needed = result;
+    for (size_t later = i + 1; later < terms.size(); ++later) needed += terms[later].labels;
+    total = contracted(total, terms[i], needed);
+  }
+  return summed_to(total, result).ordered(result);
+}
+
+constexpr Operator operators[] = {
+    {"CausalConvWithState", wide<causal_conv>, 4, "activation dilation"},
+    {"Conv", conv, 3, "auto_pad dilations group kernel_shape pads strides"},
+    {"ConvTranspose", conv_transpose, 3,
+     "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
+    {"Einsum", wide<einsum>, 64, "equation"},
+    {"Gemm", wide<gemm>, 3, "alpha beta transA transB"},
+    {"MatMul", matmul, 2},
+};
+
+}  // namespace
+
+std::vector<Window> windows_of(const NodeView& node, Value x, const Shape& kernel) {
+  const int axes = x.rank() - 2;
+  require(axes >= 1 && kernel.rank() == axes, "a window of shape {} does not fit the input {}", kernel,
+          x.shape());
+  if (axes > 3) fail(Code::unsupported, "windows over more than three axes are not supported");
+  const Shape strides = node.per_axis("strides", axes, 1);
+  const Shape dilations = node.per_axis("dilations", axes, 1);
+  const AutoPad mode = auto_pad_of(node);
+  const Shape pads =
+      mode == AutoPad::not_set ? node.per_axis("pads", 2 * axes, 0) : filled_shape(2 * axes, 0);
+  std::vector<Window> windows;
+  for (int axis = 0; axis < axes; ++axis) {
+    Window window = {kernel[axis], strides[axis], dilations[axis], pads[axis], pads[axis + axes]};
+    // Checks the window's fields, on an input that it is sure to fit.
+    window_positions(window, max_elements / 2);
+    const int64_t size = x.shape()[axis + 2];
+    const int64_t reach = (ceil_div(size, window.stride) - 1) * window.stride + window.span();
+    if (mode >= AutoPad::same_upper) share_padding(window, std::max<int64_t>(reach - size, 0), mode);
+    windows.push_back(window);
+  }
+  return windows;
+}
+
+Value matrix_product(Value a, Value b) {
+  require(a.rank() > 0 && b.rank() > 0, "a scalar is no matrix");
+  Value y = ops::matmul(a.rank() == 1 ? with_new_axis(a, 0) : a, b.rank() == 1 ? with_new_axis(b, 1) : b);
+  if (a.rank() == 1) y = without_axis(y, y.rank() - 2);
+  return b.rank() == 1 ? without_axis(y, y.rank() - 1) : y;
+}
+
+std::span<const Operator> layer_operators() { return operators; }
+
+}  // namespace sprat::onnx

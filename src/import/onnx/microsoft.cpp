@@ -1,0 +1,153 @@
+// ONNX Runtime's `com.microsoft` operators: what its quantizers write, and its simpler fusions.
+#include "import/onnx/operators.h"
+
+namespace sprat::onnx {
+namespace {
+
+Results quantize_linear(const NodeView& node) { return lower_as("QuantizeLinear", node); }
+Results dequantize_linear(const NodeView& node) { return lower_as("DequantizeLinear", node); }
+
+// The operand in input `first`, which its scale and zero point follow.
+Value reals_at(const NodeView& node, size_t first) { return dequantize_by(node[first], node, first + 1); }
+
+template <Binary Kind>
+Results qlinear_binary(const NodeView& node) {
+  return quantize_by(ops::binary(Kind, reals_at(node, 0), reals_at(node, 3)), node, 6, node[0].dtype());
+}
+
+// One of ONNX's own operators, between a dequantize and a quantize.
+Value on_codes(Name name, NodeView node) {
+  const bool channels_last = node.flag("channels_last");
+  const int last = node[0].rank() - 1;
+  const Value x = reals_at(node, 0);
+  node.opset = node.integer("opset", node.opset);
+  const Value y = lower_as(name, node.with({channels_last ? ops::move_axis(x, last, 1) : x})).first();
+  return quantize_by(channels_last ? ops::move_axis(y, 1, last) : y, node, 3, node[0].dtype());
+}
+
+Results qlinear_sigmoid(const NodeView& node) { return on_codes("Sigmoid", node); }
+Results qlinear_leaky_relu(const NodeView& node) { return on_codes("LeakyRelu", node); }
+Results qlinear_softmax(const NodeView& node) { return on_codes("Softmax", node); }
+Results qlinear_average_pool(const NodeView& node) { return on_codes("AveragePool", node); }
+Results qlinear_global_average_pool(const NodeView& node) { return on_codes("GlobalAveragePool", node); }
+Results qlinear_reduce_mean(const NodeView& node) { return on_codes("ReduceMean", node); }
+
+Results qlinear_conv(const NodeView& node) {
+  if (!node.flag("channels_last")) return lower_as("QLinearConv", node);
+  const int last = node[0].rank() - 1;
+  NodeView turned = node;
+  turned.inputs[0] = ops::move_axis(node.codes(0), last, 1);
+  return ops::move_axis(lower_as("QLinearConv", turned).first(), 1, last);
+}
+
+Results qlinear_concat(const NodeView& node) {
+  std::vector<Value> parts;
+  for (size_t first = 2; first < node.inputs.size(); first += 3) parts.push_back(reals_at(node, first));
+  return quantize_by(lower_as("Concat", node.with(parts)).first(), node, 0, node[2].dtype());
+}
+
+Results qlinear_where(const NodeView& node) {
+  return quantize_by(ops::where(node[0], reals_at(node, 1), reals_at(node, 4)), node, 7, node[1].dtype());
+}
+
+// The bias is in steps of the product. Without a scale for it, the result is float.
+Results qgemm(const NodeView& node) {
+  const Value weights = dequantize_by(node[3], node, 4, node.flag("transB") ? 0 : 1);
+  const Value steps = flattened(node[1]) * flattened(node[4]) * node.real("alpha", 1);
+  const Value bias = node.has(6) ? ops::cast(node[6], DType::float32) * steps : Value();
+  const Value y = lower_as("Gemm", node.with({reals_at(node, 0), weights, bias})).first();
+  return node.has(7) ? quantize_by(y, node, 7, node[0].dtype()) : y;
+}
+
+Value plus_bias(Value y, const NodeView& node, size_t index) { return node.has(index) ? y + node[index] : y; }
+
+Results dynamic_quantize_matmul(const NodeView& node) {
+  return plus_bias(matrix_product(round_dynamically(node[0]), dequantize_by(node[1], node, 2, -1)), node, 4);
+}
+
+Results matmul_integer_to_float(const NodeView& node) {
+  const Value a = dequantize_with(node[0], node[2], node.optional(4), -2);
+  const Value y = matrix_product(a, dequantize_with(node[1], node[3], node.optional(5), -1));
+  return plus_bias(ops::narrow(y, node[2].dtype()), node, 6);
+}
+
+// Weights are [outputs, blocks, the block's bytes], low bits first. So are a row's zero points.
+Results matmul_n_bits(const NodeView& node) {
+  const int64_t bits = node.integer("bits", 4);
+  if ((bits != 4 && bits != 8) || node.has(4) || (node.has(3) && node[3].dtype() != DType::uint8))
+    fail(Code::unsupported,
+         "only 4-bit and 8-bit weights in plain blocks, with integer zero points, are supported");
+  const int64_t outputs = node.integer("N");
+  const int64_t block = node.integer("block_size");
+  require(outputs > 0 && block > 0, "{} outputs in blocks of {} are no layer", outputs, block);
+  const auto rows = [&](Value bytes) {
+    return ops::view(bytes, {bits == 4 ? DType::uint4 : DType::uint8,
+                             {outputs, bytes.type().elements() * 8 / bits / outputs}});
+  };
+  const Value codes = rows(node[1]);
+  const Value scales = ops::reshape(node[2], {outputs, codes.shape()[1] / block});
+  const Value zero_points =
+      node.has(3) ? ops::slice_axis(ops::cast(rows(node[3]), DType::int32), 1, 0, scales.shape()[1])
+                  : ops::full(node.graph, {DType::int32, scales.shape()}, 1 << (bits - 1));
+  const Value weights =
+      ops::slice_axis(ops::dequantize_axis(codes, scales, zero_points), 1, 0, node.integer("K"));
+  return ops::linear(node[0], {weights, node.optional(5)});
+}
+
+template <Unary Kind>
+Results gelu(const NodeView& node) {
+  return ops::unary(Kind, plus_bias(node[0], node, 1));
+}
+
+Results quick_gelu(const NodeView& node) {
+  return node[0] * ops::unary(Unary::sigmoid, node[0] * node.real("alpha", 1.702F));
+}
+
+// Inputs: x, the residual, the scale, the shift unless it is an RMS norm, and a bias. The last output is the
+// sum.
+template <bool Rms>
+Results skip_layer_norm(const NodeView& node) {
+  const Value sum = plus_bias(node[0], node, Rms ? 3 : 4) + node[1];
+  const double epsilon = node.real("epsilon", 1e-12F);
+  const Value y = ops::layer_norm(sum, node[2], Rms ? Value() : node.optional(3), {epsilon, Rms ? 1 : 0});
+  const int last = sum.rank() - 1;
+  const Value mean = ops::reduce(Reduce::mean, sum, last, last + 1);
+  const Value variance =
+      ops::reduce(Reduce::mean, ops::unary(Unary::square, Rms ? sum : sum - mean), last, last + 1);
+  return {y, mean, ops::unary(Unary::rsqrt, variance + epsilon), sum};
+}
+
+constexpr Operator operators[] = {
+    {"BiasGelu", gelu<Unary::gelu>, 2},
+    {"DequantizeLinear", dequantize_linear, 3, "axis"},
+    {"DynamicQuantizeLSTM", dynamic_lstm, 12,
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget"},
+    {"DynamicQuantizeMatMul", dynamic_quantize_matmul, 5},
+    {"FastGelu", gelu<Unary::gelu_tanh>, 2},
+    {"Gelu", gelu<Unary::gelu>},
+    {"MatMulIntegerToFloat", matmul_integer_to_float, 7},
+    {"MatMulNBits", wide<matmul_n_bits>, 6, "K N accuracy_level bits block_size"},
+    {"QGemm", qgemm, 9, "alpha transA transB"},
+    {"QLinearAdd", qlinear_binary<Binary::add>, 8},
+    {"QLinearAveragePool", qlinear_average_pool, 5,
+     "auto_pad ceil_mode channels_last count_include_pad dilations kernel_shape pads strides"},
+    {"QLinearConcat", qlinear_concat, any_number, "axis"},
+    {"QLinearConv", qlinear_conv, 9, "auto_pad channels_last dilations group kernel_shape pads strides"},
+    {"QLinearGlobalAveragePool", qlinear_global_average_pool, 5, "channels_last"},
+    {"QLinearLeakyRelu", qlinear_leaky_relu, 5, "alpha"},
+    {"QLinearMul", qlinear_binary<Binary::multiply>, 8},
+    {"QLinearReduceMean", qlinear_reduce_mean, 5, "axes keepdims"},
+    {"QLinearSigmoid", qlinear_sigmoid, 5},
+    {"QLinearSoftmax", qlinear_softmax, 5, "axis opset"},
+    {"QLinearWhere", qlinear_where, 9},
+    {"QuantizeLinear", quantize_linear, 3, "axis"},
+    {"QuickGelu", wide<quick_gelu>, 1, "alpha"},
+    {"SkipLayerNormalization", wide<skip_layer_norm<false>>, 5, "epsilon"},
+    {"SkipSimplifiedLayerNormalization", wide<skip_layer_norm<true>>, 4, "epsilon"},
+};
+
+}  // namespace
+
+std::span<const Operator> microsoft_operators() { return operators; }
+
+}  // namespace sprat::onnx

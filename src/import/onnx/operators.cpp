@@ -1,0 +1,61 @@
+#include "import/onnx/operators.h"
+
+#include <algorithm>
+
+namespace sprat::onnx {
+
+bool Operator::knows(Name attribute) const {
+  for (Name rest = attributes; !rest.empty();) {
+    const Name word = rest.substr(0, rest.find(' '));
+    if (word == attribute) return true;
+    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+  }
+  // Such names are a tool's own notes.
+  return attribute.starts_with('_');
+}
+
+std::span<const OperatorFamily> operator_families() {
+  static const OperatorFamily families[] = {
+      {"", elementwise_operators()},
+      {"", reduction_operators()},
+      {"", shape_operators()},
+      {"", indexing_operators()},
+      {"", layer_operators()},
+      {"", image_operators()},
+      {"", resize_operators()},
+      {"", recurrent_operators()},
+      {"", attention_operators()},
+      {"", signal_operators()},
+      {"", control_operators()},
+      {"", quantized_operators()},
+      {"com.microsoft", microsoft_operators()},
+      {"org.pytorch._caffe2", caffe2_operators()},
+  };
+  return families;
+}
+
+const Operator* find_operator(Name domain, Name name) {
+  for (const OperatorFamily& family : onnx::operator_families()) {
+    if (family.domain != domain) continue;
+    const auto found = std::ranges::find(family.operators, name, &Operator::name);
+    if (found != family.operators.end()) return &*found;
+  }
+  return nullptr;
+}
+
+Results lower_as(Name name, const NodeView& node) { return find_operator("", name)->lower(node); }
+
+Results lower_widened(Lowering lower, const NodeView& node) {
+  const DType dtype = node[0].dtype();
+  NodeView wider = node;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.has(i)) wider.inputs[i] = widen(node[i]);
+  }
+  Results results = lower(wider);
+  for (Item& result : results.items) {
+    if (is_float(dtype) && result.dtype() == DType::float32) result = ops::narrow(result.tensor(), dtype);
+  }
+  return results;
+}
+
+}  // namespace sprat::onnx

@@ -1,0 +1,263 @@
+// Resize has more rules than the primitive. So the position of every output is worked out by ONNX's rules,
+// and the primitive is used if it has the same ones. Otherwise each axis is a weighted sum of gathered
+// inputs.
+#include <algorithm>
+#include <cmath>
+
+#include "import/onnx/operators.h"
+
+namespace sprat::onnx {
+namespace {
+
+enum class Mode : size_t { nearest, linear, cubic };
+enum class Transform : size_t { half_pixel, symmetric, pytorch, align_corners, asymmetric, tf_nearest, crop };
+enum class Nearest : size_t { prefer_floor, prefer_ceil, floor, ceil };
+
+constexpr int64_t most_weights = 1 << 24;
+
+struct Rules {
+  Mode mode;
+  Transform transform;
+  Nearest nearest;
+  bool antialias;
+  bool exclude_outside;
+  double cubic_a;
+  double extrapolation;
+};
+
+struct Axis {
+  int64_t inputs = 0;
+  int64_t outputs = 0;
+  double scale = 1;
+  double crop_start = 0;
+  double crop_end = 1;
+
+  bool changes() const { return inputs != outputs || scale != 1 || crop_start != 0 || crop_end != 1; }
+};
+
+Rules rules_of(const NodeView& node) {
+  Rules rules = {static_cast<Mode>(node.choice("mode", {"nearest", "linear", "cubic", "", "bilinear"}) % 3),
+                 static_cast<Transform>(
+                     node.choice("coordinate_transformation_mode",
+                                 {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                  "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+                 static_cast<Nearest>(node.choice(
+                     "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+                 node.flag("antialias"),
+                 node.flag("exclude_outside"),
+                 node.real("cubic_coeff_a", -0.75),
+                 node.real("extrapolation_value", 0)};
+  if (node.opset < 11) {
+    rules.transform = Transform::asymmetric;
+    rules.nearest = Nearest::floor;
+  }
+  return rules;
+}
+
+std::vector<Axis> axes_of(const NodeView& node, const Rules& rules) {
+  const Shape& shape = node.codes(0).shape();
+  const Shape named = node.has_attribute("axes") ? axes_from(node.integers("axes"), shape.rank())
+                                                 : identity_order(shape.rank());
+  const auto count = static_cast<size_t>(named.rank());
+  const auto list = [&](size_t index) {
+    return node.has(index) ? node.read_reals(index) : std::vector<double>();
+  };
+  std::vector<double> scales = list(node.opset < 11 ? 1 : 2);
+  if (node.has_attribute("scales"))
+    scales.assign(node.attribute("scales").reals.begin(), node.attribute("scales").reals.end());
+  const std::vector<double> sizes = list(3);
+  require((sizes.empty() ? scales : sizes).size() == count, "{} scales or {} sizes do not fit {} axes",
+          scales.size(), sizes.size(), count);
+
+  const size_t policy =
+      sizes.empty() ? 0 : node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  scales.resize(count);
+  for (size_t i = 0; i < sizes.size(); ++i)
+    scales[i] = sizes[i] / static_cast<double>(shape[named[static_cast<int64_t>(i)]]);
+  if (policy != 0) scales.assign(count, policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales));
+  const std::vector<double> crop = rules.transform == Transform::crop ? list(1) : std::vector<double>();
+  require(crop.empty() || crop.size() == 2 * count, "a region of {} numbers does not fit {} axes",
+          crop.size(), count);
+
+  std::vector<Axis> axes;
+  for (const int64_t dim : shape) axes.push_back({dim, dim});
+  for (size_t i = 0; i < count; ++i) {
+    Axis& axis = axes[named[static_cast<int64_t>(i)]];
+    if (axis.inputs == 0) continue;
+    const double exact = scales[i] * static_cast<double>(axis.inputs);
+    // A scale is a float32, and so is its product in ONNX Runtime.
+    const double outputs = sizes.empty() ? static_cast<float>(exact) : exact + 0.5;
+    require(outputs >= 0 && outputs <= most_weights, "shape {} cannot be scaled by {}", shape, scales[i]);
+    axis = {axis.inputs, static_cast<int64_t>(outputs), scales[i], crop.empty() ? 0 : crop[i],
+            crop.empty() ? 1 : crop[i + count]};
+    require(std::isfinite(axis.crop_start + axis.crop_end), "the region is not finite");
+  }
+  return axes;
+}
+
+// Where an output lies in the input. In float32, as ONNX Runtime has it, since ties decide the nearest.
+float source_of(const Rules& rules, const Axis& axis, int64_t output) {
+  const auto at = static_cast<float>(output);
+  const auto scale = static_cast<float>(axis.scale);
+  const auto inputs = static_cast<float>(axis.inputs);
+  const auto outputs = static_cast<float>(axis.outputs);
+  const float centred = (at + 0.5F) / scale - 0.5F;
+  const auto start = static_cast<float>(axis.crop_start);
+  const auto end = static_cast<float>(axis.crop_end);
+  // clang-format off
+  switch (rules.transform) {
+    case Transform::half_pixel: return centred;
+    case Transform::symmetric: return inputs / 2 * (1 - outputs / (scale * inputs)) + centred;
+    case Transform::pytorch: return outputs > 1 ? centred : 0;
+    case Transform::align_corners: return outputs > 1 ? at * (inputs - 1) / (outputs - 1) : 0;
+    case Transform::asymmetric: return at / scale;
+    case Transform::tf_nearest: return (at + 0.5F) / scale;
+    case Transform::crop: break;
+  }
+  // clang-format on
+  if (outputs <= 1) return (start + end) / 2 * (inputs - 1);
+  return start * (inputs - 1) + at * (end - start) * (inputs - 1) / (outputs - 1);
+}
+
+// For nearest, a whole position.
+double inside(const Rules& rules, const Axis& axis, int64_t output) {
+  double at = source_of(rules, axis, output);
+  if (rules.mode == Mode::nearest) {
+    const double rounded[] = {std::ceil(at - 0.5), std::floor(at + 0.5), std::floor(at), std::ceil(at)};
+    at = rounded[static_cast<size_t>(rules.nearest)];
+  }
+  return at > 0 ? std::min(at, static_cast<double>(axis.inputs - 1)) : 0;
+}
+
+bool agrees(const Rules& rules, const Axis& axis, const ResizeAttrs& attrs, Real step) {
+  for (int64_t i = 0; i < axis.outputs; ++i) {
+    const ResizeTap tap = resize_tap(attrs, step.f32(), i, axis.inputs);
+    const double at =
+        static_cast<double>(tap.first) + tap.weight * static_cast<double>(tap.second - tap.first);
+    if (std::fabs(at - inside(rules, axis, i)) > 1e-6 + 4e-7 * at) return false;
+  }
+  return true;
+}
+
+// For an image that is channels-last. None if the primitive has no such rule.
+Value by_primitive(Value image, const Rules& rules, const Axis& rows, const Axis& columns) {
+  const auto interpolation = rules.mode == Mode::nearest ? Interpolation::nearest : Interpolation::bilinear;
+  for (const Coordinates coordinates :
+       {Coordinates::asymmetric, Coordinates::half_pixel, Coordinates::align_corners}) {
+    const Value y = ops::resize(image, rows.outputs, columns.outputs,
+                                {interpolation, coordinates, 1 / rows.scale, 1 / columns.scale});
+    if (y == image) break;
+    const auto& attrs = y.attrs<ResizeAttrs>();
+    if (agrees(rules, rows, attrs, attrs.row_step) && agrees(rules, columns, attrs, attrs.column_step))
+      return y;
+  }
+  return {};
+}
+
+Value by_primitive(Value x, const Rules& rules, const std::vector<Axis>& axes) {
+  if (rules.mode == Mode::cubic || rules.antialias || rules.transform == Transform::crop || x.rank() < 3 ||
+      x.rank() > 4 || axes[0].changes()) {
+    return {};
+  }
+  if (axes[1].changes())
+    return x.rank() == 4 && !axes[3].changes() ? by_primitive(x, rules, axes[1], axes[2]) : Value();
+  const bool sequence = x.rank() == 3;
+  const Value y = by_primitive(channels_last(sequence ? with_new_axis(x, 2) : x), rules,
+                               sequence ? Axis{1, 1} : axes[2], axes.back());
+  return !y ? y : sequence ? without_axis(channels_first(y), 2) : channels_first(y);
+}
+
+double weight_at(const Rules& rules, double distance) {
+  const double a = rules.cubic_a;
+  if (rules.mode == Mode::linear) return std::max(1 - distance, 0.0);
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? (((distance - 5) * distance + 8) * distance - 4) * a : 0;
+}
+
+Value blend_axis(Value x, int64_t number, const Rules& rules, const Axis& axis) {
+  const double shrink = rules.antialias ? std::min(axis.scale, 1.0) : 1;
+  const double reach = std::ceil((rules.mode == Mode::linear ? 1 : 2) / shrink);
+  require(2 * reach * static_cast<double>(axis.outputs) <= most_weights,
+          "axis {} of shape {} cannot be resized to {}", number, x.shape(), axis.outputs);
+  const auto taps = 2 * static_cast<int64_t>(reach);
+  const auto last = static_cast<double>(axis.inputs - 1);
+  std::vector<int64_t> positions;
+  std::vector<double> weights;
+  for (int64_t i = 0; i < axis.outputs; ++i) {
+    const double centre = source_of(rules, axis, i);
+    double total = 0;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const double at = std::floor(centre) + 1 - reach + static_cast<double>(tap);
+      const double kept = at > 0 ? std::min(at, last) : 0;
+      positions.push_back(static_cast<int64_t>(kept));
+      weights.push_back(
+          rules.exclude_outside && at != kept ? 0 : weight_at(rules, std::fabs(at - centre) * shrink));
+      total += weights.back();
+    }
+    for (double& weight : std::span(weights).last(static_cast<size_t>(taps)))
+      weight = total == 0 ? 0 : weight / total;
+  }
+  return blend_along(x, number, axis.outputs, positions, weights);
+}
+
+Value resize_axis(Value x, int64_t number, const Rules& rules, const Axis& axis) {
+  if (rules.mode != Mode::nearest) return blend_axis(x, number, rules, axis);
+  std::vector<int64_t> positions;
+  for (int64_t i = 0; i < axis.outputs; ++i)
+    positions.push_back(static_cast<int64_t>(inside(rules, axis, i)));
+  return ops::gather(x, integer_list(x.graph(), positions), {.axis = number});
+}
+
+Value fill_beyond_crop(Value y, int64_t number, const Rules& rules, const Axis& axis) {
+  std::vector<uint8_t> beyond;
+  for (int64_t i = 0; i < axis.outputs; ++i) {
+    const float at = source_of(rules, axis, i);
+    beyond.push_back(at < 0 || at > static_cast<float>(axis.inputs - 1) ? 1 : 0);
+  }
+  return ops::where(along_axis(y.graph().constant({axis.outputs}, beyond), number, y.rank()),
+                    number_like(y, rules.extrapolation), y);
+}
+
+Results resize(const NodeView& node) {
+  const Value x = node.codes(0);
+  const Rules rules = rules_of(node);
+  const std::vector<Axis> axes = axes_of(node, rules);
+  Shape shape;
+  for (const Axis& axis : axes) shape.push_back(axis.outputs);
+  if (checked_elements(shape) == 0) return ops::full(node.graph, {x.dtype(), shape}, 0);
+  if (const Value y = by_primitive(x, rules, axes)) return y;
+
+  const bool blends = rules.mode != Mode::nearest;
+  Value y = blends ? as_real(x) : x;
+  for (int number = 0; number < x.rank(); ++number) {
+    if (axes[number].changes()) y = resize_axis(y, number, rules, axes[number]);
+  }
+  for (int number = 0; number < x.rank() && rules.transform == Transform::crop; ++number) {
+    if (axes[number].changes()) y = fill_beyond_crop(y, number, rules, axes[number]);
+  }
+  if (!blends) return y;
+  if (is_float(x.dtype())) return ops::narrow(y, x.dtype());
+  const CodeRange range = code_range(x.dtype());
+  return ops::cast(ops::clamp(ops::unary(Unary::round, y),
+                              {static_cast<double>(range.min), static_cast<double>(range.max)}),
+                   x.dtype());
+}
+
+Results upsample(const NodeView& node) {
+  NodeView old = node;
+  old.opset = 9;
+  return resize(old);
+}
+
+constexpr Operator operators[] = {
+    {"Resize", resize, 4,
+     "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
+     "keep_aspect_ratio_policy mode nearest_mode"},
+    {"Upsample", upsample, 2, "mode scales"},
+};
+
+}  // namespace
+
+std::span<const Operator> resize_operators() { return operators; }
+
+}  // namespace sprat::onnx

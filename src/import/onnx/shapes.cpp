@@ -1,0 +1,308 @@
+// Constants, views, cuts, joins and padding.
+#include <algorithm>
+#include <cmath>
+
+#include "import/onnx/operators.h"
+
+namespace sprat::onnx {
+namespace {
+
+Value tensor_in(const NodeView& node, Name name) {
+  require(node.attribute(name).tensor != nullptr, "attribute '{}' is no tensor", name);
+  return constant_from(node.graph, *node.attribute(name).tensor);
+}
+
+Results constant(const NodeView& node) {
+  if (node.has_attribute("value_int")) return node.graph.scalar(node.integer("value_int"));
+  if (node.has_attribute("value_float"))
+    return node.graph.scalar(static_cast<float>(node.real("value_float")));
+  if (node.has_attribute("value_ints")) return integer_list(node.graph, node.integers("value_ints"));
+  if (!node.has_attribute("value_floats")) return tensor_in(node, "value");
+  const std::vector<float>& reals = node.attribute("value_floats").reals;
+  return node.graph.constant({std::ssize(reals)}, reals);
+}
+
+Results constant_of_shape(const NodeView& node) {
+  const Value element = node.has_attribute("value") ? tensor_in(node, "value") : node.graph.scalar(0.0F);
+  return ops::broadcast_to(ops::reshape(element, {}), shape_from(node.read_integers(0)));
+}
+
+Results range(const NodeView& node) {
+  const double start = node.read_real(0);
+  const double limit = node.read_real(1);
+  const double step = node.read_real(2);
+  const double count = std::max(std::ceil((limit - start) / step), 0.0);
+  require(step != 0 && count <= max_elements, "a range cannot go from {} to {} in steps of {}", start, limit,
+          step);
+  const DType dtype = node[0].dtype();
+  const auto length = static_cast<int64_t>(count);
+  constexpr double exact_in_a_double = 0x1p53;
+  if (!is_float(dtype) && std::max(std::fabs(start), std::fabs(limit)) > exact_in_a_double)
+    fail(Code::unsupported, "a range of integers beyond 2^53 is not supported");
+  return ops::iota(node.graph, dtype, length, start, step);
+}
+
+// Column minus row, for each element of a matrix.
+Value diagonal_numbers(Value x) {
+  const Shape matrix = part_of(x.shape(), x.rank() - 2, x.rank());
+  return ops::iota(x.graph(), DType::int64, matrix[1]) -
+         with_new_axis(ops::iota(x.graph(), DType::int64, matrix[0]), 1);
+}
+
+Results eye_like(const NodeView& node) {
+  const Value ones =
+      ops::binary(Binary::equal, diagonal_numbers(node[0]), node.graph.scalar(node.integer("k", 0)));
+  return ops::cast(ones, node.dtype("dtype", node[0].dtype()));
+}
+
+Results trilu(const NodeView& node) {
+  const Value x = node[0];
+  const Value k = node.has(1) ? ops::reshape(node[1], {}) : node.graph.scalar<int64_t>(0);
+  const Binary keeps = node.flag("upper", true) ? Binary::greater_equal : Binary::less_equal;
+  return ops::where(ops::binary(keeps, diagonal_numbers(x), k), x, number_like(x, 0));
+}
+
+int64_t clamped_position(int64_t position, int64_t size, int64_t lowest, int64_t highest) {
+  return std::min(std::max(position < 0 ? position + size : position, lowest), highest);
+}
+
+Results shape(const NodeView& node) {
+  const Shape& dims = node.codes(0).shape();
+  const int64_t start = clamped_position(node.integer("start", 0), dims.rank(), 0, dims.rank());
+  const int64_t end = clamped_position(node.integer("end", dims.rank()), dims.rank(), start, dims.rank());
+  return integer_list(node.graph, {dims.begin() + start, dims.begin() + end});
+}
+
+Results size(const NodeView& node) { return node.graph.scalar(node.codes(0).type().elements()); }
+Results identity(const NodeView& node) { return Results(Item::List{node.item(0)}); }
+
+Results reshape(const NodeView& node) {
+  const Value x = node.codes(0);
+  Shape shape = shape_from(node.read_integers(1));
+  for (int axis = 0; axis < shape.rank() && !node.flag("allowzero"); ++axis) {
+    if (shape[axis] == 0) shape[axis] = part_of(x.shape(), axis, axis + 1)[0];
+  }
+  return ops::reshape(x, inferred_shape(shape, x.shape()));
+}
+
+Results flatten(const NodeView& node) {
+  const Value x = node.codes(0);
+  const int64_t given = node.integer("axis", 1);
+  const int64_t axis = given == x.rank() ? given : NodeView::checked_axis(given, x.rank());
+  return ops::reshape(x, {x.shape().product(0, axis), x.shape().product(axis, x.rank())});
+}
+
+Results squeeze(const NodeView& node) {
+  const Value x = node.codes(0);
+  const Shape axes = axes_from(node.integers_from("axes", 1), x.rank());
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const bool named = std::ranges::count(axes, axis) > 0;
+    require(!named || x.shape()[axis] == 1, "axis {} of shape {} cannot be squeezed", axis, x.shape());
+    if (!named && (axes.rank() > 0 || x.shape()[axis] != 1)) shape.push_back(x.shape()[axis]);
+  }
+  return ops::reshape(x, shape);
+}
+
+Results unsqueeze(const NodeView& node) {
+  const Value x = node.codes(0);
+  const std::vector<int64_t> given = node.integers_from("axes", 1);
+  Shape axes = axes_from(given, x.rank() + shape_from(given).rank());
+  std::ranges::sort(axes);
+  require(std::ranges::adjacent_find(axes) == axes.end(), "an axis is named twice");
+  Shape shape = x.shape();
+  for (const int64_t axis : axes) shape = spliced(shape, axis, axis, {1});
+  return ops::reshape(x, shape);
+}
+
+Results transpose(const NodeView& node) {
+  const Value x = node.codes(0);
+  Shape order = identity_order(x.rank());
+  std::ranges::reverse(order);
+  return ops::transpose(x, node.has_attribute("perm") ? axes_from(node.integers("perm"), x.rank()) : order);
+}
+
+Results expand(const NodeView& node) {
+  const Value x = node.codes(0);
+  return ops::broadcast_to(x, broadcast_shapes(x.shape(), shape_from(node.read_integers(1))));
+}
+
+Results tile(const NodeView& node) {
+  const std::vector<int64_t> times = node.read_integers(1);
+  require(std::ssize(times) == node[0].rank(), "{} repeats do not fit shape {}", times.size(),
+          node[0].shape());
+  return call_aten(node.graph, "aten::repeat.out", {node.codes(0), Item::List(times.begin(), times.end())})
+      .tensor();
+}
+
+Results concat(const NodeView& node) {
+  std::vector<Value> parts = node.tensors();
+  const int64_t axis = NodeView::checked_axis(node.integer("axis"), parts[0].rank());
+  const auto shares_quant = [&](const Item& part) { return part.tensor().quant() == node.codes(0).quant(); };
+  if (std::ranges::all_of(node.inputs, shares_quant))
+    std::ranges::transform(node.inputs, parts.begin(), &Item::tensor);
+  return ops::concat(parts, axis);
+}
+
+Results split(const NodeView& node) {
+  const Value x = node.codes(0);
+  const int64_t axis = node.axis(x, 0);
+  const int64_t total = x.shape()[axis];
+  std::vector<int64_t> sizes = node.integers_from("split", 1);
+  const auto count = static_cast<int64_t>(node.output_count);
+  if (sizes.empty()) {
+    const int64_t pieces = node.integer("num_outputs", count);
+    require(pieces >= std::max<int64_t>(count, 1) && pieces <= max_elements,
+            "{} pieces do not fit {} outputs", pieces, count);
+    const int64_t size = ceil_div(total, pieces);
+    for (int64_t i = 0; i < count; ++i) sizes.push_back(std::clamp<int64_t>(total - i * size, 0, size));
+    if (pieces > count) sizes.push_back(std::max<int64_t>(total - count * size, 0));
+  }
+  return Results(call_aten(node.graph, "aten::split_with_sizes_copy.out",
+                           {x, Item::List(sizes.begin(), sizes.end()), axis})
+                     .list());
+}
+
+// The axes that a list of `count` applies to.
+Shape named_axes(const NodeView& node, size_t input, size_t count) {
+  const std::vector<int64_t> given = node.integers_from("axes", input);
+  const int rank = node.codes(0).rank();
+  const Shape axes =
+      given.empty() ? part_of(identity_order(rank), 0, static_cast<int64_t>(count)) : axes_from(given, rank);
+  require(static_cast<size_t>(axes.rank()) == count, "{} axes do not fit a list of {}", axes.rank(), count);
+  return axes;
+}
+
+Results slice(const NodeView& node) {
+  Value x = node.codes(0);
+  const std::vector<int64_t> starts = node.integers_from("starts", 1);
+  const std::vector<int64_t> ends = node.integers_from("ends", 2);
+  const Shape axes = named_axes(node, 3, starts.size());
+  const std::vector<int64_t> steps =
+      node.has(4) ? node.read_integers(4) : std::vector<int64_t>(starts.size(), 1);
+  require(ends.size() == starts.size() && steps.size() == starts.size() && std::ranges::count(steps, 0) == 0,
+          "a slice needs an end and a step that is not 0 for each start");
+  for (int i = 0; i < axes.rank(); ++i) {
+    const int64_t size = x.shape()[axes[i]];
+    const int64_t step = std::clamp(steps[i], -max_elements, max_elements);
+    const int64_t highest = step > 0 ? size : size - 1;
+    const int64_t start = clamped_position(starts[i], size, 0, highest);
+    const int64_t end = clamped_position(ends[i], size, step > 0 ? 0 : -1, highest);
+    const int64_t span = std::max<int64_t>(step > 0 ? end - start : start - end, 0);
+    x = ops::slice_axis(x, axes[i], start, ceil_div(span, std::abs(step)), step);
+  }
+  return x;
+}
+
+enum class PadMode : size_t { constant, reflect, edge, wrap };
+
+// Padding with the tensor's own elements is a gather of positions that are folded back inside.
+Value pad_with_own(Value x, int64_t axis, int64_t before, int64_t after, PadMode mode) {
+  const int64_t size = x.shape()[axis];
+  require(size > 0, "axis {} of shape {} has nothing to pad with", axis, x.shape());
+  const auto last = static_cast<double>(size - 1);
+  Value at = ops::iota(x.graph(), DType::int64, checked_add(checked_add(before, size), after),
+                       -static_cast<double>(before));
+  if (mode == PadMode::wrap) {
+    at = ops::binary(Binary::remainder, at, last + 1);
+  } else if (mode == PadMode::reflect && size > 1) {
+    at = last - ops::unary(Unary::abs, ops::binary(Binary::remainder, at, 2 * last) - last);
+  }
+  return ops::gather(x, ops::clamp(at, {0, last}), {.axis = axis});
+}
+
+Results pad(const NodeView& node) {
+  Value x = node[0];
+  const std::vector<int64_t> amounts = node.integers_from("pads", 1);
+  const Shape axes = named_axes(node, 3, amounts.size() / 2);
+  require(amounts.size() % 2 == 0 && (node.has(3) || axes.rank() == x.rank()),
+          "{} amounts of padding do not fit shape {}", amounts.size(), x.shape());
+  Shape before = filled_shape(x.rank(), 0);
+  Shape after = before;
+  for (int i = 0; i < axes.rank(); ++i) {
+    before[axes[i]] = amounts[i];
+    after[axes[i]] = amounts[i + axes.rank()];
+  }
+  const auto mode = static_cast<PadMode>(node.choice("mode", {"constant", "reflect", "edge", "wrap"}));
+  if (mode == PadMode::constant) {
+    if (!node.has(2) || node[2].type().elements() == 0)
+      return ops::pad(x, before, after, node.real("value", 0));
+    if (node[2].is_constant()) return ops::pad(x, before, after, node.read_real(2));
+    const Value inside = ops::pad(ops::full(node.graph, {DType::boolean, x.shape()}, 1), before, after);
+    return ops::where(inside, ops::pad(x, before, after), ops::reshape(node[2], {}));
+  }
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const auto cut = [&](int64_t amount) {
+      return with_dim(filled_shape(x.rank(), 0), axis, std::min<int64_t>(amount, 0));
+    };
+    x = ops::pad(x, cut(before[axis]), cut(after[axis]));
+    if (before[axis] > 0 || after[axis] > 0)
+      x = pad_with_own(x, axis, std::max<int64_t>(before[axis], 0), std::max<int64_t>(after[axis], 0), mode);
+  }
+  return x;
+}
+
+Results center_crop_pad(const NodeView& node) {
+  const Value x = node[0];
+  const Shape sizes = shape_from(node.read_integers(1));
+  checked_elements(sizes);
+  const Shape axes = named_axes(node, 2, static_cast<size_t>(sizes.rank()));
+  Shape before = filled_shape(x.rank(), 0);
+  Shape after = before;
+  for (int i = 0; i < axes.rank(); ++i) {
+    const int64_t growth = sizes[i] - x.shape()[axes[i]];
+    before[axes[i]] = growth / 2;
+    after[axes[i]] = growth - growth / 2;
+  }
+  return ops::pad(x, before, after);
+}
+
+// Mode CRD is PyTorch's pixel shuffle, whose channels run slowest. In DCR they run fastest.
+template <bool ToDepth>
+Results shuffle_blocks(const NodeView& node) {
+  const Value x = node.codes(0);
+  const int64_t block = node.integer("blocksize");
+  require(x.rank() == 4, "shape {} is not a batch of images", x.shape());
+  const Name shuffle = ToDepth ? "aten::pixel_unshuffle.out" : "aten::pixel_shuffle.out";
+  const Value crd = call_aten(node.graph, shuffle, {x, block}).tensor();
+  if (node.choice("mode", {"DCR", "CRD"}) == 1) return crd;
+  const Shape& deep = (ToDepth ? crd : x).shape();
+  const Shape& wide = (ToDepth ? x : crd).shape();
+  const Value moved =
+      ToDepth ? ops::transpose(ops::reshape(x, {wide[0], wide[1], deep[2], block, deep[3], block}),
+                               {0, 3, 5, 1, 2, 4})
+              : ops::transpose(ops::reshape(x, {deep[0], block, block, wide[1], deep[2], deep[3]}),
+                               {0, 3, 4, 1, 5, 2});
+  return ops::reshape(moved, crd.shape());
+}
+
+constexpr Operator operators[] = {
+    {"CenterCropPad", center_crop_pad, 2, "axes"},
+    {"Concat", concat, any_number, "axis"},
+    {"Constant", constant, 0, "value value_float value_floats value_int value_ints"},
+    {"ConstantOfShape", constant_of_shape, 1, "value"},
+    {"DepthToSpace", shuffle_blocks<false>, 1, "blocksize mode"},
+    {"Expand", expand, 2},
+    {"EyeLike", eye_like, 1, "dtype k"},
+    {"Flatten", flatten, 1, "axis"},
+    {"Identity", identity},
+    {"Pad", pad, 4, "mode pads value"},
+    {"Range", range, 3, "stash_type"},
+    {"Reshape", reshape, 2, "allowzero"},
+    {"Shape", shape, 1, "end start"},
+    {"Size", size},
+    {"Slice", slice, 5, "axes ends starts"},
+    {"SpaceToDepth", shuffle_blocks<true>, 1, "blocksize mode"},
+    {"Split", split, 2, "axis num_outputs split"},
+    {"Squeeze", squeeze, 2, "axes"},
+    {"Tile", tile, 2},
+    {"Transpose", transpose, 1, "perm"},
+    {"Trilu", trilu, 2, "upper"},
+    {"Unsqueeze", unsqueeze, 2, "axes"},
+};
+
+}  // namespace
+
+std::span<const Operator> shape_operators() { return operators; }
+
+}  // namespace sprat::onnx

@@ -1,0 +1,64 @@
+#include "ops/suppress.h"
+
+#include <algorithm>
+
+#include "base/failure.h"
+#include "ops/layout.h"
+#include "ops/reduce.h"
+
+namespace sprat {
+namespace {
+
+float overlap(const float* a, const float* b) {
+  float shared = 1;
+  float a_area = 1;
+  float b_area = 1;
+  for (const int axis : {0, 1}) {
+    const auto [a_low, a_high] = std::minmax(a[axis], a[axis + 2]);
+    const auto [b_low, b_high] = std::minmax(b[axis], b[axis + 2]);
+    shared *= std::max(std::min(a_high, b_high) - std::max(a_low, b_low), 0.0F);
+    a_area *= a_high - a_low;
+    b_area *= b_high - b_low;
+  }
+  return shared > 0 ? shared / (a_area + b_area - shared) : 0;
+}
+
+Status run_suppress(const Call& call) {
+  const Shape& shape = call.in[1].shape;
+  const int64_t count = call.out.shape[2];
+  const float most_overlap = *call.in[3].as<float>();
+  const float least_score = *call.in[4].as<float>();
+  for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
+    const float* boxes = call.in[0].as<float>() + row / shape[1] * shape[2] * 4;
+    const float* scores = call.in[1].as<float>() + row * shape[2];
+    int64_t* kept = call.out.as<int64_t>() + row * count;
+    int64_t* end = kept;
+    for (const int64_t box : std::span(call.in[2].as<int64_t>() + row * shape[2], shape[2])) {
+      if (end == kept + count) break;
+      const auto hides = [&](int64_t better) {
+        return overlap(boxes + 4 * better, boxes + 4 * box) > most_overlap;
+      };
+      if (scores[box] > least_score && std::none_of(kept, end, hides)) *end++ = box;
+    }
+    std::fill(end, kept + count, -1);
+  }
+  return Status::ok;
+}
+
+}  // namespace
+
+constinit const Op ops::suppress_op{.name = "suppress", .reference = run_suppress};
+
+Value ops::suppress(Value boxes, Value scores, int64_t count, Value most_overlap, Value least_score) {
+  const Shape& shape = scores.shape();
+  require(scores.dtype() == DType::float32 && scores.rank() == 3 &&
+              boxes.type() == TensorType{DType::float32, {shape[0], shape[2], 4}},
+          "{} boxes {} do not fit {} scores {}", boxes.dtype(), boxes.shape(), scores.dtype(), shape);
+  require(most_overlap.type() == TensorType() && least_score.type() == TensorType(),
+          "the thresholds must be float32 scalars");
+  return boxes.graph().add(suppress_op,
+                           {boxes, scores, argsort(scores, 2, shape[2], true), most_overlap, least_score},
+                           {DType::int64, with_dim(shape, 2, count)});
+}
+
+}  // namespace sprat
