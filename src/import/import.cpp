@@ -92,7 +92,8 @@ bool is_text(std::string_view file) {
   if (is_web_page(file)) {
     fail(code, "this is a web page, not a model. Download the file from the page's raw or download link");
   }
-  if (is_text(file)) {
+  // A model that is cut off within its first offset may happen to be a letter.
+  if (file.size() > 1 && is_text(file)) {
     fail(code, "this is text, not a model. It starts with '{}'",
          printable(file.substr(0, std::min<size_t>(file.find('\n'), 60))));
   }
