@@ -1,30 +1,99 @@
-"""Run clang-tidy, in parallel, on the project's own files among those that the release build compiles."""
+"""Run clang-tidy, in parallel, on the project's own files among those that the builds compile.
+
+Most of its time goes on the standard headers, so files with the same flags are checked together where their
+private names do not collide. If such a batch fails, it is halved until single files decide.
+"""
 
 import argparse
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build" / "release"
+BUILD = ROOT / "build"
+BATCH_FILES = 12
+# What differs on arm64, if that build has been configured.
+ARM64_PATHS = (ROOT / "src" / "kernels", ROOT / "src" / "base")
+# The commands are GCC's. Clang also objects to libstdc++ 12's use of its own deprecated functions.
+CLANG_FLAGS = ("-Wno-unknown-warning-option", "-Wno-deprecated-declarations", "-Qunused-arguments")
+
+Flags = tuple[str, ...]
 
 
-def compiled_files() -> list[Path]:
-    commands = json.loads((BUILD / "compile_commands.json").read_text())
-    files = {Path(command["file"]).resolve() for command in commands}
-    return sorted(file for file in files if file.is_relative_to(ROOT) and not file.is_relative_to(BUILD))
+@dataclass
+class Batch:
+    flags: Flags
+    files: list[Path] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
 
 
-def is_clean(file: Path) -> bool:
-    # The compile commands are GCC's, and may name warnings that Clang lacks.
-    command = ["clang-tidy-19", "--quiet", "-p", str(BUILD), "--extra-arg=-Wno-unknown-warning-option"]
-    result = subprocess.run([*command, str(file)], capture_output=True, text=True)
-    if result.returncode != 0:
+def flags_of(command: str) -> Flags:
+    """Only what changes the meaning of the source, and no precompiled header."""
+    words = shlex.split(command)
+    flags = ["--target=aarch64-linux-gnu"] if "aarch64" in words[0] else []
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if word == "-isystem":
+            flags += [word, following]
+        elif re.match(r"-(D|I|W|m|std|fno-(exceptions|rtti))", word) and word != "-Winvalid-pch":
+            flags.append(word)
+    return (*flags, *CLANG_FLAGS)
+
+
+def compiled_files(paths: list[Path]) -> dict[Flags, list[Path]]:
+    files = defaultdict(list)
+    for build, wanted in (("release", (ROOT,)), ("arm64", ARM64_PATHS)):
+        database = BUILD / build / "compile_commands.json"
+        for entry in json.loads(database.read_text()) if database.exists() else []:
+            file = Path(entry["file"]).resolve()
+            if (
+                all(any(map(file.is_relative_to, each)) for each in (paths, wanted))
+                and BUILD not in file.parents
+            ):
+                files[flags_of(entry["command"])].append(file)
+    return files
+
+
+def private_names(file: Path) -> set[str]:
+    """Roughly, what the file declares in its unnamed namespaces or as static."""
+    text = file.read_text()
+    private = "\n".join(re.findall(r"^namespace \{$.*?^\}  // namespace$|^static [^\n]*", text, re.M | re.S))
+    a_type = r"(?:struct|class|enum class|using) (\w+)"
+    a_value = r"(?!namespace|template|TEST)\w[^=({\n]*?(\w+)(?:\[\w*\])* ?[=({]"
+    return {kind or name for kind, name in re.findall(f"^(?:{a_type}|{a_value})", private, re.M)}
+
+
+def batches_of(flags: Flags, files: list[Path]) -> list[Batch]:
+    batches: list[Batch] = []
+    for file in sorted(files):
+        names = private_names(file)
+        fitting = (each for each in batches if len(each.files) < BATCH_FILES and not each.names & names)
+        batch = next((each for each in fitting if each.files[0].parent == file.parent), None)
+        if batch is None:
+            batches.append(batch := Batch(flags))
+        batch.files.append(file)
+        batch.names |= names
+    return batches
+
+
+def complaints(batch: Batch) -> list[str]:
+    *others, last = batch.files
+    included = [f"-include{file}" for file in others]
+    command = ["clang-tidy-19", "--quiet", str(last), "--", *batch.flags, *included]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode == 0:
+        return []
+    if not others:
         print(result.stdout, result.stderr, sep="", flush=True)
-    return result.returncode == 0
+        return [result.stdout]
+    halves = (batch.files[: len(batch.files) // 2], batch.files[len(batch.files) // 2 :])
+    return [text for files in halves for text in complaints(Batch(batch.flags, files))]
 
 
 def main() -> None:
@@ -32,11 +101,12 @@ def main() -> None:
     parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="files or folders; default: all")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    files = [file for file in compiled_files() if any(file.is_relative_to(p.resolve()) for p in args.paths)]
+    files = compiled_files([path.resolve() for path in args.paths])
+    batches = [batch for flags, each in files.items() for batch in batches_of(flags, each)]
     with ThreadPoolExecutor(args.jobs) as pool:
-        clean = sum(pool.map(is_clean, files))
-    print(f"clang-tidy: {clean} of {len(files)} files are clean")
-    sys.exit(0 if files and clean == len(files) else 1)
+        faulty = sum(map(len, pool.map(complaints, batches)))
+    print(f"clang-tidy: {faulty} of {sum(len(batch.files) for batch in batches)} compilations have faults")
+    sys.exit(0 if batches and faulty == 0 else 1)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ Status combine(const Work& work, Function function) {
   return Status::ok;
 }
 
-SPRAT_INLINE F32 hardsigmoid(F32 x) { return min(splat<F32>(6.0F), max(F32{}, x + 3.0F)) * (1.0F / 6); }
+SPRAT_INLINE F32 hardsigmoid(F32 x) { return at_most(splat<F32>(6.0F), at_least(F32{}, x + 3.0F)) * (1.0F / 6); }
 
 }  // namespace
 
@@ -44,7 +44,7 @@ Status unary_f32(const Work& work) {
   const F32 beta = splat<F32>(p.beta);
   switch (p.kind) {
     case Activation::clamp:
-      return map(work, [=](F32 x) { return min(beta, max(alpha, x)); });
+      return map(work, [=](F32 x) { return at_most(beta, at_least(alpha, x)); });
     case Activation::sigmoid:
       return map(work, [](F32 x) { return gate(splat<F32>(1.0F), x); });
     case Activation::silu:

@@ -3,11 +3,55 @@
 
 namespace sprat::kernels::SPRAT_SET {
 
+namespace {
+
+// One row by `streams` panels that lie `apart` bytes from each other. Such a product waits for memory, and a core
+// reads several streams half again as fast as one.
+constexpr ptrdiff_t streams = 4;
+constexpr ptrdiff_t panel_vectors = geometry.panel_vectors();
+constexpr ptrdiff_t panel_columns = panel_vectors * lanes;
+
+void multiply_row(const ConvParams& p, const float* row, const std::byte* panel, ptrdiff_t apart, float* output,
+                  ptrdiff_t outputs_apart) {
+  const auto weights = [&](ptrdiff_t i) { return load<F32>(panel + i / panel_vectors * apart + i % panel_vectors * vector_bytes); };
+  F32 sums[streams * panel_vectors];
+  SPRAT_UNROLL
+  for (ptrdiff_t i = 0; i < streams * panel_vectors; ++i) sums[i] = weights(i);
+  for (ptrdiff_t step = 0; step < p.steps; ++step) {
+    panel += panel_vectors * vector_bytes;
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < streams * panel_vectors; ++i) sums[i] = multiply_add(splat<F32>(row[step]), weights(i), sums[i]);
+  }
+  const Clamp clamp(p.range);
+  SPRAT_UNROLL
+  for (ptrdiff_t i = 0; i < streams * panel_vectors; ++i)
+    store(output + i / panel_vectors * outputs_apart + i % panel_vectors * lanes, clamp(sums[i]));
+}
+
+// Does what it can of a linear layer with one row, and returns the first channel that is left.
+int32_t multiply_lone_row(const Work& work, const ConvParams& p, ptrdiff_t output_bytes) {
+  if (p.rows.output != 1 || p.columns.output != 1 || p.runs != 1 || p.groups != 1 || p.staged_columns != 0 ||
+      p.panel_vectors != panel_vectors) {
+    return work.channel_begin;
+  }
+  const ptrdiff_t share = (work.channel_end - work.channel_begin) / (streams * panel_columns) * panel_columns;
+  for (ptrdiff_t channel = work.channel_begin; channel < work.channel_begin + share; channel += panel_columns) {
+    multiply_row(p, reinterpret_cast<const float*>(work.input), work.operands[0] + channel * output_bytes,
+                 share * output_bytes, reinterpret_cast<float*>(work.output) + channel, share);
+  }
+  return static_cast<int32_t>(work.channel_begin + streams * share);
+}
+
+}  // namespace
+
 const std::byte* multiply_floats(const Product& product) { return Tiles<FloatMath>::multiply(product); }
 
 Status conv_f32(const Work& work) {
   const auto& p = params_of<ConvParams>(work);
-  convolve<float, float>(work, 4 * (ptrdiff_t{p.runs} * p.steps + 1), multiply_floats);
+  const ptrdiff_t output_bytes = 4 * (ptrdiff_t{p.runs} * p.steps + 1);
+  Work rest = work;
+  rest.channel_begin = multiply_lone_row(work, p, output_bytes);
+  convolve<float, float>(rest, output_bytes, multiply_floats);
   return Status::ok;
 }
 

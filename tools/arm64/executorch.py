@@ -70,7 +70,7 @@ def build_runner(folder: Path) -> Path:
 
 
 def system_root(folder: Path, part: int, features: str) -> Path:
-    """A root for QEMU's -L. XNNPACK picks its kernels by /proc/cpuinfo, which would otherwise be the host's."""
+    """A root for QEMU's -L. XNNPACK picks its kernels by /proc/cpuinfo, which must not be the host's."""
     root = folder / f"root_{part:x}"
     (root / "proc").mkdir(parents=True, exist_ok=True)
     if not (root / "lib").exists():

@@ -77,9 +77,8 @@ def main() -> None:
         cells = [
             f"{cycles(loop, core):.0f} ({cycles(alone, core):.0f})" if core in cores else "" for core in CORES
         ]
-        print(
-            f"| {product.title} | {len(loop) - 1} ({len(alone)}) | {' | '.join(cells)} | {sum(map(spills, loops))} |"
-        )
+        row = [product.title, f"{len(loop) - 1} ({len(alone)})", *cells, str(sum(map(spills, loops)))]
+        print(f"| {' | '.join(row)} |")
 
 
 if __name__ == "__main__":

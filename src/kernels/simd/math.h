@@ -21,21 +21,32 @@ SPRAT_INLINE F32 polynomial(F32 x, const float (&coefficients)[Count]) {
   return sum;
 }
 
+// Adding this rounds to a whole number, and leaves that number's biased exponent in the low bits.
+inline constexpr float exponent_magic = 0x1.8p23F + 127;
+
+// 2^x on [-0.5, 0.5], by a least-squares fit of the relative error.
+SPRAT_INLINE F32 exp2_of_fraction(F32 x) {
+  constexpr float fit[] = {0.00132186749F, 0.00967170258F, 0.05550893F, 0.240222379F, 0.693146856F, 1};
+  return polynomial(x, fit);
+}
+
 // 2^x. It is 0 below -126.5 and infinite above 127.5, and keeps NaN.
 SPRAT_INLINE F32 exp2(F32 x) {
-  x = min(splat<F32>(128.0F), max(splat<F32>(-127.0F), x));
-  // Adding this rounds to a whole number, and leaves that number's biased exponent in the low bits.
-  const F32 magic = splat<F32>(0x1.8p23F + 127);
-  const F32 shifted = x + magic;
-  // A least-squares fit of the relative error on [-0.5, 0.5].
-  constexpr float fit[] = {0.00132186749F, 0.00967170258F, 0.05550893F, 0.240222379F, 0.693146856F, 1};
-  return polynomial(x - (shifted - magic), fit) * bits_as<F32>(bits_as<U32>(shifted) << 23);
+  x = at_most(splat<F32>(128.0F), at_least(splat<F32>(-127.0F), x));
+  const F32 shifted = x + exponent_magic;
+  return exp2_of_fraction(x - (shifted - exponent_magic)) * bits_as<F32>(bits_as<U32>(shifted) << 23);
 }
 
 SPRAT_INLINE F32 exp(F32 x) { return exp2(x * log2_e); }
 
-// factor * sigmoid(x).
-SPRAT_INLINE F32 gate(F32 factor, F32 x) { return factor / (1.0F + exp2(x * -log2_e)); }
+// factor * sigmoid(x). This is exp2 again, with its first and last multiplications fused into additions.
+SPRAT_INLINE F32 gate(F32 factor, F32 x) {
+  x = at_most(splat<F32>(127 / log2_e), at_least(splat<F32>(-128 / log2_e), x));
+  const F32 slope = splat<F32>(-log2_e);
+  const F32 shifted = multiply_add(x, slope, splat<F32>(exponent_magic));
+  const F32 fraction = exp2_of_fraction(multiply_add(x, slope, exponent_magic - shifted));
+  return factor / multiply_add(fraction, bits_as<F32>(bits_as<U32>(shifted) << 23), splat<F32>(1.0F));
+}
 
 SPRAT_INLINE F32 tanh(F32 x) {
   // Near zero the closed form cancels, so the Taylor series takes over.
