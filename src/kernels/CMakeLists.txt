@@ -42,8 +42,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     sprat_kernels(avxvnni_twin avxvnni "${dot_sources}" ${avx2} -mavx512vl -mavx512vnni)
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
-  # GCC's first scheduling pass would make the larger tiles spill.
-  set(neon -DSPRAT_NEON $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  # Scheduled for in-order cores, but only once registers are assigned, or GCC makes the larger tiles spill.
+  set(neon -DSPRAT_NEON -mtune=cortex-a55 -falign-loops=4 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   sprat_kernels(neon neon "${all_sources}" ${neon})
   sprat_kernels(dotprod dotprod "${byte_sources}" ${neon} -march=armv8.2-a+dotprod)
   sprat_kernels(i8mm i8mm "${byte_sources}" ${neon} -march=armv8.2-a+dotprod+i8mm)

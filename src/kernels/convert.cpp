@@ -17,7 +17,8 @@ Status quantize_with(const Work& work, Scale scale) {
         const auto part = [&](ptrdiff_t first) {
           if (first >= count) return I32{};
           const F32 scaled = scale(load_first<F32>(input + 4 * (at + first), 4 * (count - first)));
-          return round_to_int(min(max(scaled, -limit), limit));  // In this order NaN becomes the lowest code.
+          return round_to_int(
+              at_most(limit, max(scaled, -limit)));  // In this order NaN becomes the lowest code.
         };
         constexpr ptrdiff_t step = lanes;
         store_first(output + at, pack.in_order(part(0), part(step), part(2 * step), part(3 * step)) ^ flip,

@@ -3,9 +3,11 @@
 namespace sprat::kernels::SPRAT_SET {
 namespace {
 
+constexpr int any_border = 64;  // Then the tile may also reach past the end of the output.
+
 // One tile of an output row, over the channels' bytes from `begin` to `end`. Only the general version takes a
-// partial vector. `Border` says that some of the tile's columns may lie outside the input.
-template <int Size, int Stride, int Pixels, bool Border>
+// partial vector. Up to `Border` of the tile's columns at either end may lie outside the input.
+template <int Size, int Stride, int Pixels, int Border>
 void convolve_tile(const Work& work, ptrdiff_t y, ptrdiff_t x, ptrdiff_t begin, ptrdiff_t end) {
   const auto& p = params_of<DepthwiseParams>(work);
   const Axis columns = p.columns;
@@ -22,7 +24,7 @@ void convolve_tile(const Work& work, ptrdiff_t y, ptrdiff_t x, ptrdiff_t begin, 
       (top + first_tap * p.rows.dilation - work.input_first_row) * row_bytes + left * pixel_bytes;
   const ptrdiff_t tap_bytes = p.rows.dilation * row_bytes;
   const ptrdiff_t weight_vectors = 1 + ptrdiff_t{p.rows.size} * columns.size;
-  const ptrdiff_t pixels = Border ? least(Pixels, columns.output - x) : Pixels;
+  const ptrdiff_t pixels = Border == any_border ? least(Pixels, columns.output - x) : Pixels;
   const std::byte* input = work.input;
   const std::byte* block = work.operands[0] + begin * weight_vectors;
   std::byte* output = work.output + ((y - work.row_begin) * columns.output + x) * pixel_bytes;
@@ -37,7 +39,9 @@ void convolve_tile(const Work& work, ptrdiff_t y, ptrdiff_t x, ptrdiff_t begin, 
     for (ptrdiff_t tap = first_tap; tap < end_tap; ++tap, row += tap_bytes) {
       slide_window<Size, Stride>(
           sums, block + (1 + tap * columns.size) * vector_bytes, columns, [&](ptrdiff_t i) {
-            if (Border && static_cast<size_t>(left + i) >= static_cast<size_t>(columns.input)) return F32{};
+            const bool near_end =
+                Border == any_border || i < Border || i >= (Pixels - 1) * Stride + Size - Border;
+            if (near_end && static_cast<size_t>(left + i) >= static_cast<size_t>(columns.input)) return F32{};
             return load_first<F32>(input + (row + i * pixel_bytes), bytes);
           });
     }
@@ -60,16 +64,18 @@ void convolve_rows(const Work& work) {
   for (ptrdiff_t x = 0; x < columns.output; x += Pixels) {
     if constexpr (Size != 0) {
       const ptrdiff_t left = x * Stride - columns.pad;
-      const bool inside = left >= 0 && left + (Pixels - 1) * Stride + Size <= columns.input;
-      const auto convolve =
-          inside ? convolve_tile<Size, Stride, Pixels, false> : convolve_tile<Size, Stride, Pixels, true>;
+      const ptrdiff_t overhang = most(-left, left + (Pixels - 1) * Stride + Size - columns.input);
+      const auto convolve = x + Pixels > columns.output || overhang > Size / 2
+                                ? convolve_tile<Size, Stride, Pixels, any_border>
+                            : overhang > 0 ? convolve_tile<Size, Stride, Pixels, Size / 2>
+                                           : convolve_tile<Size, Stride, Pixels, 0>;
       for (ptrdiff_t at = begin; at < whole_end; at += chunk) {
         for (ptrdiff_t y = work.row_begin; y < work.row_end; ++y)
           convolve(work, y, x, at, least(at + chunk, whole_end));
       }
     }
     for (ptrdiff_t y = work.row_begin; y < work.row_end && whole_end != end; ++y)
-      convolve_tile<0, 0, Pixels, true>(work, y, x, whole_end, end);
+      convolve_tile<0, 0, Pixels, any_border>(work, y, x, whole_end, end);
   }
 }
 

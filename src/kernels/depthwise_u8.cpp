@@ -118,9 +118,46 @@ void interleave_patch(const Work& work, const Patch& patch, Column<Bytes>* to) {
   }
 }
 
+// Adds the three columns' products to the sums of a band.
+template <int Band, int Bytes, class Words>
+SPRAT_INLINE void multiply_3x3(Words (&sums)[Band][4], [[maybe_unused]] const Words (&biases)[4],
+                               const std::byte* block, const Column<Bytes>& left, const Column<Bytes>& middle,
+                               const Column<Bytes>& right) {
+  const std::byte* weights = block + 8 * sizeof(I32);
+  const auto input = [&](ptrdiff_t tap, ptrdiff_t i) {
+    return (tap == 0 ? left : tap == 1 ? middle : right).quarters[i % 4];
+  };
+#ifdef SPRAT_NEON
+  // Arm has no operands in memory, so loads come in pairs, and ahead of their use.
+  const auto load_biases = [&]() __attribute__((always_inline)) {
+    SPRAT_UNROLL
+    for (int row = 0; row < Band; ++row) {
+      load_two<0>(sums[row], block);
+      load_two<2>(sums[row], block);
+    }
+  };
+  for_weights<12 * Band, Words>(weights, load_biases, [&]<int I>(Words taps) __attribute__((always_inline)) {
+    Words& sum = sums[I / 12][I / 3 % 4];
+    sum = dot(sum, input(I % 3, I / 3), taps);
+    asm volatile("" : "+w"(sum));
+  });
+#else
+  // Tap by tap across all the sums, so that no instruction waits for the one before.
+  SPRAT_UNROLL
+  for (ptrdiff_t tap = 0; tap < 3; ++tap) {
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < 4 * Band; ++i) {
+      Words& sum = sums[i / 4][i % 4];
+      sum = dot(tap == 0 ? biases[i % 4] : sum, input(tap, i),
+                load<Words>(weights + (3 * i + tap) * vector_bytes));
+    }
+  }
+#endif
+}
+
 // A 3x3 window whose band is one group. With 32 registers its three columns never leave them, and loading and
 // interleaving overlap with the products.
-template <int Stride, int Bytes, bool Whole>
+template <int Stride, int Bytes, bool Whole, bool Bounded = false, bool Rectified = false>
 void slide_3x3(const Work& work, const Patch& patch) {
   using Words = Vec<int32_t, Bytes>;
   constexpr int band = Stride == 1 ? 2 : 1;
@@ -147,32 +184,38 @@ void slide_3x3(const Work& work, const Patch& patch) {
     return __builtin_expect(static_cast<size_t>(x++) < width, 1) ? reader.template next<Whole>()
                                                                  : padding_column<Bytes>(work);
   };
-  Column<Bytes> left;
-  Column<Bytes> middle = Stride == 1 ? next() : Column<Bytes>{};
-  Column<Bytes> right = next();
-  for (ptrdiff_t pixels = patch.pixels; pixels != 0; --pixels, output += stride) {
-    left = Stride == 1 ? middle : right;
-    middle = Stride == 1 ? right : next();
+  ptrdiff_t pixels = patch.pixels;
+  // Computes a pixel, reading its new columns into the last one or two arguments, and says whether more
+  // follow.
+  const auto step = [&](const Column<Bytes>& left, Column<Bytes>& middle,
+                        Column<Bytes>& right) __attribute__((always_inline)) {
+    if constexpr (Stride == 2) middle = next();
     right = next();
-    // Tap by tap across all the sums, so that no instruction waits for the one before.
     Words sums[band][4];
-    SPRAT_UNROLL
-    for (ptrdiff_t tap = 0; tap < 3; ++tap) {
-      const Column<Bytes>& column = tap == 0 ? left : tap == 1 ? middle : right;
-      SPRAT_UNROLL
-      for (ptrdiff_t i = 0; i < 4 * band; ++i) {
-        Words& sum = sums[i / 4][i % 4];
-        sum = dot(tap == 0 ? biases[i % 4] : sum, column.quarters[i % 4],
-                  load<Words>(block + (8 + 3 * i + tap) * vector_bytes));
-      }
-    }
+    multiply_3x3(sums, biases, block, left, middle, right);
     SPRAT_UNROLL
     for (ptrdiff_t i = 0; i < 4 * band; ++i) sums[i / 4][i % 4] = rescale(sums[i / 4][i % 4], scales[i % 4]);
     // A band without its second row writes the first last, to the same place.
     SPRAT_UNROLL
     for (ptrdiff_t row = band - 1; row >= 0; --row) {
-      store_first(output + row * next_row, pack.join(sums[row][0], sums[row][1], sums[row][2], sums[row][3]),
-                  channels);
+      store_first(
+          output + row * next_row,
+          pack.template join<Rectified, Bounded>(sums[row][0], sums[row][1], sums[row][2], sums[row][3]),
+          channels);
+    }
+    output += stride;
+    return --pixels != 0;
+  };
+  Column<Bytes> a = next();
+  Column<Bytes> b = Stride == 1 ? next() : Column<Bytes>{};
+  Column<Bytes> c;
+  while (step(a, b, c)) {
+    // Where a move costs as much as a product, the columns change roles instead.
+    if constexpr (vector_bytes == 16 && Whole) {
+      if (!(Stride == 1 ? step(b, c, a) && step(c, a, b) : step(c, b, a))) break;
+    } else {
+      a = Stride == 1 ? b : c;
+      b = c;
     }
   }
 }
@@ -249,8 +292,11 @@ template <int Size, int Stride, int Bytes>
 SPRAT_INLINE void convolve_block(const Work& work, const Patch& patch) {
   if constexpr (Size == 3 && geometry.slides_in_registers()) {
     if (params_of<DepthwiseParams>(work).in_registers != 0) {
-      return (patch.channels == Bytes ? slide_3x3<Stride, Bytes, true>
-                                      : slide_3x3<Stride, Bytes, false>)(work, patch);
+      if (patch.channels != Bytes) return slide_3x3<Stride, Bytes, false>(work, patch);
+      const auto& p = params_of<DepthwiseParams>(work);
+      if (narrows_by_halves && p.bounded == 0) return slide_3x3<Stride, Bytes, true>(work, patch);
+      return (CodePacker<Bytes>(p.range).rectified ? slide_3x3<Stride, Bytes, true, true, true>
+                                                   : slide_3x3<Stride, Bytes, true, true>)(work, patch);
     }
   }
   convolve_patch<Size, Stride, Bytes>(work, patch);

@@ -73,7 +73,11 @@ SPRAT_INLINE void for_element_pairs(const Work& work, const Extent& extent, cons
     }
     for (ptrdiff_t run = 0; run < runs; ++run, values += other_stride) {
       const ptrdiff_t begin = (pixel + run) * stride + first;
-      if (per_channel) {
+      if (per_channel && period == PTRDIFF_MAX) {
+        for_pieces<Width>(begin, length, [&](ptrdiff_t at, ptrdiff_t n) __attribute__((always_inline)) {
+          step(at, n, values + (at - begin), true);
+        });
+      } else if (per_channel) {
         ptrdiff_t phase = 0;
         for_pieces<Width>(begin, length, [&](ptrdiff_t at, ptrdiff_t n) __attribute__((always_inline)) {
           step(at, n, values + phase, true);

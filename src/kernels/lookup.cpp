@@ -8,9 +8,20 @@ Status lookup(const Work& work) {
   const std::byte* input = strip_input(work, extent, 1);
   std::byte* output = work.output;
   const ByteTable table(work.operands[0]);
-  for_elements<vector_bytes>(work, extent, [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
-    store_first(output + at, table(load_first<U8>(input + at, count)), count);
-  });
+  // Where a vector is narrow, loading the table is worth sharing.
+  constexpr ptrdiff_t together = vector_bytes == 16 ? 4 : 1;
+  for_elements<together * vector_bytes>(
+      work, extent, [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+        U8 bytes[together];
+        SPRAT_UNROLL
+        for (ptrdiff_t i = 0, first = 0; i < together; ++i, first += vector_bytes)
+          bytes[i] = first < count ? load_first<U8>(input + at + first, count - first) : U8{};
+        table(bytes);
+        SPRAT_UNROLL
+        for (ptrdiff_t i = 0, first = 0; i < together; ++i, first += vector_bytes) {
+          if (first < count) store_first(output + at + first, bytes[i], count - first);
+        }
+      });
   return Status::ok;
 }
 

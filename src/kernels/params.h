@@ -53,7 +53,8 @@ struct ConvParams {
   int32_t staged_columns;  // Width of the padded copy of the input, or 0 if the input is read where it is.
   int32_t pad_code;
   int32_t
-      pairs_fit;  // No two weights at a distance of two are both -128, so their products' sum fits 16 bits.
+      pairs_fit;    // No two weights at a distance of two are both -128, so their products' sum fits 16 bits.
+  int32_t bounded;  // Every scaled sum fits 16 bits.
   Finish finish;
   OutputRange range;
 };
@@ -89,6 +90,7 @@ struct DepthwiseParams {
   int32_t row_groups;
   int32_t chunk_columns;  // Output pixels whose inputs are interleaved at a time.
   int32_t in_registers;   // A 3x3 window of stride 1 with bands of 2 rows, or of stride 2 with bands of 1.
+  int32_t bounded;        // Every scaled sum fits 16 bits.
   int32_t pad_code;
   OutputRange range;
 };

@@ -20,7 +20,8 @@ struct Product {
   ptrdiff_t output_stride;  // In bytes.
   Finish finish;
   OutputRange range;
-  bool pairs_fit;  // See ConvParams.
+  bool pairs_fit;  // These two are as in ConvParams.
+  bool bounded;
 };
 
 // A panel's parts, and the address to prefetch at the next step.

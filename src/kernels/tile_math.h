@@ -13,7 +13,7 @@ struct Broadcasting : Step {
   static constexpr int tile_rows(ptrdiff_t vectors) { return vectors == geometry.panel_vectors() ? 6 : 8; }
 
   template <int Vectors, int Rows>
-  SPRAT_INLINE static void multiply(Sum (&sums)[Rows][Vectors], const std::byte* const (&rows)[Rows],
+  SPRAT_INLINE static void multiply(Sum (&sums)[Rows][Vectors], const ptrdiff_t (&rows)[Rows],
                                     const Product& product, Panel& panel) {
     SPRAT_UNROLL
     for (int i = 0; i < Rows * Vectors; ++i)
@@ -21,8 +21,8 @@ struct Broadcasting : Step {
     const std::byte* weights = panel.weights;
     ptrdiff_t run = 0;
     do {
-      ptrdiff_t at = product.run_offsets[run];
-      const ptrdiff_t end = at + 4 * product.steps;
+      const std::byte* at = product.input + product.run_offsets[run];
+      const std::byte* end = at + 4 * product.steps;
       do {
         Sum columns[Vectors];
         SPRAT_UNROLL
@@ -32,7 +32,7 @@ struct Broadcasting : Step {
         panel.prefetch += panel.prefetch_step;
         SPRAT_UNROLL
         for (int r = 0; r < Rows; ++r) {
-          const Sum word = splat<Sum>(load<typename Step::Word>(rows[r] + at));
+          const Sum word = splat<Sum>(load<typename Step::Word>(at + rows[r]));
           SPRAT_UNROLL
           for (int v = 0; v < Vectors; ++v) sums[r][v] = Step::accumulate(sums[r][v], word, columns[v]);
         }

@@ -29,7 +29,7 @@ class Tiles {
   static constexpr bool is_float = __is_same(Sum, F32);
   static constexpr int widest = geometry.panel_vectors();
 
-  enum class Ending { store, floor, clamp, plain_codes, codes };
+  enum class Ending { store, floor, clamp, codes, bounded_codes };
 
   // What all tiles of a panel share, decided once, and how far they have come.
   struct Pass {
@@ -43,7 +43,7 @@ class Tiles {
 
   static Ending ending_of(const Product& product) {
     if (product.finish == Finish::codes)
-      return CodePacker<>(product.range).plain ? Ending::plain_codes : Ending::codes;
+      return narrows_by_halves && product.bounded ? Ending::bounded_codes : Ending::codes;
     if (!is_float || product.finish == Finish::raw) return Ending::store;
     if (product.range.max < __builtin_inff()) return Ending::clamp;
     return product.range.min > -__builtin_inff() ? Ending::floor : Ending::store;
@@ -123,11 +123,12 @@ class Tiles {
     const ptrdiff_t columns = has_masked_stores ? product.columns : ptrdiff_t{Vectors} * lanes;
     pass.row += tiles * Rows;
     for (; tiles != 0; --tiles, offsets += Rows, output += Rows * product.output_stride) {
-      const std::byte* rows[Rows];
+      ptrdiff_t rows[Rows];
       SPRAT_UNROLL
-      for (int r = 0; r < Rows; ++r) rows[r] = product.input + offsets[r];
+      for (int r = 0; r < Rows; ++r) rows[r] = offsets[r];
       Sum sums[Rows][Vectors];
       Math::multiply(sums, rows, product, panel);
+      asm("" : "+r"(output));  // Or GCC advances a pointer for each row.
       if constexpr (geometry.registers == 16 && !is_float) {
         // With no register to spare, GCC would make room for the output stage by spilling inside the loop.
         Sum stored[Rows][Vectors];
@@ -135,9 +136,9 @@ class Tiles {
         for (int i = 0; i < Rows * Vectors; ++i)
           stored[i / Vectors][i % Vectors] = sums[i / Vectors][i % Vectors];
         asm("" : "+m"(stored));
-        finish(pass, ending, stored, {output, product.output_stride, columns});
+        finish(pass, panel, ending, stored, {output, product.output_stride, columns});
       } else {
-        finish(pass, ending, sums, {output, product.output_stride, columns});
+        finish(pass, panel, ending, sums, {output, product.output_stride, columns});
       }
     }
     pass.panel.prefetch = panel.prefetch;
@@ -150,16 +151,17 @@ class Tiles {
   };
 
   template <int Vectors, int Rows>
-  SPRAT_INLINE static void finish(const Pass& pass, Ending ending, Sum (&sums)[Rows][Vectors],
-                                  Destination to) {
+  SPRAT_INLINE static void finish(const Pass& pass, const Panel& panel, Ending ending,
+                                  Sum (&sums)[Rows][Vectors], Destination to) {
     if constexpr (is_float) {
       if (ending == Ending::clamp)
         return store_sums(sums, to, [clamp = pass.clamp](F32 x) { return clamp(x); });
       if (ending == Ending::floor)
         return store_sums(sums, to, [low = pass.clamp.low](F32 x) { return at_least(low, x); });
     } else if constexpr (Requantizes) {
-      if (ending == Ending::plain_codes) return store_codes<true>(pass, sums, to);
-      if (ending == Ending::codes) return store_codes<false>(pass, sums, to);
+      if (narrows_by_halves && ending == Ending::bounded_codes)
+        return store_codes<true>(pass, panel, sums, to);
+      if (ending == Ending::codes) return store_codes<false>(pass, panel, sums, to);
     }
     store_sums(sums, to, [](Sum x) { return x; });
   }
@@ -167,34 +169,43 @@ class Tiles {
   template <int Vectors, int Rows, class Function>
   SPRAT_INLINE static void store_sums(Sum (&sums)[Rows][Vectors], Destination to, Function function) {
     SPRAT_UNROLL
-    for (int r = 0; r < Rows; ++r, to.first += to.stride) {
+    for (int r = 0; r < Rows; ++r) {
+      std::byte* row = to.first + r * to.stride;
       SPRAT_UNROLL
-      for (int v = 0; v < Vectors - 1; ++v) store(to.first + v * sizeof(Sum), function(sums[r][v]));
-      store_first(to.first + (Vectors - 1) * sizeof(Sum), function(sums[r][Vectors - 1]),
+      for (int v = 0; v < Vectors - 1; ++v) store(row + v * sizeof(Sum), function(sums[r][v]));
+      store_first(row + (Vectors - 1) * sizeof(Sum), function(sums[r][Vectors - 1]),
                   4 * (to.columns - (Vectors - 1) * lanes));
     }
   }
 
-  template <bool Plain, int Vectors, int Rows>
-  SPRAT_INLINE static void store_codes(const Pass& pass, Sum (&sums)[Rows][Vectors], Destination to) {
-    const CodePacker<> pack = pass.pack;
+  template <bool Bounded, int Vectors, int Rows>
+  SPRAT_INLINE static void store_codes(const Pass& pass, const Panel& panel, Sum (&sums)[Rows][Vectors],
+                                       Destination to) {
     F32 scales[Vectors];
     SPRAT_UNROLL
-    for (int v = 0; v < Vectors; ++v) scales[v] = load<F32>(pass.panel.biases + (Vectors + v) * sizeof(F32));
+    for (int v = 0; v < Vectors; ++v) scales[v] = load<F32>(panel.biases + (Vectors + v) * sizeof(F32));
     // Narrowing takes four vectors, so the rows of a narrow tile go through it together.
     constexpr int together = Vectors == 3 ? 1 : 4 / Vectors;
-    unroll<ceil_div(Rows, together)>([&]<int Group>() __attribute__((always_inline)) {
-      constexpr int first = Group * together;
-      Sum parts[4];
-      unroll<4>([&]<int I>() __attribute__((always_inline)) {
-        constexpr int row = least(first + I / Vectors % together, Rows - 1);
-        parts[I] = rescale(sums[row][I % Vectors], scales[I % Vectors]);
-      });
-      const U8 codes = pack.template in_order<Plain>(parts[0], parts[1], parts[2], parts[3]);
-      unroll<least(together, Rows - first)>([&]<int I>() __attribute__((always_inline)) {
-        store_first(to.first, piece<vector_bytes / together, I>(codes), to.columns);
-        to.first += to.stride;
-      });
+    constexpr int groups = ceil_div(Rows, together);
+    I16 halves[groups][2];
+    SPRAT_UNROLL
+    for (int half = 0; half < 2 * groups; ++half) {
+      const auto part = [&](int i) __attribute__((always_inline)) {
+        const ptrdiff_t row = least(half / 2 * together + i / Vectors % together, Rows - 1);
+        return rescale(sums[row][i % Vectors], scales[i % Vectors]);
+      };
+      halves[half / 2][half % 2] = narrow<Bounded>(part(half % 2 * 2), part(half % 2 * 2 + 1));
+    }
+    U8 codes[groups];
+    pass.pack.choose([&]<bool Rectified, bool Clamps>() __attribute__((always_inline)) {
+      SPRAT_UNROLL
+      for (int i = 0; i < groups; ++i)
+        codes[i] = pass.pack.template join<Rectified, Clamps>(halves[i][0], halves[i][1]);
+    });
+    unroll<Rows>([&]<int Row>() __attribute__((always_inline)) {
+      store_first(to.first + Row * to.stride,
+                  piece<vector_bytes / together, Row % together>(order_narrowed(codes[Row / together])),
+                  to.columns);
     });
   }
 };

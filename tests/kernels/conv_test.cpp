@@ -96,12 +96,14 @@ TEST(Conv, ExtremeCodesAreExact) {
 TEST(Conv, HugeMultipliersSaturate) {
   expect_matches_reference(
       [](Sample& s) {
-        const Value x = s.activations({5, 32}, true);
-        Layer layer = s.layer(x, {20, 32});
+        const bool depthwise = s.chance(0.5);
+        const Value x = s.activations({1, 5, 5, 80}, true);
+        Layer layer = s.layer(x, depthwise ? Shape{80, 3, 3, 1} : Shape{20, 80});
         layer.scales = s.graph.constant({1}, std::vector{static_cast<float>(s.one_of({2, 200, 2'000'000}))});
-        return ops::linear(x, layer);
+        return depthwise ? ops::conv(x, layer, {{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}, 80})
+                         : ops::linear(x, layer);
       },
-      12);
+      24);
 }
 
 }  // namespace

@@ -24,13 +24,16 @@ SPRAT_INLINE To widen(From narrow) {
   }
 }
 
-SPRAT_INLINE I32 multiply_halves(I32 a, I32 b) {
-  const auto x = bits_as<int16x8_t>(a);
-  const auto y = bits_as<int16x8_t>(b);
-  return vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+template <bool High>
+SPRAT_INLINE I32 multiply_wide(I16 a, I16 b) {
+  return High ? vmull_high_s16(a, b) : vmull_s16(vget_low_s16(a), vget_low_s16(b));
 }
 
-SPRAT_INLINE I32 dot_pairs(I32 sum, I32 a, I32 b) { return vaddq_s32(sum, multiply_halves(a, b)); }
+SPRAT_INLINE I32 dot_pairs(I32 sum, I32 a, I32 b) {
+  const auto x = bits_as<I16>(a);
+  const auto y = bits_as<I16>(b);
+  return vaddq_s32(sum, vpaddq_s32(multiply_wide<false>(x, y), multiply_wide<true>(x, y)));
+}
 
 // Adds to each lane the products of its four centred codes in a and signed bytes in b, modulo 2^32.
 template <class V>
@@ -70,26 +73,69 @@ SPRAT_INLINE U8 interleave(U8 a, U8 b) {
   }
 }
 
+template <bool High>
+SPRAT_INLINE I16 subtract_wide(U8 a, U8 b) {
+  return bits_as<I16>(High ? vsubl_high_u8(a, b) : vsubl_u8(vget_low_u8(a), vget_low_u8(b)));
+}
+
+inline constexpr bool narrows_by_halves = true;
+SPRAT_INLINE I16 narrow_wrapping(I32 a, I32 b) { return vuzp1q_s16(bits_as<I16>(a), bits_as<I16>(b)); }
 SPRAT_INLINE I16 narrow_signed(I32 a, I32 b) { return vqmovn_high_s32(vqmovn_s32(a), b); }
 SPRAT_INLINE U8 narrow_unsigned(I16 a, I16 b) { return vqmovun_high_s16(vqmovun_s16(a), b); }
 SPRAT_INLINE I16 add_saturating(I16 a, I16 b) { return vqaddq_s16(a, b); }
 
+// Loads in volatile assembly keep their place, well before their use. They name no memory, so this comes
+// first.
+SPRAT_INLINE void finish_stores() { asm volatile("" ::: "memory"); }
+
+// Vectors `First` and `First + 1` from `address`, as far as there are any.
+template <int First, int Count, class V>
+SPRAT_INLINE void load_two(V (&vectors)[Count], const std::byte* address) {
+  if constexpr (First + 1 < Count) {
+    asm volatile("ldp %q0, %q1, [%2, %3]"
+                 : "=w"(vectors[First]), "=w"(vectors[First + 1])
+                 : "r"(address), "i"(16 * First));
+  } else if constexpr (First < Count) {
+    asm volatile("ldr %q0, [%1, %2]" : "=w"(vectors[First]) : "r"(address), "i"(16 * First));
+  }
+}
+
+// Calls use<I>(vector) for `Count` vectors of weights, which are loaded two ahead. `first` runs after the
+// first load, to hide it.
+template <int Count, class V, class First, class Use>
+SPRAT_INLINE void for_weights(const std::byte*& weights, First first, Use use) {
+  V vectors[Count];
+  load_two<0>(vectors, weights);
+  first();
+  unroll<Count>([&]<int I>() __attribute__((always_inline)) {
+    if constexpr (I % 2 == 0) load_two<I + 2>(vectors, weights);
+    use.template operator()<I>(vectors[I]);
+  });
+  weights += Count * sizeof(V);
+}
+
 // A table lookup takes 64 entries, and leaves the bytes whose index is beyond them.
 class ByteTable {
  public:
-  explicit ByteTable(const std::byte* table) {
-    for (ptrdiff_t i = 0; i < 4; ++i)
-      quarters_[i] = vld1q_u8_x4(reinterpret_cast<const uint8_t*>(table) + 64 * i);
-  }
-  SPRAT_INLINE U8 operator()(U8 bytes) const {
-    U8 found = vqtbl4q_u8(quarters_[0], bytes);
-    found = vqtbx4q_u8(found, quarters_[1], bytes - 64);
-    found = vqtbx4q_u8(found, quarters_[2], bytes - 128);
-    return vqtbx4q_u8(found, quarters_[3], bytes - 192);
+  explicit ByteTable(const std::byte* table) : table_(reinterpret_cast<const uint8_t*>(table)) {}
+  template <int Count>
+  SPRAT_INLINE void operator()(U8 (&bytes)[Count]) const {
+    U8 found[Count];
+    SPRAT_UNROLL
+    for (int first = 0; first < 256; first += 64) {
+      const uint8x16x4_t entries = vld1q_u8_x4(table_ + first);
+      SPRAT_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        found[i] = first == 0 ? vqtbl4q_u8(entries, bytes[i])
+                              : vqtbx4q_u8(found[i], entries, bytes[i] - static_cast<uint8_t>(first));
+      }
+    }
+    SPRAT_UNROLL
+    for (int i = 0; i < Count; ++i) bytes[i] = found[i];
   }
 
  private:
-  uint8x16x4_t quarters_[4] = {};
+  const uint8_t* table_;
 };
 
 }  // namespace sprat::kernels::SPRAT_SET

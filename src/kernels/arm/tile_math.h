@@ -8,21 +8,6 @@
 
 namespace sprat::kernels::SPRAT_SET {
 
-// The assembly names no memory, so this comes before it.
-SPRAT_INLINE void finish_stores() { asm volatile("" ::: "memory"); }
-
-// Vectors `First` and `First + 1` from `address`, as far as there are any.
-template <int First, int Count, class V>
-SPRAT_INLINE void load_two(V (&vectors)[Count], const std::byte* address) {
-  if constexpr (First + 1 < Count) {
-    asm volatile("ldp %q0, %q1, [%2, %3]"
-                 : "=w"(vectors[First]), "=w"(vectors[First + 1])
-                 : "r"(address), "i"(16 * First));
-  } else if constexpr (First < Count) {
-    asm volatile("ldr %q0, [%1, %2]" : "=w"(vectors[First]) : "r"(address), "i"(16 * First));
-  }
-}
-
 // Loading each row's biases takes half the instructions of copying them.
 template <int Vectors, int Rows, class V>
 SPRAT_INLINE void start_sums(V (&sums)[Rows][Vectors], const Panel& panel) {
@@ -34,20 +19,6 @@ SPRAT_INLINE void start_sums(V (&sums)[Rows][Vectors], const Panel& panel) {
   }
 }
 
-// Calls use<I>(vector) for `Count` vectors of weights, which are loaded two ahead. `first` runs after the
-// first load, to hide it.
-template <int Count, class V, class First, class Use>
-SPRAT_INLINE void for_weights(const std::byte*& weights, First first, Use use) {
-  V vectors[Count];
-  load_two<0>(vectors, weights);
-  first();
-  unroll<Count>([&]<int I>() __attribute__((always_inline)) {
-    if constexpr (I % 2 == 0) load_two<I + 2>(vectors, weights);
-    use.template operator()<I>(vectors[I]);
-  });
-  weights += Count * sizeof(V);
-}
-
 // A vector of each row holds four steps, and `Step::accumulate<Lane>` multiplies by one of them.
 template <class Step>
 struct ByLane {
@@ -57,32 +28,37 @@ struct ByLane {
   static constexpr int tile_rows(ptrdiff_t vectors) { return vectors == 4 ? 5 : vectors == 3 ? 6 : 8; }
 
   template <int Vectors, int Rows>
-  SPRAT_INLINE static void multiply(Sum (&sums)[Rows][Vectors], const std::byte* const (&rows)[Rows],
+  SPRAT_INLINE static void multiply(Sum (&sums)[Rows][Vectors], const ptrdiff_t (&rows)[Rows],
                                     const Product& product, const Panel& panel) {
     start_sums(sums, panel);
     const std::byte* weights = panel.weights;
     ptrdiff_t run = 0;
     do {
-      ptrdiff_t at = product.run_offsets[run];
-      for (const ptrdiff_t end = at + 16 * (product.steps >> 2); at != end; at += 16)
+      const std::byte* at = product.input + product.run_offsets[run];
+      for (const std::byte* end = at + 16 * (product.steps >> 2); at != end; at += 16)
         add_steps<4>(sums, rows, at, weights);
-      for (const ptrdiff_t end = at + 4 * (product.steps & 3); at != end; at += 4)
-        add_steps<1>(sums, rows, at, weights);
+      if ((product.steps & 2) != 0) {
+        add_steps<2>(sums, rows, at, weights);
+        at += 8;
+      }
+      if ((product.steps & 1) != 0) add_steps<1>(sums, rows, at, weights);
     } while (++run != product.runs);
   }
 
  private:
   template <int Steps, int Vectors, int Rows>
-  SPRAT_INLINE static void add_steps(Sum (&sums)[Rows][Vectors], const std::byte* const (&rows)[Rows],
-                                     ptrdiff_t at, const std::byte*& weights) {
+  SPRAT_INLINE static void add_steps(Sum (&sums)[Rows][Vectors], const ptrdiff_t (&rows)[Rows],
+                                     const std::byte* at, const std::byte*& weights) {
     Sum words[Rows];
     const auto load_words = [&]() __attribute__((always_inline)) {
       SPRAT_UNROLL
       for (int r = 0; r < Rows; ++r) {
         if constexpr (Steps == 4) {
-          asm volatile("ldr %q0, [%1, %2]" : "=w"(words[r]) : "r"(rows[r]), "r"(at));
+          asm volatile("ldr %q0, [%1, %2]" : "=w"(words[r]) : "r"(at), "r"(rows[r]));
+        } else if constexpr (Steps == 2) {
+          asm volatile("ldr %d0, [%1, %2]" : "=w"(words[r]) : "r"(at), "r"(rows[r]));
         } else {
-          asm volatile("ldr %s0, [%1, %2]" : "=w"(words[r]) : "r"(rows[r]), "r"(at));
+          asm volatile("ldr %s0, [%1, %2]" : "=w"(words[r]) : "r"(at), "r"(rows[r]));
         }
       }
     };
@@ -141,14 +117,14 @@ struct Widening {
   static constexpr int tile_rows(ptrdiff_t vectors) { return vectors == 4 ? 5 : 6; }
 
   template <int Vectors, int Rows>
-  SPRAT_INLINE static void multiply(I32 (&sums)[Rows][Vectors], const std::byte* const (&rows)[Rows],
+  SPRAT_INLINE static void multiply(I32 (&sums)[Rows][Vectors], const ptrdiff_t (&rows)[Rows],
                                     const Product& product, const Panel& panel) {
     start_sums(sums, panel);
     const std::byte* weights = panel.weights;
     ptrdiff_t run = 0;
     do {
-      ptrdiff_t at = product.run_offsets[run];
-      const ptrdiff_t end = at + 4 * product.steps;
+      const std::byte* at = product.input + product.run_offsets[run];
+      const std::byte* end = at + 4 * product.steps;
       do {
         add_step(sums, rows, at, weights);
         weights += ptrdiff_t{Vectors} * weight_bytes;
@@ -159,10 +135,10 @@ struct Widening {
 
  private:
   template <int Vectors, int Rows>
-  SPRAT_INLINE static void add_step(I32 (&sums)[Rows][Vectors], const std::byte* const (&rows)[Rows],
-                                    ptrdiff_t at, const std::byte* weights) {
+  SPRAT_INLINE static void add_step(I32 (&sums)[Rows][Vectors], const ptrdiff_t (&rows)[Rows],
+                                    const std::byte* at, const std::byte* weights) {
     const auto load_pairs = [&](int r) {
-      return vld2q_dup_s16(reinterpret_cast<const int16_t*>(rows[r] + at));
+      return vld2q_dup_s16(reinterpret_cast<const int16_t*>(at + rows[r]));
     };
     int16x8x2_t pairs = load_pairs(0);
     // The step's 2 * Vectors halves of a register: first every output's first pair, then its second.
@@ -209,7 +185,7 @@ struct TwoByTwo {
   static constexpr int tile_rows(ptrdiff_t vectors) { return vectors >= 3 ? 6 : 8; }
 
   template <int Vectors, int Rows>
-  SPRAT_INLINE static void multiply(I32 (&sums)[Rows][Vectors], const std::byte* const (&rows)[Rows],
+  SPRAT_INLINE static void multiply(I32 (&sums)[Rows][Vectors], const ptrdiff_t (&rows)[Rows],
                                     const Product& product, const Panel& panel) {
     constexpr int pairs = (Rows + 1) / 2;
     finish_stores();
@@ -226,7 +202,7 @@ struct TwoByTwo {
     do {
       const std::byte* from[Rows];
       SPRAT_UNROLL
-      for (int r = 0; r < Rows; ++r) from[r] = rows[r] + product.run_offsets[run];
+      for (int r = 0; r < Rows; ++r) from[r] = product.input + product.run_offsets[run] + rows[r];
       const std::byte* end = weights + product.steps * Vectors * weight_bytes;
       do {
         add_steps(blocks, from, weights);

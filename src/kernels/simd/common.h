@@ -7,6 +7,8 @@ namespace sprat::kernels::SPRAT_SET {
 
 // Whether store_first is as cheap as a store.
 inline constexpr bool has_masked_stores = false;
+// Whether dot_pairs is cheaper than a 32-bit multiply.
+inline constexpr bool has_pair_products = false;
 
 // The first `bytes` bytes, at least one, and zeros after them. No other byte is touched.
 template <class V>

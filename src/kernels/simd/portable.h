@@ -32,9 +32,7 @@ SPRAT_INLINE I32 dot_pairs(I32 sum, I32 a, I32 b) {
                       bits_as<U32>((a >> 16) * (b >> 16)));
 }
 
-SPRAT_INLINE I32 multiply_halves(I32 a, I32 b) { return dot_pairs(I32{}, a, b); }
-
-// The next three work on each 16 bytes by themselves.
+// The rest work on each 16 bytes by themselves.
 // The low or high halves of a and b, taking turns by elements of `Bits` bits.
 template <int Bits, bool High>
 SPRAT_INLINE U8 interleave(U8 a, U8 b) {
@@ -47,6 +45,22 @@ SPRAT_INLINE U8 interleave(U8 a, U8 b) {
   }
   return mixed;
 }
+
+// The products of the low or high halves of a and b.
+template <bool High>
+SPRAT_INLINE I32 multiply_wide(I16 a, I16 b) {
+  const auto half = [](I16 v) { return bits_as<I32>(interleave<16, High>(bits_as<U8>(v), U8{})); };
+  return dot_pairs(I32{}, half(a), half(b));
+}
+
+// The differences of the low or high halves of a and b.
+template <bool High>
+SPRAT_INLINE I16 subtract_wide(U8 a, U8 b) {
+  return bits_as<I16>(interleave<8, High>(a, U8{})) - bits_as<I16>(interleave<8, High>(b, U8{}));
+}
+
+// Whether narrow_signed takes an instruction for each operand. Then there is also a narrow_wrapping.
+inline constexpr bool narrows_by_halves = false;
 
 // a, then b, saturated to half the width.
 SPRAT_INLINE I16 narrow_signed(I32 a, I32 b) {
@@ -66,13 +80,15 @@ SPRAT_INLINE U8 narrow_unsigned(I16 a, I16 b) {
 // Saturating, for b >= 0.
 SPRAT_INLINE I16 add_saturating(I16 a, I16 b) { return min(a, splat<I16>(int16_t{INT16_MAX}) - b) + b; }
 
-// Maps each byte through a table of 256.
+// Replaces each byte by its entry in a table of 256.
 class ByteTable {
  public:
   explicit ByteTable(const std::byte* table) : table_(reinterpret_cast<const uint8_t*>(table)) {}
-  U8 operator()(U8 bytes) const {
-    for (int i = 0; i < vector_bytes; ++i) bytes[i] = table_[bytes[i]];
-    return bytes;
+  template <int Count>
+  void operator()(U8 (&vectors)[Count]) const {
+    for (U8& bytes : vectors) {
+      for (int i = 0; i < vector_bytes; ++i) bytes[i] = table_[bytes[i]];
+    }
   }
 
  private:

@@ -30,6 +30,16 @@ SPRAT_INLINE V dot(V sum, V activations, V weights) {
   }
 }
 
+// Like narrow_signed. `Bounded` promises that nothing saturates.
+template <bool Bounded, class V>
+SPRAT_INLINE auto narrow(V a, V b) {
+  if constexpr (Bounded && narrows_by_halves) {
+    return narrow_wrapping(a, b);
+  } else {
+    return narrow_signed(a, b);
+  }
+}
+
 // Clamps floats. NaN passes through.
 struct Clamp {
   F32 low;
@@ -49,28 +59,40 @@ struct CodePacker {
   Halves zero_point;
   Codes low;
   Codes high;
-  bool plain;  // The zero point is 0 and every code is allowed, as after a ReLU: narrowing alone does it all.
+  bool rectified;  // The lowest code is the zero point, as after a ReLU, so narrowing clamps from below.
+  bool clamps;     // Not every code is allowed.
 
   explicit CodePacker(const OutputRange& range)
       : zero_point(splat<Halves>(range.zero_point)),
         low(splat<Codes>(range.min_code)),
         high(splat<Codes>(range.max_code)),
-        plain(range.zero_point == 0 && range.min_code == 0 && range.max_code == UINT8_MAX) {}
+        rectified(range.min_code == range.zero_point && range.min_code <= range.max_code),
+        clamps(range.min_code != 0 || range.max_code != UINT8_MAX) {}
 
   // In the order that narrowing leaves: four codes of each vector by turns.
-  template <bool Plain = false>
+  template <bool Rectified = false, bool Clamps = true>
   SPRAT_INLINE Codes join(Halves ab, Halves cd) const {
-    if constexpr (Plain) return narrow_unsigned(ab, cd);
-    return min(high,
-               max(low, narrow_unsigned(add_saturating(ab, zero_point), add_saturating(cd, zero_point))));
+    if constexpr (Rectified) {
+      return Clamps ? min(high - low, narrow_unsigned(ab, cd)) + low : narrow_unsigned(ab, cd);
+    } else {
+      const Codes codes = narrow_unsigned(add_saturating(ab, zero_point), add_saturating(cd, zero_point));
+      return Clamps ? min(high, max(low, codes)) : codes;
+    }
   }
-  template <bool Plain = false>
+  template <bool Rectified = false, bool Bounded = false>
   SPRAT_INLINE Codes join(Words a, Words b, Words c, Words d) const {
-    return join<Plain>(narrow_signed(a, b), narrow_signed(c, d));
+    return join<Rectified>(narrow<Bounded>(a, b), narrow<Bounded>(c, d));
   }
-  template <bool Plain = false>
   SPRAT_INLINE Codes in_order(Words a, Words b, Words c, Words d) const {
-    return order_narrowed(join<Plain>(a, b, c, d));
+    return order_narrowed(join(a, b, c, d));
+  }
+
+  // Calls use<Rectified, Clamps>() with the cheapest `join` that is right.
+  template <class Use>
+  SPRAT_INLINE void choose(Use use) const {
+    if (rectified)
+      return clamps ? use.template operator()<true, true>() : use.template operator()<true, false>();
+    return clamps ? use.template operator()<false, true>() : use.template operator()<false, false>();
   }
 };
 

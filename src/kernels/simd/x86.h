@@ -25,6 +25,8 @@
 
 namespace sprat::kernels::SPRAT_SET {
 
+inline constexpr bool has_pair_products = true;
+
 // As the integer intrinsics want it.
 template <class V>
 SPRAT_INLINE Vec<long long, sizeof(V)> raw(V value) {
@@ -152,11 +154,6 @@ SPRAT_INLINE V dot_pairs(V sum, V a, V b) {
   return sum;
 }
 
-template <class V>
-SPRAT_INLINE V multiply_halves(V a, V b) {
-  SPRAT_RETURN_INTRINSIC(V, madd_epi16, raw(a), raw(b))
-}
-
 #ifdef SPRAT_VNNI
 // Adds to each lane the products of its four unsigned bytes in a and signed bytes in b, modulo 2^32.
 template <class V>
@@ -178,6 +175,19 @@ SPRAT_INLINE V interleave(V a, V b) {
     SPRAT_RETURN_INTRINSIC(V, unpacklo_epi16, raw(a), raw(b))
   }
 }
+
+template <bool High, class V>
+SPRAT_INLINE I32 multiply_wide(V a, V b) {
+  SPRAT_RETURN_INTRINSIC(I32, madd_epi16, raw(interleave<16, High>(a, V{})),
+                         raw(interleave<16, High>(b, V{})))
+}
+
+template <bool High>
+SPRAT_INLINE I16 subtract_wide(U8 a, U8 b) {
+  return bits_as<I16>(interleave<8, High>(a, U8{})) - bits_as<I16>(interleave<8, High>(b, U8{}));
+}
+
+inline constexpr bool narrows_by_halves = false;
 
 template <class V>
 SPRAT_INLINE auto narrow_signed(V a, V b) {
@@ -214,13 +224,19 @@ class ByteTable {
   explicit ByteTable(const std::byte* table) {
     for (ptrdiff_t i = 0; i < 4; ++i) quarters_[i] = load<U8>(table + 64 * i);
   }
-  U8 operator()(U8 bytes) const {
+  template <int Count>
+  SPRAT_INLINE void operator()(U8 (&vectors)[Count]) const {
+    SPRAT_UNROLL
+    for (U8& bytes : vectors) bytes = find(bytes);
+  }
+
+ private:
+  SPRAT_INLINE U8 find(U8 bytes) const {
     const __m512i low = _mm512_permutex2var_epi8(raw(quarters_[0]), raw(bytes), raw(quarters_[1]));
     const __m512i high = _mm512_permutex2var_epi8(raw(quarters_[2]), raw(bytes), raw(quarters_[3]));
     return bits_as<U8>(_mm512_mask_blend_epi8(_mm512_movepi8_mask(raw(bytes)), low, high));
   }
 
- private:
   U8 quarters_[4] = {};
 };
 
@@ -242,7 +258,14 @@ class ByteTable {
       previous = entries;
     }
   }
-  U8 operator()(U8 bytes) const {
+  template <int Count>
+  SPRAT_INLINE void operator()(U8 (&vectors)[Count]) const {
+    SPRAT_UNROLL
+    for (U8& bytes : vectors) bytes = find(bytes);
+  }
+
+ private:
+  SPRAT_INLINE U8 find(U8 bytes) const {
     U8 index = bytes & 127;
     U8 low = {};
     U8 high = {};
@@ -254,7 +277,6 @@ class ByteTable {
     return bits_as<Vec<int8_t>>(bytes) < 0 ? high : low;
   }
 
- private:
   U8 differences_[16] = {};
 
   template <class V>

@@ -81,6 +81,7 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
                              .staged_columns = narrow(staged_columns),
                              .pad_code = layer.pad_code(),
                              .pairs_fit = layer.integer && geometry.widening_dot && pairs_fit(layer) ? 1 : 0,
+                             .bounded = layer.bounded(),
                              .finish = layer.finish,
                              .range = layer.range()};
   const KernelId kernel = layer.integer ? KernelId::conv_u8 : KernelId::conv_f32;

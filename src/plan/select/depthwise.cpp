@@ -155,6 +155,7 @@ Candidates select_depthwise(const Request& request) {
   DepthwiseParams params = {.rows = layer->row_axis(),
                             .columns = layer->column_axis(),
                             .channels = static_cast<int32_t>(layer->out.channels),
+                            .bounded = layer->bounded(),
                             .pad_code = layer->pad_code(),
                             .range = layer->range()};
   if (layer->integer) {

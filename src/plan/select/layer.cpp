@@ -4,24 +4,20 @@
 #include <cmath>
 
 namespace sprat {
-namespace {
 
-// Whether every scaled sum stays below 2^31, where the conversion to an integer would overflow.
-bool rescales_safely(const LayerFacts& layer) {
-  const std::vector<float> multipliers = layer.multipliers();
-  if (std::ranges::all_of(multipliers, [](float multiplier) { return std::abs(multiplier) < 0.99F; }))
+bool LayerFacts::scaled_sums_below(double limit) const {
+  const std::vector<float> factors = multipliers();
+  // No 32-bit sum is beyond 2^31.
+  if (std::ranges::all_of(factors, [&](float factor) { return std::abs(factor) * 0x1p31 < limit; }))
     return true;
-  const Bytes bias = evaluate(layer.bias());
-  const double products = static_cast<double>(layer.taps() * layer.group_inputs()) * 128 * 255;
-  for (size_t i = 0; i < multipliers.size(); ++i) {
-    const double largest =
-        (products + std::abs(static_cast<double>(bias.as<int32_t>()[i]))) * std::abs(multipliers[i]);
-    if (!(largest < 0x1p30)) return false;
+  const Bytes bias_bytes = evaluate(bias());
+  const double products = static_cast<double>(taps() * group_inputs()) * 128 * 255;
+  for (size_t i = 0; i < factors.size(); ++i) {
+    const double largest = products + std::abs(static_cast<double>(bias_bytes.as<int32_t>()[i]));
+    if (!(largest * std::abs(factors[i]) < limit)) return false;
   }
   return true;
 }
-
-}  // namespace
 
 std::optional<LayerFacts> LayerFacts::of(Value node) {
   if (!node.is(ops::conv_op) && !node.is(ops::linear_op)) return std::nullopt;
@@ -39,7 +35,9 @@ std::optional<LayerFacts> LayerFacts::of(Value node) {
   }
   if (node.dtype() == DType::int32) return layer;
   layer.finish = node.dtype() == DType::float32 ? Finish::reals : Finish::codes;
-  if (layer.finish == Finish::codes && (node.dtype() != DType::uint8 || !rescales_safely(layer)))
+  // At 2^31 the conversion to an integer would overflow.
+  if (layer.finish == Finish::codes &&
+      (node.dtype() != DType::uint8 || !layer.scaled_sums_below(0.99 * 0x1p31)))
     return std::nullopt;
   return layer;
 }

@@ -27,6 +27,9 @@ class LayerFacts {
   std::vector<uint32_t> initial_sums(const Bytes& weight_bytes, int32_t code_offset) const;
   // For each output of an integer layer, the factor from its sum to its result.
   std::vector<float> multipliers() const;
+  // Whether that holds in magnitude for every input.
+  bool scaled_sums_below(double limit) const;
+  int32_t bounded() const { return finish == Finish::codes && scaled_sums_below(32'000) ? 1 : 0; }
   // Of the layer's constants, the kernel, and the numbers that decide its layout.
   Fingerprint packing_key(KernelId kernel, std::initializer_list<int64_t> layout) const;
 
