@@ -64,7 +64,7 @@ def build_runner(folder: Path) -> Path:
         f"-Wl,-rpath,{lib},--no-as-needed",
         *(f"-lexecutorch{name}" for name in LIBRARIES),
     ]
-    command = ["aarch64-linux-gnu-g++", "-std=c++17", "-O1", "-xc++", "-", "-o", str(runner), *flags]
+    command = ["aarch64-linux-gnu-g++", "-std=c++17", "-O1", "-w", "-xc++", "-", "-o", str(runner), *flags]
     subprocess.run(command, input=RUNNER, text=True, check=True)
     return runner
 
