@@ -15,21 +15,15 @@ struct RowScale {
   int32_t zero_point;
 };
 
-// The arithmetic of `choose_row_quant`. Writes up to two vectors past the row's end.
-RowScale quantize_row(const DynamicLinearParams& p, const float* x, std::byte* codes) {
-  const ptrdiff_t depth = ptrdiff_t{p.groups} * p.group_size;
-  const float lowest = min(smallest_of(x, depth), F32{})[0];
-  const float highest = max(largest_of(x, depth), F32{})[0];
-  const float multiplier = lowest == highest ? 1.0F : 255.0F / (highest - lowest);
-  const float below = lowest * multiplier;
-  const float above = highest * multiplier;
-  // In this order NaN becomes the lowest.
-  const auto rounded = [](F32 value, float low, float high) {
-    return round_to_int(min(max(value, splat<F32>(low)), splat<F32>(high)));
-  };
-  const float zero = (below - 128.0F) + (above + 127.0F) > 0 ? -128.0F - below : 127.0F - above;
-  const int32_t zero_point = rounded(splat<F32>(zero), -128, 127)[0] + 128;
+// In this order NaN becomes the lowest.
+SPRAT_INLINE I32 rounded(F32 value, float low, float high) {
+  return round_to_int(min(max(value, splat<F32>(low)), splat<F32>(high)));
+}
 
+// Writes up to two vectors past the row's end.
+template <class Scaled>
+SPRAT_INLINE void write_codes(const DynamicLinearParams& p, const float* x, std::byte* codes,
+                              int32_t zero_point, Scaled scaled) {
   const CodePacker pack({.zero_point = static_cast<int16_t>(zero_point), .min_code = 0, .max_code = 255});
   for (ptrdiff_t group = 0; group < p.groups; ++group, x += p.group_size, codes += ptrdiff_t{4} * p.steps) {
     for_pieces<vector_bytes>(
@@ -37,7 +31,7 @@ RowScale quantize_row(const DynamicLinearParams& p, const float* x, std::byte* c
           const auto part = [&](ptrdiff_t index) {
             const ptrdiff_t first = index * lanes;
             if (first >= count) return I32{};
-            return rounded(load_first<F32>(x + at + first, 4 * (count - first)) * multiplier, -512, 512);
+            return rounded(scaled(load_first<F32>(x + at + first, 4 * (count - first))), -512, 512);
           };
           const U8 bytes = pack.in_order(part(0), part(1), part(2), part(3));
           if constexpr (geometry.dot_product) {
@@ -50,6 +44,26 @@ RowScale quantize_row(const DynamicLinearParams& p, const float* x, std::byte* c
           }
         });
   }
+}
+
+// The arithmetic of `choose_row_quant`, unless the step and the zero point are given.
+RowScale quantize_row(const Work& work, const float* x, std::byte* codes) {
+  const auto& p = params_of<DynamicLinearParams>(work);
+  if (p.given_step != 0) {
+    const auto step = load<float>(work.operands[1]);
+    const auto zero_point = static_cast<int32_t>(load<float>(work.operands[2]));
+    write_codes(p, x, codes, zero_point, [step](F32 values) { return values / step; });
+    return {step, zero_point - geometry.code_offset};
+  }
+  const ptrdiff_t depth = ptrdiff_t{p.groups} * p.group_size;
+  const float lowest = min(smallest_of(x, depth), F32{})[0];
+  const float highest = max(largest_of(x, depth), F32{})[0];
+  const float multiplier = lowest == highest ? 1.0F : 255.0F / (highest - lowest);
+  const float below = lowest * multiplier;
+  const float above = highest * multiplier;
+  const float zero = (below - 128.0F) + (above + 127.0F) > 0 ? -128.0F - below : 127.0F - above;
+  const int32_t zero_point = rounded(splat<F32>(zero), -128, 127)[0] + 128;
+  write_codes(p, x, codes, zero_point, [multiplier](F32 values) { return values * multiplier; });
   return {1.0F / multiplier, zero_point - geometry.code_offset};
 }
 
@@ -110,7 +124,7 @@ Status dynamic_linear(const Work& work) {
   for (ptrdiff_t first = 0; first < count; first += block) {
     product.rows = least(block, count - first);
     for (ptrdiff_t i = 0; i < product.rows; ++i)
-      rows[i] = quantize_row(p, x + (first + i) * depth, codes + i * code_bytes);
+      rows[i] = quantize_row(work, x + (first + i) * depth, codes + i * code_bytes);
     for (ptrdiff_t channel = work.channel_begin; channel < work.channel_end; channel += panel_width) {
       product.columns = least(work.channel_end - channel, panel_width);
       const ptrdiff_t vector_row = 4 * round_up(product.columns, lanes);

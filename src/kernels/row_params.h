@@ -65,6 +65,7 @@ struct DynamicLinearParams {
   int32_t group_size;
   int32_t steps;  // Words in a group.
   OutputRange range;
+  int32_t given_step;  // Whether a step and a zero point follow the weights, as float operands.
 };
 
 }  // namespace sprat

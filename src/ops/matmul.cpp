@@ -58,6 +58,12 @@ int64_t steps_from_zero(float x, const RowQuant& quant) {
   return to_code(x * quant.multiplier, quant.zero_point, code_range(DType::int8)) - quant.zero_point;
 }
 
+int64_t steps_from_zero(const Call& call, float x, const RowQuant& quant) {
+  if (call.in.size() == 4) return steps_from_zero(x, quant);
+  const auto zero_point = saturate<uint8_t>(*call.in[5].as<float>());
+  return to_code(x / *call.in[4].as<float>(), zero_point, code_range(DType::uint8)) - zero_point;
+}
+
 // Adds the products of one row with `count` outputs' weights to `sums`, in units of the row's scale.
 void add_dynamic_products(const Call& call, const float* row, const RowQuant& quant, int64_t first_output,
                           int64_t count, double* sums) {
@@ -70,7 +76,7 @@ void add_dynamic_products(const Call& call, const float* row, const RowQuant& qu
     const int64_t group = k / group_size;
     const int64_t size = std::min(block_size, (group + 1) * group_size - k);
     int64_t steps[block_size];
-    for (int64_t i = 0; i < size; ++i) steps[i] = steps_from_zero(row[k + i], quant);
+    for (int64_t i = 0; i < size; ++i) steps[i] = steps_from_zero(call, row[k + i], quant);
     for (int64_t output = first_output; output < first_output + count; ++output) {
       int64_t sum = 0;
       for_each_element<int64_t>(weights, output * depth + k, 1, size,
@@ -90,12 +96,13 @@ Status run_dynamic_linear(const Call& call) {
   for (int64_t row = 0; row < rows; ++row) {
     const float* x = call.in[0].as<float>() + row * depth;
     const RowQuant quant = quant_of_row(x, depth);
+    const float step = call.in.size() == 4 ? 1.0F / quant.multiplier : *call.in[4].as<float>();
     for (int64_t first = 0; first < outputs; first += block_size) {
       const int64_t count = std::min(block_size, outputs - first);
       double sums[block_size] = {};
       add_dynamic_products(call, x, quant, first, count, sums);
       for (int64_t i = 0; i < count; ++i) {
-        sums[i] = clamp(sums[i] * (1.0F / quant.multiplier) + call.in[2].as<float>()[first + i]);
+        sums[i] = clamp(sums[i] * step + call.in[2].as<float>()[first + i]);
       }
       store(call.out, row * outputs + first, 1, count, sums);
     }

@@ -32,9 +32,9 @@ extern const Op dynamic_round_op;
 Value matmul(Value a, Value b, bool transposed_b = false);
 
 // x is float32 [..., C], and each row is quantized by `choose_row_quant`. Weights are [outputs, C]: int8, or
-// uint4 with zero point 8 (dense, so rows are not padded to bytes). `scales` is float32 [outputs, groups],
-// and `groups` divides C. Each group is summed in integers and scaled in float. `bias` is float32 [outputs],
-// or none, which is stored as zeros. The node's operands are x, weights, bias, scales.
+// dense uint4 with zero point 8. `scales` is float32 [outputs, groups]; each group is summed in integers and
+// scaled in float. `bias` is float32 [outputs], or none for zeros. The operands are x, weights, bias, scales.
+// A pass may add two float32 scalars, and the codes are then uint8 round(x / the first) + the second.
 Value dynamic_linear(Value x, Value weights, Value scales, Value bias, const Bounds& bounds = {});
 
 // Quantizes each row of float32 x by `choose_row_quant`, and dequantizes it. A float layer after it gives

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/checked.h"
 #include "passes/coded_weights.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -134,11 +135,51 @@ Value sum_in_integers(Value node) {
   return ops::binary(Binary::add, integer_layer(node, *operands, {}), node.input(2), bounds);
 }
 
+// Weights with a zero point of their own need nine bits, and the kernels take eight. So each is written as a
+// sum of int8 weights, and the input is repeated to match: along the channels, or for groups along the
+// columns. The sums are the same.
+Value narrow_weights(Value node) {
+  if (!is_layer(node) || node.input(1).dtype() != DType::int16 || !node.input(1).is_constant()) return {};
+  const Bytes bytes = evaluate(node.input(1));
+  if (bytes.size() == 0) return {};
+  const auto [lowest, highest] = std::ranges::minmax(bytes.as<int16_t>());
+  const int64_t parts =
+      std::max({ceil_div(std::max<int>(highest, 1), 127), ceil_div(std::max(-lowest, 1), 128)});
+  ConvAttrs attrs = node.attrs<ConvAttrs>();
+  const bool by_columns = attrs.groups > 1 && parts > 1;
+  if (parts > 3 || (by_columns && attrs.columns.dilation > 1 && attrs.columns.size > 1))
+    return decline(pass, node, "its weights have zero points, which no kernel takes in such a layer");
+
+  const int axis = by_columns ? 1 : 0;
+  const auto side_by_side = [&](std::vector<Value> copies) {
+    const Shape shape = copies[0].shape();
+    const int last = shape.rank() - 1;
+    for (Value& copy : copies) copy = ops::reshape(copy, {shape.product(0, last), shape[last]});
+    return ops::reshape(ops::concat(copies, 1), with_dim(shape, last - axis, shape[last - axis] * parts));
+  };
+  std::vector<Value> terms;
+  for (Value rest = node.input(1); std::ssize(terms) < parts;) {
+    const Value term = ops::clamp(rest, {INT8_MIN, INT8_MAX});
+    terms.push_back(ops::cast(term, DType::int8));
+    rest = ops::binary(Binary::subtract, rest, term);
+  }
+  Layer layer = ops::layer_of(node);
+  layer.weights = side_by_side(terms);
+  const Value x = side_by_side(std::vector<Value>(terms.size(), node.input(0)));
+  if (by_columns) {
+    const Window& old = attrs.columns;
+    attrs.columns = {1, old.stride * parts, 1, old.pad_before * parts, old.pad_after * parts};
+  }
+  return node.is(ops::conv_op) ? ops::conv(x, layer, attrs)
+                               : ops::linear(x, layer, attrs.bounds, attrs.rounding);
+}
+
 }  // namespace
 
 bool use_integers(Graph& graph) {
-  const bool absorbed = rewrite(graph, absorb_quantize);
-  return rewrite(graph, sum_in_integers) || absorbed;
+  bool changed = rewrite(graph, absorb_quantize);
+  changed |= rewrite(graph, sum_in_integers);
+  return rewrite(graph, narrow_weights) || changed;
 }
 
 }  // namespace sprat::passes

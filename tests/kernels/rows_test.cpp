@@ -113,7 +113,13 @@ TEST(Products, DynamicLinear) {
     const Value weights = s.constant({s.chance(0.5) ? DType::int8 : DType::uint4, {outputs, depth}});
     const Value scales = s.constant({DType::float32, {outputs, groups}}, 0.01F);
     const Value bias = s.constant({DType::float32, {outputs}});
-    return ops::dynamic_linear(x, weights, scales, bias, s.chance(0.7) ? Bounds{} : Bounds{-0.5, 1});
+    const Value layer =
+        ops::dynamic_linear(x, weights, scales, bias, s.chance(0.7) ? Bounds{} : Bounds{-0.5, 1});
+    if (weights.dtype() != DType::int8 || s.chance(0.6)) return layer;
+    std::vector<Value> operands = layer->inputs;
+    operands.push_back(x.graph().scalar(0.013F));
+    operands.push_back(x.graph().scalar(static_cast<float>(s.one_of({0, 99, 255}))));
+    return x.graph().add_like(layer, operands, layer.type());
   };
   EXPECT_EQ(expect_matches_reference(build, 120), (Names{"dynamic_linear", "unary_f32"}));
 }

@@ -185,7 +185,8 @@ TEST_F(Rewrites, WeightsScaledAlongTheInputsStayFloat) {
 
 TEST_F(Rewrites, WeightsMayHaveAZeroPoint) {
   const Value weights = ops::dequantize(random.constant(graph, {DType::uint8, {3, 4}, {0.01F, 100}}));
-  EXPECT_EQ(optimized(ops::linear(rounded(input({2, 4})), {weights, floats({3})})), "quantize linear binary");
+  EXPECT_EQ(optimized(ops::linear(rounded(input({2, 4})), {weights, floats({3})})),
+            "quantize concat linear binary");
 }
 
 TEST_F(Rewrites, AHugeBiasIsAddedInFloat) {

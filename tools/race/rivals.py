@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
 Run = Callable[[], Any]
-Load = Callable[[Path, Array], Run]
+Load = Callable[..., Run]  # From a path and the inputs.
 
 
 def executorch(threads: int) -> Load:
@@ -52,12 +52,12 @@ def onnxruntime(threads: int) -> Load:
 
     ort.disable_telemetry_events()
 
-    def load(path: Path, sample: Array) -> Run:
+    def load(path: Path, *samples: Array) -> Run:
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
         session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        feed = {session.get_inputs()[0].name: sample}
+        feed = {info.name: sample for info, sample in zip(session.get_inputs(), samples, strict=True)}
         return lambda: session.run(None, feed)[0]
 
     return load
@@ -131,13 +131,13 @@ class Worker:
     def load(self, model: str, case: str) -> dict[str, float]:
         """Measures as `sprat bench` does, and compares the first result with ExecuTorch's recorded one."""
         arrays = np.load(case)
-        sample, expected = arrays["input0"], arrays["output0"]
+        samples, expected = [arrays[name] for name in arrays if name.startswith("input")], arrays["output0"]
         self.run = lambda: None
         getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
         Path("/proc/self/clear_refs").write_text("5")
         resident = status_bytes("VmRSS:")
         begin = time.perf_counter()
-        self.run = self.start(Path(model), sample)
+        self.run = self.start(Path(model), *samples)
         output = self.run()
         startup_ms = 1000 * (time.perf_counter() - begin)
         memory = status_bytes("VmHWM:") - resident

@@ -88,7 +88,8 @@ void pack_dynamic(std::byte* to, Value node, const DynamicLinearParams& p, const
 
 Candidates select_dynamic_linear(const Request& request) {
   const Value node = request.node;
-  if (!std::all_of(node->inputs.begin() + 1, node->inputs.end(), [](Value x) { return x.is_constant(); }))
+  if (!std::all_of(node->inputs.begin() + 1, node->inputs.begin() + 4,
+                   [](Value x) { return x.is_constant(); }))
     return {};
   const IsaGeometry geometry = request.target.geometry();
   const int64_t groups = node.input(3).shape()[1];
@@ -99,9 +100,13 @@ Candidates select_dynamic_linear(const Request& request) {
     return {};
 
   StagePlan stage = window_stage(node, {});
-  const DynamicLinearParams params = {stage.out.extent(), static_cast<int32_t>(groups),
-                                      static_cast<int32_t>(group_size), static_cast<int32_t>(steps),
-                                      output_range(node.attrs<DynamicLinearAttrs>().bounds, node.type())};
+  const DynamicLinearParams params = {stage.out.extent(),
+                                      static_cast<int32_t>(groups),
+                                      static_cast<int32_t>(group_size),
+                                      static_cast<int32_t>(steps),
+                                      output_range(node.attrs<DynamicLinearAttrs>().bounds, node.type()),
+                                      node->inputs.size() > 4 ? 1 : 0};
+  stage.operands.assign(node->inputs.begin() + 4, node->inputs.end());
   stage.set_kernel(KernelId::dynamic_linear, params);
   stage.channel_step = int64_t{geometry.panel_vectors()} * geometry.lanes();
   Fingerprint key;
@@ -109,7 +114,7 @@ Candidates select_dynamic_linear(const Request& request) {
   for (const int64_t number :
        {stage.channel_step, int64_t{geometry.lanes()}, int64_t{geometry.weight_word}, steps})
     key.mix(number);
-  for (size_t i = 1; i < node->inputs.size(); ++i) key.mix(node.input(i)->fingerprint);
+  for (size_t i = 1; i < 4; ++i) key.mix(node.input(i)->fingerprint);
   const int64_t output_bytes = 4 + groups * (steps * geometry.int8_depth() + 8);
   stage.packing =
       Packing{key, static_cast<size_t>(round_up(stage.out.channels, geometry.lanes()) * output_bytes),

@@ -1,0 +1,203 @@
+"""Files that are damaged, unsupported or out to do harm. They are written here, field by field."""
+
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.command import refusal, report, sprat
+
+DATA = Path(__file__).parent / "data"
+FLOAT, STRING = 1, 8
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def field(number, value):
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    data = value.encode() if isinstance(value, str) else value
+    return varint(number << 3 | 2) + varint(len(data)) + data
+
+
+def fields(number, values):
+    return b"".join(field(number, value) for value in values)
+
+
+def node(operator, inputs, outputs, extra=b""):
+    return fields(1, inputs) + fields(2, outputs) + field(4, operator) + extra
+
+
+def value_info(name, element_type=FLOAT):
+    return field(1, name) + field(2, field(1, field(1, element_type) + field(2, field(1, field(1, 2)))))
+
+
+def model(*nodes, initializers=(), opset=17, functions=(), element_type=FLOAT):
+    """From float[2] x to float[2] y."""
+    graph = fields(1, nodes) + fields(5, initializers)
+    graph += field(11, value_info("x", element_type)) + field(12, value_info("y", element_type))
+    return field(1, 8) + field(7, graph) + field(8, field(2, opset)) + fields(25, functions)
+
+
+def written(folder, data):
+    folder.mkdir(exist_ok=True)
+    (folder / "model.bin").write_bytes(data)
+    return folder / "model.bin"
+
+
+def result_of(path, folder, *flags):
+    sprat("run", path, "-i", "1,-2", "-o", folder, *flags)
+    return np.load(folder / "output0.npy").tolist()
+
+
+def adding_external(location, **entries):
+    entries = [
+        field(1, key) + field(2, str(value)) for key, value in {"location": location, **entries}.items()
+    ]
+    tensor = field(1, 2) + field(2, FLOAT) + field(8, "w") + fields(13, entries) + field(14, 1)
+    return model(node("Add", ["x", "w"], ["y"]), initializers=[tensor])
+
+
+WEIGHTS = np.float32([10, 20]).tobytes()
+
+
+def test_external_data_at_any_offset_in_any_subfolder(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts" / "w.data").write_bytes(b"odd" + WEIGHTS + b"rest")
+    (tmp_path / "alias").symlink_to("parts")
+    for location in ("parts/w.data", "./alias/w.data"):
+        assert result_of(written(tmp_path, adding_external(location, offset=3, length=8)), tmp_path) == [
+            11,
+            18,
+        ]
+
+
+@pytest.mark.parametrize(
+    "location", ["../secret", "parts/../../secret", "{}/secret", "link", "folder/secret", "sibling/secret"]
+)
+def test_external_data_never_leaves_the_folder(location, tmp_path):
+    inside = tmp_path / "model"
+    path = written(inside, adding_external(location.format(tmp_path)))
+    (tmp_path / "model2").mkdir()
+    for secret in (tmp_path / "secret", tmp_path / "model2" / "secret"):
+        secret.write_bytes(WEIGHTS)
+    (inside / "parts").mkdir()
+    (inside / "link").symlink_to("../secret")
+    (inside / "folder").symlink_to(tmp_path)
+    (inside / "sibling").symlink_to(tmp_path / "model2")
+    assert "out of the model's folder" in refusal("run", path, "-i", "1,-2")["message"]
+
+
+@pytest.mark.parametrize(
+    "entries", [{"offset": 4}, {"length": 4}, {"length": 2**63}, {"offset": -1}, {"offset": "0x"}]
+)
+def test_external_data_must_fit(entries, tmp_path):
+    (tmp_path / "w.data").write_bytes(WEIGHTS)
+    assert (
+        refusal("run", written(tmp_path, adding_external("w.data", **entries)), "-i", "1,-2")["code"]
+        == "invalid_model"
+    )
+
+
+def test_missing_external_data_is_named_and_can_be_given(tmp_path):
+    path = written(tmp_path, adding_external("w.data"))
+    assert report("inspect", path)["runnable"] is False
+    error = refusal("run", path, "-i", "1,-2")
+    assert error["code"] == "not_found"
+    assert "w.data" in error["message"]
+    (tmp_path / "renamed").write_bytes(WEIGHTS)
+    assert result_of(path, tmp_path, "--data", tmp_path / "renamed") == [11, 18]
+
+
+def test_everything_unsupported_is_listed_at_once(tmp_path):
+    nodes = [
+        node("Det", ["x"], ["a"]),
+        node("Magic", ["a"], ["b"], field(7, "com.example")),
+        node("Relu", ["b"], ["c"], field(5, field(1, "novelty") + field(3, 1))),
+        node("Abs", ["c", "c"], ["y"]),
+    ]
+    error = refusal("run", written(tmp_path, model(*nodes, element_type=STRING)), "-i", "1,2")
+    assert error["code"] == "unsupported"
+    for words in ("Det", "com.example.Magic", "Relu with attribute 'novelty'", "Abs with 2 inputs", "string"):
+        assert words in error["message"]
+
+
+def test_a_newer_opset_and_unsorted_nodes_run(tmp_path):
+    nodes = [node("Neg", ["a"], ["y"]), node("Relu", ["x"], ["a"])]
+    assert result_of(written(tmp_path, model(*nodes, opset=99)), tmp_path) == [-1, 0]
+
+
+def function(name, *nodes):
+    return field(1, name) + field(4, "a") + field(5, "b") + fields(7, nodes)
+
+
+def subgraph(name, graph):
+    return field(5, field(1, name) + field(6, graph))
+
+
+def nested(depth):
+    inner = b""
+    for _ in range(depth):
+        inner = subgraph("then_branch", field(1, node("If", [], [], inner)))
+    return model(node("If", ["x"], ["y"], inner))
+
+
+DOUBLING = [
+    function(f"f{i}", node(f"f{i + 1}", ["a"], ["c"]), node(f"f{i + 1}", ["c"], ["b"])) for i in range(40)
+]
+FOREVER = subgraph(
+    "body", fields(11, map(value_info, ["turn", "on", "a"])) + fields(12, map(value_info, ["on", "a"]))
+)
+HARMFUL = {
+    "cycle": model(node("Relu", ["y"], ["a"]), node("Relu", ["a"], ["y"])),
+    "defined twice": model(node("Relu", ["x"], ["y"]), node("Abs", ["x"], ["y"])),
+    "nothing defines": model(node("Relu", ["ghost"], ["y"])),
+    "subgraphs are nested": nested(200),
+    "functions are nested": model(
+        node("f", ["x"], ["y"]), functions=[function("f", node("f", ["a"], ["b"]))]
+    ),
+    "functions spelled out": model(
+        node("f0", ["x"], ["y"]), functions=[*DOUBLING, function("f40", node("Identity", ["a"], ["b"]))]
+    ),
+    "nodes": model(node("Loop", ["", "", "x"], ["y"], FOREVER)),
+    "elements": model(
+        node("Add", ["x", "w"], ["y"]),
+        initializers=[fields(1, [2**40, 2**40]) + field(2, FLOAT) + field(8, "w")],
+    ),
+    "opset 6": model(node("Relu", ["x"], ["y"]), opset=6),
+}
+
+
+@pytest.mark.parametrize("cause", HARMFUL)
+def test_harmful_files_are_refused(cause, tmp_path):
+    assert (
+        cause in report("run", written(tmp_path, HARMFUL[cause]), "-i", "1,-2", status=1)["error"]["message"]
+    )
+
+
+def test_a_file_that_is_cut_off_says_so(tmp_path):
+    whole = (DATA / "int8_io.onnx").read_bytes()
+    # What follows the first opset is optional.
+    for size in range(3, whole.index(b"com.microsoft") - 4, 7):
+        assert (
+            "cut off" in report("inspect", written(tmp_path, whole[:size]), status=1)["error"]["message"]
+        ), size
+
+
+@pytest.mark.parametrize(
+    "name", ["control", "images", "fusions", "network_qoperator_u8s8", "caffe2/small_model"]
+)
+def test_damaged_files_give_an_error_or_a_result(name, tmp_path):
+    whole = (DATA / f"{name}.onnx").read_bytes()
+    shapes = {"control": "3", "images": "1x4x6x6", "network_qoperator_u8s8": "1x3x8x8"}
+    flags = ["--shape", shapes[name]] if name in shapes else []
+    draw = random.Random(0)
+    for _ in range(40):
+        damaged = bytearray(whole)
+        damaged[draw.randrange(min(len(whole), 2500))] ^= 1 << draw.randrange(8)
+        result = sprat("inspect", written(tmp_path, damaged), *flags, "--json", status=None)
+        assert result.returncode in (0, 1, 2), result.stderr
+        assert '"internal"' not in result.stdout, result.stdout
