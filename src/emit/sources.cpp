@@ -60,8 +60,8 @@ add_library({stem} STATIC {stem}.cpp)
 target_include_directories({stem} INTERFACE "${{CMAKE_CURRENT_SOURCE_DIR}}")
 set_target_properties({stem} PROPERTIES CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_SCAN_FOR_MODULES OFF)
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
-  target_compile_options({stem} PRIVATE -O2 -fno-fast-math -ffp-contract=off -fno-math-errno -fno-exceptions
-                         -fno-rtti -ffunction-sections -fdata-sections)
+  target_compile_options({stem} PRIVATE -O2 -fomit-frame-pointer -fno-fast-math -ffp-contract=off
+                         -fno-math-errno -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections)
 endif()
 )";
 

@@ -45,12 +45,8 @@ bool is_readable(std::string_view text) {
 
 DelegateInfo describe_delegate(const Delegate& delegate) {
   DelegateInfo info = {delegate.backend, delegate.payload.size()};
-  if (delegate.xnnpack) {
-    int nodes = 0;
-    for (const auto& [name, count] : delegate.xnnpack->operators()) nodes += count;
-    info.details.emplace_back("nodes", std::to_string(nodes));
-    return info;
-  }
+  // Its nodes count among the method's operators.
+  if (delegate.xnnpack) return info;
   info.details.emplace_back("runs on", hardware_of(delegate.backend));
   constexpr size_t longest_spec = 1024;
   for (const auto& [key, value] : delegate.specs) {

@@ -4,14 +4,15 @@
 #include "kernels/cortex_m/params.h"
 #include "kernels/work.h"
 
-#if defined(__GNUC__) && defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2)
+// Without optimisation the compiler has too few registers for the assembly, and plain C++ takes its place.
+#if defined(__OPTIMIZE__) && defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2)
 #define SPRAT_HELIUM 1
 #include <arm_mve.h>
 #else
 #define SPRAT_HELIUM 0
 #endif
 
-#if defined(__GNUC__) && defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
+#if defined(__OPTIMIZE__) && defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
 #define SPRAT_DSP 1
 #else
 #define SPRAT_DSP 0

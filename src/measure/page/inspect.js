@@ -38,8 +38,15 @@ function arenaCard(plan, explorer) {
 function inspectView(report) {
   const {plan} = report;
   const explorer = plan && new GraphExplorer(plan);
-  const delegate = ({backend, bytes: size, details}) =>
-    [[backend, bytes(size)], ...Object.entries(details).map((pair) => Object.assign(pair, {kind: "minor"}))];
+  // A model can have hundreds of delegates of one backend. Those that tell the same share a row.
+  const delegates = new Map();
+  for (const part of report.delegates) {
+    const key = JSON.stringify([part.backend, part.details]);
+    const {count, size} = delegates.get(key) ?? {count: 0, size: 0};
+    delegates.set(key, {...part, count: count + 1, size: size + part.bytes});
+  }
+  const delegate = ({backend, count, size, details}) =>
+    [[backend, `${plural(count, "part")}, ${bytes(size)}`], ...Object.entries(details).map((pair) => Object.assign(pair, {kind: "minor"}))];
   return [
     header("inspect", fileName(report.model), report.format, bytes(report.file_bytes), `method ${report.method}`,
       plan && `planned for ${report.isa} and ${plural(report.threads, "thread")}`),
@@ -59,6 +66,6 @@ function inspectView(report) {
     el("div", "columns",
       card("Operators in the file",
         table([["", "wraps"], ["", "right"]], Object.entries(report.operators).map(([name, uses]) => [name, `${uses}`]))),
-      report.delegates.length > 0 && card("Delegates", table([[""], ["", "wraps"]], report.delegates.flatMap(delegate)))),
+      report.delegates.length > 0 && card("Delegates", table([[""], ["", "wraps"]], [...delegates.values()].flatMap(delegate)))),
   ];
 }
