@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(sprat VERSION 0.1.0 LANGUAGES CXX)
 
 option(SPRAT_BUILD_CLI "Build the sprat command and its measuring library" ${PROJECT_IS_TOP_LEVEL})
+option(SPRAT_TORCHSCRIPT "Read TorchScript files, which needs zlib" ON)
 option(SPRAT_BUILD_TESTS "Build the tests and the kernel benchmark" OFF)
 option(SPRAT_WERROR "Treat warnings as errors" OFF)
 

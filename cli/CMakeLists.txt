@@ -1,7 +1,7 @@
 add_executable(sprat_cli
   console.cpp embed_command.cpp files.cpp fit_input.cpp image.cpp inputs.cpp inspect_command.cpp json.cpp main.cpp npy.cpp
   npz.cpp options.cpp parse.cpp preprocess.cpp run_command.cpp run_report.cpp stb_image.cpp
-  timing_commands.cpp)
+  timing_commands.cpp ../src/zip/zip.cpp)
 set_target_properties(sprat_cli PROPERTIES OUTPUT_NAME sprat)
 target_compile_definitions(sprat_cli PRIVATE SPRAT_VERSION="${PROJECT_VERSION}")
 target_include_directories(sprat_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})

@@ -5,6 +5,7 @@
 #include "console.h"
 #include "failure.h"
 #include "parse.h"
+#include "sprat/open_inputs.h"
 
 namespace sprat::cli {
 namespace {
@@ -91,6 +92,8 @@ Tensor spread(const std::vector<T>& numbers, const Shape& shape) {
 }  // namespace
 
 Tensor fit_array(const Tensor& array, const TensorInfo& input) {
+  // NumPy's default is float64, and PyTorch's float32.
+  if (is_undeclared(input)) return array.dtype() == DType::float64 ? take(array.to(DType::float32)) : array;
   const Shape shape = fit_shape(array.shape(), input);
   const auto typed = std::make_shared<Tensor>(fit_dtype(array, input));
   return Tensor::borrow(typed->dtype(), shape, typed->data(), typed);

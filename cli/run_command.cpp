@@ -60,12 +60,12 @@ OutputCheck check_output(const Tensor& output, const Tensor& expected, const Ten
     const double steps = std::round(100 * closeness.max_difference() / *step) / 100;
     return {OutputCheck::Unit::steps, steps, tolerance.value_or(1)};
   }
-  if (!is_float(info.dtype))
+  if (!is_float(output.dtype()))
     return {OutputCheck::Unit::absolute, closeness.max_difference(), tolerance.value_or(0)};
   // Half precision cannot hold 1e-4.
-  const double usual = info.dtype == DType::float16    ? 2e-3
-                       : info.dtype == DType::bfloat16 ? 2e-2
-                                                       : default_relative_tolerance;
+  const double usual = output.dtype() == DType::float16    ? 2e-3
+                       : output.dtype() == DType::bfloat16 ? 2e-2
+                                                           : default_relative_tolerance;
   return {OutputCheck::Unit::relative, closeness.relative_error(), tolerance.value_or(usual)};
 }
 

@@ -2,6 +2,7 @@
 
 #include "api/model_impl.h"
 #include "base/failure.h"
+#include "sprat/open_inputs.h"
 
 namespace sprat {
 namespace {
@@ -47,6 +48,16 @@ const ModelInfo& Model::info() const { return impl_->imported.info; }
 
 Result<const MethodInfo*> Model::method(std::string_view name) const {
   return guarded(info().source, [&] { return &info().methods[impl_->method_index(name)]; });
+}
+
+std::vector<Shape> default_shapes(const Model& model, const MethodInfo& method) {
+  const auto& examples = Model::Impl::of(model).imported.example_shapes;
+  const auto index = static_cast<size_t>(&method - model.info().methods.data());
+  if (index < examples.size() && !examples[index].empty()) return examples[index];
+  std::vector<Shape> shapes;
+  for (const TensorInfo& input : method.inputs)
+    shapes.push_back(is_undeclared(input) ? Shape{-1} : input.shape);
+  return shapes;
 }
 
 size_t Model::Impl::method_index(std::string_view name) const {

@@ -11,6 +11,9 @@ struct Model::Impl {
   ImportedModel imported;
   WeightCache weights;
 
+  // For the parts of the engine that work on a whole model.
+  static Impl& of(const Model& model) { return *model.impl_; }
+
   // Fails, listing the methods, if there is no such method.
   size_t method_index(std::string_view name) const;
 };

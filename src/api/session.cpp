@@ -34,15 +34,17 @@ Target target_for(const SessionOptions& options) {
           cpu.l2_bytes};
 }
 
+TensorType type_of(const Tensor& tensor) { return {tensor.dtype(), tensor.shape()}; }
+
 void leave_states_alone(Graph& graph) {
   for (State& state : graph.states) state.after = {};
 }
 
-// What a plan is good for: a method, its input shapes, and the values that its shapes and branches depended
+// What a plan is good for: a method, its inputs' types, and the values that its shapes and branches depended
 // on.
 struct PlanKey {
   size_t method = 0;
-  std::vector<Shape> shapes;
+  std::vector<TensorType> types;
   std::vector<Bytes> observed;
 };
 
@@ -66,8 +68,7 @@ struct Session::Impl {
   // The method's graph as imported. If `partial` is set, it ends at a value that must be observed.
   std::unique_ptr<Graph> trace(const PlanKey& key, bool& partial) const {
     auto graph = std::make_unique<Graph>(model->request.limits, key.observed);
-    const MethodInfo& method = model->imported.info.methods[key.method];
-    for (size_t i = 0; i < key.shapes.size(); ++i) graph->input({method.inputs[i].dtype, key.shapes[i]});
+    for (const TensorType& type : key.types) graph->input(type);
     try {
       model->imported.tracers[key.method](*graph);
     } catch (const NeedsValue& needs) {
@@ -95,8 +96,7 @@ struct Session::Impl {
   CachedPlan& find_or_plan(size_t method, std::span<const Tensor> inputs,
                            const std::vector<Bytes>& observed) {
     const auto found = std::ranges::find_if(plans, [&](const CachedPlan& cached) {
-      return cached.key.method == method &&
-             std::ranges::equal(cached.key.shapes, inputs, {}, {}, &Tensor::shape) &&
+      return cached.key.method == method && std::ranges::equal(cached.key.types, inputs, {}, {}, type_of) &&
              std::ranges::equal(cached.key.observed, observed, {}, &Bytes::text, &Bytes::text);
     });
     if (found != plans.end()) {
@@ -104,7 +104,7 @@ struct Session::Impl {
       return plans.front();
     }
     CachedPlan fresh = {.key = {method, {}, observed}};
-    for (const Tensor& input : inputs) fresh.key.shapes.push_back(input.shape());
+    for (const Tensor& input : inputs) fresh.key.types.push_back(type_of(input));
     const std::unique_ptr<Graph> graph = trace(fresh.key, fresh.partial);
     run_passes(*graph);
     fresh.loaded = plan(*graph);

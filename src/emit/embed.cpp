@@ -8,6 +8,7 @@
 #include "emit/files.h"
 #include "emit/int8_io.h"
 #include "passes/optimize.h"
+#include "sprat/open_inputs.h"
 
 namespace sprat {
 namespace {
@@ -25,7 +26,8 @@ std::string name_for(const ModelInfo& model, const EmbedOptions& options) {
 }
 
 void require_fixed_shape(const TensorInfo& tensor) {
-  if (std::ranges::all_of(tensor.shape, [](int64_t dim) { return dim >= 0; })) return;
+  if (!is_undeclared(tensor) && std::ranges::all_of(tensor.shape, [](int64_t dim) { return dim >= 0; }))
+    return;
   fail(Code::invalid_option,
        "'{}' has the open shape {}, and firmware needs a fixed one. Give it with --shape",
        printable(tensor.name), tensor.shape);
@@ -40,6 +42,7 @@ class Embedder {
         options_(options),
         method_index_(model_.method_index(options.method)),
         method_(model.info().methods[method_index_]),
+        default_shapes_(default_shapes(model, method_)),
         firmware_{.name = name_for(model.info(), options)} {}
 
   Firmware run() {
@@ -77,8 +80,12 @@ class Embedder {
       if (!shapes.empty()) {
         check_input_shape(input, shapes[i]);
         input.shape = shapes[i];
+        input.dynamic = false;
       } else if (input.dynamic) {
-        warn(input, fmt::format("is fixed at its largest shape, {}", input.shape));
+        input.shape = default_shapes_[i];
+        warn(input,
+             fmt::format("is fixed at its {} shape, {}",
+                         input.shape == method_.inputs[i].shape ? "largest" : "example's", input.shape));
       }
       require_fixed_shape(input);
       input.dynamic = false;
@@ -151,6 +158,7 @@ class Embedder {
   const EmbedOptions& options_;
   size_t method_index_;
   const MethodInfo& method_;
+  std::vector<Shape> default_shapes_;
   Firmware firmware_;
 };
 

@@ -6,6 +6,7 @@
 #include "base/failure.h"
 #include "import/onnx/onnx.h"
 #include "import/pte/pte.h"
+#include "import/torchscript/torchscript.h"
 
 namespace sprat {
 namespace {
@@ -42,9 +43,9 @@ constexpr Signature other_files[] = {
     {8, "WEBP", an_image},
     {0, "\x93NUMPY", an_array},
     {0, "PK\x03\x04",
-     "this is a zip archive, such as a TorchScript file, a torch.save checkpoint, a .pt2 or an .npz. This "
-     "version "
-     "of sprat reads only .pte files; export the model with torch.export and ExecuTorch"},
+     "this is a zip archive, such as a TorchScript file, and this build of sprat leaves TorchScript out"},
+    {4, "PTMF",
+     "this is a PyTorch Mobile file in the FlatBuffers format. Save it again without _use_flatbuffer"},
     {0, "\x1f\x8b", compressed},
     {0, "\x28\xb5\x2f\xfd", compressed},
     {0, "\xfd\x37zXZ", compressed},
@@ -118,6 +119,9 @@ ImportedModel import_model(const ImportRequest& request) {
   if (has(file, 4, "ET12")) return pte::import_program(request);
   if (has(file, 4, "BP08")) return pte::import_bundle(request);
   if (is_onnx(file)) return onnx::import_file(request);
+#ifdef SPRAT_TORCHSCRIPT
+  if (has(file, 0, "PK\x03\x04")) return torchscript::import_archive(request);
+#endif
   explain(file);
 }
 

@@ -20,6 +20,8 @@ using Tracer = std::function<void(Graph&)>;
 struct ImportedModel {
   ModelInfo info;               // The caller fills in `source` and `file_bytes`.
   std::vector<Tracer> tracers;  // One for each method; never called for a method with a blocker.
+  // By method, the shapes that its inputs had when it was exported. Either level may be empty.
+  std::vector<std::vector<Shape>> example_shapes;
 };
 
 struct ImportRequest {

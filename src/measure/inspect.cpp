@@ -4,9 +4,18 @@
 
 #include "base/failure.h"
 #include "measure/findings.h"
+#include "sprat/open_inputs.h"
 
 namespace sprat::measure {
 namespace {
+
+// Shows what the plan has found for outputs that the file does not declare.
+void add_output_types(const GraphInfo& graph, std::vector<TensorInfo>& outputs) {
+  for (size_t i = 0; i < std::min(outputs.size(), graph.outputs.size()); ++i) {
+    const NodeInfo& node = graph.nodes[graph.outputs[i]];
+    if (is_undeclared(outputs[i])) outputs[i] = {outputs[i].name, node.dtype, node.shape};
+  }
+}
 
 void add_plan(Subject& subject, Inspection& result) {
   const std::vector<Shape> shapes = unwrap(input_shapes(subject));
@@ -27,6 +36,7 @@ void add_plan(Subject& subject, Inspection& result) {
   }
   if (plan) {
     result.plan = *std::move(plan);
+    add_output_types(result.plan->imported, result.method.outputs);
   } else if (plan.error().code != Code::invalid_input) {
     result.blocker = plan.error();
   } else if (subject.options().shapes.empty()) {

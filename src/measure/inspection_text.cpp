@@ -4,6 +4,7 @@
 #include "base/failure.h"
 #include "measure/text.h"
 #include "sprat/measure/report.h"
+#include "sprat/open_inputs.h"
 
 namespace sprat::measure {
 namespace {
@@ -36,6 +37,10 @@ std::string quantization_text(const TensorInfo& info) {
 std::string tensors_text(std::string_view heading, const std::vector<TensorInfo>& tensors) {
   std::string text = fmt::format("\n{}\n{}", heading, tensors.empty() ? "  none\n" : "");
   for (const TensorInfo& info : tensors) {
+    if (is_undeclared(info)) {
+      text += fmt::format("  {}  (the file gives no type or shape)\n", printable(info.name));
+      continue;
+    }
     const bool bounded = info.dynamic && std::count(info.shape.begin(), info.shape.end(), -1) == 0;
     text += fmt::format("  {}  {}  {}{}\n", printable(info.name), info.dtype, bounded ? "up to " : "",
                         info.shape);

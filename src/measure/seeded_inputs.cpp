@@ -4,6 +4,7 @@
 #include "base/failure.h"
 #include "measure/graph_facts.h"
 #include "sprat/measure/subject.h"
+#include "sprat/open_inputs.h"
 
 namespace sprat::measure {
 namespace {
@@ -109,8 +110,7 @@ size_t chosen_input(const Subject& subject, const ShapeChoice& choice, size_t& n
 
 Result<std::vector<Shape>> input_shapes(const Subject& subject) {
   return guarded(subject.path().string(), [&] {
-    std::vector<Shape> shapes;
-    for (const TensorInfo& info : subject.method().inputs) shapes.push_back(info.shape);
+    std::vector<Shape> shapes = default_shapes(subject.model(), subject.method());
     size_t next_dynamic = 0;
     for (const ShapeChoice& choice : subject.options().shapes) {
       shapes[chosen_input(subject, choice, next_dynamic)] = choice.shape;

@@ -16,8 +16,6 @@ TEST(OtherFiles, AreNamedForWhatTheyAre) {
       {"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"sv, "image"},
       {"\xff\xd8\xff\xe0\0\x10JFIF"sv, "image"},
       {"\x93NUMPY\x01\0v\0{'descr': '<f4'"sv, "NumPy"},
-      {"PK\x03\x04\0\0\x08\x08\0\0"sv, "zip"},
-
       {"\x1f\x8b\x08\0\0\0\0\0"sv, "Unpack"},
       {"\x1c\0\0\0TFL3\0\0"sv, "TensorFlow Lite"},
       {"\x40\0\0\0\0\0\0\0{\"weight\":"sv, "safetensors"},

@@ -1,0 +1,117 @@
+#include "import/torchscript/datum.h"
+
+#include "base/failure.h"
+
+namespace sprat::torchscript {
+namespace {
+
+constexpr size_t steps_per_node = 8;
+constexpr size_t steps_per_allocation = 4;
+constexpr int deepest_nesting = 16;
+
+void check_nesting(int depth) {
+  if (depth > deepest_nesting)
+    fail(Code::limit_exceeded, "lists nest deeper than {} levels", deepest_nesting);
+}
+
+template <class T>
+T& needed(T* pointer, const char* kind) {
+  require(pointer != nullptr, "a value is not {}", kind);
+  return *pointer;
+}
+
+}  // namespace
+
+bool Datum::is(const Datum& other) const {
+  if (held_.index() != other.held_.index() || unknown() != nullptr) return false;
+  if (text() != nullptr) return *text() == *other.text();
+  if (global() != nullptr) return *global()->name == *other.global()->name;
+  if (scalar() == nullptr)
+    return tensor() == other.tensor() && collection() == other.collection() && object() == other.object();
+  if (is_none() || other.is_none()) return is_none() && other.is_none();
+  const bool reals = is_float(scalar()->dtype()) || is_float(other.scalar()->dtype());
+  return reals ? scalar()->real() == other.scalar()->real() : integer() == other.integer();
+}
+
+int64_t Datum::integer() const { return needed(scalar(), "a number").integer(); }
+const std::string& Datum::as_text() const { return needed(text(), "a string"); }
+Tensor& Datum::as_tensor() const { return needed(tensor(), "a tensor"); }
+Collection& Datum::as_collection() const { return needed(collection(), "a list, a tuple or a dict"); }
+
+Datum& Collection::at(int64_t position) {
+  const int64_t size = std::ssize(items);
+  require(position >= -size && position < size, "a list of {} has no item {}", size, position);
+  return items[static_cast<size_t>(position < 0 ? position + size : position)];
+}
+
+Heap::Heap(Graph& target)
+    : graph(target),
+      steps_left_(std::min(target.limits().max_nodes, SIZE_MAX / steps_per_node) * steps_per_node) {}
+
+void Heap::spend(size_t steps) {
+  if (steps > steps_left_) {
+    steps_left_ = 0;
+    fail(Code::limit_exceeded, "the code runs for more than {} steps for each of {} nodes, the limit",
+         steps_per_node, graph.limits().max_nodes);
+  }
+  steps_left_ -= steps;
+}
+
+const std::string* Heap::text(std::string text) {
+  spend(1 + text.size() / 32);
+  return &texts_.emplace_back(std::move(text));
+}
+
+Tensor* Heap::tensor(Value value) {
+  spend(steps_per_allocation);
+  return &tensors_.emplace_back(value);
+}
+
+Object* Heap::object(const std::string* type) {
+  spend(steps_per_allocation);
+  return &objects_.emplace_back(Object{type});
+}
+
+Collection* Heap::collection(Collection::Kind kind, std::vector<Datum> items) {
+  spend(steps_per_allocation + items.size());
+  return &collections_.emplace_back(Collection{kind, std::move(items)});
+}
+
+bool Heap::equal(const Datum& a, const Datum& b, int depth) {
+  spend(1 + (a.text() == nullptr ? 0 : a.text()->size() / 256));
+  check_nesting(depth);
+  if (a.collection() == nullptr || b.collection() == nullptr) return a.is(b);
+  const auto same = [&](const Datum& left, const Datum& right) { return equal(left, right, depth + 1); };
+  return std::ranges::equal(a.collection()->items, b.collection()->items, same) &&
+         std::ranges::equal(a.collection()->keys, b.collection()->keys, same);
+}
+
+size_t Heap::position_of(const Datum& key, const std::vector<Datum>& keys) {
+  size_t position = 0;
+  while (position < keys.size() && !equal(keys[position], key)) ++position;
+  return position;
+}
+
+void Heap::set_item(Collection& dict, const Datum& key, const Datum& value) {
+  require(dict.kind == Collection::Kind::dict, "a value is not a dict");
+  const size_t position = position_of(key, dict.keys);
+  if (position == dict.keys.size()) {
+    dict.keys.push_back(key);
+    dict.items.emplace_back();
+  }
+  dict.items[position] = value;
+}
+
+Item Heap::item_of(const Datum& datum, int depth) {
+  spend(1 + (datum.text() == nullptr ? 0 : datum.text()->size() / 32));
+  check_nesting(depth);
+  if (datum.scalar() != nullptr) return *datum.scalar();
+  if (datum.text() != nullptr) return *datum.text();
+  if (datum.tensor() != nullptr) return datum.tensor()->read();
+  if (datum.object() != nullptr && datum.object()->state) return item_of(*datum.object()->state, depth + 1);
+  Item::List items;
+  for (const Datum& each : datum.as_collection().items) items.push_back(item_of(each, depth + 1));
+  return items;
+}
+
+}  // namespace sprat::torchscript

@@ -1,0 +1,232 @@
+// Hands a call's arguments to its lowering, and makes Tensors of the results.
+#include "import/torchscript/operators.h"
+
+namespace sprat::torchscript {
+namespace {
+
+using Layout = Tensor::Layout;
+using Index = std::map<std::string, const Entry*, std::less<>>;
+
+const Index& index() {
+  static const Index by_name = [] {
+    Index made;
+    for (const auto family : {layer_entries(), sequence_entries(), image_entries(), math_entries(),
+                              shape_entries(), quantized_entries()}) {
+      for (const Entry& known : family) {
+        for (const std::string_view name : words_of(known.names))
+          made[fmt::format("{}{}", name.find(':') == std::string_view::npos ? "aten::" : "", name)] = &known;
+      }
+    }
+    return made;
+  }();
+  return by_name;
+}
+
+bool is_in_place(std::string_view name) { return name.ends_with('_') && !name.ends_with("__"); }
+
+std::string_view plain_name(std::string_view name) {
+  return name.substr(0, name.size() - (is_in_place(name) ? 1 : 0));
+}
+
+const Entry* find(std::string_view name) {
+  const auto found = index().find(plain_name(name));
+  return found == index().end() ? nullptr : found->second;
+}
+
+Item lower(Item (*lowering)(Arguments&), Graph& graph, const Item::List& items, std::optional<DType> dtype) {
+  Arguments args(graph, items.size(), [&](size_t i) { return items[i]; });
+  args.result_dtype = dtype;
+  return lowering(args);
+}
+
+class Application {
+ public:
+  Application(Heap& heap, std::string_view name, std::span<const Datum> args)
+      : heap_(heap), name_(name), known_(*find(name)) {
+    for (const Datum& each : args) {
+      note_tensor(each);
+      if (each.collection() != nullptr && !each.collection()->items.empty())
+        note_tensor(each.collection()->items[0]);
+      items_.push_back(heap.item_of(each));
+    }
+    if (!args.empty()) self_ = args[0].tensor();
+    if (!codes_ || (known_.result != Yields::quantized && name != "aten::int_repr")) return;
+    // The lowering finds the operand's dtype, and where it needs them its codes, under a dequantize.
+    dtype_ = codes_->dtype;
+    if (self_ != nullptr && !self_->read().is(ops::dequantize_op))
+      items_[0] = rounded_to(*codes_, self_->read());
+  }
+
+  void add_keyword(std::string_view keyword, const Datum& value) {
+    const std::vector<std::string_view> parameters = words_of(known_.keywords);
+    const auto position = static_cast<size_t>(std::ranges::find(parameters, keyword) - parameters.begin());
+    constexpr std::string_view placements[] = {"layout",       "device",        "pin_memory",
+                                               "non_blocking", "requires_grad", "implicit"};
+    if (position < parameters.size()) {
+      items_.resize(std::max(items_.size(), position + 1));
+      items_[position] = heap_.item_of(value);
+    } else if (value.is_none() || std::ranges::count(placements, keyword) != 0) {
+      return;
+    } else if (keyword == "dtype") {
+      dtype_ = aten::checked_dtype(value.integer());
+    } else if (keyword == "memory_format") {
+      constexpr int64_t preserve_format = 1;
+      reformatted_ = value.integer() > preserve_format;
+    } else {
+      fail(Code::unsupported, "the argument '{}' is not supported", printable(keyword));
+    }
+  }
+
+  // What PyTorch's own upgraders do for files of these versions.
+  void keep_old_meaning(int version) {
+    if (version <= 4 && name_ == "aten::full" && !dtype_) dtype_ = DType::float32;
+    if (version <= 3 && plain_name(name_) == "aten::div" && items_.size() == 2 &&
+        !is_float(aten::result_type(items_)))
+      items_.emplace_back(std::string("trunc"));
+  }
+
+  Datum run() {
+    const Item result = lower(known_.lower, heap_.graph, items_, dtype_);
+    if (!is_in_place(name_)) return datum_of(result, {});
+    require(self_ != nullptr, "it has no tensor to write to");
+    const Value before = self_->read();
+    const Value after = ops::cast(result.tensor(), before.dtype());
+    if (after == before) return self_;
+    if (after.shape() != before.shape() || known_.result == Yields::view)
+      fail(Code::unsupported, "changing a tensor's shape in place is not supported");
+    if (self_->codes) self_->codes = codes_of_result(plain_name(name_), *self_->codes);
+    self_->write(self_->codes ? rounded_to(*self_->codes, after) : after);
+    return self_;
+  }
+
+ private:
+  void note_tensor(const Datum& datum) {
+    const Tensor* tensor = datum.tensor();
+    if (tensor == nullptr) return;
+    if (!std::exchange(has_tensor_, true)) codes_ = tensor->codes;
+    all_row_major_ &= tensor->layout == Layout::row_major;
+  }
+
+  // `position` is the result's among several.
+  Datum datum_of(const Item& result, std::optional<size_t> position) {
+    if (result.is_list()) {
+      Collection* list = heap_.collection(Collection::Kind::list);
+      for (const Item& each : result.list()) list->items.push_back(datum_of(each, list->items.size()));
+      return list;
+    }
+    if (!result.is_tensor()) return result;
+    const bool shares =
+        self_ != nullptr && known_.result != Yields::fresh && known_.result < Yields::quantized;
+    return shares ? sharing_tensor(result.tensor(), position) : fresh_tensor(result.tensor());
+  }
+
+  Tensor* fresh_tensor(Value value) {
+    std::optional<TensorType> codes;
+    if (known_.result == Yields::quantized && value.is(ops::dequantize_op)) {
+      codes = value.input(0).type();
+    } else if (codes_ && known_.result != Yields::real && value.dtype() == DType::float32) {
+      codes = codes_of_result(name_, *codes_);
+      value = rounded_to(*codes, value);
+    }
+    Tensor* tensor = heap_.tensor(value);
+    tensor->codes = codes;
+    // Results take after their operands, and quantized kernels prefer channels-last.
+    const bool row_major = all_row_major_ && !reformatted_ && !codes;
+    tensor->layout = row_major ? Layout::row_major : Layout::unknown;
+    return tensor;
+  }
+
+  Tensor* sharing_tensor(Value value, std::optional<size_t> position) {
+    const Value base = self_->read();
+    const Yields kind = known_.result;
+    const Layout layout = reformatted_ ? Layout::unknown : self_->layout;
+    if (kind == Yields::converted) {
+      if (value != base) return fresh_tensor(value);
+      // The flags of `to` are `non_blocking` and `copy`.
+      const auto is_set = [](const Item& each) {
+        return each.is_number() && each.dtype() == DType::boolean && each.equals(1);
+      };
+      if (!reformatted_ && std::ranges::none_of(items_, is_set)) return self_;
+    }
+    if (kind == Yields::contiguous && layout == Layout::row_major) return self_;
+
+    Tensor* tensor = heap_.tensor(value);
+    tensor->codes = self_->codes;
+    tensor->layout = kind == Yields::contiguous && !reformatted_ ? Layout::row_major : Layout::unknown;
+    if (kind == Yields::view || (kind == Yields::reshaped && layout == Layout::row_major)) {
+      const Value source = base.is(ops::view_op) ? base.input(0) : base;
+      const bool in_order =
+          value == base || value == source || (value.is(ops::view_op) && value.input(0) == source);
+      if (layout == Layout::row_major && in_order) tensor->layout = Layout::row_major;
+      if (layout == Layout::row_major && !in_order && value.is(ops::transpose_op))
+        tensor->layout = Layout::permuted;
+      heap_.spend(items_.size());
+      tensor->become_view(*self_, [lowering = known_.lower, items = items_, position](Value other) mutable {
+        items[0] = other;
+        const Item result = lower(lowering, other.graph(), items, {});
+        return (position ? result.list().at(*position) : result).tensor();
+      });
+    } else if (kind != Yields::contiguous || layout != Layout::permuted) {
+      tensor->perhaps_share(*self_);
+    }
+    return tensor;
+  }
+
+  Heap& heap_;
+  std::string_view name_;
+  const Entry& known_;
+  Item::List items_;
+  std::optional<DType> dtype_;
+  Tensor* self_ = nullptr;
+  std::optional<TensorType> codes_;  // Of the first tensor among the arguments.
+  bool has_tensor_ = false;
+  bool all_row_major_ = true;
+  bool reformatted_ = false;
+};
+
+}  // namespace
+
+bool is_supported(std::string_view name) { return find(name) != nullptr; }
+
+std::vector<std::string> operator_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, known] : index()) names.push_back(name);
+  return names;
+}
+
+Datum apply_operator(Heap& heap, std::string_view name, std::span<const Datum> args,
+                     std::span<const std::pair<std::string_view, Datum>> keywords, int version) {
+  Application application(heap, name, args);
+  for (const auto& [keyword, value] : keywords) application.add_keyword(keyword, value);
+  application.keep_old_meaning(version);
+  return application.run();
+}
+
+std::vector<std::string_view> words_of(std::string_view text) {
+  std::vector<std::string_view> words;
+  while (!text.empty()) {
+    words.push_back(text.substr(0, text.find(' ')));
+    text.remove_prefix(std::min(words.back().size() + 1, text.size()));
+  }
+  return words;
+}
+
+Item delegate(std::string_view name, Arguments& args) {
+  const aten::Operator* known = aten::find_operator(name);
+  if (known == nullptr) fail(Code::internal, "{} has no lowering", name);
+  return known->lower(args);
+}
+
+Item call(Graph& graph, std::string_view name, Item::List items, std::optional<DType> dtype) {
+  Arguments args(graph, items.size(), [&](size_t i) { return items[i]; });
+  args.result_dtype = dtype;
+  return delegate(name, args);
+}
+
+Item compose(Graph& graph, std::string_view name, Item::List args) {
+  return lower(index().at(fmt::format("aten::{}", name))->lower, graph, args, {});
+}
+
+Item list_of(const Shape& numbers) { return Item::List(numbers.begin(), numbers.end()); }
+
+}  // namespace sprat::torchscript

@@ -1,0 +1,99 @@
+"""Full-size TorchScript files from the current PyTorch."""
+
+import numpy as np
+import pytest
+import torch
+import torchvision
+import transformers
+from torch.ao import quantization
+from torch.utils._pytree import tree_leaves
+
+from tests.command import report
+from tools.photos import photo_batch
+from tools.zoo import Network, build, settle_batch_norms
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def check(script, inputs, folder):
+    model, case = folder / "model.pt", folder / "case.npz"
+    script.save(model)
+    with torch.no_grad():
+        outputs = tree_leaves(script(*inputs))
+    arrays = {f"input{i}": value.numpy() for i, value in enumerate(inputs)}
+    np.savez(case, **arrays, **{f"output{i}": value.numpy() for i, value in enumerate(outputs)})
+    report("run", model, "-i", case, "--expect", case)
+    return str(report("profile", model, "-i", case, "--runs", 1, "--warmup", 0)["steps"])
+
+
+def photo(size):
+    return torch.from_numpy(photo_batch(size, 1))
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+def test_traced_resnets(name, tmp_path):
+    script = torch.jit.trace(build(Network(name))[0], photo(224), check_trace=False)
+    assert "layer3.1.conv2" in check(script, [photo(224)], tmp_path)
+
+
+@pytest.mark.parametrize("way", ["traced", "scripted"])
+def test_quantized_mobilenet(way, tmp_path):
+    torch.manual_seed(0)
+    torch.backends.quantized.engine = "qnnpack"
+    model, batch = torchvision.models.quantization.mobilenet_v2(), torch.from_numpy(photo_batch(224, 4))
+    settle_batch_norms(model, batch)
+    model.fuse_model()
+    model.qconfig = quantization.default_qconfig
+    quantization.prepare(model, inplace=True)(batch)
+    quantization.convert(model, inplace=True)
+    script = (
+        torch.jit.script(model)
+        if way == "scripted"
+        else torch.jit.trace(model, photo(224), check_trace=False)
+    )
+    assert "features.17.conv.2" in check(script, [photo(224)], tmp_path)
+    assert report("inspect", tmp_path / "model.pt", "--shape", "1x3x224x224")["precision"] == "int8"
+
+
+FAMILIES = {
+    "mobilenet_v3_small": torchvision.models.mobilenet_v3_small,
+    "shufflenet": torchvision.models.shufflenet_v2_x0_5,
+    "squeezenet": torchvision.models.squeezenet1_1,
+    "densenet": lambda: torchvision.models.DenseNet(8, (2, 2), 16),
+    "convnext": lambda: torchvision.models.ConvNeXt([torchvision.models.convnext.CNBlockConfig(16, None, 2)]),
+    "vit": lambda: torchvision.models.VisionTransformer(64, 16, 2, 2, 16, 32),
+    "swin": lambda: torchvision.models.SwinTransformer([4, 4], 16, [2, 2], [2, 2], [7, 7]),
+    "lraspp": lambda: torchvision.models.segmentation.lraspp_mobilenet_v3_large(weights_backbone=None),
+}
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("way", ["traced", "scripted"])
+def test_families(name, way, tmp_path):
+    torch.manual_seed(0)
+    model = FAMILIES[name]()
+    settle_batch_norms(model, torch.from_numpy(photo_batch(64, 4)))
+    if name == "vit":
+        torch.nn.init.normal_(model.heads.head.weight)
+    if way == "scripted":
+        script = torch.jit.script(model)
+    else:
+        script = torch.jit.trace(model, photo(64), strict=False, check_trace=False)
+    check(script, [photo(64)], tmp_path)
+
+
+def test_traced_bert_at_another_length(tmp_path):
+    class Encoder(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+            config = transformers.BertConfig(vocab_size=100, intermediate_size=32, **sizes)
+            self.bert = transformers.BertModel(config).eval()
+
+        def forward(self, ids, mask):
+            return self.bert(ids, attention_mask=mask, return_dict=False)
+
+    def inputs(length):
+        return torch.randint(100, (1, length)), (torch.arange(length) < length - 2).long()[None]
+
+    check(torch.jit.trace(Encoder(), inputs(9), check_trace=False), inputs(14), tmp_path)

@@ -1,0 +1,120 @@
+"""Writes the files in data/, each with PyTorch's inputs and outputs in an .npz beside it.
+
+    python -m tests.torchscript.make_data
+
+Those in data/caffe2/ come from PyTorch 1.10.2, and are not written here.
+"""
+
+import io
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.ao import quantization
+from torch.utils._pytree import tree_leaves
+
+from tests.torchscript import cases
+
+DATA = Path(__file__).parent / "data"
+
+
+def write(name, script):
+    """Without its debug records, which are large and hold local paths."""
+    saved = (
+        script._save_to_buffer_for_lite_interpreter() if name.endswith(".ptl") else script.save_to_buffer()
+    )
+    with zipfile.ZipFile(io.BytesIO(saved)) as source, zipfile.ZipFile(DATA / name, "w") as target:
+        for entry in source.namelist():
+            if not entry.endswith("debug_pkl"):
+                target.writestr(zipfile.ZipInfo(entry), source.read(entry), zipfile.ZIP_DEFLATED)
+
+
+def record(name, module, *inputs):
+    arrays = {f"input{i}": np.asarray(value) for i, value in enumerate(inputs)}
+    arrays |= {f"output{i}": value.numpy() for i, value in enumerate(tree_leaves(module(*inputs)))}
+    np.savez_compressed(DATA / f"{name}.npz", **arrays)
+
+
+def traced(module, *inputs):
+    return torch.jit.trace(module, inputs, strict=False, check_trace=False)
+
+
+def both_ways(name, module, *inputs):
+    record(name, module, *inputs)
+    write(f"{name}.traced.pt", traced(module, *inputs))
+    write(f"{name}.scripted.pt", torch.jit.script(module))
+
+
+def classifier():
+    module, image = cases.with_statistics(cases.Classifier()), torch.randn(1, 3, 20, 20)
+    both_ways("classifier", module, image)
+    record("classifier_larger", module, torch.randn(2, 3, 33, 27))
+    write("classifier.frozen.pt", torch.jit.freeze(traced(module, image)))
+    write("classifier.lite.ptl", torch.jit.freeze(torch.jit.script(module)))
+    torch.save(module.state_dict(), DATA / "checkpoint.pth")
+
+
+def quantized():
+    image = torch.randn(1, 4, 6, 6) * 2
+    for engine in ("qnnpack", "fbgemm"):
+        module = cases.quantized(cases.with_statistics(cases.QuantizedLayers()), image, engine)
+        record(f"quantized_{engine}", module, image)
+        write(f"quantized_{engine}.traced.pt", traced(module, image))
+        write(f"quantized_{engine}.frozen.pt", torch.jit.freeze(traced(module, image)))
+    layers = nn.Sequential(nn.Conv2d(4, 3, 3), quantization.DeQuantStub())
+    both_ways("quantized_convolution", cases.quantized(layers, image, "fbgemm"), image)
+
+    text = nn.Sequential(nn.Embedding(9, 16), nn.Linear(16, 8), nn.Linear(8, 4)).eval()
+    choices = {
+        "0": quantization.float_qparams_weight_only_qconfig,
+        "1": quantization.per_channel_dynamic_qconfig,
+        "2": quantization.float16_dynamic_qconfig,
+    }
+    both_ways("dynamic", quantization.quantize_dynamic(text, choices), torch.tensor([1, 8, 3]))
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(2))
+
+    def forward(self, x):
+        return self.total.add_(x)
+
+
+def refused():
+    x = torch.eye(2)
+    write("unsupported.pt", traced(cases.Net(lambda _, x: x.inverse().lgamma()), x))
+    write("stateful.pt", torch.jit.script(Counter()))
+    write("training.pt", torch.jit.script(nn.Dropout()))
+
+    def doubtful(_, x):
+        turned = x.t().sin()
+        return turned.reshape(-1).relu_(), turned
+
+    write("doubtful.pt", traced(cases.Net(doubtful), x))
+
+
+def main():
+    warnings.simplefilter("ignore")
+    torch.manual_seed(0)
+    torch.set_grad_enabled(False)
+    classifier()
+    both_ways("layers", cases.with_statistics(cases.Layers()), torch.randn(2, 4, 5, 6))
+    both_ways("arithmetic", cases.Arithmetic(), torch.randn(2, 3, 4), torch.randn(2, 3, 4))
+    both_ways("shapes", cases.Shapes(), torch.randn(2, 3, 4), torch.tensor([1, 0]))
+    both_ways("in_place", cases.InPlace(), torch.randn(2, 3, 4))
+    ids, mask = torch.randint(11, (2, 5)), torch.tensor([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0]])
+    both_ways("sequences", cases.with_statistics(cases.Sequences()), ids, mask)
+    write("language.scripted.pt", torch.jit.script(cases.Language()))
+    record("language", cases.Language(), torch.randn(4, 13) + 1, 4, 1.5)
+    record("language_other_branch", cases.Language(), torch.randn(2, 5) - 1, 0, 2.0)
+    quantized()
+    refused()
+
+
+if __name__ == "__main__":
+    main()
