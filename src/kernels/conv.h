@@ -27,6 +27,7 @@ SPRAT_INLINE void stage_elements(Staged* to, const Stored* from, ptrdiff_t count
   using V = StoredVector<Stored, Staged>;
   constexpr ptrdiff_t step = vector_bytes / sizeof(Staged);
   for (; count >= 4 * step; count -= 4 * step, from += 4 * step, to += 4 * step) {
+    asm("" : "+r"(from), "+r"(to));  // Or GCC picks addresses that Arm cannot pair.
     V stored[4];
     SPRAT_UNROLL
     for (ptrdiff_t i = 0; i < 4; ++i) stored[i] = load<V>(from + i * step);
@@ -65,7 +66,12 @@ void stage_input(const Work& work, const ConvParams& p, ptrdiff_t group, Staged*
     if (p.groups == 1) {
       stage_elements(to, from, inside * inputs);
     } else {
-      for (ptrdiff_t x = 0; x < inside; ++x) stage_elements(to + x * inputs, from + x * channels, inputs);
+      // Whole vectors, as far as the row has them.
+      const ptrdiff_t whole = round_up(inputs, vector_bytes / sizeof(Staged));
+      for (ptrdiff_t x = 0; x < inside; ++x) {
+        const bool fits = x * channels + group * inputs + whole <= p.columns.input * channels;
+        stage_elements(to + x * inputs, from + x * channels, fits ? whole : inputs);
+      }
     }
     to += inside * inputs;
     pad(p.staged_columns - before - inside);

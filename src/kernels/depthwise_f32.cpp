@@ -1,4 +1,5 @@
 #include "kernels/depthwise.h"
+#include "kernels/elementwise.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -26,7 +27,10 @@ void convolve_tile(const Work& work, ptrdiff_t y, ptrdiff_t x, ptrdiff_t begin, 
   const ptrdiff_t weight_vectors = 1 + ptrdiff_t{p.rows.size} * columns.size;
   const ptrdiff_t pixels = Border == any_border ? least(Pixels, columns.output - x) : Pixels;
   const std::byte* input = work.input;
-  const std::byte* block = work.operands[0] + begin * weight_vectors;
+  // Only the last vector of all starts between blocks.
+  const std::byte* block =
+      work.operands[0] +
+      (begin % vector_bytes == 0 ? begin : round_up(pixel_bytes, vector_bytes)) * weight_vectors;
   std::byte* output = work.output + ((y - work.row_begin) * columns.output + x) * pixel_bytes;
   const Clamp clamp(p.range);
 
@@ -73,16 +77,51 @@ void convolve_rows(const Work& work) {
         for (ptrdiff_t y = work.row_begin; y < work.row_end; ++y)
           convolve(work, y, x, at, least(at + chunk, whole_end));
       }
+      if (whole_end != end && whole_end != begin) {
+        for (ptrdiff_t y = work.row_begin; y < work.row_end; ++y)
+          convolve(work, y, x, end - vector_bytes, end);
+        continue;
+      }
     }
     for (ptrdiff_t y = work.row_begin; y < work.row_end && whole_end != end; ++y)
       convolve_tile<0, 0, Pixels, any_border>(work, y, x, whole_end, end);
   }
 }
 
+// A window of one pixel, which is how a batch norm that follows no layer arrives.
+void scale_and_shift(const Work& work, const DepthwiseParams& p) {
+  const ptrdiff_t pixel_bytes = p.channels * ptrdiff_t{4};
+  const std::byte* input = strip_input(work, {p.rows.input, p.columns.input, p.channels}, 4);
+  std::byte* output = work.output;
+  const std::byte* weights = work.operands[0];
+  const ptrdiff_t begin = work.channel_begin * ptrdiff_t{4};
+  const ptrdiff_t bytes = work.channel_end * ptrdiff_t{4} - begin;
+  const Clamp clamp(p.range);
+  for (ptrdiff_t pixels = ptrdiff_t{work.row_end - work.row_begin} * p.columns.output; pixels != 0;
+       --pixels, input += pixel_bytes, output += pixel_bytes) {
+    for_pieces<vector_bytes>(begin, bytes, [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+      const F32 x = load_first<F32>(input + at, count);
+      store_first(
+          output + at,
+          clamp(multiply_add(x, load<F32>(weights + 2 * at + vector_bytes), load<F32>(weights + 2 * at))),
+          count);
+    });
+  }
+}
+
+bool is_identity(const Axis& axis) {
+  return axis.size == 1 && axis.stride == 1 && axis.pad == 0 && axis.input == axis.output;
+}
+
 }  // namespace
 
 Status depthwise_f32(const Work& work) {
-  const Axis& columns = params_of<DepthwiseParams>(work).columns;
+  const auto& p = params_of<DepthwiseParams>(work);
+  const Axis& columns = p.columns;
+  if (is_identity(p.rows) && is_identity(columns)) {
+    scale_and_shift(work, p);
+    return Status::ok;
+  }
   with_window(columns, [&]<int Size, int Stride>() {
     // The tile that wastes fewer pixels at the end of a row.
     if (round_up(columns.output, 7) < round_up(columns.output, 8))

@@ -73,7 +73,8 @@ struct WinogradParams {
   OutputRange range;
 };
 
-// Weights of depthwise_f32: for each vector of channels, the bias and then [rows][columns].
+// Weights of depthwise_f32: for each vector of channels, the bias and then [rows][columns]. Then the same
+// for a vector that ends with the last channel, and so overlaps the one before instead of being partial.
 //
 // depthwise_u8 interleaves `depth` input rows (IsaGeometry::int8_depth) so that a dot product takes that many
 // taps of a column at once. A band of `band_rows` output rows shares the interleaved rows, and each of them

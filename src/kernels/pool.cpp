@@ -28,7 +28,7 @@ Status max_pool(const Work& work, V low, V high, Larger larger) {
   const ptrdiff_t pixel_bytes = p.channels * element_bytes;
   const ptrdiff_t row_bytes = p.columns.input * pixel_bytes;
   const ptrdiff_t begin = work.channel_begin * element_bytes;
-  const ptrdiff_t bytes = work.channel_end * element_bytes - begin;
+  const ptrdiff_t end = work.channel_end * element_bytes;
   const std::byte* input = work.input;
   std::byte* output = work.output;
   for (ptrdiff_t y = work.row_begin; y < work.row_end; ++y) {
@@ -36,17 +36,31 @@ Status max_pool(const Work& work, V low, V high, Larger larger) {
     const ptrdiff_t top = (rows.first - work.input_first_row) * row_bytes;
     for (ptrdiff_t x = 0; x < p.columns.output; ++x, output += pixel_bytes) {
       const Taps columns(p.columns, x);
-      for_pieces<vector_bytes>(
-          begin, bytes, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
-            V best = low;
-            ptrdiff_t row = top + columns.first * pixel_bytes + at;
-            for (ptrdiff_t i = 0; i < rows.count; ++i, row += p.rows.dilation * row_bytes) {
-              for (ptrdiff_t j = 0; j < columns.count; ++j) {
-                best = larger(best, load_first<V>(input + row + j * p.columns.dilation * pixel_bytes, count));
-              }
-            }
-            store_first(output + at, min(high, best), count);
-          });
+      const std::byte* corner = input + (top + columns.first * pixel_bytes);
+      // `Count` vectors share the loops over the taps.
+      const auto pool = [&]<int Count>(ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+        V best[Count];
+        SPRAT_UNROLL
+        for (V& each : best) each = low;
+        for (ptrdiff_t i = 0; i < rows.count; ++i) {
+          const std::byte* tap = corner + i * p.rows.dilation * row_bytes + at;
+          for (ptrdiff_t j = 0; j < columns.count; ++j, tap += p.columns.dilation * pixel_bytes) {
+            SPRAT_UNROLL
+            for (ptrdiff_t v = 0; v < Count; ++v)
+              best[v] = larger(best[v], load_first<V>(tap + v * vector_bytes, count));
+          }
+        }
+        SPRAT_UNROLL
+        for (ptrdiff_t v = 0; v < Count; ++v)
+          store_first(output + at + v * vector_bytes, min(high, best[v]), count);
+      };
+      ptrdiff_t at = begin;
+      for (; at + 4 * sizeof(V) <= static_cast<size_t>(end); at += 4 * sizeof(V))
+        pool.template operator()<4>(at, vector_bytes);
+      for_pieces<vector_bytes>(at, end - at,
+                               [&](ptrdiff_t first, ptrdiff_t count) __attribute__((always_inline)) {
+                                 pool.template operator()<1>(first, count);
+                               });
     }
   }
   return Status::ok;
@@ -56,10 +70,10 @@ Status max_pool(const Work& work, V low, V high, Larger larger) {
 
 Status max_pool_f32(const Work& work) {
   const Clamp clamp(params_of<PoolParams>(work).range);
-  // `max` takes a new NaN, and the comparison keeps an old one.
+  // `max` keeps an old NaN, and the comparison makes a new one.
   return max_pool(work, clamp.low, clamp.high, [](F32 best, F32 x) {
-    return best == best ? max(best, x) : best;
-  });  // NOLINT(misc-redundant-expression)
+    return bits_as<F32>(bits_as<I32>(max(x, best)) | (x != x));  // NOLINT(misc-redundant-expression)
+  });
 }
 
 Status max_pool_u8(const Work& work) {
@@ -119,7 +133,9 @@ Status mean_u8(const Work& work) {
         for_pieces<vector_bytes>(
             0, channels, [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
               I16 halves[2] = {};
-              for (ptrdiff_t i = 0; i < pixels; ++i) {
+              SPRAT_UNROLL
+              for (ptrdiff_t i = 0; i < 2 * pixels_a_pass; ++i) {
+                if (i == pixels) break;
                 const U8 codes = load_first<U8>(input + (first + i) * p.channels + at, count);
                 halves[0] += bits_as<I16>(interleave<8, false>(codes, U8{}));
                 halves[1] += bits_as<I16>(interleave<8, true>(codes, U8{}));

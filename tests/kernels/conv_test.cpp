@@ -69,6 +69,25 @@ TEST(Depthwise, Codes) { EXPECT_EQ(sweep(any_depthwise, true, 150), Names{"depth
 TEST(Winograd, Floats) { EXPECT_TRUE(sweep(dense_3x3, false, 40, 3e-5F).contains("winograd_f32")); }
 TEST(Winograd, Codes) { EXPECT_TRUE(sweep(dense_3x3, true, 40).contains("winograd_u8")); }
 
+TEST(Linear, OneRowByManyPanels) {
+  expect_matches_reference(
+      [](Sample& s) {
+        const Value x = s.activations({1, s.number(1, 40)}, false);
+        return ops::linear(x, s.layer(x, {s.number(250, 700), x.shape().back()}), any_bounds(s));
+      },
+      15);
+}
+
+TEST(Depthwise, AWindowOfOnePixel) {
+  expect_matches_reference(
+      [](Sample& s) {
+        const Value x = s.activations({2, s.number(1, 9), s.number(1, 9), s.number(2, 70)}, false);
+        return ops::conv(x, s.layer(x, {x.shape().back(), 1, 1, 1}),
+                         {{}, {}, x.shape().back(), any_bounds(s)});
+      },
+      15);
+}
+
 // All weights at one end of their range, under inputs that are mostly 255: the sums that 16-bit arithmetic
 // would saturate, on either side of the limit for an exact Winograd (114 channels).
 TEST(Conv, ExtremeCodesAreExact) {

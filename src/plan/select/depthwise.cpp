@@ -9,12 +9,16 @@ void pack_floats(std::byte* packed, const LayerFacts& layer, int64_t lanes) {
   const Bytes weights = evaluate(layer.weights());
   const Bytes bias = evaluate(layer.bias());
   const int64_t taps = layer.taps();
-  for (int64_t channel = 0; channel < layer.out.channels; ++channel) {
-    float* to = reinterpret_cast<float*>(packed) + (channel - channel % lanes) * (1 + taps) + channel % lanes;
+  const int64_t channels = layer.out.channels;
+  const auto place = [&](int64_t channel, int64_t slot) {
+    float* to = reinterpret_cast<float*>(packed) + (slot - slot % lanes) * (1 + taps) + slot % lanes;
     to[0] = bias.as<float>()[channel];
     for (int64_t tap = 0; tap < taps; ++tap)
       to[(1 + tap) * lanes] = weights.as<float>()[channel * taps + tap];
-  }
+  };
+  for (int64_t channel = 0; channel < channels; ++channel) place(channel, channel);
+  for (int64_t i = 0; i < lanes && channels > lanes; ++i)
+    place(channels - lanes + i, round_up(channels, lanes) + i);
 }
 
 int64_t block_vectors(const DepthwiseParams& p) {
@@ -172,9 +176,10 @@ Candidates select_depthwise(const Request& request) {
   params.chunk_channels =
       static_cast<int32_t>(round_up(ceil_div(params.channels, ceil_div(params.channels, chunk)), 16));
   stage.set_kernel(KernelId::depthwise_f32, params);
-  stage.packing = Packing{layer->packing_key(KernelId::depthwise_f32, {lanes}),
-                          static_cast<size_t>(4 * round_up(layer->out.channels, lanes) * (1 + layer->taps())),
-                          [facts = *layer, lanes](std::byte* to) { pack_floats(to, facts, lanes); }};
+  stage.packing =
+      Packing{layer->packing_key(KernelId::depthwise_f32, {lanes}),
+              static_cast<size_t>(4 * (round_up(layer->out.channels, lanes) + lanes) * (1 + layer->taps())),
+              [facts = *layer, lanes](std::byte* to) { pack_floats(to, facts, lanes); }};
   stage.channel_step = 16;
   stage.cycles = {.fixed = 100,
                   .per_channel = refill_cycles(*layer, 4 * (1 + layer->taps())),
