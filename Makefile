@@ -10,7 +10,7 @@ SPRAT := build/release/sprat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
 .PHONY: build demo test test-oracles race firmware bench lint format build-profile examples clean help \
-        build-arm64 test-arm64 race-arm64 build-profile-arm64 configure-tests dev-env oracle-env
+        build-arm64 test-arm64 race-arm64 build-profile-arm64 configure-arm64 configure-tests dev-env oracle-env
 
 build: ## Build build/release/sprat
 	@tools/setup.sh build
@@ -38,9 +38,7 @@ bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kerne
 	cmake --build --preset release --parallel $(JOBS) --target engine_bench
 	build/release/engine_bench $(BENCH)
 
-build-arm64: ## Build build/arm64/sprat, a static program for Android's shell and arm64 Linux
-	@tools/setup.sh build arm64 && tools/arm64_zlib.sh build/env/arm64
-	@cmake --preset arm64 --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+build-arm64: configure-arm64 ## Build build/arm64/sprat, a static program for Android's shell and arm64 Linux
 	cmake --build --preset arm64 --parallel $(JOBS) --target sprat_cli
 
 test-arm64: build dev-env ## Test that build on three emulated cores
@@ -60,7 +58,7 @@ firmware: build ## Build the example firmware, and run it on an emulated Cortex-
 	  cmake --build build/firmware/$$core --target run; \
 	done
 
-lint: configure-tests dev-env ## Check formatting, and run clang-tidy, ruff and mypy
+lint: configure-tests configure-arm64 dev-env ## Check formatting, and run clang-tidy, ruff and mypy
 	@tools/setup.sh lint
 	@echo clang-format-19; clang-format-19 --dry-run --Werror $(SOURCES)
 	$(DEV_ENV)/bin/ruff format --check
@@ -88,7 +86,7 @@ examples: oracle-env ## Train and export examples/ again
 	$(ORACLE_ENV)/bin/python -m examples.export
 
 clean: ## Remove the builds, but keep the Python environments and the exported models
-	rm -rf build/arm64 build/profile-arm64 build/lint* build/firmware build/release build/profile build/sanitize
+	rm -rf build/arm64 build/profile-arm64 build/firmware build/release build/profile build/sanitize
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-20s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -96,6 +94,10 @@ help: ## List the targets
 configure-tests:
 	@tools/setup.sh build test
 	@cmake --preset release --log-level=WARNING -DSPRAT_BUILD_TESTS=ON $(CMAKE_FLAGS) >/dev/null
+
+configure-arm64:
+	@tools/setup.sh build arm64 && tools/arm64_zlib.sh build/env/arm64
+	@cmake --preset arm64 --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 
 dev-env:
 ifeq ($(origin DEV_ENV),file)

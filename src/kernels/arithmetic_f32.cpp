@@ -34,7 +34,9 @@ Status combine(const Work& work, Function function) {
   return Status::ok;
 }
 
-SPRAT_INLINE F32 hardsigmoid(F32 x) { return at_most(splat<F32>(6.0F), at_least(F32{}, x + 3.0F)) * (1.0F / 6); }
+SPRAT_INLINE F32 hardsigmoid(F32 x) {
+  return at_most(splat<F32>(6.0F), at_least(F32{}, x + 3.0F)) * (1.0F / 6);
+}
 
 }  // namespace
 

@@ -5,22 +5,25 @@ namespace sprat::kernels::SPRAT_SET {
 
 namespace {
 
-// One row by `streams` panels that lie `apart` bytes from each other. Such a product waits for memory, and a core
-// reads several streams half again as fast as one.
+// One row by `streams` panels that lie `apart` bytes from each other. Such a product waits for memory, and a
+// core reads several streams half again as fast as one.
 constexpr ptrdiff_t streams = 4;
 constexpr ptrdiff_t panel_vectors = geometry.panel_vectors();
 constexpr ptrdiff_t panel_columns = panel_vectors * lanes;
 
-void multiply_row(const ConvParams& p, const float* row, const std::byte* panel, ptrdiff_t apart, float* output,
-                  ptrdiff_t outputs_apart) {
-  const auto weights = [&](ptrdiff_t i) { return load<F32>(panel + i / panel_vectors * apart + i % panel_vectors * vector_bytes); };
+void multiply_row(const ConvParams& p, const float* row, const std::byte* panel, ptrdiff_t apart,
+                  float* output, ptrdiff_t outputs_apart) {
+  const auto weights = [&](ptrdiff_t i) {
+    return load<F32>(panel + i / panel_vectors * apart + i % panel_vectors * vector_bytes);
+  };
   F32 sums[streams * panel_vectors];
   SPRAT_UNROLL
   for (ptrdiff_t i = 0; i < streams * panel_vectors; ++i) sums[i] = weights(i);
   for (ptrdiff_t step = 0; step < p.steps; ++step) {
     panel += panel_vectors * vector_bytes;
     SPRAT_UNROLL
-    for (ptrdiff_t i = 0; i < streams * panel_vectors; ++i) sums[i] = multiply_add(splat<F32>(row[step]), weights(i), sums[i]);
+    for (ptrdiff_t i = 0; i < streams * panel_vectors; ++i)
+      sums[i] = multiply_add(splat<F32>(row[step]), weights(i), sums[i]);
   }
   const Clamp clamp(p.range);
   SPRAT_UNROLL
@@ -35,7 +38,8 @@ int32_t multiply_lone_row(const Work& work, const ConvParams& p, ptrdiff_t outpu
     return work.channel_begin;
   }
   const ptrdiff_t share = (work.channel_end - work.channel_begin) / (streams * panel_columns) * panel_columns;
-  for (ptrdiff_t channel = work.channel_begin; channel < work.channel_begin + share; channel += panel_columns) {
+  for (ptrdiff_t channel = work.channel_begin; channel < work.channel_begin + share;
+       channel += panel_columns) {
     multiply_row(p, reinterpret_cast<const float*>(work.input), work.operands[0] + channel * output_bytes,
                  share * output_bytes, reinterpret_cast<float*>(work.output) + channel, share);
   }

@@ -65,7 +65,8 @@ def test_keyword_spotter(core, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("core", "flags"), [("cortex-m55", ("-O0",)), ("cortex-m55", ("-Og",)), ("cortex-m4", ("-Og",)), ("cortex-m4", ("-Os",))]
+    ("core", "flags"),
+    [("cortex-m55", ("-O0",)), ("cortex-m55", ("-Og",)), ("cortex-m4", ("-Og",)), ("cortex-m4", ("-Os",))],
 )
 def test_other_optimisation_levels(core, flags, tmp_path):
     model, inputs, executorchs = case("keyword_spotter")
