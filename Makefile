@@ -2,6 +2,7 @@
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
 # Set either to an existing Python environment, and it is used as it is.
 DEV_ENV ?= build/env/dev
 ORACLE_ENV ?= build/env/oracle
@@ -9,13 +10,16 @@ ORACLE_ENV ?= build/env/oracle
 SPRAT := build/release/sprat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo test test-oracles race firmware bench lint format build-profile examples clean help \
+.PHONY: build install demo test test-oracles race firmware bench lint format build-profile examples clean help \
         build-arm64 test-arm64 race-arm64 build-profile-arm64 configure-arm64 configure-tests dev-env oracle-env
 
 build: ## Build build/release/sprat
 	@tools/setup.sh build
 	@cmake --preset release --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
-	cmake --build --preset release --parallel $(JOBS) --target sprat_cli
+	cmake --build --preset release --parallel $(JOBS) --target sprat_cli sprat_shared
+
+install: build ## Install the command, the shared library and its headers under PREFIX
+	cmake --install build/release --prefix $(PREFIX)
 
 demo: build ## Compare a MobileNetV2 in fp32 and in int8
 	$(SPRAT) compare examples/mobilenet_v2_fp32.pte examples/mobilenet_v2_int8.pte -i examples/images \
@@ -39,7 +43,7 @@ bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kerne
 	build/release/engine_bench $(BENCH)
 
 build-arm64: configure-arm64 ## Build build/arm64/sprat, a static program for Android's shell and arm64 Linux
-	cmake --build --preset arm64 --parallel $(JOBS) --target sprat_cli
+	cmake --build --preset arm64 --parallel $(JOBS) --target sprat_cli sprat_shared
 
 test-arm64: build dev-env ## Test that build on three emulated cores
 	@$(MAKE) --no-print-directory build-arm64 CMAKE_FLAGS="$(CMAKE_FLAGS) -DSPRAT_BUILD_TESTS=ON"
@@ -91,9 +95,10 @@ clean: ## Remove the builds, but keep the Python environments and the exported m
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-20s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-configure-tests:
+configure-tests: dev-env
 	@tools/setup.sh build test
-	@cmake --preset release --log-level=WARNING -DSPRAT_BUILD_TESTS=ON $(CMAKE_FLAGS) >/dev/null
+	@cmake --preset release --log-level=WARNING -DSPRAT_BUILD_TESTS=ON -DSPRAT_BUILD_PYTHON=ON \
+	  -DPython_EXECUTABLE=$(abspath $(DEV_ENV))/bin/python $(CMAKE_FLAGS) >/dev/null
 
 configure-arm64:
 	@tools/setup.sh build arm64 && tools/arm64_zlib.sh build/env/arm64

@@ -7,7 +7,7 @@ packages_of() {
   case $1 in
     build) echo g++ cmake ninja-build libfmt-dev libflatbuffers-dev flatbuffers-compiler \
       flatbuffers-compiler-dev libcli11-dev nlohmann-json3-dev libprotozero-dev libstb-dev zlib1g-dev ;;
-    test) echo libgtest-dev ;;
+    test) echo libgtest-dev pkg-config python3-dev ;;
     python) echo python3 python3-venv ;;
     lint) echo git clang-format-19 clang-tidy-19 ;;
     browser) echo chromium ;;

@@ -84,6 +84,10 @@ bool is_text(std::string_view file) {
   });
 }
 
+[[noreturn]] void fail_as_left_out(const char* option) {
+  fail(Code::unsupported, "this build of sprat leaves out the file's format. Build it with -D{}=ON", option);
+}
+
 [[noreturn]] void explain(std::string_view file) {
   constexpr Code code = Code::unknown_format;
   if (file.empty()) fail(Code::invalid_model, "the file is empty. A download or an export may have failed");
@@ -116,9 +120,15 @@ bool is_text(std::string_view file) {
 
 ImportedModel import_model(const ImportRequest& request) {
   const std::string_view file = request.file.text();
+#ifndef SPRAT_WITHOUT_PTE
   if (has(file, 4, "ET12")) return pte::import_program(request);
   if (has(file, 4, "BP08")) return pte::import_bundle(request);
+#endif
+  if (has(file, 4, "ET12") || has(file, 4, "BP08")) fail_as_left_out("SPRAT_PTE");
+#ifndef SPRAT_WITHOUT_ONNX
   if (is_onnx(file)) return onnx::import_file(request);
+#endif
+  if (is_onnx(file)) fail_as_left_out("SPRAT_ONNX");
 #ifdef SPRAT_TORCHSCRIPT
   if (has(file, 0, "PK\x03\x04")) return torchscript::import_archive(request);
 #endif

@@ -1,0 +1,178 @@
+"""Loading and running."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._types import Error, MethodInfo, Quantization, TensorInfo
+
+FilePath = str | os.PathLike[str]
+
+
+def _tensor_infos(described: Iterable[Any]) -> tuple[TensorInfo, ...]:
+    return tuple(
+        TensorInfo(name, dtype, tuple(shape), dynamic, Quantization(*coding) if coding else None)
+        for name, dtype, shape, dynamic, coding in described
+    )
+
+
+def _numpy_dtype(info: TensorInfo) -> np.dtype[Any] | None:
+    return None if info.dtype == "bfloat16" else np.dtype(info.dtype)
+
+
+def _fitted(value: Any, info: TensorInfo, dtype: np.dtype[Any] | None) -> Any:
+    """A dense array of the input's dtype. What would need a guess is left for the engine to refuse."""
+    is_array = isinstance(value, np.ndarray | np.generic)
+    if hasattr(value, "detach"):
+        if not value.is_cpu:
+            raise Error(f"input '{info.name}' is on {value.device}; call .cpu() first", "invalid_input")
+        if dtype is None:
+            return value.detach().contiguous()
+        is_bfloat16 = str(value.dtype) == "torch.bfloat16"
+        value, is_array = (value.float() if is_bfloat16 else value).numpy(force=True), True
+    array = np.asarray(value)
+    array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
+    kind = array.dtype.kind
+    if dtype is None or array.dtype == dtype or kind not in "biuf":
+        return array
+    # Python's numbers stand for their value, whatever their type.
+    if info.quantization and (kind == "f" or not is_array):
+        return info.quantization.encode(array, dtype)
+    undeclared = info.dynamic and not info.shape
+    if dtype.kind == "f" and (kind == "f" or not (is_array or undeclared)):
+        return array.astype(dtype)
+    if kind != "f" and dtype.kind != "f" and not info.quantization and not undeclared:
+        converted = array.astype(dtype)
+        if not np.array_equal(converted, array):
+            raise Error(
+                f"input '{info.name}' is {info.dtype}, which cannot hold these values", "invalid_input"
+            )
+        return converted
+    return array
+
+
+class Model:
+    """A loaded model and its state; see `load`. Calls from several threads take turns, without the GIL.
+
+    A pickle holds the file's content, and leaves out the state and any data files.
+    """
+
+    def __init__(self, source: Path | bytes, threads: int, isa: str | None, data: Sequence[Path]) -> None:
+        self.source = source
+        self.data = tuple(data)
+        self._options = (threads, isa)
+        if isinstance(source, bytes):
+            self._runner = _core.from_bytes(source, self.data, threads, isa or "")
+        else:
+            self._runner = _core.from_path(source, self.data, threads, isa or "")
+        self.methods: dict[str, MethodInfo] = {
+            name: MethodInfo(name, _tensor_infos(inputs), _tensor_infos(outputs))
+            for name, inputs, outputs in self._runner.methods()
+        }
+        self._default = "forward" if "forward" in self.methods else next(iter(self.methods), "")
+        self._dtypes = {name: [*map(_numpy_dtype, each.inputs)] for name, each in self.methods.items()}
+        self._decoding = {
+            name for name, each in self.methods.items() if any(x.quantization for x in each.outputs)
+        }
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        """Of `forward`, or else of the first method."""
+        return self.methods[self._default].inputs
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        return self.methods[self._default].outputs
+
+    @property
+    def format(self) -> str:
+        return self._runner.format()
+
+    @property
+    def isa(self) -> str:
+        return self._runner.isa()
+
+    @property
+    def threads(self) -> int:
+        return self._runner.threads()
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        """Runs the default method. Gives its one output, or a tuple of several."""
+        outputs = self.run(self._in_order(self._default, inputs, named) if named else inputs)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def run(
+        self, inputs: Sequence[Any] | Mapping[str, Any], method: str | None = None, *, raw: bool = False
+    ) -> list[NDArray[Any]]:
+        """Runs a method on arrays, torch tensors or numbers, in the model's order or by name.
+
+        Dense arrays of the right dtype are not copied. A quantized input takes real values or codes, and a
+        quantized output is given as real values unless `raw` is set. The outputs are yours to keep.
+        """
+        name = method or self._default
+        if name not in self._dtypes:
+            return self._runner.run([], name)
+        if type(inputs) is not tuple and not isinstance(inputs, list):
+            inputs = self._in_order(name, (), inputs) if isinstance(inputs, Mapping) else [inputs]
+        arrays, dtypes = list(inputs), self._dtypes[name]
+        if len(arrays) != len(dtypes):
+            raise Error(f"method '{name}' takes {len(dtypes)} inputs, but got {len(arrays)}", "invalid_input")
+        for index, array in enumerate(arrays):
+            if type(array) is not np.ndarray or array.dtype is not dtypes[index] or not array.flags.carray:
+                arrays[index] = _fitted(array, self.methods[name].inputs[index], dtypes[index])
+        outputs = self._runner.run(arrays, name)
+        if raw or name not in self._decoding:
+            return outputs
+        pairs = zip(outputs, self.methods[name].outputs, strict=True)
+        return [info.quantization.decode(output) if info.quantization else output for output, info in pairs]
+
+    def reset_state(self) -> None:
+        """Puts caches and other mutable buffers back to their initial values."""
+        self._runner.reset_state()
+
+    def _in_order(self, method: str, first: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        names = [info.name for info in self.methods[method].inputs[len(first) :]]
+        if set(names) != set(named):
+            raise Error(f"the inputs to give by name are {names}, not {list(named)}", "invalid_input")
+        return [*first, *(named[name] for name in names)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.source, bytes):
+            return Model, (self.source, *self._options, self.data)
+        return _unpickle, (self.source, self.source.read_bytes(), *self._options, self.data)
+
+    def __repr__(self) -> str:
+        source = "in memory" if isinstance(self.source, bytes) else repr(str(self.source))
+        return f"<sprat.Model {source}: {self.format}, {self.isa}, threads={self.threads}>"
+
+
+def _unpickle(path: Path, content: bytes, threads: int, isa: str | None, data: Sequence[Path]) -> Model:
+    """From the file where it is the same, since that is shared between processes and finds external data."""
+    same = os.access(path, os.R_OK) and path.is_file() and path.read_bytes() == content
+    return Model(path if same else content, threads, isa, data)
+
+
+def load(
+    source: FilePath | bytes | bytearray | memoryview,
+    *,
+    threads: int = 0,
+    isa: str | None = None,
+    data: FilePath | Iterable[FilePath] = (),
+) -> Model:
+    """Loads a model from a path or from its content. The format is told from the content.
+
+    `threads` is by default one for each physical core, and `isa` the best that the CPU has. `data` names
+    files that hold the model's weights.
+    """
+    files = [Path(file).absolute() for file in ([data] if isinstance(data, str | os.PathLike) else data)]
+    return Model(
+        Path(source).absolute() if isinstance(source, str | os.PathLike) else bytes(source),
+        threads,
+        isa,
+        files,
+    )

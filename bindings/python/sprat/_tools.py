@@ -1,0 +1,123 @@
+"""The command's tools. Each runs in a process of its own, so that Python's memory is not measured.
+
+A keyword is the command's flag of that name: `threads=2`, `min_agreement=0.99`, `int8_io=True`,
+`shape=["ids=1x128"]`.
+"""
+
+import html
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._model import FilePath, Model
+from ._types import Error
+
+PROGRAM = Path(__file__).parent / "bin" / "sprat"
+Subject = Model | FilePath
+
+
+class Report(dict[str, Any]):
+    """The command's JSON, whose keys are also attributes. Jupyter shows its page, which `html` holds."""
+
+    html: str | None = None
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(key)
+        return self[key]
+
+    def _repr_html_(self) -> str | None:
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        frame = '<iframe sandbox="allow-scripts" width="100%" height="640" srcdoc="{}"></iframe>'
+        return self.html and frame.format(html.escape(self.html))
+
+
+def _as_file(value: Any, folder: Path) -> str:
+    """A path as it is, and a model in memory or an array as a new file."""
+    source = value.source if isinstance(value, Model) else value
+    if isinstance(source, str | os.PathLike):
+        return str(Path(source).absolute())
+    path = folder / f"{len(list(folder.iterdir()))}{'' if isinstance(source, bytes) else '.npy'}"
+    if isinstance(source, bytes):
+        path.write_bytes(source)
+    else:
+        np.save(path, source.numpy(force=True) if hasattr(source, "detach") else source)
+    return str(path)
+
+
+def _flags(options: dict[str, Any]) -> list[str]:
+    words = []
+    for key, value in options.items():
+        flag = "--" + key.replace("_", "-")
+        for each in value if isinstance(value, list) else [value]:
+            text = "x".join(map(str, each)) if isinstance(each, tuple) else str(each)
+            if each is True:
+                words.append(flag)
+            elif each is not None and each is not False:
+                words += [f"{flag}={text}"] if text else [flag, ""]
+    return words
+
+
+def _command(
+    name: str, models: list[Subject], options: dict[str, Any], page: bool = False, **files: Any
+) -> Report:
+    """Each of `files` is the value of a flag that takes paths or arrays, one or a list."""
+    for model in models:
+        if isinstance(model, Model):
+            options = {"threads": model.threads, "isa": model.isa, "data": list(model.data)} | options
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        words = [_as_file(model, folder) for model in models]
+        for flag, value in files.items():
+            for each in [] if value is None else value if isinstance(value, list | tuple) else [value]:
+                words += ["-" * min(len(flag), 2) + flag, _as_file(each, folder)]
+        if page:
+            options = {"html": folder / "report.html"} | options
+        process = subprocess.run([PROGRAM, name, *words, *_flags(options), "--json"], capture_output=True)
+        report = Report(json.loads(process.stdout or "{}"))
+        if process.returncode != 0:
+            error = report.get("error") or {"message": process.stderr.decode(errors="replace")}
+            raise Error(error["message"], error.get("code", "internal"))
+        if page:
+            report.html = Path(options["html"]).read_text(encoding="utf-8")
+        return report
+
+
+def inspect(model: Subject, **options: Any) -> Report:
+    """Inputs, outputs, precision, operators and memory, and whether the model can run."""
+    return _command("inspect", [model], options, page=True)
+
+
+def bench(model: Subject, inputs: Any = None, **options: Any) -> Report:
+    """Latency, load time and memory. `inputs` is an array or a path, or a list with one for each input."""
+    return _command("bench", [model], options, page=True, i=inputs)
+
+
+def profile(model: Subject, inputs: Any = None, **options: Any) -> Report:
+    """The time by layer and kernel."""
+    return _command("profile", [model], options, page=True, i=inputs)
+
+
+def compare(a: Subject, b: Subject, inputs: Any = None, **options: Any) -> Report:
+    """Which is faster, how close the outputs are, and why. `inputs` may be a folder of images."""
+    return _command("compare", [a, b], options, page=True, i=inputs)
+
+
+def quantize(model: Subject, output: FilePath, calibration: Any = None, **options: Any) -> Report:
+    """Writes an int8 ONNX file. `calibration` is a folder of images, or an array of samples."""
+    return _command("quantize", [model], options, o=output, calibration=calibration)
+
+
+def convert(model: Subject, output: FilePath, **options: Any) -> Report:
+    """Writes the model as ONNX."""
+    return _command("convert", [model], options, o=output)
+
+
+def generate(model: Subject, tokenizer: FilePath, prompt: str, **options: Any) -> Report:
+    """Continues a text with a language model. The report has `text`, `tokens` and the speeds."""
+    return _command("generate", [model], options | {"prompt": prompt}, tokenizer=tokenizer)

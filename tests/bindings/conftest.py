@@ -1,0 +1,10 @@
+"""Puts the package that `make test` builds on the path, also for child processes."""
+
+import os
+import sys
+
+from tests.command import PROGRAM
+
+PACKAGES = str(PROGRAM.parent / "python")
+sys.path.insert(0, PACKAGES)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGES, os.environ.get("PYTHONPATH")]))

@@ -1,0 +1,182 @@
+"""The Python package, against the command and the oracles' stored outputs."""
+
+import multiprocessing
+import pickle
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from tests import command
+from tests.command import CLI_DATA, EXAMPLE_FP32, EXAMPLE_INT8, ROOT
+
+sprat = pytest.importorskip("sprat", reason="configure with -DSPRAT_BUILD_PYTHON=ON, as `make test` does")
+
+SMALL = CLI_DATA / "small_fp32.pte"
+ONNX_DATA = ROOT / "tests" / "onnx" / "data"
+X, EXPECTED = (np.load(f"{SMALL}.npz")[name] for name in ("input0", "output0"))
+
+
+def assert_right(output):
+    np.testing.assert_allclose(output, EXPECTED, rtol=0, atol=1e-4 * np.abs(EXPECTED).max(), strict=True)
+
+
+def misaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        np.copy,
+        np.asfortranarray,
+        misaligned,
+        lambda x: x[..., ::-1].copy()[..., ::-1],
+        lambda x: x.repeat(2, axis=1)[:, ::2],
+        lambda x: np.broadcast_to(x, x.shape),
+        lambda x: x.astype(">f4"),
+        lambda x: x.astype(np.float64),
+        lambda x: x.tolist(),
+    ],
+)
+def test_any_layout_gives_the_right_answer(layout):
+    assert_right(sprat.load(SMALL)(layout(X)))
+
+
+def test_outputs_are_the_callers_to_keep():
+    model = sprat.load(SMALL.read_bytes())
+    first = model(X)
+    model(-X)
+    del model
+    assert_right(first)
+    assert first.flags.writeable
+
+
+def test_inputs_by_name_and_integers_that_fit():
+    model, arrays = sprat.load(ONNX_DATA / "encoder.onnx"), np.load(ONNX_DATA / "encoder.npz")
+    output = model(mask=arrays["1/input1"].astype(bool), tokens=arrays["1/input0"].astype(np.int32))
+    np.testing.assert_allclose(output, arrays["1/output0"], atol=1e-4)
+    assert model.inputs[0] == sprat.TensorInfo("tokens", "int64", (-1, -1), True, None)
+
+
+def test_quantized_inputs_and_outputs():
+    model = sprat.load(CLI_DATA / "add_int8_io_xnnpack.pte")
+    ones = np.ones(model.inputs[0].shape)
+    assert model(ones, ones).item() == pytest.approx(1.99, abs=0.005)
+    codes = [info.quantization.encode(ones, info.dtype) for info in model.inputs]
+    assert [code.item() for code in codes] == [3, 0]
+    assert model.run(codes, raw=True)[0].item() == -5
+
+
+@pytest.mark.parametrize(
+    ("call", "code", "words"),
+    [
+        (lambda: sprat.load("missing.pte"), "not_found", "missing.pte"),
+        (lambda: sprat.load(b"just text"), "unknown_format", "text"),
+        (lambda: sprat.load(SMALL, isa="z80"), "invalid_option", "z80"),
+        (lambda: sprat.load(SMALL)(X[..., 1:]), "invalid_input", "must have shape"),
+        (lambda: sprat.load(SMALL)(X.astype(np.uint8)), "invalid_input", "must be float32"),
+        (lambda: sprat.load(SMALL)(X.astype(complex)), "invalid_input", "real numbers"),
+        (lambda: sprat.load(SMALL)("text"), "invalid_input", "not an array of numbers"),
+        (lambda: sprat.load(SMALL)(X, X), "invalid_input", "got 2"),
+        (lambda: sprat.load(SMALL)(pixels=X), "invalid_input", "input0"),
+        (lambda: sprat.load(SMALL).run([X], "backward"), "not_found", "backward"),
+        (lambda: sprat.bench("missing.pte"), "not_found", "missing.pte"),
+    ],
+)
+def test_errors_keep_their_text(call, code, words):
+    with pytest.raises(sprat.Error, match=words) as caught:
+        call()
+    assert caught.value.code == pickle.loads(pickle.dumps(caught.value)).code == code
+
+
+def test_threads_may_share_a_model():
+    model = sprat.load(SMALL, threads=2)
+    with ThreadPoolExecutor(4) as pool:
+        outputs = list(pool.map(model, [X, -X] * 50))
+    for output in outputs[::2]:
+        assert_right(output)
+
+
+def test_the_gil_is_released_while_running():
+    model = sprat.load(EXAMPLE_FP32, isa="reference")
+    pixels, events = np.zeros(model.inputs[0].shape, np.float32), []
+    worker = threading.Thread(target=lambda: events.append(model(pixels)))
+    interval = sys.getswitchinterval()
+    # Now this thread gets the GIL back only if the worker lets go of it.
+    sys.setswitchinterval(100)
+    try:
+        worker.start()
+        finished_first = bool(events)
+    finally:
+        sys.setswitchinterval(interval)
+    worker.join()
+    assert events and not finished_first
+
+
+def test_a_pickle_works_without_the_file(tmp_path):
+    path = shutil.copy(SMALL, tmp_path / "model.pte")
+    pickled = pickle.dumps(sprat.load(path, threads=1))
+    path.unlink()
+    assert_right(pickle.loads(pickled)(X))
+    assert pickle.loads(pickled).threads == 1
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_can_use_a_model_that_has_run():
+    model = sprat.load(EXAMPLE_INT8, threads=2)
+    pixels = np.ones(model.inputs[0].shape, np.float32)
+    expected = model(pixels)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: np.testing.assert_array_equal(model(pixels), expected), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_the_dask_example(tmp_path):
+    inputs = [X, -X, 3 * X[..., ::-1]]
+    for index, array in enumerate(inputs):
+        np.save(tmp_path / f"{index}.npy", array)
+    script = ROOT / "examples" / "python" / "score_on_dask.py"
+    lines = subprocess.check_output(
+        [sys.executable, script, SMALL, tmp_path], text=True, timeout=300
+    ).splitlines()
+    tops = [
+        command.report("run", SMALL, "-i", tmp_path / f"{i}.npy")["outputs"][0]["argmax"] for i in range(3)
+    ]
+    assert lines == [f"{index}.npy {top}" for index, top in enumerate(tops)]
+
+
+def test_reports_are_dictionaries_and_pages():
+    model = sprat.load(SMALL.read_bytes(), threads=1)
+    assert sprat.inspect(model).precision == "fp32"
+    assert sprat.bench(model, X, runs=5, warmup=0)["threads"] == 1
+    report = sprat.profile(ONNX_DATA / "network.onnx", shape=(1, 3, 8, 8), runs=2)
+    assert (
+        report.steps and report._repr_html_().startswith("<iframe") and "<script" not in report._repr_html_()
+    )
+
+
+def test_the_manuals_examples(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    for source in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL):
+        exec(source, names)
+    assert names["scores"].shape == (1, 4)
+    assert names["report"]["b"]["precision"] == "int8"
+
+
+def test_the_command_and_no_torch():
+    assert sprat.__version__ in subprocess.check_output(
+        [sys.executable, "-m", "sprat", "--version"], text=True
+    )
+    subprocess.run(
+        [sys.executable, "-c", "import sys, sprat.executorch; assert 'torch' not in sys.modules"], check=True
+    )
