@@ -10,8 +10,8 @@ ORACLE_ENV ?= build/env/oracle
 SPRAT := build/release/sprat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build install demo test test-oracles race firmware bench lint format build-profile examples clean help \
-        build-arm64 test-arm64 race-arm64 build-profile-arm64 configure-arm64 configure-tests dev-env oracle-env
+.PHONY: build install java demo test test-oracles race firmware bench lint format build-profile examples clean help \
+        build-arm64 test-arm64 race-arm64 build-profile-arm64 bench-bindings configure-arm64 configure-tests dev-env oracle-env
 
 build: ## Build build/release/sprat
 	@tools/setup.sh build
@@ -20,6 +20,12 @@ build: ## Build build/release/sprat
 
 install: build ## Install the command, the shared library and its headers under PREFIX
 	cmake --install build/release --prefix $(PREFIX)
+
+java: ## Build build/java/sprat.jar and build/release/libsprat_jni.so
+	@tools/setup.sh build java
+	@cmake --preset release --log-level=WARNING -DSPRAT_BUILD_JAVA=ON $(CMAKE_FLAGS) >/dev/null
+	cmake --build --preset release --parallel $(JOBS) --target sprat_jni
+	mvn --batch-mode --quiet -f bindings/java package -DskipTests
 
 demo: build ## Compare a MobileNetV2 in fp32 and in int8
 	$(SPRAT) compare examples/mobilenet_v2_fp32.pte examples/mobilenet_v2_int8.pte -i examples/images \
@@ -42,12 +48,17 @@ bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kerne
 	cmake --build --preset release --parallel $(JOBS) --target engine_bench
 	build/release/engine_bench $(BENCH)
 
+bench-bindings: configure-tests ## Time a call from Python and from Java
+	cmake --build --preset release --parallel $(JOBS) --target _core sprat_jni
+	$(DEV_ENV)/bin/python -m tools.bench_bindings
+
 build-arm64: configure-arm64 ## Build build/arm64/sprat, a static program for Android's shell and arm64 Linux
 	cmake --build --preset arm64 --parallel $(JOBS) --target sprat_cli sprat_shared
 
 test-arm64: build dev-env ## Test that build on three emulated cores
-	@$(MAKE) --no-print-directory build-arm64 CMAKE_FLAGS="$(CMAKE_FLAGS) -DSPRAT_BUILD_TESTS=ON"
-	cmake --build --preset arm64 --parallel $(JOBS) --target kernel_tests
+	@tools/setup.sh java
+	@$(MAKE) --no-print-directory build-arm64 CMAKE_FLAGS="$(CMAKE_FLAGS) -DSPRAT_BUILD_TESTS=ON -DSPRAT_BUILD_JAVA=ON"
+	cmake --build --preset arm64 --parallel $(JOBS) --target kernel_tests sprat_jni
 	$(DEV_ENV)/bin/python -m pytest -q tests/arm64
 
 race-arm64: build-arm64 oracle-env ## Count its instructions beside ExecuTorch's, and model its inner loops
@@ -96,8 +107,8 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-20s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 configure-tests: dev-env
-	@tools/setup.sh build test
-	@cmake --preset release --log-level=WARNING -DSPRAT_BUILD_TESTS=ON -DSPRAT_BUILD_PYTHON=ON \
+	@tools/setup.sh build test java android
+	@cmake --preset release --log-level=WARNING -DSPRAT_BUILD_TESTS=ON -DSPRAT_BUILD_JAVA=ON -DSPRAT_BUILD_PYTHON=ON \
 	  -DPython_EXECUTABLE=$(abspath $(DEV_ENV))/bin/python $(CMAKE_FLAGS) >/dev/null
 
 configure-arm64:

@@ -9,6 +9,8 @@ packages_of() {
       flatbuffers-compiler-dev libcli11-dev nlohmann-json3-dev libprotozero-dev libstb-dev zlib1g-dev ;;
     test) echo libgtest-dev pkg-config python3-dev ;;
     python) echo python3 python3-venv ;;
+    java) echo default-jdk-headless maven ;;
+    android) echo aapt android-framework-res ;;
     lint) echo git clang-format-19 clang-tidy-19 ;;
     browser) echo chromium ;;
     arm64) echo g++-aarch64-linux-gnu qemu-user ;;
@@ -23,6 +25,7 @@ programs_of() {
   case $1 in
     build) echo c++ cmake ninja ;;
     python) echo python3 ;;
+    java) echo javac mvn ;;
     lint) packages_of lint ;;
     arm64) echo aarch64-linux-gnu-g++ qemu-aarch64 ;;
     pipelines) echo llvm-mca-19 ;;
@@ -35,8 +38,10 @@ has() { command -v "$1" >/dev/null; }
 installed() {
   case $1 in
     python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
-    lib* | *-dev | flatbuffers-compiler) dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed' ;;
+    lib* | *-dev | *-res | flatbuffers-compiler) dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed' ;;
     ninja-build) has ninja ;;
+    default-jdk-headless) has javac ;;
+    maven) has mvn ;;
     g++-aarch64-linux-gnu) has aarch64-linux-gnu-g++ ;;
     qemu-user) has qemu-aarch64 ;;
     llvm-19) has llvm-mca-19 ;;

@@ -1,0 +1,134 @@
+package dev.sprat;
+
+import static org.junit.Assert.assertArrayEquals;
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertThrows;
+import static org.junit.Assert.assertTrue;
+
+import java.io.File;
+import java.io.FileInputStream;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.FloatBuffer;
+import java.nio.ShortBuffer;
+import java.nio.file.Files;
+import java.nio.file.Paths;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.Rule;
+import org.junit.Test;
+import org.junit.function.ThrowingRunnable;
+import org.junit.rules.TemporaryFolder;
+
+public class ModuleTest {
+  private static final String ADD = "tests/cli/data/add_int8_io_xnnpack.pte";
+  private static final String MOBILENET = "examples/mobilenet_v2_int8.pte";
+  private static final String CONTROL = "tests/onnx/data/control.onnx";
+
+  @Rule public final TemporaryFolder folder = new TemporaryFolder();
+
+  private static void assertFails(Class<? extends Throwable> kind, String words, ThrowingRunnable call) {
+    String message = assertThrows(kind, call).getMessage();
+    assertTrue(message, message.contains(words));
+  }
+
+  private static void assertAdds(Module module) {
+    TensorInfo[] infos = module.getMethodMetadata("forward").getInputs();
+    float[] one = {1};
+    EValue a = EValue.from(infos[0].quantize(one, infos[0].shape()));
+    Tensor sum = module.forward(a, EValue.from(infos[1].quantize(one, infos[1].shape())))[0].toTensor();
+    assertArrayEquals(new byte[] {-5}, sum.getDataAsByteArray());
+    assertEquals(1.99, sum.dequantize()[0], 0.005);
+  }
+
+  @Test
+  public void loadsFromAPathABufferAndADescriptor() throws IOException {
+    byte[] content = Files.readAllBytes(Paths.get(ADD));
+    assertAdds(Module.load(ADD));
+    assertAdds(Module.loadFromBuffer(ByteBuffer.wrap(content), 1));
+    File archive = folder.newFile();
+    Files.write(archive.toPath(), ByteBuffer.allocate(content.length + 9).put(new byte[3]).put(content).array());
+    Module fromArchive = null;
+    try (FileInputStream open = new FileInputStream(archive)) {
+      for (File link : new File("/proc/self/fd").listFiles()) {
+        if (!link.getCanonicalFile().equals(archive.getCanonicalFile())) continue;
+        fromArchive = Module.loadFromDescriptor(Integer.parseInt(link.getName()), 3, content.length, 1);
+      }
+    }
+    assertAdds(fromArchive);
+  }
+
+  @Test
+  public void describesWhatItFound() {
+    try (Module module = Module.load(MOBILENET, Module.LOAD_MODE_MMAP, 2)) {
+      assertTrue(module.describe(), module.describe().matches(MOBILENET + ": pte, int8, \\w+, 2 threads"));
+      assertArrayEquals(new String[] {"XnnpackBackend"}, module.getMethodMetadata("forward").getBackends());
+      assertEquals(0, module.loadMethod("forward"));
+    }
+  }
+
+  @Test
+  public void takesNumbersAndSharesDirectBuffers() {
+    FloatBuffer buffer = Tensor.allocateFloatBuffer(2);
+    EValue x = EValue.from(Tensor.fromBlob(buffer, new long[] {2}));
+    buffer.put(3).put(-1);
+    try (Module module = Module.load(CONTROL)) {
+      EValue[] outputs = module.forward(x, EValue.from(3));
+      assertArrayEquals(new float[] {3, -1, 3, -1}, outputs[0].toTensor().getDataAsFloatArray(), 0);
+      assertArrayEquals(new long[] {3, 2}, outputs[1].toTensor().shape());
+    }
+  }
+
+  @Test
+  public void misuseThrows() {
+    assertFails(IllegalArgumentException.class, "missing.pte", () -> Module.load("missing.pte"));
+    assertFails(ExecutorchRuntimeException.class, "this is text", () -> Module.load("README.md"));
+    assertFails(ExecutorchRuntimeException.class, "😀", () -> Module.loadFromBuffer(ByteBuffer.wrap(Native.bytes("text 😀")), 1));
+    assertFails(ExecutorchRuntimeException.class, "Ethos-U", () -> Module.load("tests/cli/data/add_int8_io_ethos_u55.pte").loadMethod("forward"));
+    assertFails(ExecutorchRuntimeException.class, "open shape", () -> Module.load(CONTROL).forward());
+    assertFails(IllegalArgumentException.class, "3 elements", () -> Tensor.fromBlob(new float[3], new long[] {2, 2}));
+    assertFails(IllegalArgumentException.class, "no tensor", () -> Tensor.fromBlob(new float[0], new long[] {1L << 32, 1L << 32}));
+    assertFails(IllegalArgumentException.class, "direct", () -> Tensor.fromBlob(FloatBuffer.allocate(1), new long[] {1}));
+
+    Module module = Module.load(MOBILENET);
+    EValue small = EValue.from(Tensor.zeros(new long[] {1, 3}, DType.FLOAT));
+    assertFails(ExecutorchRuntimeException.ExecutorchInvalidArgumentException.class, "1x3", () -> module.forward(small));
+    assertFails(ExecutorchRuntimeException.class, "backward", () -> module.execute("backward"));
+    assertEquals(1, module.forward().length);
+    module.destroy();
+    module.close();
+    assertFails(IllegalStateException.class, "closed", module::forward);
+  }
+
+  @Test(timeout = 120_000)
+  public void aSecondThreadIsRefusedAndClosingWaitsForTheFirst() throws InterruptedException {
+    Module module = Module.load(MOBILENET, Module.LOAD_MODE_FILE, 1);
+    AtomicBoolean collided = new AtomicBoolean();
+    Runnable calls = () -> {
+      for (; ; ) {
+        try {
+          module.forward();
+        } catch (IllegalStateException refused) {
+          if (refused.getMessage().contains("closed")) return;
+          collided.set(true);
+          module.close();
+        }
+      }
+    };
+    Thread other = new Thread(calls);
+    other.start();
+    calls.run();
+    other.join();
+    assertTrue(collided.get());
+  }
+
+  @Test
+  public void valuesSurviveSerializing() {
+    ShortBuffer halves = Tensor.allocateHalfBuffer(4).put(new short[] {0x3c00, (short) 0xc100, 1, 0x7c00});
+    Tensor tensor = EValue.fromByteArray(EValue.from(Tensor.fromBlob(halves, new long[] {2, 2})).toByteArray()).toTensor();
+    assertArrayEquals(new float[] {1, -2.5f, 0x1p-24f, Float.POSITIVE_INFINITY}, tensor.getDataAsFloatArray(), 0);
+    assertEquals(-7, EValue.fromByteArray(EValue.from(-7).toByteArray()).toInt());
+    assertEquals("é😀", EValue.fromByteArray(EValue.from("é😀").toByteArray()).toStr());
+    assertTrue(EValue.fromByteArray(EValue.from(true).toByteArray()).toBool());
+    assertFails(IllegalStateException.class, "not a tensor", () -> EValue.from(1.5).toTensor());
+  }
+}

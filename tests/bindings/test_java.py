@@ -1,0 +1,53 @@
+"""The Java library on the host's virtual machine, with JNI's checks on."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.command import EXAMPLE_FP32, EXAMPLE_INT8, PROGRAM, ROOT, sprat
+from tools import java
+
+NATIVE = PROGRAM.parent
+
+pytestmark = pytest.mark.skipif(
+    not (NATIVE / "libsprat_jni.so").exists(),
+    reason="configure with -DSPRAT_BUILD_JAVA=ON, as `make test` does",
+)
+
+
+def test_junit():
+    assert "WARNING" not in java.maven("bindings/java", "test", f"-Dsprat.native={NATIVE}")
+
+
+@pytest.mark.parametrize("model", [EXAMPLE_FP32, EXAMPLE_INT8], ids=["fp32", "int8"])
+def test_it_gives_the_commands_outputs(model, tmp_path):
+    sprat("run", model, "-i", 0.5, "-o", tmp_path, "--threads", 1)
+    output = java.repeat(model, 100, NATIVE, ["java", "-Xcheck:jni"]).output
+    np.testing.assert_array_equal(np.float32(output), np.load(tmp_path / "output0.npy").ravel())
+
+
+def test_100_000_calls_leak_nothing():
+    """The heap is small and touched beforehand. The smallest allocation in each call would add 3 MB."""
+    machine = [
+        "java",
+        "-Xms16m",
+        "-Xmx16m",
+        "-XX:+AlwaysPreTouch",
+        "-XX:+UseSerialGC",
+        "-XX:TieredStopAtLevel=1",
+    ]
+    model = ROOT / "tests" / "onnx" / "data" / "caffe2" / "add.onnx"
+    assert java.repeat(model, 200_000, NATIVE, machine).grown_kilobytes < 1500
+
+
+def test_the_manuals_example(tmp_path):
+    [source] = re.findall(r"```java\n(.*?)```", (ROOT / "docs" / "java.md").read_text(), re.DOTALL)
+    imports, body = source.split("\n\n", 1)
+    (tmp_path / "Main.java").write_text(
+        f"{imports} class Main {{ public static void main(String[] x) {{ {body} }} }}"
+    )
+    java.build()
+    assert "pte, int8" in java.output_of(
+        "java", f"-Djava.library.path={NATIVE}", "-cp", java.JAR, tmp_path / "Main.java"
+    )
