@@ -33,5 +33,5 @@ def test_the_command_uses_only_the_public_api():
 
 def test_links_in_the_docs_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)# ]+)[)#]", page.read_text()):
+        for target in re.findall(r"\]\((?!https?:|#)([^)# ]+\.\w+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

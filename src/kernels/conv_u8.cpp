@@ -21,8 +21,9 @@ void scale_to_reals(const Product& product) {
 }  // namespace
 
 const std::byte* multiply_codes(const Product& product) {
-  const std::byte* next = product.pairs_fit ? Tiles<CodeMath<true>, true>::multiply(product)
-                                            : Tiles<CodeMath<false>, true>::multiply(product);
+  auto multiply = Tiles<CodeMath<false>, true>::multiply;
+  if (product.pairs_fit) multiply = Tiles<CodeMath<true>, true>::multiply;
+  const std::byte* next = multiply(product);
   if (product.finish == Finish::reals) scale_to_reals(product);
   return next;
 }

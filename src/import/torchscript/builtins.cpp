@@ -242,7 +242,7 @@ Answer add(Heap& heap, Args args) {
 Answer multiply(Heap& heap, Args args) {
   const size_t list = args[0].collection() != nullptr ? 0 : 1;
   if (args[list].collection() == nullptr) return on_numbers(heap, "mul", args);
-  const Datum result = heap.collection(Kind::list);
+  Datum result = heap.collection(Kind::list);
   for (int64_t left = args[1 - list].integer(); left > 0; --left) {
     heap.spend(1);
     extend(heap, std::vector{result, args[list]});
@@ -255,7 +255,7 @@ Answer pop(Heap& heap, Args args) {
   heap.spend(from.items.size());
   int64_t position = args.size() > 1 && from.kind != Kind::dict ? args[1].integer() : -1;
   if (from.kind == Kind::dict) position = static_cast<int64_t>(heap.position_of(args.back(), from.keys));
-  const Datum taken = from.at(position);
+  Datum taken = from.at(position);
   position = &from.at(position) - from.items.data();
   from.items.erase(from.items.begin() + position);
   if (!from.keys.empty()) from.keys.erase(from.keys.begin() + position);

@@ -84,14 +84,17 @@ struct PairStep {
   template <int Lane, int V, int Vectors, int Rows>
   SPRAT_INLINE static void accumulate(I32 (&sums)[Rows][Vectors], const I32 (&words)[Rows], I32 weights) {
     const I16 pairs = bits_as<I16>(weights);
-    unroll<2>([&]<int Half>() __attribute__((always_inline)) {
-      const I16 half = Half == 0 ? vuzp1q_s16(pairs, pairs) : vuzp2q_s16(pairs, pairs);
-      SPRAT_UNROLL
-      for (int r = 0; r < Rows; ++r)
-        asm volatile("smlal %0.4s, %1.4h, %2.h[%3]"
-                     : "+w"(sums[r][V])
-                     : "w"(half), "x"(words[r]), "i"(2 * Lane + Half));
-    });
+    add_half<2 * Lane, V>(sums, words, vuzp1q_s16(pairs, pairs));
+    add_half<2 * Lane + 1, V>(sums, words, vuzp2q_s16(pairs, pairs));
+  }
+
+  template <int Half, int V, int Vectors, int Rows>
+  SPRAT_INLINE static void add_half(I32 (&sums)[Rows][Vectors], const I32 (&words)[Rows], I16 weights) {
+    SPRAT_UNROLL
+    for (int r = 0; r < Rows; ++r)
+      asm volatile("smlal %0.4s, %1.4h, %2.h[%3]"
+                   : "+w"(sums[r][V])
+                   : "w"(weights), "x"(words[r]), "i"(Half));
   }
 };
 
@@ -233,9 +236,12 @@ struct TwoByTwo {
     };
     for_weights<Blocks, I32>(weights, load_inputs, [&]<int I>(I32 column) __attribute__((always_inline)) {
       SPRAT_UNROLL
-      for (int p = 0; p < Pairs; ++p)
-        asm volatile("usmmla %0.4s, %1.16b, %2.16b" : "+w"(blocks[p][I]) : "w"(inputs[p]), "w"(column));
+      for (int p = 0; p < Pairs; ++p) add_block(blocks[p][I], inputs[p], column);
     });
+  }
+
+  SPRAT_INLINE static void add_block(I32& block, I32 inputs, I32 weights) {
+    asm volatile("usmmla %0.4s, %1.16b, %2.16b" : "+w"(block) : "w"(inputs), "w"(weights));
   }
 };
 

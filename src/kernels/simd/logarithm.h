@@ -24,7 +24,7 @@ SPRAT_INLINE F32 log(F32 x) {
 // The quotient undoes the rounding of the sum.
 SPRAT_INLINE F32 log1p(F32 x) {
   const F32 sum = 1.0F + x;
-  return (sum == 1.0F) | (x == infinity) ? x : log(sum) * (x / (sum - 1.0F));
+  return ((sum == 1.0F) | (x == infinity)) ? x : log(sum) * (x / (sum - 1.0F));
 }
 
 }  // namespace sprat::kernels::SPRAT_SET

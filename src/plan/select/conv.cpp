@@ -61,7 +61,8 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   const bool converted = layer.integer && (depth == 2 || geometry.code_offset != 0);
   const bool staged = padded || converted || run_inputs % multiple != 0 || (groups > 1 && run_pixels > 1);
   const int64_t staged_columns = staged ? (layer.out.columns - 1) * columns.stride + columns.span() : 0;
-  const auto staged_row_bytes = static_cast<double>(staged_columns * layer.group_inputs() * 4 / depth);
+  const int64_t input_bytes = 4 / depth;
+  const auto staged_row_bytes = static_cast<double>(staged_columns * layer.group_inputs() * input_bytes);
 
   // A panel and the next, which is being prefetched, should both fit the second-level cache.
   const int64_t output_bytes = runs * steps * step_bytes + (layer.integer ? 8 : 4);
