@@ -1,4 +1,5 @@
 add_executable(sprat_cli
+  calibration.cpp onnx_commands.cpp
   console.cpp embed_command.cpp files.cpp fit_input.cpp image.cpp inputs.cpp inspect_command.cpp json.cpp main.cpp npy.cpp
   npz.cpp options.cpp parse.cpp preprocess.cpp run_command.cpp run_report.cpp stb_image.cpp
   timing_commands.cpp ../src/zip/zip.cpp)

@@ -32,13 +32,18 @@ int write_whole(const fs::path& path, const char* mode, std::string_view content
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path) { return read_part(path, 0, SIZE_MAX); }
+
+std::string read_part(const fs::path& path, size_t offset, size_t size) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
-  if (!file) stop_for_errno("read", path, errno);
+  if (!file || (offset != 0 && fseeko(file.get(), static_cast<off_t>(offset), SEEK_SET) != 0))
+    stop_for_errno("read", path, errno);
   std::string contents;
   char block[1 << 16];
-  while (const size_t count = std::fread(block, 1, sizeof block, file.get())) contents.append(block, count);
+  while (const size_t count =
+             std::fread(block, 1, std::min(sizeof block, size - contents.size()), file.get()))
+    contents.append(block, count);
   if (std::ferror(file.get())) stop_for_errno("read", path, errno);
   return contents;
 }

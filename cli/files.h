@@ -9,6 +9,8 @@
 namespace sprat::cli {
 
 std::string read_file(const std::filesystem::path& path);
+// Fewer bytes where the file ends first.
+std::string read_part(const std::filesystem::path& path, size_t offset, size_t size);
 
 // Writes under a temporary name and renames, so that a failure leaves no partial file and spares an old one.
 void write_file(const std::filesystem::path& path, std::string_view contents);

@@ -25,15 +25,6 @@ Assignment parse_argument(const std::string& argument) {
   return exists(argument) ? Assignment{{}, argument} : parse_assignment(argument);
 }
 
-// Named arguments go first, so that the others fill the remaining places in order.
-std::vector<Assignment> parse_arguments(const std::vector<std::string>& arguments) {
-  std::vector<Assignment> parsed;
-  for (const std::string& argument : arguments) parsed.push_back(parse_argument(argument));
-  std::stable_partition(parsed.begin(), parsed.end(),
-                        [](const Assignment& each) { return !each.name.empty(); });
-  return parsed;
-}
-
 // A method's inputs or outputs, as the arguments fill them.
 class Places {
  public:
@@ -113,22 +104,6 @@ void read_input(const Assignment& argument, const measure::Subject& subject,
   });
 }
 
-std::vector<Tensor> read_inputs(const std::vector<Assignment>& arguments, const measure::Subject& subject,
-                                const ImageOptions& image_options, Notes& notes) {
-  const std::vector<TensorInfo>& infos = subject.method().inputs;
-  Places places(infos, "input");
-  for (const Assignment& argument : arguments) read_input(argument, subject, image_options, places, notes);
-  std::vector<Tensor> inputs;
-  for (size_t i = 0; i < infos.size(); ++i) {
-    if (!places.tensors[i]) {
-      stop(Code::invalid_input, "{}: input '{}' is missing. Give one -i for each of: {}",
-           subject.path().string(), infos[i].name, places.listing());
-    }
-    inputs.push_back(*places.tensors[i]);
-  }
-  return inputs;
-}
-
 // Each sample's arguments: folders give one file each, in order of name, and other arguments repeat.
 std::vector<std::vector<Assignment>> expand_folders(const std::vector<Assignment>& arguments) {
   std::vector<std::vector<Assignment>> samples;
@@ -160,6 +135,30 @@ std::optional<size_t> position_of(const std::string& name, const std::vector<Ten
     if (fmt::format("{}{}", kind, i) == name) return i;
   }
   return {};
+}
+
+std::vector<Assignment> parse_arguments(const std::vector<std::string>& arguments) {
+  std::vector<Assignment> parsed;
+  for (const std::string& argument : arguments) parsed.push_back(parse_argument(argument));
+  std::stable_partition(parsed.begin(), parsed.end(),
+                        [](const Assignment& each) { return !each.name.empty(); });
+  return parsed;
+}
+
+std::vector<Tensor> read_inputs(const std::vector<Assignment>& arguments, const measure::Subject& subject,
+                                const ImageOptions& image_options, Notes& notes) {
+  const std::vector<TensorInfo>& infos = subject.method().inputs;
+  Places places(infos, "input");
+  for (const Assignment& argument : arguments) read_input(argument, subject, image_options, places, notes);
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < infos.size(); ++i) {
+    if (!places.tensors[i]) {
+      stop(Code::invalid_input, "{}: input '{}' is missing. Give one -i for each of: {}",
+           subject.path().string(), infos[i].name, places.listing());
+    }
+    inputs.push_back(*places.tensors[i]);
+  }
+  return inputs;
 }
 
 measure::Samples samples_from(const Options& options) {

@@ -4,12 +4,20 @@
 #include <optional>
 
 #include "options.h"
+#include "parse.h"
 
 namespace sprat::cli {
 
 // The position of the tensor with this name. `input0`, `output1` and so on always work.
 std::optional<size_t> position_of(const std::string& name, const std::vector<TensorInfo>& tensors,
                                   std::string_view kind);
+
+// Named arguments go first, so that the others fill the remaining places in order.
+std::vector<Assignment> parse_arguments(const std::vector<std::string>& arguments);
+
+// One sample. What was done to images is added to `notes`.
+std::vector<Tensor> read_inputs(const std::vector<Assignment>& arguments, const measure::Subject& subject,
+                                const ImageOptions& image_options, std::vector<std::string>& notes);
 
 // One sample, or one for each file if -i names folders. What was done to images is printed once.
 measure::Samples samples_from(const Options& options);

@@ -45,22 +45,36 @@ Json run_json(const RunReport& run) {
   return {{"outputs", outputs}};
 }
 
+Json tensor_json(const TensorInfo& tensor) {
+  Json json = {{"name", tensor.name},
+               {"dtype", name_of(tensor.dtype)},
+               {"shape", std::vector<int64_t>(tensor.shape.begin(), tensor.shape.end())}};
+  if (const auto& codes = tensor.quantization) {
+    json["scale"] = codes->scale;
+    json["zero_point"] = codes->zero_point;
+    json["quant_min"] = codes->quant_min;
+    json["quant_max"] = codes->quant_max;
+  }
+  return json;
+}
+
 Json firmware_tensors_json(const std::vector<FirmwareTensor>& tensors, bool placed) {
   Json list = Json::array();
   for (const FirmwareTensor& tensor : tensors) {
-    Json json = {{"name", tensor.name},
-                 {"dtype", name_of(tensor.dtype)},
-                 {"shape", std::vector<int64_t>(tensor.shape.begin(), tensor.shape.end())}};
-    if (placed) json["offset"] = tensor.offset;
-    if (const auto& codes = tensor.quantization) {
-      json["scale"] = codes->scale;
-      json["zero_point"] = codes->zero_point;
-      json["quant_min"] = codes->quant_min;
-      json["quant_max"] = codes->quant_max;
-    }
-    list.push_back(json);
+    list.push_back(tensor_json(tensor));
+    if (placed) list.back()["offset"] = tensor.offset;
   }
   return list;
+}
+
+Json file_json(const OnnxFile& file) {
+  Json json = {{"bytes", file.bytes.size()},
+               {"inputs", Json::array()},
+               {"outputs", Json::array()},
+               {"warnings", file.warnings}};
+  for (const TensorInfo& input : file.inputs) json["inputs"].push_back(tensor_json(input));
+  for (const TensorInfo& output : file.outputs) json["outputs"].push_back(tensor_json(output));
+  return json;
 }
 
 }  // namespace
@@ -98,6 +112,26 @@ std::string to_json(const Firmware& firmware) {
     json["steps"] = firmware.steps;
     json["kernels"] = firmware.kernels;
   }
+  return dump(json);
+}
+
+std::string to_json(const OnnxFile& file) { return dump(file_json(file)); }
+
+std::string to_json(const QuantizedModel& result, const ModelInfo& source) {
+  Json json = file_json(result.file);
+  json["source_bytes"] = source.file_bytes;
+  json["speedup"] = result.float_ms / result.int8_ms;
+  json["float_ms"] = result.float_ms;
+  json["int8_ms"] = result.int8_ms;
+  json["agreement"] = result.agreement ? Json(*result.agreement) : Json();
+  json["snr_db"] = result.snr_db ? Json(*result.snr_db) : Json();
+  json["calibration_samples"] = result.calibration_samples;
+  json["held_out_samples"] = result.held_out_samples;
+  json["int8_layers"] = result.int8_layers;
+  json["equalized_layers"] = result.equalized_layers;
+  json["float_layers"] = Json::array();
+  for (const FloatLayer& layer : result.float_layers)
+    json["float_layers"].push_back({{"name", layer.name}, {"reason", layer.reason}});
   return dump(json);
 }
 

@@ -71,6 +71,11 @@ void copy_from_column_major(const char* source, const Tensor& tensor) {
 bool is_npy(std::string_view bytes) { return bytes.starts_with(magic); }
 
 Tensor decode_npy(std::string_view bytes) {
+  const NpyHeader header = decode_npy_header(bytes, bytes.size());
+  return decode_npy_data(header, bytes.substr(header.data_offset));
+}
+
+NpyHeader decode_npy_header(std::string_view bytes, size_t file_bytes) {
   if (!is_npy(bytes)) stop(Code::invalid_input, "this is not a .npy array");
   if (bytes.size() < 12) stop(Code::invalid_input, "the .npy file is cut off in its header");
   const int version = bytes[6];
@@ -80,7 +85,8 @@ Tensor decode_npy(std::string_view bytes) {
   std::memcpy(&header_size, bytes.data() + 8, length_bytes);
   bytes.remove_prefix(8 + length_bytes);
   if (bytes.size() < header_size) stop(Code::invalid_input, "the .npy file is cut off in its header");
-  const std::string_view header = bytes.substr(0, header_size), data = bytes.substr(header_size);
+  const std::string_view header = bytes.substr(0, header_size);
+  const size_t data_offset = 8 + length_bytes + header_size, data_bytes = file_bytes - data_offset;
 
   const std::string_view descr = value_of(header, "descr");
   const DType dtype = read_dtype(descr);
@@ -88,20 +94,24 @@ Tensor decode_npy(std::string_view bytes) {
   // In floating point, since a damaged shape can overflow.
   auto needed = static_cast<double>(byte_size(dtype));
   for (const int64_t dim : shape) needed *= static_cast<double>(dim);
-  if (needed > static_cast<double>(data.size())) {
+  if (needed > static_cast<double>(data_bytes)) {
     stop(Code::invalid_input, "the .npy file is cut off: {} {} needs {:.0f} bytes, and {} are there",
-         name_of(dtype), to_string(shape), needed, data.size());
+         name_of(dtype), to_string(shape), needed, data_bytes);
   }
+  return {dtype, shape, value_of(header, "fortran_order").starts_with("True"), descr[1] == '>', data_offset};
+}
 
-  Tensor tensor = take(Tensor::zeros(dtype, shape));
+Tensor decode_npy_data(const NpyHeader& header, std::string_view data) {
+  Tensor tensor = take(Tensor::zeros(header.dtype, header.shape));
+  if (data.size() < tensor.bytes()) stop(Code::invalid_input, "the .npy file is cut off");
   char* const values = static_cast<char*>(tensor.data());
-  if (value_of(header, "fortran_order").starts_with("True")) {
+  if (header.column_major) {
     copy_from_column_major(data.data(), tensor);
   } else {
     std::copy_n(data.data(), tensor.bytes(), values);
   }
-  if (descr[1] == '>') {
-    const size_t size = byte_size(dtype);
+  if (header.big_endian) {
+    const size_t size = byte_size(header.dtype);
     for (size_t at = 0; at < tensor.bytes(); at += size) std::reverse(values + at, values + at + size);
   }
   return tensor;

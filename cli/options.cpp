@@ -152,6 +152,34 @@ void add_embed_options(CLI::App& app, Options& options) {
       ->excludes("--max-ram", "--int8-io", "--shape");
 }
 
+void add_onnx_options(CLI::App& app, Options& options) {
+  add(app, "-o,--output", "FILE", "The .onnx file to write", into(options.output_file))->required();
+  app.add_flag("--keep-open", options.keep_open, "Take --shape only as an example, and keep dimensions open");
+}
+
+void add_quantize_options(CLI::App& app, Options& options) {
+  QuantizeOptions& quantize = options.quantize;
+  add_onnx_options(app, options);
+  add(app, "--calibration", "[NAME=]PATH", "A folder of photos, or an .npy with samples along its first axis",
+      into(options.calibration));
+  add(app, "--validation", "[NAME=]PATH", "Samples to measure accuracy on; default: a quarter of the others",
+      into(options.validation));
+  add(app, "--min-agreement", "P", "Keep the top class for this share of samples, such as 0.99 or 99%",
+      [&](const std::string& text) {
+        const bool percent = text.ends_with('%');
+        const auto numbers = parse_reals(text.substr(0, text.size() - (percent ? 1 : 0)));
+        if (!numbers || numbers->size() != 1 || !(numbers->at(0) >= 0 && numbers->at(0) <= 100))
+          stop_for_usage("--min-agreement needs a share such as 0.99 or 99%, not '{}'", text);
+        quantize.min_agreement = numbers->at(0) / (percent || numbers->at(0) > 1 ? 100 : 1);
+      });
+  add_amount(app, "--min-snr", "DB", "Keep every output's signal-to-noise ratio above this",
+             quantize.min_snr_db);
+  app.add_flag("--int8-io", quantize.int8_io, "Take and give int8 codes in place of floats");
+  app.add_flag("--dynamic", quantize.dynamic, "For transformers: find ranges when running, with no samples")
+      ->excludes("--int8-io");
+  add_image_options(app, options.image);
+}
+
 void add_commands(CLI::App& app, Options& options) {
   const auto command = [&](const char* name, int (*function)(const Options&), const char* model,
                            const char* help, const char* examples) -> CLI::App& {
@@ -204,6 +232,18 @@ void add_commands(CLI::App& app, Options& options) {
                               "  sprat profile model.pte --html profile.html --trace trace.json");
   add_timing_options(profile, options);
   add(profile, "--trace", "FILE", "Write a trace for Perfetto", into(options.trace));
+
+  add_quantize_options(
+      command("quantize", quantize_command, "MODEL", "Turn a float model into int8 ONNX",
+              "  sprat quantize model.pte --calibration photos/ -o int8.onnx\n"
+              "  sprat quantize model.onnx --calibration samples.npy --min-agreement 0.99 -o int8.onnx\n"
+              "  sprat quantize bert.onnx --dynamic -o int8.onnx"),
+      options);
+
+  add_onnx_options(command("convert", convert_command, "MODEL", "Write a model as standard ONNX",
+                           "  sprat convert int8.pte -o int8.onnx\n"
+                           "  sprat convert traced.pt --shape 1x3x224x224 -o model.onnx"),
+                   options);
 
   add_embed_options(command("embed", embed_command, "MODEL", "Write a model as sources for firmware",
                             "  sprat embed kws.pte --target cortex-m55 -o firmware/kws\n"

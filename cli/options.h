@@ -8,6 +8,7 @@
 #include "preprocess.h"
 #include "sprat/embed.h"
 #include "sprat/measure/bench.h"
+#include "sprat/quantize.h"
 
 namespace sprat::cli {
 
@@ -41,6 +42,13 @@ struct Options {
 
   // embed
   EmbedOptions embed;
+
+  // convert and quantize
+  std::string output_file;
+  bool keep_open = false;
+  std::vector<std::string> calibration;
+  std::vector<std::string> validation;
+  QuantizeOptions quantize;
 };
 
 // Returns nothing if it has printed the help or the version.
@@ -53,5 +61,7 @@ int bench_command(const Options& options);
 int compare_command(const Options& options);
 int profile_command(const Options& options);
 int embed_command(const Options& options);
+int convert_command(const Options& options);
+int quantize_command(const Options& options);
 
 }  // namespace sprat::cli

@@ -15,3 +15,5 @@ add_custom_target(sprat_shipped_sources DEPENDS ${texts})
 add_dependencies(sprat sprat_shipped_sources)
 
 target_sources(sprat PRIVATE c_text.cpp embed.cpp header.cpp int8_io.cpp sources.cpp ${texts})
+
+add_subdirectory(onnx)

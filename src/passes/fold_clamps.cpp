@@ -6,23 +6,6 @@
 namespace sprat::passes {
 namespace {
 
-// The bounds that a node applies to its float or coded operand, if that is all it does.
-std::optional<Bounds> clamp_of(Value node) {
-  if (is_unary(node, Unary::clamp) && is_float(node.dtype())) {
-    return Bounds{node.attrs<UnaryAttrs>().alpha, node.attrs<UnaryAttrs>().beta};
-  }
-  if (!node.is(ops::table_op) || !holds_codes(node.type()) || node.type() != node.input(0).type()) {
-    return std::nullopt;
-  }
-  const std::vector<double> entries = elements_of(node.input(1));
-  const auto [lowest, highest] = std::ranges::minmax(entries);
-  const CodeRange codes = code_range(node.dtype());
-  for (int code = codes.min; code <= codes.max; ++code) {
-    if (entries[code & 255] != std::clamp<double>(code, lowest, highest)) return std::nullopt;
-  }
-  return bounds_of_codes({static_cast<int32_t>(lowest), static_cast<int32_t>(highest)}, node.type());
-}
-
 template <class Attrs>
 Value bounded(Value node, const Bounds& bounds) {
   Attrs attrs = node.attrs<Attrs>();
@@ -50,6 +33,22 @@ Value fold(Value node) {
 }
 
 }  // namespace
+
+std::optional<Bounds> clamp_of(Value node) {
+  if (is_unary(node, Unary::clamp) && is_float(node.dtype())) {
+    return Bounds{node.attrs<UnaryAttrs>().alpha, node.attrs<UnaryAttrs>().beta};
+  }
+  if (!node.is(ops::table_op) || !holds_codes(node.type()) || node.type() != node.input(0).type()) {
+    return std::nullopt;
+  }
+  const std::vector<double> entries = elements_of(node.input(1));
+  const auto [lowest, highest] = std::ranges::minmax(entries);
+  const CodeRange codes = code_range(node.dtype());
+  for (int code = codes.min; code <= codes.max; ++code) {
+    if (entries[code & 255] != std::clamp<double>(code, lowest, highest)) return std::nullopt;
+  }
+  return bounds_of_codes({static_cast<int32_t>(lowest), static_cast<int32_t>(highest)}, node.type());
+}
 
 bool fold_clamps(Graph& graph) { return rewrite(graph, fold); }
 

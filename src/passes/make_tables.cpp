@@ -51,7 +51,20 @@ const char* obstacle(Value node) {
   return divides && !is_float(node.dtype()) ? "it divides integers" : nullptr;
 }
 
+// How ONNX spells a table.
+Value table_from_gather(Value node) {
+  const Value entries = node.input(0);
+  const Value positions = node.input(1);
+  if (!entries.is_constant() || entries.shape() != Shape{256} || !positions.is(ops::cast_op)) return {};
+  const DType codes = positions.input(0).dtype();
+  const bool finds_its_byte =
+      codes == DType::uint8 || (codes == DType::int8 && node.attrs<IndexAttrs>().wrap_negative != 0);
+  const bool fits = is_8_bit(node.dtype()) || node.dtype() == DType::float32;
+  return finds_its_byte && fits ? ops::table(positions.input(0), entries) : Value();
+}
+
 Value tabulate(Value node) {
+  if (node.is(ops::gather_op)) return table_from_gather(node);
   const size_t count = elementwise_operands(node);
   if (count == 0 || (!is_8_bit(node.dtype()) && node.dtype() != DType::float32)) return {};
   Value source;

@@ -33,7 +33,7 @@ void drop_repeats(std::vector<Declined>& declined) {
 
 }  // namespace
 
-void optimize(Graph& graph, const PassOptions& options) {
+void optimize_floats(Graph& graph) {
   widen_halves(graph);
   settle_layouts(graph);
 
@@ -45,6 +45,10 @@ void optimize(Graph& graph, const PassOptions& options) {
     fold_into_layers(graph);
   }
   fold_clamps(graph);
+}
+
+void optimize(Graph& graph, const PassOptions& options) {
+  optimize_floats(graph);
 
   // Layers now have their bias and bounds, as they have in a delegate, and so get the same integer form.
   bool changed = use_dynamic_layers(graph);

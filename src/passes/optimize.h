@@ -9,6 +9,10 @@ struct PassOptions {
   DType activation_codes = DType::uint8;
 };
 
+// The first half of `optimize`: it settles layouts, and finds functions, biases and bounds. What it leaves
+// suits any target, and is what gets quantized or written as ONNX.
+void optimize_floats(Graph& graph);
+
 // Runs every pass. The graph's inputs, outputs and states keep their dtypes and shapes.
 void optimize(Graph& graph, const PassOptions& options);
 

@@ -2,7 +2,7 @@
 // the graph, and returns whether it changed anything.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/window.h"
 
 namespace sprat::passes {
 
@@ -19,5 +19,8 @@ bool use_dynamic_layers(Graph& graph);
 bool make_tables(Graph& graph);
 bool orient_sequences(Graph& graph);
 bool choose_signedness(Graph& graph, DType codes);
+
+// The bounds that a node applies to its float or coded operand, if that is all it does.
+std::optional<Bounds> clamp_of(Value node);
 
 }  // namespace sprat::passes

@@ -268,6 +268,13 @@ class Reader {
     return attribute;
   }
 
+  // sprat's own entry counts as an attribute.
+  void read_own_metadata(Message entry, Operation& operation) {
+    count_part();
+    const auto [key, value] = read_entry(entry);
+    if (key == scaling_key) operation.attributes.push_back({.name = key, .texts = {value}});
+  }
+
   Operation read_operation(Message message, int depth) {
     if (++operations_ > request_.limits.max_nodes) fail_as_too_large();
     Operation operation;
@@ -281,6 +288,7 @@ class Reader {
         case node_field::domain: operation.domain = domain_of(message.text()); break;
         case node_field::overload: operation.overload = message.text(); break;
         case node_field::attribute: operation.attributes.push_back(read_attribute(message.message(), depth)); break;
+        case node_field::metadata: read_own_metadata(message.message(), operation); break;
         default: break;
       }
       // clang-format on

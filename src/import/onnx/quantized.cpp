@@ -4,6 +4,7 @@
 
 #include "import/onnx/interpreter.h"
 #include "import/onnx/operators.h"
+#include "import/onnx/schema.h"
 
 namespace sprat::onnx {
 namespace {
@@ -72,8 +73,7 @@ Value decode(Value codes, const Coding& coding) {
   return ops::dequantize_axis(ops::retag(codes, {}), scales, zero_points);
 }
 
-Value encode(Value x, const Coding& coding, DType dtype, QuantizeAttrs attrs = {}) {
-  attrs.scaling = Scaling::divide;
+Value encode(Value x, const Coding& coding, DType dtype, QuantizeAttrs attrs = {.scaling = Scaling::divide}) {
   x = ops::cast(x, DType::float32);
   if (const std::optional<Quant> quant = coding.fixed()) return ops::quantize(x, dtype, *quant, attrs);
   if (takes_arithmetic(coding, dtype)) {
@@ -98,6 +98,7 @@ Results quantize_linear(const NodeView& node) {
   QuantizeAttrs range;
   if (node.has(2) && is_int4(node[2])) range = {-8, 7};
   if (dtype == DType::uint4) range = {0, 15};
+  range.scaling = node.text(scaling_key) == reciprocal_scaling ? Scaling::reciprocal : Scaling::divide;
   const DType held = dtype == DType::uint4 ? DType::uint8 : dtype;
   if (bit_width(precision) != 16 || !coding.is_single()) return encode(node[0], coding, held, range);
   const Value steps = ops::cast(ops::cast(node[0], DType::float32) / as_scalar(coding.scale), precision);
@@ -181,7 +182,7 @@ constexpr Operator operators[] = {
     {"MatMulInteger", integer_product<false>, 4},
     {"QLinearConv", qlinear_conv, 9, convolving},
     {"QLinearMatMul", qlinear_matmul, 8},
-    {"QuantizeLinear", quantize_linear, 3, "axis block_size output_dtype precision saturate"},
+    {"QuantizeLinear", quantize_linear, 3, "axis block_size output_dtype precision saturate sprat.scaling"},
 };
 
 }  // namespace

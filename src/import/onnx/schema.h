@@ -28,6 +28,11 @@ namespace entry_field { enum : uint32_t { key = 1, value = 2 }; }
 namespace attribute_type { enum : int32_t { real = 1, integer = 2, text = 3, tensor = 4, graph = 5, reals = 6, integers = 7, texts = 8 }; }
 // clang-format on
 
+// Metadata on a QuantizeLinear node that multiplies by one over the scale, as PyTorch does, where ONNX
+// divides. Other runtimes ignore it, and are at most one step off.
+inline constexpr const char* scaling_key = "sprat.scaling";
+inline constexpr const char* reciprocal_scaling = "reciprocal";
+
 // `TensorProto.DataType`.
 inline constexpr std::pair<int32_t, DType> element_types[] = {
     {1, DType::float32},   {2, DType::uint8},    {3, DType::int8},    {4, DType::uint16},

@@ -1,0 +1,165 @@
+#include "emit/onnx/message.h"
+
+#include <algorithm>
+#include <protozero/pbf_writer.hpp>
+
+#include "base/failure.h"
+#include "import/onnx/schema.h"
+
+namespace sprat::emit {
+namespace {
+
+using namespace onnx;
+using Out = protozero::pbf_writer;
+
+// The first with metadata on nodes, and with scales for blocks of weights.
+constexpr int64_t ir_version = 10;
+constexpr int64_t opset = 21;
+// Protocol Buffers' limit, less room for the nodes.
+constexpr size_t most_constant_bytes = 2'000'000'000;
+
+void write_attribute(Out out, const Attribute& attribute) {
+  out.add_string(attribute_field::name, attribute.name);
+  int32_t type = attribute_type::integers;
+  if (const auto* integer = std::get_if<int64_t>(&attribute.value)) {
+    out.add_int64(attribute_field::integer, *integer);
+    type = attribute_type::integer;
+  } else if (const auto* real = std::get_if<float>(&attribute.value)) {
+    out.add_float(attribute_field::real, *real);
+    type = attribute_type::real;
+  } else if (const auto* text = std::get_if<std::string>(&attribute.value)) {
+    out.add_string(attribute_field::text, *text);
+    type = attribute_type::text;
+  } else {
+    for (const int64_t each : std::get<Integers>(attribute.value))
+      out.add_int64(attribute_field::integers, each);
+  }
+  out.add_int32(attribute_field::type, type);
+}
+
+void write_port(Out out, const Port& port) {
+  std::string dims;
+  for (int axis = 0; axis < port.shape.rank(); ++axis) {
+    Out shape(dims);
+    Out dim(shape, shape_field::dim);
+    if (port.symbols[axis].empty()) {
+      dim.add_int64(dim_field::value, port.shape[axis]);
+    } else {
+      dim.add_string(dim_field::name, port.symbols[axis]);
+    }
+  }
+  out.add_string(value_info_field::name, port.name);
+  Out type(out, value_info_field::type);
+  Out tensor(type, type_field::tensor);
+  tensor.add_int32(tensor_type_field::element_type, element_type_of(port.dtype));
+  // A nested writer would drop a scalar's empty shape, and with it the rank.
+  tensor.add_message(tensor_type_field::shape, dims);
+}
+
+}  // namespace
+
+Name Message::unique_name(const std::string& wanted) {
+  const Name stem = wanted.empty() ? "tensor" : printable(wanted);
+  Name name = stem;
+  while (!taken_.emplace(name, 1).second) name = fmt::format("{}_{}", stem, ++taken_[stem]);
+  return name;
+}
+
+Name Message::add(const char* type, std::vector<Name> inputs, std::vector<Attribute> attributes,
+                  int results) {
+  // The node that does a layer's work takes the layer's own name.
+  constexpr std::string_view helpers[] = {
+      "QuantizeLinear", "DequantizeLinear", "Transpose", "Reshape", "Cast", "Shape"};
+  const Name name = unique_name(
+      std::ranges::count(helpers, type) == 0 && !taken_.contains(layer) ? layer : layer + "/" + type);
+  Node& node = nodes_.emplace_back(Node{type, std::move(inputs), {name}, std::move(attributes)});
+  for (int i = 1; i < results; ++i) {
+    node.outputs.push_back(fmt::format("{}.{}", name, i));
+    require(taken_.emplace(node.outputs.back(), 1).second, "two tensors are named '{}'", node.outputs.back());
+  }
+  results_.insert(node.outputs.begin(), node.outputs.end());
+  return name;
+}
+
+Name Message::constant(DType dtype, const Shape& shape, const Bytes& bytes) {
+  Fingerprint fingerprint;
+  fingerprint.mix(dtype);
+  fingerprint.mix(shape);
+  fingerprint.mix(bytes.data(), bytes.size());
+  const auto [found, added] = constant_positions_.emplace(fingerprint, constants_.size());
+  if (added) constants_.push_back({unique_name(layer + "/constant"), dtype, shape, bytes});
+  return constants_[found->second].name;
+}
+
+Name Message::integers(const Integers& numbers) {
+  return constant(DType::int64, {std::ssize(numbers)},
+                  Bytes::copy_of(numbers.data(), numbers.size() * sizeof(int64_t)));
+}
+
+Name Message::cast(const Name& tensor, DType dtype) {
+  return add("Cast", {tensor}, {{"to", int64_t{element_type_of(dtype)}}});
+}
+
+void Message::add_output(const Name& tensor, Port port) {
+  const bool is_free = results_.contains(tensor) && !renamed_.contains(tensor);
+  renamed_[is_free ? tensor : add("Identity", {tensor})] = port.name;
+  outputs_.push_back(std::move(port));
+}
+
+const Name& Message::final_name(const Name& tensor) const {
+  const auto found = renamed_.find(tensor);
+  return found == renamed_.end() ? tensor : found->second;
+}
+
+std::string Message::serialize() const {
+  std::set<std::string_view> needed;
+  const auto is_needed = [&](const Name& tensor) { return needed.contains(tensor); };
+  for (const auto& [tensor, name] : renamed_) needed.insert(tensor);
+  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+    if (std::ranges::any_of(node->outputs, is_needed))
+      needed.insert(node->inputs.begin(), node->inputs.end());
+  }
+  size_t constant_bytes = 0;
+  for (const Constant& constant : constants_)
+    constant_bytes += is_needed(constant.name) ? constant.bytes.size() : 0;
+  if (constant_bytes > most_constant_bytes)
+    fail(Code::limit_exceeded, "the weights take {} bytes, more than the 2 GB that one ONNX file holds",
+         constant_bytes);
+
+  std::string bytes;
+  bytes.reserve(constant_bytes + 256 * (nodes_.size() + constants_.size()));
+  Out model(bytes);
+  model.add_int64(model_field::ir_version, ir_version);
+  model.add_string(model_field::producer_name, "sprat");
+  Out(model, model_field::opset_import).add_int64(opset_field::version, opset);
+  Out graph(model, model_field::graph);
+  graph.add_string(graph_field::name, "main");
+  for (const Node& node : nodes_) {
+    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    Out out(graph, graph_field::node);
+    for (const Name& input : node.inputs) out.add_string(node_field::input, final_name(input));
+    for (const Name& output : node.outputs) out.add_string(node_field::output, final_name(output));
+    out.add_string(node_field::name, node.outputs[0]);
+    out.add_string(node_field::op_type, node.type);
+    for (const Attribute& attribute : node.attributes)
+      write_attribute({out, node_field::attribute}, attribute);
+    if (node.metadata.first == nullptr) continue;
+    Out entry(out, node_field::metadata);
+    entry.add_string(entry_field::key, node.metadata.first);
+    entry.add_string(entry_field::value, node.metadata.second);
+  }
+  for (const Constant& constant : constants_) {
+    if (!is_needed(constant.name)) continue;
+    Out out(graph, graph_field::initializer);
+    for (const int64_t dim : constant.shape) out.add_int64(tensor_field::dims, dim);
+    out.add_int32(tensor_field::data_type, element_type_of(constant.dtype));
+    out.add_string(tensor_field::name, constant.name);
+    out.add_bytes(tensor_field::raw_data, constant.bytes.text().data(), constant.bytes.size());
+  }
+  for (const Port& port : inputs_) write_port({graph, graph_field::input}, port);
+  for (const Port& port : outputs_) write_port({graph, graph_field::output}, port);
+  graph.commit();
+  return bytes;
+}
+
+}  // namespace sprat::emit

@@ -1,0 +1,84 @@
+// An ONNX model as it is built up node by node, and its bytes.
+#pragma once
+
+#include <map>
+#include <set>
+#include <variant>
+
+#include "graph/graph.h"
+
+namespace sprat::emit {
+
+using Name = std::string;  // Of a tensor.
+using Integers = std::vector<int64_t>;
+
+struct Attribute {
+  const char* name;
+  std::variant<int64_t, float, std::string, Integers> value;
+};
+
+struct Port {
+  Name name;
+  DType dtype;
+  Shape shape;
+  std::vector<std::string> symbols;  // For each axis, the name of an open dimension, or nothing.
+};
+
+class Message {
+ public:
+  // Nodes are named after this until it changes.
+  std::string layer;
+
+  // `wanted`, or if that is taken, with a number after it.
+  Name unique_name(const std::string& wanted);
+
+  // Returns the first result; the others are `name.1` and so on. An empty input is an absent one.
+  Name add(const char* type, std::vector<Name> inputs, std::vector<Attribute> attributes = {},
+           int results = 1);
+  // For the node that was added last.
+  void add_metadata(const char* key, const char* value) { nodes_.back().metadata = {key, value}; }
+
+  // Equal constants are stored once.
+  Name constant(DType dtype, const Shape& shape, const Bytes& bytes);
+  Name integers(const Integers& numbers);
+  template <class T>
+  Name scalar(T value) {
+    return constant(dtype_of<T>(), {}, Bytes::copy_of(&value, sizeof value));
+  }
+  Name cast(const Name& tensor, DType dtype);
+
+  // The port's name must come from `unique_name`.
+  void add_input(Port port) { inputs_.push_back(std::move(port)); }
+  void add_output(const Name& tensor, Port port);
+
+  // Leaves out what no output needs.
+  std::string serialize() const;
+
+ private:
+  struct Node {
+    const char* type;
+    std::vector<Name> inputs;
+    std::vector<Name> outputs;
+    std::vector<Attribute> attributes;
+    std::pair<const char*, const char*> metadata = {};
+  };
+  struct Constant {
+    Name name;
+    DType dtype;
+    Shape shape;
+    Bytes bytes;
+  };
+
+  const Name& final_name(const Name& tensor) const;
+
+  std::vector<Node> nodes_;
+  std::vector<Constant> constants_;
+  std::map<Fingerprint, size_t> constant_positions_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  std::map<Name, int> taken_;     // With the last number that was tried after each.
+  std::set<Name> results_;        // Of nodes.
+  std::map<Name, Name> renamed_;  // Results that are outputs.
+};
+
+}  // namespace sprat::emit

@@ -1,0 +1,90 @@
+// Writes each primitive as ONNX nodes.
+//
+// A graph's images are channels-last and ONNX's channels-first. So a transpose writes nothing: each value is
+// kept as a tensor and the transpose that is still owed, and operators that can do so work in the order that
+// they find. A network that came as NCHW leaves as NCHW.
+//
+// A node on codes is written as DequantizeLinear, its float operator and QuantizeLinear.
+#pragma once
+
+#include "emit/onnx/sizes.h"
+#include "passes/rewrite.h"
+#include "sprat/convert.h"
+
+namespace sprat::emit {
+
+// The value is `tensor`, transposed by `order`.
+struct Written {
+  Name tensor;
+  Shape order;
+};
+
+class Writer {
+ public:
+  explicit Writer(const Traces& all) : traces(all) {}
+
+  // `method` names the inputs and outputs.
+  OnnxFile write(const MethodInfo& method);
+
+  // A value that has been written, or a fixed constant, as the tensor which `order` transposes into it.
+  Name stored(Value value, const Shape& order);
+  Name stored(Value value) { return stored(value, identity_order(value.rank())); }
+  // Likewise, but dequantized if it has a Quant.
+  Name real(Value value, const Shape& order);
+  Name real(Value value) { return real(value, identity_order(value.rank())); }
+  // The order that costs a node's first operands the least.
+  Shape order_for(Value node, size_t operands);
+
+  // `tensor` holds a node's real values. Clamps it, and quantizes it if the node has a Quant.
+  Written finish(Value node, Name tensor, const Shape& order, const Bounds& bounds = {});
+  Name clamped(const Name& tensor, DType dtype, const Bounds& bounds);
+  Name quantized(const Name& tensor, const TensorType& type);
+  Name dequantized(const Name& codes, const TensorType& type);
+  Name dynamically_quantized(const Name& tensor);
+  // With several scales, in a shape as `quantize_axis` takes it. The zero points may be none. Gives no name
+  // if ONNX has no such form.
+  Name dequantized(const Name& tensor, Value like, DType codes, Value scales, Value zero_points);
+
+  Name number(DType dtype, double value);
+  // An int64 vector of what `read` gives for a node, which may depend on open dimensions.
+  Name numbers(Value node, const std::function<Shape(Value)>& read);
+  Name reshaped(const Name& tensor, Value node, const std::function<Shape(Value)>& shape = &Value::shape);
+
+  [[noreturn]] void varies() const { throw VariesWithSize{message.layer}; }
+  void warn(const std::string& text);
+
+  const Traces& traces;
+  Message message;
+
+ private:
+  const Written& written(Value value);
+  Written write_node(Value node);
+  void note_sizes(Value value);
+  Port port(const std::string& name, Value value, std::map<Series, std::string>& symbols);
+
+  Graph& graph_ = traces.first();
+  Sizes sizes_{message};
+  std::map<size_t, Written> written_;  // By id.
+  std::map<std::pair<Name, Integers>, Name> transposed_;
+  std::map<std::tuple<Name, float, int32_t>, Name> dequantized_;
+  std::map<Name, Name> dynamic_codes_;
+  std::vector<std::string> warnings_;
+};
+
+struct Lowering {
+  const Op* op;
+  Written (*write)(Writer&, Value node);
+};
+
+// One table to a file.
+std::span<const Lowering> layout_lowerings();
+std::span<const Lowering> arithmetic_lowerings();
+std::span<const Lowering> layer_lowerings();
+
+inline Integers integers_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
+// One number for each axis of a value, in the order of the axes of its tensor.
+inline Shape as_stored(const Shape& numbers, const Shape& order) {
+  return permuted(numbers, inverse_order(order));
+}
+
+}  // namespace sprat::emit

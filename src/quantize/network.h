@@ -1,0 +1,38 @@
+// A float graph as the quantizer sees it.
+//
+// A site is a float32 tensor that could have a scale of its own: any that is computed, and not just another's
+// elements moved about. Sites are counted in the order of the schedule, which does not depend on the input's
+// size. So what is found for one graph applies to any other trace of the model.
+#pragma once
+
+#include "passes/rewrite.h"
+
+namespace sprat::quantizer {
+
+class Network {
+ public:
+  static constexpr size_t no_site = SIZE_MAX;
+
+  explicit Network(Graph& graph);
+
+  // The site whose elements a value holds, or `no_site`.
+  size_t site_of(Value value) const {
+    return value->id < site_by_id_.size() ? site_by_id_[value->id] : no_site;
+  }
+  bool is_site(Value value) const { return site_of(value) != no_site && sites[site_of(value)] == value; }
+  const std::vector<Value>& readers(Value value) const { return readers_[value->id]; }
+  bool is_output(Value value) const;
+  // Equal for two traces whose sites correspond.
+  std::vector<const Op*> signature() const;
+
+  Graph& graph;
+  std::vector<Value> order;
+  std::vector<Value> sites;
+  std::vector<size_t> layers;  // The sites that are float convolutions or linear layers with fixed weights.
+
+ private:
+  std::vector<size_t> site_by_id_;
+  std::vector<std::vector<Value>> readers_;
+};
+
+}  // namespace sprat::quantizer

@@ -1,0 +1,59 @@
+// What the samples show of a tensor's values. None of it grows with their number.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace sprat::quantizer {
+
+// Always holds 0.
+struct Range {
+  float lowest = 0;
+  float highest = 0;
+
+  void include(const Range& other);
+};
+
+// Of the last axis.
+class ChannelStatistics {
+ public:
+  explicit ChannelStatistics(size_t channels = 1) : peaks(channels), sums_(channels), squares_(channels) {}
+
+  void add(std::span<const float> values);
+  double variance(size_t channel) const;
+  float peak() const;
+  bool all_finite() const;
+
+  std::vector<float> peaks;  // The largest magnitudes.
+
+ private:
+  std::vector<double> sums_;
+  std::vector<double> squares_;
+  double rows_ = 0;
+};
+
+// How much more a clipped value's squared error counts than a rounded one's. Clipping errs to one side, and
+// on the values that matter most, so the best weight differs from model to model.
+inline constexpr std::array<float, 3> clipping_weights = {1, 8, 64};
+
+// Finds the range whose 8-bit codes give the least mean of the samples' relative errors. As each sample's
+// error is at most 1, a rare wild one cannot take the range from all the others, as it would by squared
+// error.
+class RangeSearch {
+ public:
+  // No value is larger than `peak`. Beyond `relevant`, all values mean the same to their reader.
+  RangeSearch(float peak, const Range& relevant);
+
+  void add(std::span<const float> values);
+  Range best(size_t clipping_weight) const;
+
+ private:
+  float peak_;
+  Range relevant_;
+  Range seen_;
+  std::vector<float> errors_;  // By clipping weight, lower end and upper end.
+};
+
+}  // namespace sprat::quantizer

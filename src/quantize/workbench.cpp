@@ -1,0 +1,76 @@
+#include "quantize/workbench.h"
+
+#include "api/check_inputs.h"
+#include "api/model_impl.h"
+#include "base/failure.h"
+#include "emit/onnx/open_dimensions.h"
+
+namespace sprat::quantizer {
+
+Runner runner_for(const Model& model, const SessionOptions& options, const std::string& method) {
+  const auto session = std::make_shared<Session>(unwrap(Session::create(model, options)));
+  return
+      [session, method](const std::vector<Tensor>& inputs) { return unwrap(session->run(inputs, method)); };
+}
+
+SampleSet SampleSet::some(size_t count) const {
+  SampleSet part = {source};
+  count = std::min(count, size());
+  for (size_t i = 0; i < count; ++i) part.indices.push_back(indices[i * size() / count]);
+  return part;
+}
+
+Workbench::Workbench(const Model& original, const MethodInfo& own, const QuantizeOptions& chosen)
+    : model(original), method(own), options(chosen) {
+  const SampleSource& samples = options.calibration.count > 0 ? options.calibration : options.validation;
+  if (samples.count > 0) {
+    const std::vector<Tensor> first = unwrap(samples.read(0));
+    check_inputs(method, first);
+    for (const Tensor& input : first) {
+      shapes.push_back(input.shape());
+      dtypes.push_back(input.dtype());
+    }
+  } else {
+    shapes = emit::example_shapes(model, method, options.input_shapes);
+    for (const TensorInfo& input : method.inputs) dtypes.push_back(input.dtype);
+  }
+
+  auto impl = std::make_shared<Model::Impl>();
+  impl->request = Model::Impl::of(model).request;
+  impl->imported.info = {.source = "its quantized form", .methods = {method}};
+  impl->imported.tracers.emplace_back([&original, &own, change = change_](Graph& graph) {
+    emit::trace_to_write(original, own, graph);
+    (*change)(graph);
+  });
+  variants_ = Model::Impl::as_model(std::move(impl));
+}
+
+std::unique_ptr<Graph> Workbench::trace(const std::vector<Shape>& sizes) const {
+  auto graph = std::make_unique<Graph>(Model::Impl::of(model).request.limits);
+  for (size_t i = 0; i < sizes.size(); ++i) graph->input({dtypes[i], sizes[i]});
+  emit::trace_to_write(model, method, *graph);
+  return graph;
+}
+
+Runner Workbench::variant(Tracer change) {
+  *change_ = std::move(change);
+  return runner_for(*variants_, options.session);
+}
+
+std::vector<Tensor> Workbench::read(const SampleSet& set, size_t position) const {
+  std::vector<Tensor> inputs = unwrap(set.source->read(set.indices[position]));
+  check_inputs(method, inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].shape() == shapes[i] && inputs[i].dtype() == dtypes[i]) continue;
+    fail(Code::invalid_input, "sample {} is {} {} and the first {} {}, but all must be alike",
+         set.indices[position], inputs[i].dtype(), inputs[i].shape(), dtypes[i], shapes[i]);
+  }
+  return inputs;
+}
+
+void Workbench::report(std::string_view activity, size_t done, size_t total) const {
+  if (options.progress && !options.progress(activity, static_cast<double>(done) / static_cast<double>(total)))
+    fail(Code::invalid_option, "quantizing was interrupted");
+}
+
+}  // namespace sprat::quantizer

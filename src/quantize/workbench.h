@@ -1,0 +1,49 @@
+// Runs variants of one model on the real kernels. They share their packed weights.
+#pragma once
+
+#include "import/import.h"
+#include "sprat/quantize.h"
+
+namespace sprat::quantizer {
+
+// The outputs are valid until the next call.
+using Runner = std::function<std::span<const Tensor>(const std::vector<Tensor>& inputs)>;
+
+Runner runner_for(const Model& model, const SessionOptions& options, const std::string& method = {});
+
+// Positions in a source of samples.
+struct SampleSet {
+  const SampleSource* source = nullptr;
+  std::vector<size_t> indices;
+
+  size_t size() const { return indices.size(); }
+  // At most `count`, evenly spread.
+  SampleSet some(size_t count) const;
+};
+
+class Workbench {
+ public:
+  Workbench(const Model& original, const MethodInfo& own, const QuantizeOptions& chosen);
+
+  // The float graph for these shapes, or for the samples'.
+  std::unique_ptr<Graph> trace(const std::vector<Shape>& shapes) const;
+  std::unique_ptr<Graph> trace() const { return trace(shapes); }
+  // Runs the float graph as `change` leaves it. Only the latest variant may be run.
+  Runner variant(Tracer change);
+
+  std::vector<Tensor> read(const SampleSet& set, size_t position) const;
+  // Fails if the caller wants to stop.
+  void report(std::string_view activity, size_t done, size_t total) const;
+
+  const Model& model;
+  const MethodInfo& method;
+  const QuantizeOptions& options;
+  std::vector<Shape> shapes;
+  std::vector<DType> dtypes;
+
+ private:
+  std::shared_ptr<Tracer> change_ = std::make_shared<Tracer>();
+  std::optional<Model> variants_;
+};
+
+}  // namespace sprat::quantizer
