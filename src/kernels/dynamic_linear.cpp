@@ -3,6 +3,7 @@
 #include "kernels/product.h"
 #include "kernels/row_params.h"
 #include "kernels/simd/across.h"
+#include "kernels/small_weights.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -20,10 +21,20 @@ SPRAT_INLINE I32 rounded(F32 value, float low, float high) {
   return round_to_int(min(max(value, splat<F32>(low)), splat<F32>(high)));
 }
 
+// The lists of excesses, if the weights are packed for `multiply_small`.
+const std::byte* excesses_of(const Work& work) {
+  const auto& p = params_of<DynamicLinearParams>(work);
+  if (geometry.dot_product || p.excess_capacity == 0) return nullptr;
+  const std::byte* flag = work.operands[0] + round_up(p.extent.channels, lanes) * (12 + p.group_size);
+  return load<int64_t>(flag) == 0 ? nullptr : flag + sizeof(int64_t);
+}
+
 // Writes up to two vectors past the row's end.
 template <class Scaled>
-SPRAT_INLINE void write_codes(const DynamicLinearParams& p, const float* x, std::byte* codes,
-                              int32_t zero_point, Scaled scaled) {
+SPRAT_INLINE void write_codes(const Work& work, const float* x, std::byte* codes, int32_t zero_point,
+                              Scaled scaled) {
+  const auto& p = params_of<DynamicLinearParams>(work);
+  const bool as_bytes = geometry.dot_product || excesses_of(work) != nullptr;
   const CodePacker pack({.zero_point = static_cast<int16_t>(zero_point), .min_code = 0, .max_code = 255});
   for (ptrdiff_t group = 0; group < p.groups; ++group, x += p.group_size, codes += ptrdiff_t{4} * p.steps) {
     for_pieces<vector_bytes>(
@@ -34,7 +45,7 @@ SPRAT_INLINE void write_codes(const DynamicLinearParams& p, const float* x, std:
             return rounded(scaled(load_first<F32>(x + at + first, 4 * (count - first))), -512, 512);
           };
           const U8 bytes = pack.in_order(part(0), part(1), part(2), part(3));
-          if constexpr (geometry.dot_product) {
+          if (as_bytes) {
             store(codes + at, centre(bytes));
           } else {
             using Half = Vec<uint8_t, vector_bytes / 2>;
@@ -52,7 +63,7 @@ RowScale quantize_row(const Work& work, const float* x, std::byte* codes) {
   if (p.given_step != 0) {
     const auto step = load<float>(work.operands[1]);
     const auto zero_point = static_cast<int32_t>(load<float>(work.operands[2]));
-    write_codes(p, x, codes, zero_point, [step](F32 values) { return values / step; });
+    write_codes(work, x, codes, zero_point, [step](F32 values) { return values / step; });
     return {step, zero_point - geometry.code_offset};
   }
   const ptrdiff_t depth = ptrdiff_t{p.groups} * p.group_size;
@@ -63,7 +74,7 @@ RowScale quantize_row(const Work& work, const float* x, std::byte* codes) {
   const float above = highest * multiplier;
   const float zero = (below - 128.0F) + (above + 127.0F) > 0 ? -128.0F - below : 127.0F - above;
   const int32_t zero_point = rounded(splat<F32>(zero), -128, 127)[0] + 128;
-  write_codes(p, x, codes, zero_point, [multiplier](F32 values) { return values * multiplier; });
+  write_codes(work, x, codes, zero_point, [multiplier](F32 values) { return values * multiplier; });
   return {1.0F / multiplier, zero_point - geometry.code_offset};
 }
 
@@ -113,6 +124,7 @@ Status dynamic_linear(const Work& work) {
   auto* sums = reinterpret_cast<std::byte*>(rows + round_up(block, 8));
   std::byte* codes = sums + block * 4 * panel_width;
   fill_offsets(offsets, block, 0, code_bytes);
+  const std::byte* excesses = excesses_of(work);
   Product product = {.row_offsets = offsets,
                      .run_offsets = offsets,  // One run, at offset 0.
                      .runs = 1,
@@ -133,7 +145,9 @@ Status dynamic_linear(const Work& work) {
       product.panel = biases + vector_row;
       for (ptrdiff_t group = 0; group < p.groups; ++group) {
         product.input = codes + group * 4 * p.steps;
-        const std::byte* footer = multiply_codes(product);
+        const ptrdiff_t list = channel / panel_width * p.excess_capacity * ptrdiff_t{sizeof(WeightExcess)};
+        const std::byte* footer =
+            excesses != nullptr ? multiply_small(product, excesses + list) : multiply_codes(product);
         if (group == p.groups - 1) to.range = p.range;
         add_group(product, rows, footer, to);
         to.start = to.output;

@@ -58,6 +58,10 @@ struct MatmulParams {
 //
 // Scratch, for `block_rows` rows at a time: [row offsets, row scales, row zero points, a panel's sums,
 // codes].
+//
+// With an `excess_capacity`, the weights go on with an int64, and then that many WeightExcess for each panel.
+// If the int64 is not 0, a word has four weights, and they are trimmed: of the weights 0, 1, 4, 5 of every
+// eight, and of the others, those of one sign add up to 128 at most. Each panel's list has what was cut off.
 struct DynamicLinearParams {
   static constexpr int block_rows = 192;
   Extent extent;  // Of the result.
@@ -66,6 +70,14 @@ struct DynamicLinearParams {
   int32_t steps;  // Words in a group.
   OutputRange range;
   int32_t given_step;  // Whether a step and a zero point follow the weights, as float operands.
+  int32_t excess_capacity;
+};
+
+// A weight of 0 ends a list.
+struct WeightExcess {
+  int32_t input;
+  int16_t column;
+  int16_t weight;
 };
 
 }  // namespace sprat

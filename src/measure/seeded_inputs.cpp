@@ -115,6 +115,13 @@ Result<std::vector<Shape>> input_shapes(const Subject& subject) {
     for (const ShapeChoice& choice : subject.options().shapes) {
       shapes[chosen_input(subject, choice, next_dynamic)] = choice.shape;
     }
+    // The last shape without a name also serves the inputs that are declared alike and still open.
+    const std::vector<TensorInfo>& infos = subject.method().inputs;
+    for (size_t i = next_dynamic; next_dynamic > 0 && i < shapes.size(); ++i) {
+      const bool open = std::count(shapes[i].begin(), shapes[i].end(), -1) > 0;
+      if (open && infos[i].shape.rank() > 0 && infos[i].shape == infos[next_dynamic - 1].shape)
+        shapes[i] = shapes[next_dynamic - 1];
+    }
     return shapes;
   });
 }

@@ -99,10 +99,19 @@ TEST(Products, AttentionAsOneChain) {
   EXPECT_EQ(expect_matches_reference(build, 30), (Names{"binary_f32", "matmul_f32", "softmax_f32"}));
 }
 
+// Four of them come to the limit of 16 bits or near it, and a few fours go beyond it.
+Value small_weights(Sample& s, const Shape& shape) {
+  std::vector<int8_t> values(static_cast<size_t>(shape.elements()));
+  for (int8_t& value : values) value = static_cast<int8_t>(s.one_of({32, -32, s.number(-32, 32)}));
+  for (int64_t left = s.number(0, 6); left > 0; --left)
+    values[s.number(0, shape.elements() - 1)] = static_cast<int8_t>(s.one_of({127, -128}));
+  return s.graph.constant(shape, values);
+}
+
 TEST(Products, DynamicLinear) {
   const auto build = [](Sample& s) {
     const int64_t groups = s.one_of({1, 1, 3});
-    const int64_t depth = groups * s.one_of({32, s.number(1, 100)});
+    const int64_t depth = groups * s.one_of({32, 8 * s.number(1, 12), s.number(1, 100)});
     const int64_t outputs = s.one_of({1, 64, s.number(1, 150)});
     const Shape shape =
         s.chance(0.5) ? Shape{s.one_of({1, 7, 200}), depth} : Shape{2, 3, s.number(1, 5), depth};
@@ -110,7 +119,8 @@ TEST(Products, DynamicLinear) {
     const Bounds signs[] = {{}, {}, {.min = 0}, {.max = 0}, {0, 0}};
     const Value x =
         ops::unary(Unary::neg, ops::clamp(s.input({DType::float32, shape}, 3), signs[s.number(0, 4)]));
-    const Value weights = s.constant({s.chance(0.5) ? DType::int8 : DType::uint4, {outputs, depth}});
+    Value weights = s.constant({s.chance(0.7) ? DType::int8 : DType::uint4, {outputs, depth}});
+    if (weights.dtype() == DType::int8 && s.chance(0.6)) weights = small_weights(s, weights.shape());
     const Value scales = s.constant({DType::float32, {outputs, groups}}, 0.01F);
     const Value bias = s.constant({DType::float32, {outputs}});
     const Value layer =

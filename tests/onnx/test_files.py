@@ -130,6 +130,19 @@ def test_a_newer_opset_and_unsorted_nodes_run(tmp_path):
     assert result_of(written(tmp_path, model(*nodes, opset=99)), tmp_path) == [-1, 0]
 
 
+def test_an_input_without_a_rank_takes_any_shape_of_its_type(tmp_path):
+    def shapeless(name):
+        return field(1, name) + field(2, field(1, field(1, FLOAT)))
+
+    graph = field(1, node("Neg", ["x"], ["y"])) + field(11, shapeless("x")) + field(12, shapeless("y"))
+    path = written(tmp_path, field(1, 8) + field(7, graph) + field(8, field(2, 17)))
+    np.save(tmp_path / "x.npy", np.float32([[1], [2]]))
+    sprat("run", path, "-i", tmp_path / "x.npy", "-o", tmp_path)
+    assert np.load(tmp_path / "output0.npy").tolist() == [[-1], [-2]]
+    np.save(tmp_path / "x.npy", np.int64([1]))
+    assert "must be float32" in refusal("run", path, "-i", tmp_path / "x.npy")["message"]
+
+
 def function(name, *nodes):
     return field(1, name) + field(4, "a") + field(5, "b") + fields(7, nodes)
 

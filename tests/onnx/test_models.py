@@ -133,3 +133,7 @@ def test_a_fixed_dimension_beside_open_ones_is_checked(tmp_path):
 
 def test_the_profile_has_the_files_names(tmp_path):
     assert "a_node" in sprat("profile", DATA / "network.onnx", "--shape", "1x3x16x16", "--runs", 1).stdout
+
+
+def test_one_shape_serves_inputs_that_are_declared_alike():
+    assert report("inspect", DATA / "encoder.onnx", "--shape", "1x7")["macs"] == 7 * 32 * (4 * 32 + 2 * 7)

@@ -37,14 +37,14 @@ class Survey {
     }
   }
 
-  TensorInfo describe(const ValueInfo& value, bool input) {
+  TensorInfo describe(const ValueInfo& value) {
     TensorInfo info = {.name = printable(value.name), .shape = value.shape.value_or(Shape())};
     info.dynamic = !value.shape || std::ranges::count(info.shape, -1) > 0;
     const std::optional<DType> dtype = dtype_of_element_type(value.element_type);
     info.dtype = dtype.value_or(DType::float32);
     if (!dtype || dtype == DType::uint4)
       types_.insert(name_of_element_type(value.element_type) + " as an input or output");
-    if (input && dtype && !value.shape) types_.insert("an input whose rank the file does not give");
+
     Shape smallest = info.shape;
     std::ranges::replace(smallest, -1, 1);
     checked_elements(smallest);
@@ -221,15 +221,15 @@ ImportedModel import_file(const ImportRequest& request) {
   Survey survey(*file);
   MethodInfo method = {.name = "forward", .operators = survey.operators()};
   std::optional<IoQuantization> quantization;
-  const auto describe = [&](const ValueInfo& value, bool input) {
-    TensorInfo info = survey.describe(value, input);
+  const auto describe = [&](const ValueInfo& value) {
+    TensorInfo info = survey.describe(value);
     if (is_float(info.dtype) || bit_width(info.dtype) > 32) return info;
     if (!quantization) quantization.emplace(file->graph);
     quantization->describe(value.name, info);
     return info;
   };
-  for (const ValueInfo& input : file->graph.inputs) method.inputs.push_back(describe(input, true));
-  for (const ValueInfo& output : file->graph.outputs) method.outputs.push_back(describe(output, false));
+  for (const ValueInfo& input : file->graph.inputs) method.inputs.push_back(describe(input));
+  for (const ValueInfo& output : file->graph.outputs) method.outputs.push_back(describe(output));
   method.blocker = survey.blocker();
   return {.info = {.format = "onnx", .methods = {method}},
           .tracers = {[file](Graph& graph) { Interpreter(*file, graph).trace(); }}};

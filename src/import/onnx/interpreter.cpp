@@ -8,9 +8,14 @@
 namespace sprat::onnx {
 namespace {
 
-// A TensorInfo's fixed dimensions are only bounds once another is open.
-void check_fixed_dimensions(const ValueInfo& info, const Shape& given) {
-  for (int axis = 0; axis < given.rank(); ++axis) {
+// What a TensorInfo cannot say: that dimensions beside an open one are fixed, and a dtype without a rank.
+void check_input(const ValueInfo& info, Value input) {
+  if (element_type_of(input.dtype()) != info.element_type) {
+    fail(Code::invalid_input, "input '{}' must be {}, but is {}", printable(info.name),
+         name_of_element_type(info.element_type), input.dtype());
+  }
+  const Shape& given = input.shape();
+  for (int axis = 0; info.shape && axis < given.rank(); ++axis) {
     if ((*info.shape)[axis] < 0 || (*info.shape)[axis] == given[axis]) continue;
     fail(Code::invalid_input, "input '{}' must have shape {}, but has shape {}", printable(info.name),
          *info.shape, given);
@@ -43,8 +48,7 @@ std::string lower_case(Name name) {
 
 void Interpreter::trace() {
   const Body& body = file_.graph;
-  for (size_t i = 0; i < body.inputs.size(); ++i)
-    check_fixed_dimensions(body.inputs[i], graph_.inputs[i].shape());
+  for (size_t i = 0; i < body.inputs.size(); ++i) check_input(body.inputs[i], graph_.inputs[i]);
   const Item::List results =
       run_body({body, nullptr, file_.opset, nullptr}, {graph_.inputs.begin(), graph_.inputs.end()});
   for (size_t i = 0; i < results.size(); ++i) {
