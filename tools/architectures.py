@@ -28,6 +28,10 @@ class Subject:
 
 
 def on_batch(module: nn.Module, batch: torch.Tensor) -> Subject:
+    # Some families start with a head of zeros, which would hide every fault before it.
+    for weights in module.parameters():
+        if weights.dim() > 1 and not weights.any():
+            nn.init.normal_(weights, std=0.05)
     settle_batch_norms(module, batch)
     return Subject(module, [(sample,) for sample in batch[:2].split(1)])
 
