@@ -92,6 +92,10 @@ void read_input(const Assignment& argument, const measure::Subject& subject,
     const Shape shape = take(measure::input_shapes(subject))[position];
     if (literal) {
       places.tensors[position] = literal_input(argument.value, input, shape);
+      const Shape& filled = places.tensors[position]->shape();
+      if (filled.elements() > 1 && parse_reals(argument.value)->size() == 1)
+        notes.push_back(
+            fmt::format("{}: every element of {} is {}", input.name, to_string(filled), argument.value));
     } else if (is_npy(bytes)) {
       places.tensors[position] = fit_array(decode_npy(bytes), input);
     } else if (is_image(bytes)) {
