@@ -168,7 +168,10 @@ Written write_dynamic_linear(Writer& writer, Value node) {
       node->inputs.size() == 4 ? chosen_codes(writer, x) : given_codes(writer, node);
   Name product;
   if (scales.shape()[1] == 1) {
-    const Name sums = message.add("MatMulInteger", {input, writer.stored(codes, {1, 0}), zero_point});
+    // With signed weights, ONNX Runtime's sums saturate on CPUs that lack VNNI.
+    const Name weights = writer.stored(ops::flip_sign(codes), {1, 0});
+    const Name sums =
+        message.add("MatMulInteger", {input, weights, zero_point, message.scalar<uint8_t>(128)});
     const Name steps = message.add("Mul", {step, writer.stored(ops::reshape(scales, {scales.shape()[0]}))});
     product = message.add("Mul", {message.cast(sums, DType::float32), steps});
   } else {
@@ -219,12 +222,38 @@ Written write_max_pool_indices(Writer& writer, Value node) {
   return {writer.message.add("Mod", {maxima + ".1", plane}), channels_first()};
 }
 
+// How far the last window reaches past the padding, along the rows and the columns.
+Shape overhang_of(Value pool) {
+  const auto along = [&](const Window& window, int axis) {
+    const int64_t end = window.start(pool.shape()[axis] - 1) + window.span();
+    return std::max<int64_t>(end - pool.input(0).shape()[axis] - window.pad_after, 0);
+  };
+  return {along(pool.attrs<PoolAttrs>().rows, 1), along(pool.attrs<PoolAttrs>().columns, 2)};
+}
+
 Written write_avg_pool(Writer& writer, Value node) {
-  const auto& attrs = node.attrs<PoolAttrs>();
+  PoolAttrs attrs = node.attrs<PoolAttrs>();
+  Name x = pool_input(writer, node.input(0));
+  // Runtimes disagree on ceil mode. The padding, which counts, becomes zeros, and the overhang padding that
+  // does not.
+  if (attrs.ceil_mode != 0) {
+    const Shape overhang = overhang_of(node);
+    if (!writer.traces.always(node, [&](Value twin) { return overhang_of(twin) == overhang; }))
+      writer.varies();
+    const Integers amounts = {0,
+                              0,
+                              std::exchange(attrs.rows.pad_before, 0),
+                              std::exchange(attrs.columns.pad_before, 0),
+                              0,
+                              0,
+                              std::exchange(attrs.rows.pad_after, overhang[0]),
+                              std::exchange(attrs.columns.pad_after, overhang[1])};
+    x = writer.message.add("Pad", {x, writer.message.integers(amounts)});
+    attrs.count_padding = 0;
+  }
   std::vector<Attribute> attributes = window_attributes(attrs.rows, attrs.columns);
-  attributes.push_back({"ceil_mode", attrs.ceil_mode});
   attributes.push_back({"count_include_pad", int64_t{attrs.count_padding != 0 || attrs.divisor != 0}});
-  Name means = writer.message.add("AveragePool", {pool_input(writer, node.input(0))}, attributes);
+  Name means = writer.message.add("AveragePool", {x}, attributes);
   if (attrs.divisor != 0) {
     const double factor =
         static_cast<double>(attrs.rows.size * attrs.columns.size) / static_cast<double>(attrs.divisor);
@@ -234,22 +263,6 @@ Written write_avg_pool(Writer& writer, Value node) {
   return finish_pool(writer, node, means);
 }
 
-// The factors that give both the node's steps and its sizes in every trace, if there are such.
-std::optional<std::vector<float>> factors_of(const Writer& writer, Value node) {
-  const auto& attrs = node.attrs<ResizeAttrs>();
-  const std::vector<float> factors = {1, 1, static_cast<float>(1 / attrs.row_step),
-                                      static_cast<float>(1 / attrs.column_step)};
-  const bool holds =
-      attrs.coordinates != Coordinates::align_corners && writer.traces.always(node, [&](Value twin) {
-        const auto scaled = [&](int axis) {
-          return std::floor(static_cast<float>(twin.input(0).shape()[axis]) * factors[axis + 1]);
-        };
-        return twin->attributes == node->attributes && scaled(1) == static_cast<float>(twin.shape()[1]) &&
-               scaled(2) == static_cast<float>(twin.shape()[2]);
-      });
-  return holds ? std::optional(factors) : std::nullopt;
-}
-
 bool steps_by_ratio_of_sizes(Value node) {
   const auto& attrs = node.attrs<ResizeAttrs>();
   const auto ratio = [&](int axis) {
@@ -257,6 +270,30 @@ bool steps_by_ratio_of_sizes(Value node) {
   };
   return attrs.coordinates == Coordinates::align_corners ||
          (attrs.row_step.f32() == ratio(1) && attrs.column_step.f32() == ratio(2));
+}
+
+// The factors that give both the node's steps and its sizes in every trace, if there are such.
+std::optional<std::vector<float>> factors_of(const Writer& writer, Value node) {
+  const auto& attrs = node.attrs<ResizeAttrs>();
+  // A factor such as 1.4 is just under itself as a float, and would lose a row.
+  const auto factor = [&](double step, int axis) {
+    const auto nearest = static_cast<float>(1 / step);
+    const bool falls_short =
+        static_cast<double>(node.input(0).shape()[axis]) * nearest < static_cast<double>(node.shape()[axis]);
+    return falls_short && !steps_by_ratio_of_sizes(node) ? std::nextafter(nearest, HUGE_VALF) : nearest;
+  };
+  const std::vector<float> factors = {1, 1, factor(attrs.row_step, 1), factor(attrs.column_step, 2)};
+  const bool holds =
+      attrs.coordinates != Coordinates::align_corners && writer.traces.always(node, [&](Value twin) {
+        // Some runtimes multiply in float, and some in double.
+        const auto gives_size = [&](int axis) {
+          const double exact = static_cast<double>(twin.input(0).shape()[axis]) * factors[axis + 1];
+          const auto size = static_cast<double>(twin.shape()[axis]);
+          return std::floor(exact) == size && std::floor(static_cast<float>(exact)) == size;
+        };
+        return twin->attributes == node->attributes && gives_size(1) && gives_size(2);
+      });
+  return holds ? std::optional(factors) : std::nullopt;
 }
 
 Written write_resize(Writer& writer, Value node) {

@@ -12,9 +12,11 @@ namespace {
 using namespace onnx;
 using Out = protozero::pbf_writer;
 
-// The first with metadata on nodes, and with scales for blocks of weights.
+// The first with metadata on nodes.
 constexpr int64_t ir_version = 10;
-constexpr int64_t opset = 21;
+// The next has 16-bit codes and scales for blocks. It is used only for those, since with it ONNX Runtime 1.32
+// fails to optimise some int8 graphs.
+constexpr int64_t usual_opset = 20;
 // Protocol Buffers' limit, less room for the nodes.
 constexpr size_t most_constant_bytes = 2'000'000'000;
 
@@ -131,7 +133,8 @@ std::string Message::serialize() const {
   Out model(bytes);
   model.add_int64(model_field::ir_version, ir_version);
   model.add_string(model_field::producer_name, "sprat");
-  Out(model, model_field::opset_import).add_int64(opset_field::version, opset);
+  Out(model, model_field::opset_import)
+      .add_int64(opset_field::version, usual_opset + (needs_next_opset ? 1 : 0));
   Out graph(model, model_field::graph);
   graph.add_string(graph_field::name, "main");
   for (const Node& node : nodes_) {

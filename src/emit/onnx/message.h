@@ -28,6 +28,7 @@ class Message {
  public:
   // Nodes are named after this until it changes.
   std::string layer;
+  bool needs_next_opset = false;
 
   // `wanted`, or if that is taken, with a number after it.
   Name unique_name(const std::string& wanted);

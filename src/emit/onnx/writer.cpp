@@ -106,6 +106,7 @@ Name Writer::real(Value value, const Shape& order) {
 
 Name Writer::dequantized(const Name& codes, const TensorType& type) {
   const Quant quant = type.quant;
+  message.needs_next_opset |= bit_width(type.dtype) == 16;
   Name& reals = dequantized_[{codes, quant.scale, quant.zero_point}];
   if (!reals.empty()) return reals;
   // ONNX has no zero point for 32-bit codes.
@@ -136,6 +137,7 @@ Name Writer::clamped(const Name& tensor, DType dtype, const Bounds& bounds) {
 
 Name Writer::quantized(const Name& tensor, const TensorType& type) {
   if (bit_width(type.dtype) > 16) fail(Code::unsupported, "ONNX cannot quantize to {}", type.dtype);
+  message.needs_next_opset |= bit_width(type.dtype) == 16;
   return message.add("QuantizeLinear",
                      {tensor, message.scalar(type.quant.scale), number(type.dtype, type.quant.zero_point)});
 }
@@ -173,6 +175,7 @@ Name Writer::dequantized(const Name& tensor, Value like, DType codes, Value scal
   } else if (!several.empty()) {
     return {};
   }
+  message.needs_next_opset |= attributes.size() > 1 || bit_width(codes) == 16 || codes == DType::uint4;
   std::vector<Name> inputs = {tensor, stored(ops::reshape(scales, shape))};
   if (codes != DType::int32)
     inputs.push_back(stored(zero_points ? ops::reshape(ops::cast(zero_points, codes), shape)
