@@ -24,6 +24,8 @@ struct IsaGeometry {
   constexpr int int8_depth() const { return dot_product ? 4 : 2; }
   // A run of an 8-bit matrix product is padded to a multiple of this.
   constexpr int run_multiple() const { return weight_word > int8_depth() ? weight_word : int8_depth(); }
+  // Whether convolutions may use a byte multiply that saturates, where the weights keep it exact.
+  constexpr bool multiplies_bytes() const { return vector_bytes == 32 && !dot_product; }
   // Output pixels that the 8-bit depthwise kernel keeps in registers.
   constexpr int depthwise_tile() const { return registers == 32 ? 7 : 4; }
   // Whether three interleaved columns of a 3x3 depthwise window fit the registers beside its sums.

@@ -40,8 +40,14 @@ enum class Finish : int32_t {
 // holds its biases, for integers then its scales, then [runs][words][outputs][a word: one float, or
 // IsaGeometry::weight_word bytes]. The input's zero point is folded into the bias.
 //
+// With `byte_steps`, 64 bytes come first. If they start with a 1, the packer found that few pairs of weights
+// add up to more than 128, and words have four weights. A run then takes `byte_steps` steps: a table of
+// uint16 (the number of steps with no such pair, the number of all, and each step's offset in the run), and
+// at the end the steps in that order.
+//
 // Scratch: [row offsets, run offsets, staged input].
 struct ConvParams {
+  static constexpr int choice_bytes = 64;
   Axis rows;
   Axis columns;
   int32_t groups;
@@ -51,6 +57,8 @@ struct ConvParams {
   int32_t steps;
   int32_t panel_vectors;
   int32_t staged_columns;  // Width of the padded copy of the input, or 0 if the input is read where it is.
+  int32_t byte_steps;
+  int32_t bytes_in_place;  // Whether the input is then read where it is.
   int32_t pad_code;
   int32_t
       pairs_fit;    // No two weights at a distance of two are both -128, so their products' sum fits 16 bits.

@@ -3,6 +3,7 @@ target_sources(
   PRIVATE arena.cpp
           plan.cpp
           select/arithmetic.cpp
+          select/byte_steps.cpp
           select/conv.cpp
           select/convert.cpp
           select/depthwise.cpp

@@ -112,6 +112,23 @@ TEST(Conv, ExtremeCodesAreExact) {
   EXPECT_TRUE(kernels.contains("winograd_u8"));
 }
 
+// Pairs of weights on either side of what 16 bits can hold of 255 times their sum.
+TEST(Linear, CodesAtTheEdgeOfSaturation) {
+  expect_matches_reference(
+      [](Sample& s) {
+        constexpr int8_t pairs[][2] = {{64, 64},   {64, 65},   {127, 1},  {127, 2},
+                                       {-64, -64}, {-128, -1}, {-128, 0}, {-128, -128}};
+        const TensorType type = {DType::uint8, {s.number(1, 12), 200}, {1, 0}};
+        const std::vector<uint8_t> codes(type.elements(), 255);
+        std::vector<int8_t> weights(size_t{40} * 200, 1);
+        for (const auto& pair : pairs) std::copy_n(pair, 2, &weights[2 * s.number(0, 40 * 100 - 1)]);
+        const Layer layer = {
+            s.graph.constant({40, 200}, weights), {}, s.graph.constant({1}, std::vector{1.0F}), DType::int32};
+        return ops::linear(s.input(type, Bytes::copy_of(codes.data(), codes.size())), layer);
+      },
+      12);
+}
+
 TEST(Conv, HugeMultipliersSaturate) {
   expect_matches_reference(
       [](Sample& s) {

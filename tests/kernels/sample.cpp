@@ -65,10 +65,14 @@ Layer Sample::layer(Value x, const Shape& weights) {
   }
   std::vector<float> scales(chance(0.3) ? 1 : outputs);
   for (float& scale : scales) scale = real(0.5F, 1.5F) / (150 * spread);
-  // Most quantizers never write -128, which some kernels make use of.
+  // Most quantizers never write -128, and most trained weights are small. Some kernels make use of either.
   const Bytes bytes = data({DType::int8, weights});
   std::vector<int8_t> codes(bytes.as<int8_t>().begin(), bytes.as<int8_t>().end());
   if (chance(0.5)) std::ranges::replace(codes, int8_t{-128}, int8_t{-127});
+  if (chance(0.4)) {
+    for (size_t i = 0; i < codes.size(); ++i)
+      codes[i] = static_cast<int8_t>(i % 257 == 0 ? codes[i] : codes[i] / 2);
+  }
   return {graph.constant(weights, codes), constant({DType::int32, {outputs}}, 3000),
           graph.constant({static_cast<int64_t>(scales.size())}, scales), DType::uint8, quant()};
 }

@@ -1,4 +1,5 @@
 // Convolutions and linear layers as matrix products. ConvParams has the layout.
+#include "plan/select/byte_steps.h"
 #include "plan/select/layer.h"
 #include "plan/select/select.h"
 #include "plan/select/transpose_words.h"
@@ -16,6 +17,23 @@ bool pairs_fit(const LayerFacts& layer) {
   return fit;
 }
 
+// Judges by a sample of the panels. Beyond this share of steps done twice, widening is faster.
+bool suits_byte_multiply(const Bytes& weights, const ConvParams& p, int64_t lanes) {
+  constexpr double most_twice = 0.3;
+  const int64_t outputs = int64_t{p.groups} * p.group_outputs;
+  const auto row_bytes = static_cast<int64_t>(weights.size()) / outputs;
+  const int64_t width = p.panel_vectors * lanes;
+  const int64_t columns = std::min<int64_t>(width, p.group_outputs);
+  std::vector<std::byte> run(4 * width * p.byte_steps);
+  double excess = 0;
+  for (int64_t output = 0; output + columns <= outputs; output += 8 * width) {
+    const std::byte* middle_run = weights.data() + output * row_bytes + p.runs / 2 * (row_bytes / p.runs);
+    excess +=
+        pack_byte_run(run.data(), width, {middle_run, row_bytes, columns}, row_bytes / p.runs) - most_twice;
+  }
+  return excess < 0;
+}
+
 void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaGeometry geometry) {
   const int64_t lanes = geometry.lanes();
   const int64_t step_bytes = layer.integer ? geometry.int8_depth() : 4;
@@ -23,6 +41,11 @@ void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaGeomet
   const std::vector<uint32_t> sums = layer.initial_sums(weights, geometry.code_offset);
   const std::vector<float> multipliers = layer.multipliers();
   const auto row_bytes = static_cast<int64_t>(weights.size()) / layer.out.channels;
+  const bool as_bytes = p.byte_steps != 0 && suits_byte_multiply(weights, p, lanes);
+  if (p.byte_steps != 0) {
+    *to = static_cast<std::byte>(as_bytes);
+    to += ConvParams::choice_bytes;
+  }
   for (int64_t output = 0; output < layer.out.channels;) {
     const int64_t columns = std::min(p.panel_vectors * lanes, p.group_outputs - output % p.group_outputs);
     const int64_t width = round_up(columns, lanes);
@@ -32,10 +55,15 @@ void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaGeomet
       std::memcpy(to, &multipliers[output], 4 * columns);
       to += 4 * width;
     }
-    for (int64_t run = 0; run < p.runs; ++run, to += width * step_bytes * p.steps) {
-      pack_run(to, width,
-               {weights.data() + output * row_bytes + run * (row_bytes / p.runs), row_bytes, columns},
-               row_bytes / p.runs, layer.integer ? geometry.weight_word : 4);
+    const int64_t run_bytes = row_bytes / p.runs;
+    for (int64_t run = 0; run < p.runs; ++run) {
+      const WeightRows rows = {weights.data() + output * row_bytes + run * run_bytes, row_bytes, columns};
+      if (as_bytes) {
+        pack_byte_run(to, width, rows, run_bytes);
+      } else {
+        pack_run(to, width, rows, run_bytes, layer.integer ? geometry.weight_word : 4);
+      }
+      to += width * (as_bytes ? int64_t{4} * p.byte_steps : step_bytes * p.steps);
     }
     output += columns;
   }
@@ -59,13 +87,15 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   // In place, the last word of a run could reach past the tensor, and a run would take in other groups'
   // channels.
   const bool converted = layer.integer && (depth == 2 || geometry.code_offset != 0);
-  const bool staged = padded || converted || run_inputs % multiple != 0 || (groups > 1 && run_pixels > 1);
+  const bool gathered = padded || (groups > 1 && run_pixels > 1);
+  const bool staged = gathered || converted || run_inputs % multiple != 0;
+  const int64_t byte_steps = layer.integer && geometry.multiplies_bytes() ? byte_steps_for(run_inputs) : 0;
   const int64_t staged_columns = staged ? (layer.out.columns - 1) * columns.stride + columns.span() : 0;
   const int64_t input_bytes = 4 / depth;
   const auto staged_row_bytes = static_cast<double>(staged_columns * layer.group_inputs() * input_bytes);
 
   // A panel and the next, which is being prefetched, should both fit the second-level cache.
-  const int64_t output_bytes = runs * steps * step_bytes + (layer.integer ? 8 : 4);
+  const int64_t output_bytes = runs * std::max(steps * step_bytes, 4 * byte_steps) + (layer.integer ? 8 : 4);
   int64_t panel_vectors = geometry.panel_vectors();
   if (panel_vectors > 2 && static_cast<size_t>(3 * panel_vectors * lanes * output_bytes) > target.l2_bytes)
     panel_vectors = 2;
@@ -80,6 +110,8 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
                              .steps = narrow(steps),
                              .panel_vectors = narrow(panel_vectors),
                              .staged_columns = narrow(staged_columns),
+                             .byte_steps = narrow(byte_steps),
+                             .bytes_in_place = !gathered && run_inputs % 4 == 0 ? 1 : 0,
                              .pad_code = layer.pad_code(),
                              .pairs_fit = layer.integer && geometry.widening_dot && pairs_fit(layer) ? 1 : 0,
                              .bounded = layer.bounded(),
@@ -91,7 +123,7 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   const int64_t vectors = groups * ceil_div(layer.group_outputs(), lanes);
   stage.packing = Packing{
       layer.packing_key(kernel, {lanes, geometry.weight_word, geometry.code_offset, runs, panel_vectors}),
-      static_cast<size_t>(vectors * lanes * output_bytes),
+      static_cast<size_t>(vectors * lanes * output_bytes + (byte_steps != 0 ? ConvParams::choice_bytes : 0)),
       [=](std::byte* to) { pack(to, layer, params, geometry); }};
   stage.channel_step = groups > 1 ? layer.group_outputs() : panel_vectors * lanes;
 
