@@ -78,13 +78,24 @@ def test_old_files_divide_integers_as_they_did(tmp_path, version, quotient):
         ("classifier.npz", ["NumPy archive"]),
         ("unsupported.pt", ["aten::linalg_inv", "aten::lgamma"]),
         ("stateful.pt", ["state is not supported"]),
-        ("training.pt", ["model.eval()"]),
         ("doubtful.pt", [".clone()"]),
     ],
 )
 def test_refusals_name_the_cause(name, words):
     message = refusal("run", DATA / name, "--shape", "2" if name == "stateful.pt" else "2x2")["message"]
     assert all(word in message for word in words), message
+
+
+def test_dropout_that_was_left_on_is_left_out_with_a_warning():
+    assert values(DATA / "training.pt", "1,2,3,4", "4") == [1, 2, 3, 4]
+    assert "model.eval()" in sprat("run", DATA / "training.pt", "--shape", 4).stderr
+    assert report("inspect", DATA / "classifier.scripted.pt", "--shape", "1x3x20x20")["warnings"] == []
+
+
+def test_random_numbers_are_new_for_each_element(tmp_path):
+    drawn = values(archive(tmp_path, "return torch.mul(x, torch.rand([8]))"))
+    assert len(set(drawn)) == 8
+    assert all(0 <= number < 1 for number in drawn)
 
 
 def test_a_pickle_runs_nothing(tmp_path):

@@ -247,6 +247,10 @@ ImportedModel import_archive(const ImportRequest& request) {
   for (const std::string& name : public_methods(interpreter.top_class())) {
     const Description description = describe(*archive, interpreter, name);
     model.info.methods.push_back(description.info);
+    if (interpreter.findings.drops_out && model.info.warnings.empty()) {
+      model.info.warnings.emplace_back(
+          "it was saved with dropout on, which sprat leaves out. Call model.eval() before saving");
+    }
     model.example_shapes.push_back(description.example_shapes);
     model.tracers.emplace_back(
         [archive, description](Graph& graph) { trace_or_explain(*archive, description, graph); });

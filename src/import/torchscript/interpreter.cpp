@@ -449,6 +449,10 @@ Datum Interpreter::call_operator(const std::string& name, const std::vector<Datu
                             (name == "aten::add_" && args[0].tensor() != nullptr);
   if (builtin != nullptr && builtin->takes == Builtin::Takes::changes) check_change(args[0]);
 
+  // (x, probability, training)
+  if (name.find("dropout") != std::string::npos && args.size() == 3)
+    findings.drops_out |= !args[1].is(Item(0.0)) && !args[2].is(Item(false));
+
   std::optional<Unknown> unknown;
   for (const Datum& each : args) {
     if (!unknown && (takes_values || (&each == args.data() && is_unknown(each))))

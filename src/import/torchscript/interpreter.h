@@ -13,6 +13,7 @@ namespace sprat::torchscript {
 
 struct Findings {
   std::map<std::string, int> operators;
+  bool drops_out = false;
   std::set<std::string> unsupported;          // On the way of every call.
   std::set<std::string> perhaps_unsupported;  // In a branch that some inputs may take.
   std::set<int> indices;                      // The inputs that an embedding looks up.

@@ -59,12 +59,8 @@ Item threshold(Arguments& args) {
   return ops::where(ops::binary(Binary::less_equal, x, args.real(1)), number_like(x, args.real(2)), x);
 }
 
-// (x, probability, training)
-Item dropout(Arguments& args) {
-  if (args.flag(2) && args.real(1) != 0)
-    fail(Code::unsupported, "dropout is on. Call model.eval() before saving");
-  return args[0];
-}
+// A file that was saved with it on gets a warning.
+Item dropout(Arguments& args) { return args[0]; }
 
 // Arithmetic
 

@@ -230,6 +230,8 @@ constexpr Entry operators[] = {
     {"ones", same_as<"aten::ones.out">},
     {"full", same_as<"aten::full.out">},
     {"scalar_tensor", same_as<"aten::scalar_tensor.out">},
+    {"rand", same_as<"aten::rand.out">},
+    {"randn", same_as<"aten::randn.out">},
     {"arange", arange},
     {"linspace", linspace},
     {"eye", eye},
