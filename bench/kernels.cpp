@@ -69,6 +69,8 @@ std::vector<Case> all_cases() {
       {"hardswish", [](Sample& s) { return ops::unary(Unary::hardswish, rows(s)); }},
       {"silu", [](Sample& s) { return ops::unary(Unary::silu, rows(s)); }},
       {"gelu", [](Sample& s) { return ops::unary(Unary::gelu, rows(s)); }},
+      {"erf", [](Sample& s) { return ops::unary(Unary::erf, rows(s)); }},
+      {"maximum", [](Sample& s) { return ops::binary(Binary::maximum, rows(s), rows(s)); }},
       {"transpose", [](Sample& s) { return ops::transpose(rows(s), {1, 0}); }},
       {"planes to pixels",
        [](Sample& s) { return ops::transpose(s.activations({1, 3, 224, 224}, true), {0, 2, 3, 1}); }},

@@ -13,6 +13,9 @@ constexpr double shared_cache_rate = 16;
 constexpr double cold_rate = 9;        // Weights, on their first use in a run.
 constexpr double other_core_rate = 3;  // Bytes that another core has just written, maybe on another die.
 
+// What a process can count on of the last cache. Tensors beyond it move at the cold rate.
+constexpr double shared_cache_bytes = 16 << 20;
+
 constexpr double meeting_cycles = 1500;
 // Of the work, this share of one task is lost to waiting: threads never run at quite the same speed.
 constexpr double straggling = 0.06;
@@ -73,8 +76,9 @@ double estimate(Stages step, const Tiling& tiling, const Target& target) {
   // The share of accesses that miss a cache grows from half its size on.
   const auto missing = [](double bytes, double cache) { return std::clamp(bytes / cache - 0.5, 0.0, 1.0); };
   const auto traffic = [&](double bytes, double footprint) {
-    return bytes * (missing(footprint, static_cast<double>(target.l1_bytes)) / (2 * l2_rate) +
-                    missing(footprint, l2) / shared_cache_rate);
+    return bytes *
+           (missing(footprint, static_cast<double>(target.l1_bytes)) / (2 * l2_rate) +
+            missing(footprint, l2) / shared_cache_rate + missing(footprint, shared_cache_bytes) / cold_rate);
   };
 
   double cycles = 0;
@@ -115,7 +119,7 @@ double estimate(Stages step, const Tiling& tiling, const Target& target) {
 
   // The step's own operand and result, of which each thread's cache holds a share.
   const Image& in = step[0].in;
-  const double footprint = real(in.bytes() + out.bytes()) / target.threads + weights;
+  const double footprint = real(in.bytes() + out.bytes()) / target.threads + std::min(weights, 2 * l2);
   const double read = runs * real(run_rows * in.row_bytes()) * input_share;
   cycles += traffic(read + real(own_tasks) * strip_bytes, footprint);
   // Memory is worth a little, so that of two equal plans the smaller wins.
