@@ -82,12 +82,17 @@ def sprat_scores(source: Path, calibration: Floats, photos: Floats) -> Floats:
         np.save(folder / "calibration.npy", calibration)
         # With samples to measure on, none of the others is held out.
         np.save(folder / "one.npy", calibration[:1])
-        flags = ["--calibration", folder / "calibration.npy", "--validation", folder / "one.npy"]
+        flags: list[str | Path] = [
+            "--calibration",
+            folder / "calibration.npy",
+            "--validation",
+            folder / "one.npy",
+        ]
         subprocess.run([SPRAT, "quantize", source, *flags, "-o", folder / "int8.onnx"], check=True)
         scores = []
         for first in range(0, len(photos), BATCH):
             np.save(folder / "batch.npy", photos[first : first + BATCH])
-            command = [
+            command: list[str | Path] = [
                 SPRAT,
                 "run",
                 folder / "int8.onnx",
