@@ -37,7 +37,8 @@ test: configure-tests dev-env ## Run every test that needs no PyTorch
 	ctest --preset release --parallel $(JOBS)
 	$(DEV_ENV)/bin/python -m pytest -q
 
-test-oracles: build oracle-env ## Check full-size models against ExecuTorch and PyTorch, live
+test-oracles: configure-tests oracle-env ## Check full-size models against ExecuTorch and PyTorch, live
+	cmake --build --preset release --parallel $(JOBS) --target sprat_cli convert_test
 	$(ORACLE_ENV)/bin/python -m pytest -q tests/oracles
 
 race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
