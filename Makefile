@@ -11,7 +11,8 @@ SPRAT := build/release/sprat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
 .PHONY: build install java demo test test-oracles race firmware bench lint format build-profile examples clean help \
-        build-arm64 test-arm64 race-arm64 build-profile-arm64 bench-bindings configure-arm64 configure-tests dev-env oracle-env
+        build-arm64 test-arm64 race-arm64 build-profile-arm64 bench-bindings check-libcxx \
+        configure-arm64 configure-tests dev-env oracle-env
 
 build: ## Build build/release/sprat
 	@tools/setup.sh build
@@ -48,6 +49,11 @@ race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
 bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kernels, threads or scaling picks one
 	cmake --build --preset release --parallel $(JOBS) --target engine_bench
 	build/release/engine_bench $(BENCH)
+
+check-libcxx: configure-tests ## Compile the Android library's code against libc++
+	@tools/setup.sh clang
+	cmake --build --preset release --parallel $(JOBS) --target sprat
+	$(DEV_ENV)/bin/python -m tools.libcxx
 
 bench-bindings: configure-tests ## Time a call from Python and from Java
 	cmake --build --preset release --parallel $(JOBS) --target _core sprat_jni

@@ -12,6 +12,7 @@ packages_of() {
     java) echo default-jdk-headless maven ;;
     android) echo aapt android-framework-res ;;
     lint) echo git clang-format-19 clang-tidy-19 ;;
+    clang) echo clang-19 ;;
     browser) echo chromium ;;
     arm64) echo g++-aarch64-linux-gnu qemu-user ;;
     pipelines) echo llvm-19 ;;

@@ -120,6 +120,7 @@ struct Session::Impl {
     check_inputs(info, inputs);
     for (std::vector<Bytes> observed;;) {
       CachedPlan& cached = find_or_plan(method, inputs, observed);
+      most_observed = std::max(most_observed, observed.size());
       // The inputs may be the last call's outputs, so its plan must outlive this call.
       evict(cached);
       if (!cached.partial) return cached;
@@ -129,9 +130,11 @@ struct Session::Impl {
     }
   }
 
+  // The plans that lead up to a call's last one come on top, or each call would push out its own.
   void evict(const CachedPlan& in_use) {
     for (auto next = plans.end();
-         plans.size() > model->request.limits.max_cached_plans && next != plans.begin();) {
+         plans.size() - std::min(plans.size(), most_observed) > model->request.limits.max_cached_plans &&
+         next != plans.begin();) {
       if (--next; &*next != &in_use && &*next != last_run) next = plans.erase(next);
     }
   }
@@ -142,6 +145,7 @@ struct Session::Impl {
   Machine machine;
   std::list<CachedPlan> plans;  // The most recently used first.
   const CachedPlan* last_run = nullptr;
+  size_t most_observed = 0;  // By one call.
 };
 
 Session::Session(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}

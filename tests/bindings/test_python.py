@@ -164,6 +164,14 @@ def test_reports_are_dictionaries_and_pages():
     )
 
 
+def test_convert_and_quantize(tmp_path):
+    sprat.convert(sprat.load(SMALL), tmp_path / "float.onnx")
+    assert_right(sprat.load(tmp_path / "float.onnx")(X))
+    samples = np.random.default_rng(0).normal(size=(16, *X.shape[1:])).astype(np.float32)
+    sprat.quantize(SMALL, tmp_path / "int8.onnx", samples, int8_io=True)
+    assert sprat.load(tmp_path / "int8.onnx").inputs[0].quantization.scale > 0
+
+
 def test_the_manuals_examples(monkeypatch):
     monkeypatch.chdir(ROOT)
     names = {}

@@ -53,6 +53,20 @@ TEST_F(SessionTest, OnlyTheFirstRunAllocates) {
   }
 }
 
+TEST(Session, ACallThatNeedsMorePlansThanTheLimitIsNotPlannedAgain) {
+  const Model model =
+      *Model::load(SPRAT_SOURCE_DIR "/tests/onnx/data/control.onnx", {.limits = {.max_cached_plans = 1}});
+  Session session = *Session::create(model, {.threads = 1});
+  float x[] = {3, -1};
+  int64_t turns = 2;
+  const Tensor inputs[] = {Tensor::borrow({2}, x), Tensor::borrow({}, &turns)};
+  ASSERT_TRUE(session.run(inputs).ok());
+  const long before = allocations;
+  ASSERT_TRUE(session.run(inputs).ok());
+  // The two values that it observes are copied. A plan takes hundreds.
+  EXPECT_LT(allocations - before, 20);
+}
+
 TEST_F(SessionTest, SessionsOnManyThreadsShareAModelAndGiveTheReferencesBits) {
   Session reference = *Session::create(model, {.isa = Isa::reference});
   const std::string expected = output_of(reference);

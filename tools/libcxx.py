@@ -1,0 +1,51 @@
+"""Check that the AAR's code compiles against libc++, the NDK's standard library. Nothing is linked."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools.tidy import BUILD, ROOT, Flags, compiled_files
+
+UNPACKED = BUILD / "env" / "libcxx"
+HEADERS = UNPACKED / "usr" / "lib" / "llvm-19" / "include" / "c++" / "v1"
+# The kernels use no standard library.
+LEFT_OUT = [ROOT / "src" / name for name in ("kernels", "measure", "quantize", "text")]
+
+
+def unpack_headers() -> None:
+    """Installing them would displace any other version's."""
+    UNPACKED.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            ["apt-get", "-qq", "download", "libc++-19-dev", "libc++abi-19-dev"], cwd=folder, check=True
+        )
+        for package in Path(folder).iterdir():
+            subprocess.run(["dpkg", "-x", package, UNPACKED], check=True)
+
+
+def compiles(file: Path, flags: Flags) -> bool:
+    command = ["clang++-19", "-fsyntax-only", "-nostdinc++", "-isystem", str(HEADERS), *flags, str(file)]
+    return subprocess.run(command).returncode == 0
+
+
+def main() -> None:
+    if not HEADERS.exists():
+        unpack_headers()
+    paths = [Path(word).resolve() for word in sys.argv[1:]] or [ROOT / "src", ROOT / "bindings" / "java"]
+    flags_of = {
+        file: flags
+        for flags, files in compiled_files(paths).items()
+        for file in files
+        if not any(map(file.is_relative_to, LEFT_OUT))
+    }
+    with ThreadPoolExecutor(int(os.environ.get("JOBS", os.cpu_count() or 1))) as pool:
+        passed = sum(pool.map(compiles, flags_of, flags_of.values()))
+    print(f"libc++: {passed} of {len(flags_of)} files compile")
+    sys.exit(0 if flags_of and passed == len(flags_of) else 1)
+
+
+if __name__ == "__main__":
+    main()
