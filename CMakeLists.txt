@@ -8,6 +8,10 @@ option(SPRAT_BUILD_JAVA "Build the Java library's native part" OFF)
 option(SPRAT_PTE "Read ExecuTorch's files" ON)
 option(SPRAT_ONNX "Read ONNX files" ON)
 option(SPRAT_TORCHSCRIPT "Read TorchScript files, which needs zlib" ON)
+include(CMakeDependentOption)
+# Cross builds are static, and Debian has no static SentencePiece.
+cmake_dependent_option(SPRAT_BUILD_TEXT "Build tokenizers and text generation" ${SPRAT_BUILD_CLI}
+                       "NOT CMAKE_CROSSCOMPILING" OFF)
 option(SPRAT_BUILD_TESTS "Build the tests and the kernel benchmark" OFF)
 option(SPRAT_WERROR "Treat warnings as errors" OFF)
 
@@ -37,6 +41,10 @@ target_include_directories(sprat PUBLIC include PRIVATE src)
 target_link_libraries(sprat PRIVATE fmt::fmt Threads::Threads)
 add_subdirectory(src)
 sprat_precompile(sprat)
+
+if(SPRAT_BUILD_TEXT)
+  add_subdirectory(src/text)
+endif()
 
 if(SPRAT_BUILD_CLI)
   add_subdirectory(src/measure)

@@ -11,3 +11,11 @@ target_link_libraries(sprat_cli PRIVATE sprat::measure CLI11::CLI11 fmt::fmt nlo
 target_compile_options(sprat_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 set_source_files_properties(options.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 sprat_precompile(sprat_cli)
+
+if(TARGET sprat::text)
+  target_sources(sprat_cli PRIVATE text_commands.cpp)
+  target_link_libraries(sprat_cli PRIVATE sprat::text)
+  set_source_files_properties(text_commands.cpp PROPERTIES COMPILE_OPTIONS -O0)
+else()
+  target_sources(sprat_cli PRIVATE text_commands_absent.cpp)
+endif()

@@ -128,6 +128,57 @@ void add_timing_options(CLI::App& app, Options& options) {
   add(app, "--html", "FILE", "Write the report as one page", into(options.html));
 }
 
+CLI::Option* add_tokenizer(CLI::App& app, TextOptions& text) {
+  return add(app, "--tokenizer", "FILE",
+             "tokenizer.json, tiktoken, SentencePiece or llama2.c's tokenizer.bin", into(text.tokenizer));
+}
+
+void add_generation_options(CLI::App& app, TextOptions& text) {
+  text::Sampling& sampling = text.generate.sampling;
+  add(app, "--prompt", "TEXT", "The text to continue, or - for standard input", into(text.prompt));
+  add_count(app, "--max-tokens", "Stop after this many new tokens", 0, text.generate.max_tokens);
+  add_amount(app, "--temperature", "T", "0 is greedy; default: 0.8", sampling.temperature);
+  add_count(app, "--top-k", "Draw from the N likeliest tokens; default: all", 0, sampling.top_k);
+  add_amount(app, "--top-p", "P", "Draw from the likeliest that add up to P; default: 0.9", sampling.top_p);
+  add_count(app, "--seed", "Makes the draws repeat", 0, sampling.seed);
+  app.add_flag("--bos", text.begin_token, "Put the tokenizer's beginning token before the prompt");
+}
+
+void add_generate_options(CLI::App& app, TextOptions& text) {
+  app.remove_option(app.get_option("--shape"));
+  add_tokenizer(app, text)->required();
+  add_generation_options(app, text);
+  app.get_option("--prompt")->required();
+  add(app, "--stop-token", "ID", "Also stop at this token", [&](const std::string& given) {
+    const auto ids = parse_integers(given);
+    if (!ids || std::any_of(ids->begin(), ids->end(), [](int64_t id) { return id < 0 || id > INT32_MAX; }))
+      stop_for_usage("--stop-token needs a token's id, not '{}'. `sprat tokenize` finds it", given);
+    for (const int64_t id : *ids) text.generate.stop_tokens.push_back(static_cast<text::Token>(id));
+  });
+  app.add_flag("--ignore-end", text.generate.ignore_end, "Go on past the tokens that end a text");
+  app.add_flag("--chat", text.chat, "Ask the prompt as a user, in the model's chat format")
+      ->excludes("--bos");
+  add(app, "--chat-format", "NAME", "chatml or llama3; default: from the tokenizer",
+      [&](const std::string& name) {
+        if (name != "chatml" && name != "llama3")
+          stop_for_usage("--chat-format needs chatml or llama3, not '{}'", name);
+        text.chat_format = name == "chatml" ? text::ChatFormat::chatml : text::ChatFormat::llama3;
+      })
+      ->needs("--chat");
+  add(app, "--system", "TEXT", "The chat's system message", into(text.system))->needs("--chat");
+}
+
+void add_tokenize_command(CLI::App& app, Options& options) {
+  CLI::App& added = *app.add_subcommand("tokenize", "Turn standard input into token ids");
+  added.callback([&options] { options.command = tokenize_command; });
+  added.footer("Examples:\n  printf 'Hello' | sprat tokenize --tokenizer tokenizer.json");
+  add_tokenizer(added, options.text)->required();
+  added.add_flag("--decode", options.text.decode, "Turn a JSON list of ids into text instead");
+  added.add_flag("--batch", options.text.batch,
+                 "Take a JSON list of texts, or of lists, and give one of results");
+  added.add_flag("--json", options.json, "Print one JSON document");
+}
+
 void add_embed_options(CLI::App& app, Options& options) {
   static constexpr const char* cores = "cortex-m55, cortex-m4 or generic";
   EmbedOptions& embed = options.embed;
@@ -222,6 +273,14 @@ void add_commands(CLI::App& app, Options& options) {
   add(bench, "--minibench", "FILE", "Write the results as ExecuTorch's Minibench does",
       into(options.minibench));
 
+  add_tokenizer(bench, options.text)->excludes("--pace", "--html", "--input");
+  add_generation_options(bench, options.text);
+  add_count(bench, "--prompt-tokens", "Repeat or cut the prompt to this length", 1,
+            options.text.prompt_tokens);
+  for (const char* name : {"--prompt", "--prompt-tokens", "--max-tokens", "--temperature", "--top-k",
+                           "--top-p", "--seed", "--bos"})
+    bench.get_option(name)->needs("--tokenizer")->group("Language models");
+
   CLI::App& compare = command("compare", compare_command, "A", "Find which of two models is faster, and why",
                               "  sprat compare fp32.pte int8.pte\n"
                               "  sprat compare fp32.pte int8.pte -i photos/ --html report.html");
@@ -244,6 +303,13 @@ void add_commands(CLI::App& app, Options& options) {
                            "  sprat convert int8.pte -o int8.onnx\n"
                            "  sprat convert traced.pt --shape 1x3x224x224 -o model.onnx"),
                    options);
+
+  add_generate_options(
+      command("generate", generate_command, "MODEL", "Generate text from a language model",
+              "  sprat generate llama.pte --tokenizer tokenizer.json --prompt 'Once upon a time'\n"
+              "  sprat generate llama.pte --tokenizer tokenizer.json --chat --prompt 'Why is the sky blue?'"),
+      options.text);
+  add_tokenize_command(app, options);
 
   add_embed_options(command("embed", embed_command, "MODEL", "Write a model as sources for firmware",
                             "  sprat embed kws.pte --target cortex-m55 -o firmware/kws\n"

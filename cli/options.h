@@ -9,8 +9,22 @@
 #include "sprat/embed.h"
 #include "sprat/measure/bench.h"
 #include "sprat/quantize.h"
+#include "sprat/text/generator.h"
 
 namespace sprat::cli {
+
+struct TextOptions {
+  std::string tokenizer;
+  std::string prompt = "The ultimate answer";  // Minibench's.
+  std::optional<int64_t> prompt_tokens;
+  bool begin_token = false;
+  bool chat = false;
+  std::optional<text::ChatFormat> chat_format;
+  std::string system;
+  text::GenerateOptions generate;
+  bool decode = false;
+  bool batch = false;
+};
 
 struct Options {
   int (*command)(const Options&) = nullptr;
@@ -40,6 +54,9 @@ struct Options {
   std::string minibench;
   std::string trace;
 
+  // generate, tokenize and bench
+  TextOptions text;
+
   // embed
   EmbedOptions embed;
 
@@ -60,6 +77,9 @@ int inspect_command(const Options& options);
 int bench_command(const Options& options);
 int compare_command(const Options& options);
 int profile_command(const Options& options);
+int generate_command(const Options& options);
+int tokenize_command(const Options& options);
+int bench_text_command(const Options& options);
 int embed_command(const Options& options);
 int convert_command(const Options& options);
 int quantize_command(const Options& options);

@@ -27,6 +27,7 @@ std::vector<std::filesystem::path> models_in(const std::string& folder) {
 }  // namespace
 
 int bench_command(const Options& options) {
+  if (!options.text.tokenizer.empty()) return bench_text_command(options);
   const bool folder = is_folder(options.model);
   const measure::Samples samples = samples_from(options);
   const measure::BenchOptions bench_options{options.budget, options.pace_ms, start_progress()};

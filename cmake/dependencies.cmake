@@ -66,8 +66,11 @@ endif()
 set(SPRAT_PROTOZERO_INCLUDE ${PROJECT_BINARY_DIR}/protozero-include)
 file(COPY ${SPRAT_HOST_PROTOZERO}/protozero DESTINATION ${SPRAT_PROTOZERO_INCLUDE})
 
-if(SPRAT_BUILD_CLI)
+if(SPRAT_BUILD_CLI OR SPRAT_BUILD_TEXT)
   sprat_dependency(nlohmann_json https://github.com/nlohmann/json/releases/download/v3.11.2/json.tar.xz 3.10)
+endif()
+
+if(SPRAT_BUILD_CLI)
   sprat_dependency(CLI11 https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.1.2.tar.gz 2.1)
 
   # stb has no CMake package and no releases.

@@ -18,15 +18,16 @@ ISAS = ("reference", "scalar", "avx2", "avxvnni", "avx512", "avx512vnni", "neon"
 BRIEFLY = ("--runs", 10, "--warmup", 1, "--threads", 1)
 
 
-def sprat(*arguments, status=0):
+def sprat(*arguments, status=0, stdin=None):
     """The finished process, which must have had this exit status, unless that is None."""
-    result = subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True, timeout=600)
+    command = [PROGRAM, *map(str, arguments)]
+    result = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=600)
     assert status in (None, result.returncode), result.stdout + result.stderr
     return result
 
 
-def report(*arguments, status=0):
-    return json.loads(sprat(*arguments, "--json", status=status).stdout)
+def report(*arguments, status=0, stdin=None):
+    return json.loads(sprat(*arguments, "--json", status=status, stdin=stdin).stdout)
 
 
 def refusal(*arguments, status=1):

@@ -61,11 +61,12 @@ def export_pte(
     int8_io: bool = False,
     constant_methods: dict[str, Any] | None = None,
     backend_config: ExecutorchBackendConfig | None = None,
+    strict: bool = False,
 ) -> bytes:
     """The .pte of `module`, which must be in evaluation mode. `delegate` selects XNNPACK."""
     if precision != "fp32":
         module = quantize(module, inputs, make_quantizer(precision), calibration, dynamic_shapes)
-    program = torch.export.export(module, inputs, dynamic_shapes=dynamic_shapes)
+    program = torch.export.export(module, inputs, dynamic_shapes=dynamic_shapes, strict=strict)
     edge = to_edge_transform_and_lower(
         program,
         partitioner=[XnnpackPartitioner()] if delegate and not int8_io else None,

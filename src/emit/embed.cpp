@@ -131,7 +131,7 @@ class Embedder {
   void add_sources() {
     Graph graph(model_.request.limits);
     trace(graph);
-    optimize(graph, {.activation_codes = DType::int8});
+    optimize(graph, {.activation_codes = DType::int8, .language_kernels = false});
     if (options_.int8_io) use_int8_io(graph);
     const firmware::Plan plan = firmware::make_plan(graph, options_.core, options_.max_ram);
     for (size_t i = 0; i < firmware_.inputs.size(); ++i) firmware_.inputs[i].offset = plan.input_offsets[i];

@@ -1,11 +1,12 @@
 target_sources(sprat PRIVATE kernels.cpp)
 
-set(byte_sources conv_u8.cpp depthwise_u8.cpp dynamic_linear.cpp peak.cpp)
+set(byte_sources conv_u8.cpp depthwise_u8.cpp dynamic_linear.cpp nibble_linear.cpp peak.cpp)
 set(dot_sources ${byte_sources} winograd_u8.cpp)
 set(all_sources
     ${dot_sources}
     arithmetic_f32.cpp
     arithmetic_u8.cpp
+    attention_f32.cpp
     conv_f32.cpp
     convert.cpp
     depthwise_f32.cpp

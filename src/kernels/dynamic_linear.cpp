@@ -2,7 +2,7 @@
 #include "kernels/elementwise.h"
 #include "kernels/product.h"
 #include "kernels/row_params.h"
-#include "kernels/simd/across.h"
+#include "kernels/row_range.h"
 #include "kernels/small_weights.h"
 
 namespace sprat::kernels::SPRAT_SET {
@@ -15,11 +15,6 @@ struct RowScale {
   float scale;
   int32_t zero_point;
 };
-
-// In this order NaN becomes the lowest.
-SPRAT_INLINE I32 rounded(F32 value, float low, float high) {
-  return round_to_int(min(max(value, splat<F32>(low)), splat<F32>(high)));
-}
 
 // The lists of excesses, if the weights are packed for `multiply_small`.
 const std::byte* excesses_of(const Work& work) {
@@ -42,7 +37,7 @@ SPRAT_INLINE void write_codes(const Work& work, const float* x, std::byte* codes
           const auto part = [&](ptrdiff_t index) {
             const ptrdiff_t first = index * lanes;
             if (first >= count) return I32{};
-            return rounded(scaled(load_first<F32>(x + at + first, 4 * (count - first))), -512, 512);
+            return rounded_within(scaled(load_first<F32>(x + at + first, 4 * (count - first))), -512, 512);
           };
           const U8 bytes = pack.in_order(part(0), part(1), part(2), part(3));
           if (as_bytes) {
@@ -66,16 +61,9 @@ RowScale quantize_row(const Work& work, const float* x, std::byte* codes) {
     write_codes(work, x, codes, zero_point, [step](F32 values) { return values / step; });
     return {step, zero_point - geometry.code_offset};
   }
-  const ptrdiff_t depth = ptrdiff_t{p.groups} * p.group_size;
-  const float lowest = min(smallest_of(x, depth), F32{})[0];
-  const float highest = max(largest_of(x, depth), F32{})[0];
-  const float multiplier = lowest == highest ? 1.0F : 255.0F / (highest - lowest);
-  const float below = lowest * multiplier;
-  const float above = highest * multiplier;
-  const float zero = (below - 128.0F) + (above + 127.0F) > 0 ? -128.0F - below : 127.0F - above;
-  const int32_t zero_point = rounded(splat<F32>(zero), -128, 127)[0] + 128;
-  write_codes(work, x, codes, zero_point, [multiplier](F32 values) { return values * multiplier; });
-  return {1.0F / multiplier, zero_point - geometry.code_offset};
+  const RowRange range = range_of_row(x, ptrdiff_t{p.groups} * p.group_size);
+  write_codes(work, x, codes, range.zero_point, [range](F32 values) { return values * range.multiplier; });
+  return {1.0F / range.multiplier, range.zero_point - geometry.code_offset};
 }
 
 // Where one group's sums go.

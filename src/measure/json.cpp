@@ -9,6 +9,7 @@
 #include "measure/minibench.h"
 #include "measure/page.h"
 #include "measure/system.h"
+#include "sprat/measure/generation.h"
 #include "sprat/measure/report.h"
 
 namespace sprat::measure {
@@ -327,7 +328,11 @@ std::string to_trace(const Profile& profile) {
   return dump({{"traceEvents", events}, {"displayTimeUnit", "ms"}}, -1);
 }
 
-std::string to_minibench(std::span<const BenchEntry> entries) {
+namespace {
+
+using Metrics = std::vector<std::pair<const char*, double>>;
+
+std::string minibench_json(std::span<const BenchEntry> entries, const Metrics& more) {
   // Minibench has the brand in `device` and the product's name in `arch`, and never fills in the memory.
   const Device device = this_device();
   const Json device_json = {{"device", device.architecture},
@@ -338,7 +343,9 @@ std::string to_minibench(std::span<const BenchEntry> entries) {
   Json metrics = Json::array();
   for (const BenchEntry& entry : entries) {
     const MinibenchName model = parse_minibench_name(entry.path.stem().string());
-    for (const auto& [metric, value] : minibench_metrics(entry)) {
+    Metrics figures = minibench_metrics(entry);
+    figures.insert(figures.end(), more.begin(), more.end());
+    for (const auto& [metric, value] : figures) {
       metrics.push_back(
           {{"benchmarkModel",
             {{"name", model.name}, {"backend", model.backend}, {"quantization", model.quantization}}},
@@ -349,6 +356,18 @@ std::string to_minibench(std::span<const BenchEntry> entries) {
     }
   }
   return dump(metrics, -1);
+}
+
+}  // namespace
+
+std::string to_minibench(std::span<const BenchEntry> entries) { return minibench_json(entries, {}); }
+
+std::string to_minibench(const BenchEntry& entry, const std::optional<GenerationTimes>& times) {
+  if (!times) return minibench_json({&entry, 1}, {{"load_status", std::max(entry.load_status, 1)}});
+  return minibench_json({&entry, 1}, {{"load_status", 0},
+                                      {"llm_model_load_time(ms)", times->load_ms},
+                                      {"generate_time(ms)", times->generate_ms},
+                                      {"token_per_sec", times->tokens_per_s}});
 }
 
 }  // namespace sprat::measure

@@ -3,6 +3,7 @@
 #include <set>
 #include <tuple>
 
+#include "passes/language_passes.h"
 #include "passes/passes.h"
 
 namespace sprat {
@@ -62,6 +63,12 @@ void optimize(Graph& graph, const PassOptions& options) {
     settle_layouts(graph);
     fold_into_layers(graph);
     fold_clamps(graph);
+  }
+
+  if (options.language_kernels) {
+    recognise_rotary(graph);
+    if (recognise_attention(graph)) settle_layouts(graph);
+    join_projections(graph);
   }
 
   if (orient_sequences(graph)) sink_views(graph);

@@ -7,6 +7,7 @@ namespace sprat {
 struct PassOptions {
   // The type of 8-bit activations that the target's kernels take. Integer results do not depend on it.
   DType activation_codes = DType::uint8;
+  bool language_kernels = true;  // Whether the target has kernels for attention and rotary embeddings.
 };
 
 // The first half of `optimize`: it settles layouts, and finds functions, biases and bounds. What it leaves

@@ -3,6 +3,7 @@ target_sources(
   PRIVATE arena.cpp
           plan.cpp
           select/arithmetic.cpp
+          select/attention.cpp
           select/byte_steps.cpp
           select/conv.cpp
           select/convert.cpp
@@ -10,6 +11,7 @@ target_sources(
           select/layer.cpp
           select/matmul.cpp
           select/movement.cpp
+          select/nibble_linear.cpp
           select/pointwise.cpp
           select/pool.cpp
           select/resample.cpp

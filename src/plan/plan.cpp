@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/index.h"
 #include "plan/arena.h"
 #include "plan/select/select.h"
 #include "plan/tiling.h"
@@ -29,6 +30,7 @@ class Planner {
   Plan run() {
     std::vector<Candidates> candidates = select();
     place_inputs_and_states();
+    update_states_in_place(candidates);
     add_results(candidates);
     stages_ = choose_stages(std::move(candidates), target_);
     const std::vector<Tiling> tilings = tile_stages(stages_, target_);
@@ -76,6 +78,27 @@ class Planner {
     plan_.first_constant_slot = slot;
   }
 
+  // A key-value cache gets a few rows in each call, and copying the rest would cost more than the model. So
+  // where nothing else reads a state's old value, a scatter writes straight into it.
+  void update_states_in_place(std::vector<Candidates>& candidates) {
+    for (const State& state : graph_.states) {
+      if (!state.after || target_.isa == Isa::reference) continue;
+      const Value write = storage(state.after).root;
+      if (!write.is(ops::scatter_op) || write.is_constant() || write.attrs<IndexAttrs>().accumulate != 0 ||
+          write.input(2).type().bytes() == 0 || write.type().bytes() == 0) {
+        continue;
+      }
+      Value old = write.input(0);
+      while (is_view(old) && old->uses == 1) old = old.input(0);
+      if (old != state.before || old->uses != 1) continue;
+      storage(write).place = storage(old).place;
+      // The candidates are in the order of the schedule.
+      const auto position = [&](const Candidates& each) { return tensors_[each[0].node->id].position; };
+      *std::ranges::lower_bound(candidates, storage(write).position, {},
+                                position) = {scatter_in_place(write)};
+    }
+  }
+
   // Appends a copy of `source`, to `place` or else to the arena.
   Value add_copy(std::vector<Candidates>& candidates, Value source, std::optional<Operand> place) {
     graph_.continue_layer(source);
@@ -89,8 +112,8 @@ class Planner {
     return copy;
   }
 
-  // Outputs are computed where the caller reads them. States are written last, so a failed run leaves them
-  // whole.
+  // Outputs are computed where the caller reads them. Other states are written last, so a failed run leaves
+  // them whole.
   void add_results(std::vector<Candidates>& candidates) {
     for (const Value output : graph_.outputs) {
       const Operand place = {Plan::output_slot, plan_.output_bytes};
@@ -107,6 +130,8 @@ class Planner {
     for (uint32_t i = 0; i < graph_.states.size(); ++i) {
       const State& state = graph_.states[i];
       if (!state.after || state.before.type().bytes() == 0 || storage(state.after).root == state.before)
+        continue;
+      if (const auto& place = storage(state.after).place; place && place->slot == plan_.first_state_slot + i)
         continue;
       if (state.after.type().bytes() != state.before.type().bytes()) {
         fail(Code::unsupported, "state '{}' changes its shape from {} to {}", printable(state.key),

@@ -131,7 +131,7 @@ TEST(Products, DynamicLinear) {
     operands.push_back(x.graph().scalar(static_cast<float>(s.one_of({0, 99, 255}))));
     return x.graph().add_like(layer, operands, layer.type());
   };
-  EXPECT_EQ(expect_matches_reference(build, 120), (Names{"dynamic_linear", "unary_f32"}));
+  EXPECT_EQ(expect_matches_reference(build, 120), (Names{"dynamic_linear", "nibble_linear", "unary_f32"}));
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "ops/ops.h"
 
 namespace sprat {
@@ -87,6 +89,24 @@ TEST_F(MachineTest, AFailedRunLeavesTheStateAlone) {
   position = 1;
   run({Tensor::borrow({1}, &position)});
   EXPECT_EQ(output(0), Floats{21});
+}
+
+TEST_F(MachineTest, AScatterWritesIntoItsStateUnlessTheOldValueIsRead) {
+  const Value index = graph.input({DType::int64, {1}});
+  const Value update = ops::cast(index, DType::float32);
+  const Value cache = state("cache", {10, 20});
+  const Value watched = state("watched", {30, 40});
+  graph.states[0].after = ops::scatter(cache, index, update, {});
+  graph.states[1].after = ops::scatter(watched, index, update, {});
+  graph.outputs = {graph.states[0].after, graph.states[1].after, watched};
+  load();
+  EXPECT_EQ(std::ranges::count(loaded.plan.step_infos, "write_slices", &StepInfo::kernel), 1);
+  int64_t position = 2;
+  EXPECT_THROW(run({Tensor::borrow({1}, &position)}), Failure);
+  for (position = 0; position < 2; ++position) run({Tensor::borrow({1}, &position)});
+  EXPECT_EQ(output(0), (Floats{0, 1}));
+  EXPECT_EQ(output(1), (Floats{0, 1}));
+  EXPECT_EQ(output(2), (Floats{0, 40}));
 }
 
 TEST_F(MachineTest, WeightsArePackedOnceForAllShapes) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "import/aten/language.h"
+
 namespace sprat::aten {
 namespace {
 
@@ -28,6 +30,7 @@ std::span<const OperatorFamily> operator_families() {
       {"Numbers", number_operators()},
       {"Quantization", quantized_operators()},
       {"Cortex-M", cortex_m_operators()},
+      {"Language models", language_operators()},
   };
   return families;
 }

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/failure.h"
-#include "import/aten/operators.h"
+#include "import/aten/language.h"
 #include "import/pte/memory.h"
 #include "import/pte/xnnpack.h"
 #include "ops/elementwise.h"
@@ -156,7 +156,9 @@ class Interpreter {
     const Item made =
         self != nullptr && self->complex ? aten::lower_on_complex(known, arguments) : known.lower(arguments);
     if (known.returns == aten::Returns::in_place) write(slots[0], made);
-    write(result, made);
+    const std::vector<size_t> caches = aten::written_caches(known);
+    for (size_t i = 0; i < caches.size(); ++i) write(slots[caches[i]], made.list()[i + 1]);
+    write(result, caches.empty() ? made : made.list()[0]);
   }
 
   // Only the shape of what `copy_` overwrites matters, and it is no state if nothing has written it yet.

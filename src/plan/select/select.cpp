@@ -6,10 +6,11 @@ namespace sprat {
 namespace {
 
 constexpr Selector selectors[] = {
-    select_arithmetic, select_convert,
+    select_arithmetic,    select_convert,
     select_depthwise,  // Before select_conv, which takes any grouping.
-    select_conv,       select_matmul,   select_movement, select_pointwise,
-    select_pool,       select_resample, select_rows,
+    select_conv,          select_attention,
+    select_nibble_linear,  // Before select_matmul, which takes any weights.
+    select_matmul,        select_movement,  select_pointwise, select_pool, select_resample, select_rows,
 };
 
 // Followed by the operands' types, then the attributes.

@@ -10,6 +10,8 @@ Candidates select_conv(const Request& request);
 Candidates select_convert(const Request& request);
 Candidates select_depthwise(const Request& request);
 Candidates select_arithmetic(const Request& request);
+Candidates select_attention(const Request& request);
+Candidates select_nibble_linear(const Request& request);
 Candidates select_matmul(const Request& request);
 Candidates select_movement(const Request& request);
 Candidates select_pointwise(const Request& request);
@@ -22,6 +24,9 @@ Candidates select_kernels(const Request& request);
 
 // Copies a value's bytes.
 StagePlan copy_stage(Value source);
+
+// A scatter whose result lies where its first operand does.
+StagePlan scatter_in_place(Value node);
 
 // Runs the operator's reference, for a stage without a kernel.
 Status run_reference(const Work& work);

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+
+#include "sprat/session.h"
+#include "sprat/text/tokenizer.h"
+
+namespace sprat::text {
+
+struct Sampling {
+  double temperature = 0.8;      // 0 always takes the likeliest token.
+  int top_k = 0;                 // Draws from this many of the likeliest tokens; 0 means all.
+  double top_p = 0.9;            // Then from the fewest of those whose probabilities add up to this.
+  std::optional<uint64_t> seed;  // The default differs in every call.
+};
+
+struct GenerateOptions {
+  std::optional<int64_t> max_tokens;  // New ones. The default is until the context is full.
+  Sampling sampling;
+  std::vector<Token> stop_tokens;  // Besides the end tokens of the model and the tokenizer.
+  bool ignore_end = false;         // Goes on past those end tokens, as a benchmark must.
+};
+
+enum class StopReason { end_token, max_tokens, context_full, cancelled };
+const char* name_of(StopReason reason);
+
+struct Generation {
+  std::string text;
+  std::vector<Token> tokens;  // The new ones, with the token that stopped it, which adds no text.
+  StopReason stop = StopReason::cancelled;
+  size_t prompt_tokens = 0;
+  double prefill_ms = 0;  // Until the first new token is chosen.
+  double decode_ms = 0;   // For the others, with sampling and the callback.
+
+  double prefill_tokens_per_s() const;
+  double decode_tokens_per_s() const;
+};
+
+// Hears of each new token, with the whole UTF-8 characters that it completes, which may be none. Returning
+// false cancels.
+using OnToken = std::function<bool(Token token, std::string_view text)>;
+
+// Generates text from a language model as `export_llm` or optimum-executorch wrote it. It owns a Session, and
+// serves one caller at a time.
+class Generator {
+ public:
+  static Result<Generator> create(const Model& model, const Tokenizer& tokenizer,
+                                  const SessionOptions& options = {}, std::string_view method = {});
+  Generator(Generator&&) noexcept;
+  Generator& operator=(Generator&&) noexcept;
+  ~Generator();
+
+  // Each call starts a new text. With a key-value cache, nothing is allocated after the second new token.
+  Result<Generation> generate(std::span<const Token> prompt, const GenerateOptions& options = {},
+                              const OnToken& on_token = {});
+  // Makes the running `generate` return what it has. Any thread, or a signal handler, may call it.
+  void cancel();
+
+  // The most tokens that the model can read. It then gives one more.
+  int64_t context_length() const;
+  const Session& session() const;
+
+ private:
+  struct Impl;
+  explicit Generator(std::unique_ptr<Impl> impl);
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace sprat::text

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sprat/result.h"
+
+namespace sprat::text {
+
+using Token = int32_t;
+
+// What the spelling of a special token, such as `<|im_end|>`, becomes when it occurs in text.
+enum class Specials { as_tokens, as_text };
+
+enum class ChatFormat { chatml, llama3 };
+
+struct Message {
+  std::string role;  // "system", "user" or "assistant".
+  std::string content;
+};
+
+// Between text and token ids. It never changes, copies share it, and any number of threads may use it at
+// once.
+class Tokenizer {
+ public:
+  // Hugging Face's tokenizer.json, tiktoken, SentencePiece or llama2.c, told from the content.
+  static Result<Tokenizer> load(const std::filesystem::path& path);
+
+  // The text must be UTF-8. No token is added to it.
+  Result<std::vector<Token>> encode(std::string_view text, Specials specials = Specials::as_tokens) const;
+  // A conversation up to where the assistant's answer begins. A message cannot spell a special token. The
+  // default format is the one whose special tokens this tokenizer has.
+  Result<std::vector<Token>> encode_chat(std::span<const Message> messages,
+                                         std::optional<ChatFormat> format = {}) const;
+  // Special tokens are left out, and broken UTF-8 becomes U+FFFD.
+  Result<std::string> decode(std::span<const Token> tokens) const;
+
+  const char* format() const;  // "huggingface", "tiktoken", "sentencepiece" or "llama2c".
+  size_t size() const;
+  std::optional<Token> begin_token() const;
+  // Those that end a text or a turn.
+  std::span<const Token> end_tokens() const;
+
+  class Impl;
+
+ private:
+  friend class Generator;
+  explicit Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace sprat::text

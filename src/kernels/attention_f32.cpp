@@ -1,0 +1,296 @@
+// Attention that reads keys and values where they lie, and only as far as a row can see.
+//
+// Many queries go through it two vectors at a time, one in each lane. Then both products broadcast single
+// floats of the cache, and softmax needs no operation across lanes. A few queries, as in decoding, take dot
+// products along the head instead.
+#include "kernels/elementwise.h"
+#include "kernels/language_params.h"
+#include "kernels/simd/across.h"
+#include "kernels/simd/math.h"
+
+namespace sprat::kernels::SPRAT_SET {
+namespace {
+
+constexpr ptrdiff_t width = ptrdiff_t{2} * lanes;
+
+// One task's operands, from its image on. Its output starts at its first row.
+struct Attention {
+  const AttentionParams& p;
+  const float* queries;
+  const float* keys;
+  const float* values;
+  const std::byte* visible;
+  float* output;
+  ptrdiff_t first_row;
+  float* scratch;
+
+  const float* query(ptrdiff_t row, ptrdiff_t head) const {
+    return queries + (row * p.heads + head) * p.size;
+  }
+  float* result(ptrdiff_t row, ptrdiff_t head) const {
+    return output + ((row - first_row) * p.heads + head) * p.size;
+  }
+  const float* mask(ptrdiff_t row) const {
+    return reinterpret_cast<const float*>(visible) + row * p.positions;
+  }
+
+  // The positions that the row needs.
+  int64_t count(ptrdiff_t row) const {
+    if (p.masked == 0) return load<int64_t>(visible + 8 * row);
+    const float* terms = mask(row);
+    int64_t end = p.positions;
+    while (end >= 64 && largest_of(terms + end - 64, 64)[0] <= p.hidden) end -= 64;
+    while (end > 0 && terms[end - 1] <= p.hidden) --end;
+    return end == 0 ? p.positions : end;
+  }
+};
+
+// A row that is all minus infinity gives weights of zero.
+SPRAT_INLINE F32 shift_for(F32 highest) { return highest == -infinity ? F32{} : highest; }
+
+// Row i of `to` is the sum over k of a[i * stride + k * step] times row k of `from`.
+template <int Rows>
+SPRAT_INLINE void multiply_tile(const float* a, ptrdiff_t stride, ptrdiff_t step, ptrdiff_t depth,
+                                const float* from, float* to) {
+  F32 sums[Rows][2] = {};
+  for (ptrdiff_t k = 0; k < depth; ++k, a += step, from += width) {
+    const F32 columns[] = {load<F32>(from), load<F32>(from + lanes)};
+    SPRAT_UNROLL
+    for (int i = 0; i < 2 * Rows; ++i)
+      sums[i / 2][i % 2] = multiply_add(splat<F32>(a[i / 2 * stride]), columns[i % 2], sums[i / 2][i % 2]);
+  }
+  SPRAT_UNROLL
+  for (ptrdiff_t i = 0; i < 2 * ptrdiff_t{Rows}; ++i) store(to + i * lanes, sums[i / 2][i % 2]);
+}
+
+void multiply(ptrdiff_t rows, const float* a, ptrdiff_t stride, ptrdiff_t step, ptrdiff_t depth,
+              const float* from, float* to) {
+  ptrdiff_t i = 0;
+  for (; i + 6 <= rows; i += 6) multiply_tile<6>(a + i * stride, stride, step, depth, from, to + i * width);
+  for (; i + 4 <= rows; i += 4) multiply_tile<4>(a + i * stride, stride, step, depth, from, to + i * width);
+  for (; i < rows; ++i) multiply_tile<1>(a + i * stride, stride, step, depth, from, to + i * width);
+}
+
+// Turns each lane's scores into weights, and returns their totals.
+F32 exponentiate_lanes(float* scores, ptrdiff_t count) {
+  F32 highest = splat<F32>(-infinity);
+  for (ptrdiff_t i = 0; i < count; ++i) highest = max(load<F32>(scores + i * width), highest);
+  const F32 shift = shift_for(highest);
+  F32 totals = {};
+  for (ptrdiff_t i = 0; i < count; ++i) {
+    const F32 weights = exp(load<F32>(scores + i * width) - shift);
+    store(scores + i * width, weights);
+    totals += weights;
+  }
+  return totals;
+}
+
+// The queries of `heads` heads from `first_head` on, which share their keys, are counted head by head within
+// each row. This takes `used` of them from number `first` on.
+void attend_in_lanes(const Attention& a, ptrdiff_t first_head, ptrdiff_t heads, ptrdiff_t first,
+                     ptrdiff_t used) {
+  const AttentionParams& p = a.p;
+  const auto row_of = [&](ptrdiff_t lane) { return a.first_row + (first + lane) / heads; };
+  const auto head_of = [&](ptrdiff_t lane) { return first_head + (first + lane) % heads; };
+  float* turned = a.scratch;
+  float* sums = turned + p.size * width;
+  float* scores = sums + p.size * width;
+  ptrdiff_t counts[width];
+  ptrdiff_t count = 0;
+  if (used < width) __builtin_memset(turned, 0, sizeof(float) * width * p.size);
+  for (ptrdiff_t lane = 0; lane < used; ++lane) {
+    counts[lane] = lane > 0 && row_of(lane) == row_of(lane - 1) ? counts[lane - 1] : a.count(row_of(lane));
+    count = most(count, counts[lane]);
+    const float* query = a.query(row_of(lane), head_of(lane));
+    for (ptrdiff_t i = 0; i < p.size; ++i) turned[i * width + lane] = query[i] * p.scale;
+  }
+  const ptrdiff_t key_head = first_head / p.group * p.head_stride;
+  multiply(count, a.keys + key_head, p.position_stride, 1, p.size, turned, scores);
+  for (ptrdiff_t lane = 0; lane < used; ++lane) {
+    if (p.masked != 0) {
+      const float* mask = a.mask(row_of(lane));
+      for (ptrdiff_t i = 0; i < counts[lane]; ++i) scores[i * width + lane] += mask[i];
+    }
+    for (ptrdiff_t i = counts[lane]; i < count; ++i) scores[i * width + lane] = -infinity;
+  }
+  const F32 totals[] = {exponentiate_lanes(scores, count), exponentiate_lanes(scores + lanes, count)};
+  multiply(p.size, a.values + key_head, 1, p.position_stride, count, scores, sums);
+  for (ptrdiff_t lane = 0; lane < used; ++lane) {
+    const float total = totals[lane / lanes][lane % lanes];
+    const float factor = total == 0 ? p.empty_row : 1 / total;
+    float* result = a.result(row_of(lane), head_of(lane));
+    for (ptrdiff_t i = 0; i < p.size; ++i) result[i] = sums[i * width + lane] * factor;
+  }
+}
+
+// The scores of one query with `Keys` keys.
+template <int Keys>
+SPRAT_INLINE void score_keys(const AttentionParams& p, const float* query, const float* keys, float* scores) {
+  F32 sums[Keys] = {};
+  for_pieces<lanes>(0, p.size, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+    const F32 part = load_first<F32>(query + at, 4 * count);
+    SPRAT_UNROLL
+    for (ptrdiff_t k = 0; k < Keys; ++k)
+      sums[k] = multiply_add(part, load_first<F32>(keys + k * p.position_stride + at, 4 * count), sums[k]);
+  });
+  SPRAT_UNROLL
+  for (int k = 0; k < Keys; ++k)
+    scores[k] = across_lanes(sums[k], [](F32 x, F32 y) { return x + y; })[0] * p.scale;
+}
+
+void softmax_in_place(float* scores, ptrdiff_t count, float empty_row) {
+  const F32 shift = shift_for(largest_of(scores, count));
+  const float total = sum_of_run(count, [&](ptrdiff_t at, ptrdiff_t size) __attribute__((always_inline)) {
+    const F32 weights = exp(load_first<F32>(scores + at, 4 * size) - shift);
+    store_first(scores + at, weights, 4 * size);
+    return weights;
+  })[0];
+  const float factor = total == 0 ? empty_row : 1 / total;
+  for_pieces<lanes>(0, count, [&](ptrdiff_t at, ptrdiff_t size) __attribute__((always_inline)) {
+    store_first(scores + at, load_first<F32>(scores + at, 4 * size) * factor, 4 * size);
+  });
+}
+
+// Adds `count` weighted values to `Vectors` vectors of a result, of which the last has `bytes`.
+template <int Vectors>
+SPRAT_INLINE void add_values(const float* weights, const float* values, ptrdiff_t stride, ptrdiff_t count,
+                             float* result, ptrdiff_t bytes) {
+  F32 sums[Vectors];
+  SPRAT_UNROLL
+  for (ptrdiff_t v = 0; v < Vectors; ++v) sums[v] = load_first<F32>(result + v * lanes, bytes);
+  for (ptrdiff_t k = 0; k < count; ++k, values += stride) {
+    SPRAT_UNROLL
+    for (ptrdiff_t v = 0; v < Vectors; ++v)
+      sums[v] = multiply_add(splat<F32>(weights[k]), load_first<F32>(values + v * lanes, bytes), sums[v]);
+  }
+  SPRAT_UNROLL
+  for (ptrdiff_t v = 0; v < Vectors; ++v) store_first(result + v * lanes, sums[v], bytes);
+}
+
+// All heads take each few positions in turn, so the cache is read once, from front to back.
+void attend_one_row(const Attention& a, ptrdiff_t row, ptrdiff_t first_head, ptrdiff_t end_head) {
+  constexpr ptrdiff_t turn = 8;
+  const AttentionParams& p = a.p;
+  const ptrdiff_t count = a.count(row);
+  const auto scores_of = [&](ptrdiff_t head) { return a.scratch + (head - first_head) * count; };
+  const auto place = [&](ptrdiff_t head, ptrdiff_t position) {
+    return static_cast<int32_t>(head) / p.group * ptrdiff_t{p.head_stride} + position * p.position_stride;
+  };
+  for (ptrdiff_t at = 0; at < count; at += turn) {
+    for (ptrdiff_t head = first_head; head < end_head; ++head) {
+      if (at + turn <= count) {
+        score_keys<turn>(p, a.query(row, head), a.keys + place(head, at), scores_of(head) + at);
+        continue;
+      }
+      for (ptrdiff_t k = at; k < count; ++k)
+        score_keys<1>(p, a.query(row, head), a.keys + place(head, k), scores_of(head) + k);
+    }
+  }
+  for (ptrdiff_t head = first_head; head < end_head; ++head) {
+    for (ptrdiff_t k = 0; k < count && p.masked != 0; ++k) scores_of(head)[k] += a.mask(row)[k];
+    softmax_in_place(scores_of(head), count, p.empty_row);
+    __builtin_memset(a.result(row, head), 0, sizeof(float) * p.size);
+  }
+  for (ptrdiff_t at = 0; at < count; at += 2 * turn) {
+    const ptrdiff_t positions = least(2 * turn, count - at);
+    for (ptrdiff_t head = first_head; head < end_head; ++head) {
+      const float* weights = scores_of(head) + at;
+      const float* values = a.values + place(head, at);
+      float* result = a.result(row, head);
+      ptrdiff_t i = 0;
+      for (; i + 4 * width <= p.size; i += 4 * width)
+        add_values<8>(weights, values + i, p.position_stride, positions, result + i, vector_bytes);
+      for (; i < p.size; i += lanes)
+        add_values<1>(weights, values + i, p.position_stride, positions, result + i, 4 * (p.size - i));
+    }
+  }
+}
+
+}  // namespace
+
+Status attention_f32(const Work& work) {
+  const auto& p = params_of<AttentionParams>(work);
+  const auto floats = [&](int operand, ptrdiff_t rows) {
+    return reinterpret_cast<const float*>(work.operands[operand]) + work.image * rows * p.size;
+  };
+  const ptrdiff_t cached = ptrdiff_t{p.positions} * (p.heads / p.group);
+  const Attention a = {p,
+                       floats(0, ptrdiff_t{p.rows} * p.heads),
+                       floats(1, cached),
+                       floats(2, cached),
+                       work.operands[3],
+                       reinterpret_cast<float*>(work.output),
+                       work.row_begin,
+                       reinterpret_cast<float*>(work.scratch)};
+  for (ptrdiff_t row = work.row_begin; row < work.row_end && p.masked == 0; ++row) {
+    if (a.count(row) < 1 || a.count(row) > p.positions) return Status::index_out_of_range;
+  }
+  const ptrdiff_t first_head = work.channel_begin / p.size;
+  const ptrdiff_t end_head = work.channel_end / p.size;
+  if (p.rows == 1 || p.rows * p.group < lanes) {
+    for (ptrdiff_t row = work.row_begin; row < work.row_end; ++row)
+      attend_one_row(a, row, first_head, end_head);
+    return Status::ok;
+  }
+  for (ptrdiff_t head = first_head; head < end_head;) {
+    const ptrdiff_t heads = least(end_head, round_up(head + 1, p.group)) - head;
+    const ptrdiff_t queries = heads * (work.row_end - work.row_begin);
+    for (ptrdiff_t first = 0; first < queries; first += width)
+      attend_in_lanes(a, head, heads, first, least(width, queries - first));
+    head += heads;
+  }
+  return Status::ok;
+}
+
+Status rotary_f32(const Work& work) {
+  const auto& p = params_of<RotaryParams>(work);
+  const ptrdiff_t size = p.extent.channels;
+  const auto* x = reinterpret_cast<const float*>(strip_input(work, p.extent, 4));
+  auto* y = reinterpret_cast<float*>(work.output);
+  static constexpr float signs[] = {-1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1};
+  for (ptrdiff_t row = work.row_begin; row < work.row_end; ++row) {
+    const float* cosines = reinterpret_cast<const float*>(work.operands[0]) + row * size;
+    const float* sines = reinterpret_cast<const float*>(work.operands[1]) + row * size;
+    for (ptrdiff_t head = 0; head < p.extent.columns; ++head, x += size, y += size) {
+      const auto turn = [&](ptrdiff_t at, ptrdiff_t bytes, F32 own,
+                            F32 turned) __attribute__((always_inline)) {
+        const F32 kept = own * load_first<F32>(cosines + at, bytes);
+        store_first(y + at, multiply_add(turned, load_first<F32>(sines + at, bytes), kept), bytes);
+      };
+      for (ptrdiff_t at = 0, end = p.adjacent != 0 ? size : size / 2; at < end; at += lanes) {
+        const ptrdiff_t bytes = 4 * (end - at);
+        const F32 first = load_first<F32>(x + at, bytes);
+        if (p.adjacent != 0) {
+          turn(at, bytes, first,
+               swap_lanes<1>(first, std::make_integer_sequence<int, lanes>()) * load<F32>(signs));
+        } else {
+          const F32 second = load_first<F32>(x + end + at, bytes);
+          turn(at, bytes, first, -second);
+          turn(end + at, bytes, second, first);
+        }
+      }
+    }
+  }
+  return Status::ok;
+}
+
+// Every index is checked before any slice is written.
+Status write_slices(const Work& work) {
+  const auto& p = params_of<WriteSlicesParams>(work);
+  const auto index_at = [&](int64_t i) {
+    const std::byte* address = work.operands[0] + i * p.index_bytes;
+    const int64_t index = p.index_bytes == 8 ? load<int64_t>(address) : load<int32_t>(address);
+    return index < 0 && p.wrap_negative != 0 ? index + p.extent : index;
+  };
+  for (int64_t i = 0; i < p.count; ++i) {
+    if (index_at(i) < 0 || index_at(i) >= p.extent) return Status::index_out_of_range;
+  }
+  const std::byte* slice = work.operands[1];
+  for (int64_t block = 0; block < p.blocks; ++block) {
+    for (int64_t i = 0; i < p.count; ++i, slice += p.slice_bytes)
+      __builtin_memcpy(work.output + (block * p.extent + index_at(i)) * p.slice_bytes, slice, p.slice_bytes);
+  }
+  return Status::ok;
+}
+
+}  // namespace sprat::kernels::SPRAT_SET

@@ -1,0 +1,210 @@
+// Dynamically quantized linear layers with 4-bit weights, which stay packed: a token reads each of them once,
+// so memory decides the speed.
+//
+// A word holds eight weights of one output as the file does, 0 to 15, the even ones in the low nibbles. The
+// codes of a row are ordered to match. Each block's sum starts at -8 times the sum of its codes, which stands
+// for the weights' zero point.
+#include "kernels/elementwise.h"
+#include "kernels/language_params.h"
+#include "kernels/row_range.h"
+#include "kernels/simd/small_pairs.h"
+
+namespace sprat::kernels::SPRAT_SET {
+namespace {
+
+using Params = NibbleLinearParams;
+using U64 = Vec<uint64_t>;
+using U16 = Vec<uint16_t>;
+
+constexpr ptrdiff_t panel_width = ptrdiff_t{2} * lanes;
+constexpr int tile_rows = 6;
+// A core reads memory faster as several streams than as one.
+constexpr int streams = 4;
+constexpr uint64_t even_bytes = 0x00ff00ff00ff00ff;
+
+// Without a dot product instruction, a lane keeps two 16-bit sums. Each has 16 products of a code and a
+// weight from -8 to 7 in the end, so it fits, and may wrap on the way.
+template <class V>
+SPRAT_INLINE V add_products(V sums, V codes, V weights) {
+  if constexpr (geometry.dot_product) {
+    return dot_quads(sums, codes, weights);
+  } else {
+    return dot_small_pairs(sums, codes, weights);
+  }
+}
+
+SPRAT_INLINE F32 total_of(I32 sums) { return to_float(geometry.dot_product ? sums : sum_of_halves(sums)); }
+
+struct RowScale {
+  float scale;
+  float zero_point;
+};
+
+// Writes up to a vector past the codes, before it writes their sums there.
+RowScale quantize_row(const float* x, ptrdiff_t depth, std::byte* codes) {
+  const RowRange range = range_of_row(x, depth);
+  const CodePacker pack(
+      {.zero_point = static_cast<int16_t>(range.zero_point), .min_code = 0, .max_code = 255});
+  for (ptrdiff_t at = 0; at < depth; at += vector_bytes) {
+    const auto part = [&](ptrdiff_t index) {
+      const ptrdiff_t first = at + index * lanes;
+      return first < depth ? rounded_within(load<F32>(x + first) * range.multiplier, -512, 512) : I32{};
+    };
+    const auto squeezed = [](U64 words) {
+      words &= even_bytes;
+      words = (words | words >> 8) & 0x0000ffff0000ffff;
+      return (words | words >> 16) & 0xffffffff;
+    };
+    const auto words = bits_as<U64>(centre(pack.in_order(part(0), part(1), part(2), part(3))));
+    store(codes + at, squeezed(words) | squeezed(words >> 8) << 32);
+  }
+  for (ptrdiff_t at = 0; at < depth; at += Params::block) {
+    uint64_t pairs = 0;
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < Params::block; i += 8) {
+      const uint64_t word = load<uint64_t>(codes + at + i) ^ geometry.code_offset * 0x0101010101010101U;
+      pairs += (word & even_bytes) + (word >> 8 & even_bytes);
+    }
+    const auto halves = static_cast<uint32_t>(pairs + (pairs >> 32));
+    const uint32_t low = halves & 0xffff;
+    const uint32_t high = halves >> 16;
+    store(codes + depth + at / 8, geometry.dot_product
+                                      ? (Params::block * geometry.code_offset - low - high) * 8
+                                      : ((0 - 8 * low) & 0xffff) | (0 - 8 * high) << 16);
+  }
+  // The zero point is taken off in float, and a row of zeros must not magnify what that leaves.
+  return {range.all_zero ? 0 : 1.0F / range.multiplier,
+          static_cast<float>(range.zero_point - geometry.code_offset)};
+}
+
+struct Tile {
+  const Params& p;
+  const RowScale* scales;
+  const std::byte* codes;
+  ptrdiff_t code_stride;
+  const std::byte* weights;
+  ptrdiff_t panel_bytes;
+  std::byte* output;
+  ptrdiff_t channel_end;
+};
+
+// Adds one block of one panel to the totals.
+template <int Rows>
+SPRAT_INLINE void add_block(const std::byte* const (&rows)[Rows], ptrdiff_t at, ptrdiff_t starts,
+                            const std::byte* weights, const F32* scales, F32 (&totals)[Rows][2]) {
+  I32 sums[Rows][2];
+  SPRAT_UNROLL
+  for (int r = 0; r < Rows; ++r) sums[r][0] = sums[r][1] = splat<I32>(load<int32_t>(rows[r] + starts));
+  SPRAT_UNROLL
+  for (ptrdiff_t step = 0; step < 8; ++step) {
+    I32 nibbles[2];
+    SPRAT_UNROLL
+    for (int v = 0; v < 2; ++v) {
+      const U16 words = load<U16>(weights + (step / 2 * 2 + v) * vector_bytes);
+      nibbles[v] = bits_as<I32>((step % 2 == 0 ? words : words >> 4) & 0x0f0f);
+    }
+    SPRAT_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const I32 codes = splat<I32>(load<int32_t>(rows[r] + at + 4 * step));
+      sums[r][0] = add_products(sums[r][0], codes, nibbles[0]);
+      sums[r][1] = add_products(sums[r][1], codes, nibbles[1]);
+    }
+    // Keeps the compiler from holding the words for the next step, in registers that it does not have.
+    if constexpr (Rows > 1) asm volatile("" ::: "memory");
+  }
+  SPRAT_UNROLL
+  for (int i = 0; i < 2 * Rows; ++i)
+    totals[i / 2][i % 2] = multiply_add(total_of(sums[i / 2][i % 2]), scales[i % 2], totals[i / 2][i % 2]);
+}
+
+template <int Rows>
+SPRAT_INLINE void finish(const Tile& tile, ptrdiff_t row, ptrdiff_t panel, const F32 (&totals)[Rows][2]) {
+  const Clamp clamp(tile.p.range);
+  const std::byte* header = tile.weights + panel * tile.panel_bytes;
+  for (ptrdiff_t v = 0, channel = panel * panel_width; v < 2 && channel < tile.channel_end;
+       ++v, channel += lanes) {
+    const F32 bias = load<F32>(header + v * vector_bytes);
+    const F32 weight_sums = load<F32>(header + (2 + v) * vector_bytes);
+    for (int r = 0; r < Rows; ++r) {
+      const RowScale scale = tile.scales[row + r];
+      const F32 sum = multiply_add(weight_sums, splat<F32>(-scale.zero_point), totals[r][v]);
+      store_first(tile.output + 4 * ((row + r) * tile.p.extent.channels + channel),
+                  clamp(multiply_add(sum, splat<F32>(scale.scale), bias)), 4 * (tile.channel_end - channel));
+    }
+  }
+}
+
+// `Panels` panels that lie `distance` apart, side by side.
+template <int Rows, int Panels>
+[[gnu::noinline]] void multiply(const Tile& tile, ptrdiff_t row, ptrdiff_t panel, ptrdiff_t distance) {
+  const ptrdiff_t group_size = ptrdiff_t{tile.p.group_blocks} * Params::block;
+  const ptrdiff_t depth = tile.p.groups * group_size;
+  const ptrdiff_t scale_bytes = tile.p.scale_bytes * panel_width;
+  const ptrdiff_t apart = distance * tile.panel_bytes;
+  const std::byte* weights = tile.weights + panel * tile.panel_bytes + ptrdiff_t{4} * vector_bytes;
+  const std::byte* rows[Rows];
+  SPRAT_UNROLL
+  for (int r = 0; r < Rows; ++r) rows[r] = tile.codes + (row + r) * tile.code_stride;
+  F32 totals[Panels][Rows][2] = {};
+  for (ptrdiff_t at = 0; at < depth;) {
+    F32 scales[Panels][2];
+    SPRAT_UNROLL
+    for (int i = 0; i < Panels; ++i) {
+      const U32 words = load<U32>(weights + i * apart);
+      const bool halves = scale_bytes == vector_bytes;
+      scales[i][0] = bits_as<F32>(halves ? words << 16 : words);
+      scales[i][1] =
+          halves ? bits_as<F32>(words & 0xffff0000) : load<F32>(weights + i * apart + vector_bytes);
+    }
+    weights += scale_bytes;
+    for (const ptrdiff_t end = at + group_size; at < end; at += Params::block) {
+      for (int i = 0; i < Panels; ++i)
+        add_block(rows, at, depth + at / 8, weights + i * apart, scales[i], totals[i]);
+      weights += ptrdiff_t{8} * vector_bytes;
+    }
+  }
+  for (int i = 0; i < Panels; ++i) finish(tile, row, panel + i * distance, totals[i]);
+}
+
+void multiply_panel(const Tile& tile, ptrdiff_t rows, ptrdiff_t panel) {
+  ptrdiff_t row = 0;
+  for (; row + tile_rows <= rows; row += tile_rows) multiply<tile_rows, 1>(tile, row, panel, 0);
+  for (; row + 2 <= rows; row += 2) multiply<2, 1>(tile, row, panel, 0);
+  if (row < rows) multiply<1, 1>(tile, row, panel, 0);
+}
+
+}  // namespace
+
+Status nibble_linear(const Work& work) {
+  const auto& p = params_of<Params>(work);
+  const int32_t depth = p.groups * p.group_blocks * Params::block;
+  const ptrdiff_t count = ptrdiff_t{work.row_end - work.row_begin} * p.extent.columns;
+  const auto* x =
+      reinterpret_cast<const float*>(strip_input(work, {p.extent.rows, p.extent.columns, depth}, 4));
+  auto* scales = reinterpret_cast<RowScale*>(work.scratch);
+  auto* codes = reinterpret_cast<std::byte*>(scales + round_up(least(count, Params::strip_rows), 8));
+  Tile tile = {.p = p,
+               .scales = scales,
+               .codes = codes,
+               .code_stride = depth + depth / 8,
+               .weights = work.operands[0],
+               .panel_bytes = panel_width * (8 + ptrdiff_t{p.groups} * p.scale_bytes + depth / 2),
+               .channel_end = work.channel_end};
+  const ptrdiff_t end = ceil_div(work.channel_end, panel_width);
+  for (ptrdiff_t first = 0; first < count; first += Params::strip_rows) {
+    const ptrdiff_t rows = least(count - first, Params::strip_rows);
+    for (ptrdiff_t r = 0; r < rows; ++r)
+      scales[r] = quantize_row(x + (first + r) * depth, depth, codes + r * tile.code_stride);
+    tile.output = work.output + 4 * first * p.extent.channels;
+    ptrdiff_t panel = work.channel_begin / panel_width;
+    if (rows == 1) {
+      const ptrdiff_t distance = (end - panel) / streams;
+      for (ptrdiff_t i = 0; i < distance; ++i) multiply<1, streams>(tile, 0, panel + i, distance);
+      panel += distance * streams;
+    }
+    for (; panel < end; ++panel) multiply_panel(tile, rows, panel);
+  }
+  return Status::ok;
+}
+
+}  // namespace sprat::kernels::SPRAT_SET

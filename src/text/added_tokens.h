@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "sprat/text/tokenizer.h"
+
+namespace sprat::text {
+
+struct AddedToken {
+  Token token = 0;
+  bool special = true;
+  bool takes_space_before = false;
+  bool takes_space_after = false;
+};
+
+// Tokens that are cut out of a text before it is encoded: the leftmost first, and there the longest.
+class AddedTokens {
+ public:
+  // The spelling is sound UTF-8.
+  void add(std::string_view spelling, const AddedToken& token);
+  // Appends each to `tokens`, and calls `between` for each stretch of other text that is not empty.
+  void split(std::string_view text, Specials specials, std::vector<Token>& tokens,
+             const std::function<void(std::string_view)>& between) const;
+
+ private:
+  // A trie. The key of an edge is its node times 256 plus its byte, and the root is node 0.
+  std::unordered_map<size_t, size_t> edges_;
+  std::unordered_map<size_t, AddedToken> ends_;
+};
+
+}  // namespace sprat::text

@@ -1,0 +1,73 @@
+// What every kind of tokenizer has, and the loader of each kind. Loaders throw Failure.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "sprat/text/tokenizer.h"
+#include "text/unicode.h"
+
+namespace sprat::text {
+
+// Ids index tables, so a file cannot be allowed any.
+inline constexpr size_t most_tokens = size_t{1} << 22;
+
+class Tokenizer::Impl {
+ public:
+  explicit Impl(const char* format_name) : format(format_name) {}
+  virtual ~Impl() = default;
+
+  // Appends the tokens of sound UTF-8.
+  virtual void encode(std::string_view text, Specials specials, std::vector<Token>& tokens) const = 0;
+  // Fails if `token` is no possible id.
+  void set_piece(int64_t token, std::string bytes);
+
+  const char* format;
+  std::vector<std::string> pieces;  // The bytes that each token adds to a text; none for a special one.
+  bool drops_first_space = false;   // Encoding puts a space before a text, which decoding takes away.
+  std::map<std::string, Token, std::less<>> special_tokens;
+  std::optional<Token> begin;
+  std::vector<Token> ends;
+};
+
+// Tokens by their spelling.
+class Spellings {
+ public:
+  void add(std::string_view spelling, Token token) { tokens_.try_emplace(std::string(spelling), token); }
+  std::optional<Token> find(std::string_view spelling) const {
+    const auto found = tokens_.find(spelling);
+    return found == tokens_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming): the standard's name.
+  };
+  std::unordered_map<std::string, Token, Hash, std::equal_to<>> tokens_;
+};
+
+// Tokens to text, one at a time.
+class TextStream {
+ public:
+  explicit TextStream(const Tokenizer::Impl& tokenizer) : tokenizer_(tokenizer) {}
+  // A model may have more outputs than its tokenizer has tokens. Those add nothing.
+  void add(Token token, std::string& text);
+  void finish(std::string& text) { characters_.finish(text); }
+
+ private:
+  const Tokenizer::Impl& tokenizer_;
+  Utf8Stream characters_;
+  bool started_ = false;
+};
+
+// The byte that a piece such as `<0x0A>` stands for.
+std::optional<char> byte_of_piece(std::string_view piece);
+std::string replaced(std::string_view text, std::string_view from, std::string_view to);
+
+// Each returns null if the file is of another kind.
+std::unique_ptr<Tokenizer::Impl> load_hugging_face(std::string_view file);
+std::unique_ptr<Tokenizer::Impl> load_tiktoken(std::string_view file);
+std::unique_ptr<Tokenizer::Impl> load_sentencepiece(std::string_view file);
+std::unique_ptr<Tokenizer::Impl> load_llama2c(std::string_view file);
+
+}  // namespace sprat::text

@@ -1,0 +1,101 @@
+"""Tokenizers against their own libraries, whose results make_tokenizers.py has recorded."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.command import PROGRAM, report, sprat
+from tests.text.strings import digests, varied_strings
+
+DATA = Path(__file__).parent / "data"
+DIGESTS = json.loads((DATA / "digests.json").read_text())
+STRINGS = varied_strings()
+
+
+def batch(tokenizer, items, *options):
+    return report("tokenize", "--tokenizer", tokenizer, "--batch", *options, stdin=json.dumps(items))
+
+
+def error_of(tokenizer, text="a"):
+    return report("tokenize", "--tokenizer", tokenizer, status=1, stdin=text)["error"]
+
+
+def edited(folder, edit):
+    description = json.loads((DATA / "smol.json").read_text())
+    edit(description)
+    (folder / "tokenizer.json").write_text(json.dumps(description))
+    return folder / "tokenizer.json"
+
+
+@pytest.mark.parametrize("name", DIGESTS)
+def test_ids_equal_the_librarys(name):
+    assert digests(batch(DATA / name, STRINGS)) == DIGESTS[name]
+
+
+@pytest.mark.parametrize(
+    "name", ["smol.json", "llama2.json", "tiktoken.model", "sentencepiece.model", "llama2c.bin"]
+)
+def test_decoding_restores_the_text(name):
+    plain = [text for text in STRINGS[:1000] if "<" not in text and "\u2581" not in text]
+    assert batch(DATA / name, batch(DATA / name, plain), "--decode") == plain
+
+
+@pytest.mark.parametrize(
+    "name", ["smol.json", "mistral.json", "tiktoken.model", "sentencepiece.model", "llama2c.bin"]
+)
+def test_a_megabyte_without_spaces(name):
+    """Quadratic time would take hours."""
+    text = "theaaaa" * 150_000
+    ids = sprat("tokenize", "--tokenizer", DATA / name, stdin=text).stdout
+    assert len(ids) > 100_000
+    assert sprat("tokenize", "--tokenizer", DATA / name, "--decode", stdin=ids).stdout == text
+
+
+@pytest.mark.parametrize("name", ["smol.json", "tiktoken.model"])
+def test_the_name_a_byte_order_mark_and_line_ends_do_not_matter(name, tmp_path):
+    (tmp_path / "x.bin").write_bytes(
+        b"\xef\xbb\xbf" + (DATA / name).read_bytes().replace(b"\n", b"\r\n") + b"\r\n"
+    )
+    assert batch(tmp_path / "x.bin", STRINGS[:20]) == batch(DATA / name, STRINGS[:20])
+
+
+def test_thousands_of_added_tokens(tmp_path):
+    extra = [{"id": 320 + i, "content": f"<extra_{i}>", "special": True} for i in range(8000)]
+    tokenizer = edited(tmp_path, lambda description: description["added_tokens"].extend(extra))
+    assert batch(tokenizer, ["<extra_7999><extra_7><extra_79>"]) == [[8319, 327, 399]]
+
+
+@pytest.mark.parametrize(
+    ("edit", "word"),
+    [
+        (lambda file: file["model"].update(type="Unigram"), "Unigram"),
+        (lambda file: file["model"].update(dropout=0.1), "dropout"),
+        (lambda file: file["model"].update(end_of_word_suffix="</w>"), "end_of_word_suffix"),
+        (lambda file: file.update(normalizer={"type": "Precompiled"}), "Precompiled"),
+        (lambda file: file.update(pre_tokenizer={"type": "UnicodeScripts"}), "UnicodeScripts"),
+        (lambda file: file.update(decoder={"type": "CTC"}), "CTC"),
+        (lambda file: file["added_tokens"][0].update(single_word=True), "single_word"),
+    ],
+)
+def test_what_is_not_supported_is_an_error(edit, word, tmp_path):
+    error = error_of(edited(tmp_path, edit))
+    assert error["code"] == "unsupported"
+    assert word in error["message"]
+
+
+@pytest.mark.parametrize("name", ["smol.json", "tiktoken.model", "sentencepiece.model", "llama2c.bin"])
+def test_a_cut_off_file_is_an_error(name, tmp_path):
+    (tmp_path / name).write_bytes((DATA / name).read_bytes()[:1001])
+    assert name in error_of(tmp_path / name)["message"]
+
+
+def test_other_files_and_other_encodings_are_errors():
+    assert (
+        error_of(DATA / "no_cache.pte")["code"] == error_of(DATA / "digests.json")["code"] == "unknown_format"
+    )
+    command = [PROGRAM, "tokenize", "--tokenizer", DATA / "smol.json"]
+    result = subprocess.run(command, input=b"caf\xe9", capture_output=True)
+    assert (result.returncode, result.stdout) == (1, b"")
+    assert b"not UTF-8, from byte 3" in result.stderr
