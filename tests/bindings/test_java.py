@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.command import EXAMPLE_FP32, EXAMPLE_INT8, PROGRAM, ROOT, sprat
+from tests.command import EXAMPLE_FP32, EXAMPLE_INT8, PROGRAM, ROOT, report, sprat
 from tools import java
 
 NATIVE = PROGRAM.parent
@@ -25,6 +25,33 @@ def test_it_gives_the_commands_outputs(model, tmp_path):
     sprat("run", model, "-i", 0.5, "-o", tmp_path, "--threads", 1)
     output = java.repeat(model, 100, NATIVE, ["java", "-Xcheck:jni"]).output
     np.testing.assert_array_equal(np.float32(output), np.load(tmp_path / "output0.npy").ravel())
+
+
+STREAM = """
+import dev.sprat.extension.llm.*;
+class Main {
+  public static void main(String[] paths) {
+    try (LlmModule module = new LlmModule(paths[0], paths[1], 0)) {
+      LlmGenerationConfig config = LlmGenerationConfig.create().temperature(0).maxNewTokens(24).build();
+      module.generate("Once \\uD83D\\uDE00", config, text -> text.codePoints().forEach(System.out::println));
+    }
+  }
+}
+"""
+
+
+def test_streamed_text_is_the_commands_with_its_emoji(tmp_path):
+    data = ROOT / "tests" / "text" / "data"
+    model, tokenizer = data / "custom_8da4w.pte", data / "smol.json"
+    (tmp_path / "Main.java").write_text(STREAM)
+    java.build()
+    machine = ["java", "-Xcheck:jni", f"-Djava.library.path={NATIVE}", "-cp", java.JAR]
+    points = java.output_of(*machine, tmp_path / "Main.java", model, tokenizer).split()
+    options = ["--tokenizer", tokenizer, "--prompt", "Once 😀", "--temperature", 0, "--max-tokens", 24]
+    assert (
+        "".join(chr(int(point)) for point in points)
+        == "Once 😀" + report("generate", model, *options)["text"]
+    )
 
 
 def test_100_000_calls_leak_nothing():

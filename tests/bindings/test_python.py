@@ -1,5 +1,6 @@
 """The Python package, against the command and the oracles' stored outputs."""
 
+import json
 import multiprocessing
 import pickle
 import re
@@ -170,6 +171,14 @@ def test_convert_and_quantize(tmp_path):
     samples = np.random.default_rng(0).normal(size=(16, *X.shape[1:])).astype(np.float32)
     sprat.quantize(SMALL, tmp_path / "int8.onnx", samples, int8_io=True)
     assert sprat.load(tmp_path / "int8.onnx").inputs[0].quantization.scale > 0
+
+
+def test_generate():
+    data = ROOT / "tests" / "text" / "data"
+    case = json.loads((data / "custom_8da4w.tokens.json").read_text())
+    options = {"temperature": 0, "max_tokens": 5, "ignore_end": True}
+    report = sprat.generate(data / "custom_8da4w.pte", data / "smol.json", case["prompt"], **options)
+    assert report.tokens == case["greedy"][:5]
 
 
 def test_the_manuals_examples(monkeypatch):

@@ -34,7 +34,9 @@ public class BenchmarkTest {
     extras.put("num_iter", 5);
     Results results = new Results("google", "Pixel \"8\"", "14");
     long[] pss = {0};
-    new Benchmark(extras, results, log::add).measureCalls(() -> pss[0] += 2048);
+    Benchmark benchmark = new Benchmark(extras, results, log::add);
+    benchmark.measureCalls(() -> pss[0] += 2048);
+    if (benchmark.hasTokenizer()) benchmark.measureGeneration();
     results.writeTo(models);
     return new JSONArray(new String(Files.readAllBytes(new File(models, Results.FILE_NAME).toPath()), "UTF-8"));
   }
@@ -58,6 +60,15 @@ public class BenchmarkTest {
     assertEquals("xnnpack+custom", first.getJSONObject("benchmarkModel").getString("backend"));
     assertEquals("Pixel \"8\"", first.getJSONObject("deviceInfo").getString("arch"));
     assertEquals(2, lastValue(entries), 0);
+  }
+
+  @Test
+  public void measuresGenerationWhenGivenATokenizer() throws IOException, JSONException {
+    extras.put("tokenizer_path", "tests/text/data/smol.json");
+    extras.put("temperature", 0f);
+    JSONArray entries = measure("tests/text/data/custom_8da4w.pte", "llama_xnnpack_8da4w.pte");
+    assertEquals(log.toString(), "token_per_sec", entries.getJSONObject(entries.length() - 1).getString("metric"));
+    assertEquals(0, entries.getJSONObject(entries.length() - 4).getDouble("actualValue"), 0);
   }
 
   @Test
