@@ -62,7 +62,7 @@ std::string to_text(const QuantizedModel& result, const ModelInfo& source, const
   std::string text = fmt::format("Wrote {}\n{}", options.output_file, tensor_lines(result.file));
   text += fmt::format("size       {}, from {}\n", size_text(result.file.bytes.size()),
                       size_text(source.file_bytes));
-  text += fmt::format("speed-up   {:.2f}x: {:.3g} ms, from {:.3g} ms\n", result.float_ms / result.int8_ms,
+  text += fmt::format("speed-up   {:.2f}x: {:.4g} ms, from {:.4g} ms\n", result.float_ms / result.int8_ms,
                       result.int8_ms, result.float_ms);
   text += fmt::format("accuracy   {}\n", accuracy_text(result));
   text += fmt::format("layers     {} {}, {} float", result.int8_layers,
