@@ -11,8 +11,9 @@ namespace sprat::test {
 namespace {
 
 bool is_documented(const Error& refusal) {
-  constexpr std::string_view reasons[] = {"keeps state", "depends on the values", "lost the scales",
-                                          "ONNX cannot", "ONNX has no"};
+  constexpr std::string_view reasons[] = {"keeps state",     "depends on the values",
+                                          "lost the scales", "ONNX cannot",
+                                          "ONNX has no",     "attention cannot be written"};
   return refusal.code == Code::unsupported && std::ranges::any_of(reasons, [&](std::string_view reason) {
            return refusal.message.find(reason) != std::string::npos;
          });
