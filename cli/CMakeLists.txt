@@ -10,7 +10,6 @@ target_link_libraries(sprat_cli PRIVATE sprat::measure CLI11::CLI11 fmt::fmt nlo
 # Nothing here is hot, and this halves the time to compile it.
 target_compile_options(sprat_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 set_source_files_properties(options.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
-sprat_precompile(sprat_cli)
 
 if(TARGET sprat::text)
   target_sources(sprat_cli PRIVATE text_commands.cpp)
@@ -19,3 +18,4 @@ if(TARGET sprat::text)
 else()
   target_sources(sprat_cli PRIVATE text_commands_absent.cpp)
 endif()
+sprat_precompile(sprat_cli)
