@@ -39,7 +39,7 @@ def test_a_missing_instruction_set_is_refused(core):
 
 def test_kernels_match_their_references(core):
     # The newer cores share all but the 8-bit multiplying kernels with the oldest.
-    only = "*" if core == "cortex-a53" else "*Codes*:*Dynamic*:*Multipliers*"
+    only = "*" if core == "cortex-a53" else "*Codes*:*Dynamic*:*FourBit*:*Multipliers*"
     emulate(core, "kernel_tests", f"--gtest_filter={only}", SPRAT_QUICK_SWEEPS="1")
 
 

@@ -20,7 +20,7 @@ SPRAT_DOT_KERNELS(SPRAT_DECLARE)
 namespace sprat::test {
 namespace {
 
-// Under an emulator, sweeps take a third of their seeds, and the best instruction set alone.
+// Under an emulator, sweeps take a third of their seeds, and leave out the portable kernels.
 const bool quick_sweeps = std::getenv("SPRAT_QUICK_SWEEPS") != nullptr;
 
 bool cpu_has(Isa isa) { return std::ranges::count(this_cpu().isas, isa) != 0; }
@@ -113,7 +113,7 @@ std::vector<Target> tuned_targets() {
   for (const Isa isa : this_cpu().isas) {
     if (isa != Isa::reference) targets.push_back({.isa = isa, .byte_permute = cpu_has_byte_permute()});
   }
-  if (quick_sweeps) return {targets.back()};
+  if (quick_sweeps) std::erase_if(targets, [](const Target& target) { return target.isa == Isa::scalar; });
   return targets;
 }
 
