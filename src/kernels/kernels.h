@@ -10,16 +10,43 @@
 // VNNI also has one for 16-bit values.
 #define SPRAT_DOT_KERNELS(X) SPRAT_BYTE_KERNELS(X) X(winograd_u8)
 
-#define SPRAT_OTHER_KERNELS(X)                                                                           \
-  X(add_u8)                                                                                              \
-  X(attention_f32)                                                                                       \
-  X(avg_pool_f32)                                                                                        \
-  X(avg_pool_u8)                                                                                         \
-  X(binary_f32) X(combine_f32) X(concat) X(conv_f32) X(copy) X(depthwise_f32) X(dequantize) X(flip_sign) \
-      X(function_f32) X(gather) X(layer_norm_f32) X(lookup) X(lookup_f32) X(matmul_f32) X(max_pool_f32)  \
-          X(max_pool_u8) X(mean_f32) X(mean_u8) X(multiply_u8) X(peak_f32) X(quantize) X(rearrange)      \
-              X(reduce_rows_f32) X(resize_bilinear_f32) X(resize_nearest) X(rotary_f32) X(softmax_f32)   \
-                  X(unary_f32) X(winograd_f32) X(write_slices)
+// clang-format off
+#define SPRAT_OTHER_KERNELS(X) \
+  X(add_u8) \
+  X(attention_f32) \
+  X(avg_pool_f32) \
+  X(avg_pool_u8) \
+  X(binary_f32) \
+  X(combine_f32) \
+  X(concat) \
+  X(conv_f32) \
+  X(copy) \
+  X(depthwise_f32) \
+  X(dequantize) \
+  X(flip_sign) \
+  X(function_f32) \
+  X(gather) \
+  X(layer_norm_f32) \
+  X(lookup) \
+  X(lookup_f32) \
+  X(matmul_f32) \
+  X(max_pool_f32) \
+  X(max_pool_u8) \
+  X(mean_f32) \
+  X(mean_u8) \
+  X(multiply_u8) \
+  X(peak_f32) \
+  X(quantize) \
+  X(rearrange) \
+  X(reduce_rows_f32) \
+  X(resize_bilinear_f32) \
+  X(resize_nearest) \
+  X(rotary_f32) \
+  X(softmax_f32) \
+  X(unary_f32) \
+  X(winograd_f32) \
+  X(write_slices)
+// clang-format on
 
 #define SPRAT_KERNELS(X) SPRAT_DOT_KERNELS(X) SPRAT_OTHER_KERNELS(X)
 
