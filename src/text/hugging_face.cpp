@@ -23,8 +23,8 @@ void require_plain_bpe(const Json& model) {
     fail(Code::unsupported, "the tokenizer model {} is not supported, only BPE", printable(type));
   for (const char* option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
     const Json& value = member(model, option);
-    if (!value.is_null() && value != "" && value != 0)
-      fail(Code::unsupported, "BPE's {} is not supported", option);
+    const bool unset = value.is_string() ? value.get<std::string>().empty() : value.is_null() || value == 0;
+    if (!unset) fail(Code::unsupported, "BPE's {} is not supported", option);
   }
 }
 
