@@ -45,6 +45,7 @@ test-oracles: configure-tests oracle-env ## Check full-size models against Execu
 race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
 	$(ORACLE_ENV)/bin/python -m tools.race $(RACE)
 	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.minilm)
+	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m pip install --quiet -r tools/requirements-llama-cpp.txt)
 	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.language)
 
 bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kernels, threads or scaling picks one

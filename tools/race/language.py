@@ -1,4 +1,4 @@
-"""Race sprat against ExecuTorch on SmolLM2-135M in 8da4w: a prompt of 128 tokens, then 64 new ones."""
+"""Race sprat against ExecuTorch and llama.cpp on SmolLM2-135M in 4 bits, with a prompt of 128 tokens."""
 
 import argparse
 import json
@@ -10,8 +10,10 @@ from pathlib import Path
 import torch
 
 from tools.llama import ExecuTorchLlama, ensure_smollm2
+from tools.race.llama_cpp_twin import ensure_twin, time_llama_cpp
 
 PROMPT_TOKENS, NEW_TOKENS = 128, 64
+PROMPT = range(1000, 1000 + PROMPT_TOKENS)
 Figures = dict[str, float]
 
 
@@ -42,7 +44,7 @@ def time_executorch(model: Path, threads: int) -> Figures:
     from executorch.extension.pybindings import portable_lib
 
     portable_lib._unsafe_reset_threadpool(threads)
-    tokens = list(range(1000, 1000 + PROMPT_TOKENS))
+    tokens = list(PROMPT)
     start = time.perf_counter()
     llama = ExecuTorchLlama(model)
     llama.logits(tokens, 0)
@@ -84,10 +86,15 @@ def main() -> None:
     model = ensure_smollm2("8da4w")
     ExecuTorchLlama(model)  # Its imports are not part of any round.
     weights = bytes_of_a_token(args.sprat, model)
-    print("| Threads | Figure | sprat | ExecuTorch | Ratio |\n|---|---|---|---|---|")
+    twin = ensure_twin()
+    print("| Threads | Figure | sprat | ExecuTorch | llama.cpp |\n|---|---|---:|---:|---:|")
     for threads in args.threads:
         rounds = [
-            (time_sprat(args.sprat, model, threads), time_executorch(model, threads))
+            (
+                time_sprat(args.sprat, model, threads),
+                time_executorch(model, threads),
+                time_llama_cpp(twin, threads, list(PROMPT), NEW_TOKENS),
+            )
             for _ in range(args.rounds)
         ]
         titles = {
@@ -99,11 +106,15 @@ def main() -> None:
             key: [statistics.median(side[key] for side in sides) for sides in zip(*rounds, strict=True)]
             for key in titles
         }
-        for key, (ours, theirs) in medians.items():
-            ratio = theirs / ours if key == "first" else ours / theirs
-            print(f"| {threads} | {titles[key]} | {ours:.0f} | {theirs:.0f} | {ratio:.2f}x |")
+        for key, (ours, *rivals) in medians.items():
+            cells = [
+                f"{theirs:.0f} ({theirs / ours if key == 'first' else ours / theirs:.2f}x)"
+                for theirs in rivals
+            ]
+            print(f"| {threads} | {titles[key]} | {ours:.0f} | {' | '.join(cells)} |")
         rate = read_rate(threads)
-        shares = " | ".join(f"{speed * weights / rate:.0%}" for speed in medians["decode"])
+        # llama.cpp keeps its output layer in 8 bits, so it reads other bytes.
+        shares = " | ".join(f"{speed * weights / rate:.0%}" for speed in medians["decode"][:2])
         print(f"| {threads} | Decode's share of {rate / 1e9:.1f} GB/s | {shares} | |", flush=True)
 
 
