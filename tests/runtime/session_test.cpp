@@ -1,25 +1,11 @@
 // The public API, on the example models.
 #include <gtest/gtest.h>
 
-#include <atomic>
-#include <cstdlib>
 #include <cstring>
 #include <thread>
 
+#include "runtime/allocations.h"
 #include "sprat/sprat.h"
-
-namespace {
-std::atomic<long> allocations = 0;
-}
-
-void* operator new(size_t size) {
-  ++allocations;
-  void* block = std::malloc(size);
-  if (block == nullptr) throw std::bad_alloc();
-  return block;
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, size_t /*size*/) noexcept { std::free(block); }
 
 namespace sprat {
 namespace {
@@ -45,10 +31,10 @@ TEST_F(SessionTest, OnlyTheFirstRunAllocates) {
   for (const int threads : {1, 2}) {
     Session session = *Session::create(model, {.threads = threads});
     ASSERT_TRUE(session.run(input).ok());
-    const long before = allocations;
+    const long before = test::allocations;
     bool ok = true;
     for (int i = 0; i < 3; ++i) ok = session.run(input).ok() && ok;
-    EXPECT_EQ(allocations, before);
+    EXPECT_EQ(test::allocations, before);
     EXPECT_TRUE(ok);
   }
 }
@@ -61,10 +47,10 @@ TEST(Session, ACallThatNeedsMorePlansThanTheLimitIsNotPlannedAgain) {
   int64_t turns = 2;
   const Tensor inputs[] = {Tensor::borrow({2}, x), Tensor::borrow({}, &turns)};
   ASSERT_TRUE(session.run(inputs).ok());
-  const long before = allocations;
+  const long before = test::allocations;
   ASSERT_TRUE(session.run(inputs).ok());
   // The two values that it observes are copied. A plan takes hundreds.
-  EXPECT_LT(allocations - before, 20);
+  EXPECT_LT(test::allocations - before, 20);
 }
 
 TEST_F(SessionTest, SessionsOnManyThreadsShareAModelAndGiveTheReferencesBits) {

@@ -1,2 +1,2 @@
-sprat_test(text_test text_test.cpp)
+sprat_test(text_test text_test.cpp ../runtime/allocations.cpp)
 target_link_libraries(text_test PRIVATE sprat::text)

@@ -1,26 +1,12 @@
 #include <gtest/gtest.h>
 
-#include <atomic>
 #include <cmath>
-#include <cstdlib>
 
 #include "base/failure.h"
+#include "runtime/allocations.h"
 #include "sprat/text.h"
 #include "text/sampler.h"
 #include "text/unicode.h"
-
-namespace {
-std::atomic<long> allocations = 0;
-}
-
-void* operator new(size_t size) {
-  ++allocations;
-  void* block = std::malloc(size);
-  if (block == nullptr) throw std::bad_alloc();
-  return block;
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, size_t /*size*/) noexcept { std::free(block); }
 
 namespace sprat::text {
 namespace {
@@ -41,7 +27,7 @@ TEST_F(GeneratorTest, DecodingAllocatesNothing) {
   std::vector<long> counts;
   counts.reserve(30);
   unwrap(generator.generate(prompt, options, [&](Token, std::string_view) {
-    counts.push_back(allocations);
+    counts.push_back(test::allocations);
     return true;
   }));
   ASSERT_EQ(counts.size(), 30U);
