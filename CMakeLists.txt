@@ -13,6 +13,7 @@ include(CMakeDependentOption)
 cmake_dependent_option(SPRAT_BUILD_TEXT "Build tokenizers and text generation" ${SPRAT_BUILD_CLI}
                        "NOT CMAKE_CROSSCOMPILING" OFF)
 option(SPRAT_BUILD_TESTS "Build the tests and the kernel benchmark" OFF)
+option(SPRAT_UNITY "Compile neighbouring files as one unit, which is much faster from scratch" ON)
 option(SPRAT_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -31,16 +32,16 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing
                     $<$<BOOL:${SPRAT_WERROR}>:-Werror>)
 
 include(cmake/dependencies.cmake)
-include(cmake/precompile.cmake)
+include(cmake/sources.cmake)
 
 # The engine. Each folder under src/ adds its own sources.
 add_library(sprat STATIC)
 add_library(sprat::sprat ALIAS sprat)
 target_compile_features(sprat PUBLIC cxx_std_20)
 target_include_directories(sprat PUBLIC include PRIVATE src)
+target_include_directories(sprat SYSTEM PRIVATE ${SPRAT_PROTOZERO_INCLUDE})
 target_link_libraries(sprat PRIVATE fmt::fmt Threads::Threads)
 add_subdirectory(src)
-sprat_precompile(sprat)
 
 if(SPRAT_BUILD_TEXT)
   add_subdirectory(src/text)

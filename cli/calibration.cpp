@@ -10,7 +10,6 @@
 #include "image.h"
 #include "inputs.h"
 #include "npy.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat::cli {
 namespace {
@@ -184,7 +183,7 @@ SampleSource open_arrays(const std::vector<Assignment>& arguments, const measure
       stop(Code::invalid_input, "{}: the array has no first axis to hold samples", arrays[i].place);
     // Either each row is a whole input, or the rows are those of its batch.
     const bool whole_inputs =
-        whole.rank() == shapes[i].rank() + 1 && !(is_undeclared(inputs[i]) && shapes[i][0] < 0);
+        whole.rank() == shapes[i].rank() + 1 && !(inputs[i].undeclared() && shapes[i][0] < 0);
     const bool is_fixed = !inputs[i].dynamic || !subject.options().shapes.empty();
     const bool fixed_batch = is_fixed && whole.rank() == shapes[i].rank();
     rows_each.push_back(fixed_batch ? std::max<int64_t>(shapes[i][0], 1) : 1);

@@ -5,7 +5,6 @@
 #include "console.h"
 #include "failure.h"
 #include "parse.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat::cli {
 namespace {
@@ -93,7 +92,7 @@ Tensor spread(const std::vector<T>& numbers, const Shape& shape) {
 
 Tensor fit_array(const Tensor& array, const TensorInfo& input) {
   // NumPy's default is float64, and PyTorch's float32.
-  if (is_undeclared(input)) return array.dtype() == DType::float64 ? take(array.to(DType::float32)) : array;
+  if (input.undeclared()) return array.dtype() == DType::float64 ? take(array.to(DType::float32)) : array;
   const Shape shape = fit_shape(array.shape(), input);
   const auto typed = std::make_shared<Tensor>(fit_dtype(array, input));
   return Tensor::borrow(typed->dtype(), shape, typed->data(), typed);

@@ -363,7 +363,7 @@ void refuse_leftovers(const CLI::App& app) {
 std::optional<Options> parse_command_line(int argc, char** argv) {
   Options options;
   CLI::App app("Runs, measures and explains ExecuTorch models.", "sprat");
-  app.set_version_flag("--version", "sprat " SPRAT_VERSION);
+  app.set_version_flag("--version", std::string("sprat ") + version());
   app.require_subcommand(0, 1);
   app.allow_extras();
   app.footer("Run `sprat COMMAND --help` for a command's options and examples.");

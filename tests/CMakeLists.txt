@@ -1,16 +1,12 @@
 # sprat_test(<name> <sources>...): a GoogleTest program that may use the engine's own headers.
 function(sprat_test name)
-  add_executable(${name} ${ARGN})
+  add_executable(${name})
+  sprat_sources(${name} ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
   target_compile_definitions(${name} PRIVATE SPRAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Test code is not worth the optimiser's time.
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE sprat fmt::fmt GTest::gtest_main)
-  if(TARGET ops_test AND NOT name STREQUAL ops_test AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    target_precompile_headers(${name} REUSE_FROM ops_test)
-  else()
-    sprat_precompile(${name} <gtest/gtest.h> <random>)
-  endif()
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 

@@ -31,11 +31,9 @@ class Model {
   // An empty name means `forward`, or else the first method.
   Result<const MethodInfo*> method(std::string_view name = {}) const;
 
-  struct Impl;
+  struct Impl;  // Not part of the API.
 
  private:
-  friend class Session;
-  friend class Embedder;
   explicit Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<Impl> impl_;
 };

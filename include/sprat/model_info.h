@@ -21,14 +21,18 @@ struct TensorInfo {
   std::optional<Quantization> quantization;
   // Where `quantization` was found; or, for codes that lack it, why, and how to export the model again.
   std::string quantization_note;
+
+  // Whether the file gives neither a rank nor a dtype, as TorchScript's code does not. Such an input takes
+  // any tensor that the model can compute with, and its `dtype` is only the likeliest.
+  bool undeclared() const { return dynamic && shape.rank() == 0; }
 };
 
 // A part of a method that was compiled for a backend.
 struct DelegateInfo {
   std::string backend;
   size_t bytes = 0;
-  std::vector<std::pair<std::string, std::string>>
-      details;  // Label and text: target, memory, operation counts.
+  // Label and text: target, memory, operation counts.
+  std::vector<std::pair<std::string, std::string>> details;
 };
 
 // Inputs and expected outputs that a bundled file carries.
@@ -44,8 +48,11 @@ struct MethodInfo {
   std::vector<std::pair<std::string, int>> operators;  // As the file spells them, with their counts.
   std::vector<DelegateInfo> delegates;
   std::vector<TestCase> test_cases;
-  std::optional<Error>
-      blocker;  // Why it cannot run here: every unsupported operator, or the backend it needs.
+  // Why it cannot run here: every unsupported operator, or the backend it needs.
+  std::optional<Error> blocker;
+  // For each input, the shape to use when none is asked for: that of the example which the model was traced
+  // with, or else the file's, at its upper bounds. It may hold -1, and is just that for an undeclared input.
+  std::vector<Shape> default_shapes;
 };
 
 struct ModelInfo {
@@ -56,11 +63,15 @@ struct ModelInfo {
   std::vector<std::string> warnings;
 };
 
-// What a file may ask for. Each is checked before anything is allocated.
+// What a file may ask for. Each is checked before the memory or the time is spent.
 struct Limits {
   size_t max_nodes = 500'000;
-  size_t max_bytes = size_t{8} << 30;  // Of one tensor, and of one plan's arena.
-  size_t max_cached_plans = 16;        // A session forgets the plan it used longest ago.
+  size_t max_bytes = size_t{8} << 30;  // Of one tensor, of one plan's arena, and of its packed weights.
+  // Multiply-adds and elements visited: by one run, and again by the constants that a plan computes.
+  uint64_t max_operations = 100'000'000'000'000;
+  // Of subgraphs, calls, blocks and expressions. A level may take 4 KB of the caller's stack.
+  int max_nesting = 100;
+  size_t max_cached_plans = 16;  // A session forgets the plan it used longest ago.
 };
 
 }  // namespace sprat

@@ -4,3 +4,10 @@
 #include "sprat/model.h"
 #include "sprat/session.h"
 #include "sprat/tensor.h"
+
+namespace sprat {
+
+// Of the library that is linked, such as "0.1.0".
+const char* version();
+
+}  // namespace sprat

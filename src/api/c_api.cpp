@@ -88,7 +88,7 @@ Tensor borrow(const sprat_tensor& tensor) {
 
 using namespace sprat;
 
-const char* sprat_version() { return SPRAT_VERSION; }
+const char* sprat_version() { return sprat::version(); }
 
 int32_t sprat_error_code(const sprat_error* error) {
   return error == nullptr ? -1 : static_cast<int32_t>(error->error.code);

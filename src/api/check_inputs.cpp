@@ -1,14 +1,13 @@
 #include "api/check_inputs.h"
 
 #include "base/failure.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat {
 namespace {
 
 bool takes_shape(const TensorInfo& info, const Shape& shape) {
   if (!info.dynamic) return shape == info.shape;
-  if (is_undeclared(info)) return true;
+  if (info.undeclared()) return true;
   if (shape.rank() != info.shape.rank()) return false;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] < 0 || (info.shape[axis] >= 0 && shape[axis] > info.shape[axis])) return false;
@@ -36,7 +35,7 @@ const char* shape_hint(const TensorInfo& info, const Shape& given) {
 }
 
 void check_input(const TensorInfo& info, const Tensor& tensor) {
-  if (tensor.dtype() != info.dtype && !is_undeclared(info)) {
+  if (tensor.dtype() != info.dtype && !info.undeclared()) {
     const bool needs_codes = info.quantization && is_float(tensor.dtype());
     fail(Code::invalid_input, "input '{}' must be {}, but is {}{}", printable(info.name), info.dtype,
          tensor.dtype(),

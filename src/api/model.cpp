@@ -2,7 +2,6 @@
 
 #include "api/model_impl.h"
 #include "base/failure.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat {
 namespace {
@@ -17,6 +16,11 @@ std::shared_ptr<Model::Impl> open_model(Bytes file, const std::string& source,
   impl->imported = import_model(impl->request);
   impl->imported.info.source = source;
   impl->imported.info.file_bytes = impl->request.file.size();
+  for (MethodInfo& method : impl->imported.info.methods) {
+    if (!method.default_shapes.empty()) continue;
+    for (const TensorInfo& input : method.inputs)
+      method.default_shapes.push_back(input.undeclared() ? Shape{-1} : input.shape);
+  }
   return impl;
 }
 
@@ -48,16 +52,6 @@ const ModelInfo& Model::info() const { return impl_->imported.info; }
 
 Result<const MethodInfo*> Model::method(std::string_view name) const {
   return guarded(info().source, [&] { return &info().methods[impl_->method_index(name)]; });
-}
-
-std::vector<Shape> default_shapes(const Model& model, const MethodInfo& method) {
-  const auto& examples = Model::Impl::of(model).imported.example_shapes;
-  const auto index = static_cast<size_t>(&method - model.info().methods.data());
-  if (index < examples.size() && !examples[index].empty()) return examples[index];
-  std::vector<Shape> shapes;
-  for (const TensorInfo& input : method.inputs)
-    shapes.push_back(is_undeclared(input) ? Shape{-1} : input.shape);
-  return shapes;
 }
 
 size_t Model::Impl::method_index(std::string_view name) const {

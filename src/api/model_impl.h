@@ -13,6 +13,7 @@ struct Model::Impl {
 
   // For the parts of the engine that work on a whole model.
   static Impl& of(const Model& model) { return *model.impl_; }
+  static const std::shared_ptr<Impl>& shared(const Model& model) { return model.impl_; }
   static Model as_model(std::shared_ptr<Impl> impl) { return Model(std::move(impl)); }
 
   // Fails, listing the methods, if there is no such method.

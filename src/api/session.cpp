@@ -87,6 +87,7 @@ struct Session::Impl {
   void run_passes(Graph& graph) const { optimize(graph, {}); }
 
   LoadedPlan plan(Graph& optimized) {
+    check_operations(optimized.schedule(), optimized.limits());
     LoadedPlan loaded = machine.load(make_plan(optimized, target, model->weights), optimized);
     model->request.file.release_pages();
     for (const Bytes& file : model->request.data_files) file.release_pages();
@@ -154,7 +155,7 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Result<Session> Session::create(const Model& model, const SessionOptions& options) {
-  return guarded({}, [&] { return Session(std::make_unique<Impl>(model.impl_, options)); });
+  return guarded({}, [&] { return Session(std::make_unique<Impl>(Model::Impl::shared(model), options)); });
 }
 
 Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs, std::string_view method) {

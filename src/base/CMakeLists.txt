@@ -1,1 +1,1 @@
-target_sources(sprat PRIVATE bytes.cpp cpu.cpp failure.cpp system.cpp types.cpp)
+sprat_sources(sprat bytes.cpp cpu.cpp failure.cpp system.cpp types.cpp)

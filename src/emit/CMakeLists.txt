@@ -14,6 +14,7 @@ add_custom_command(
 add_custom_target(sprat_shipped_sources DEPENDS ${texts})
 add_dependencies(sprat sprat_shipped_sources)
 
-target_sources(sprat PRIVATE c_text.cpp embed.cpp header.cpp int8_io.cpp sources.cpp ${texts})
+target_sources(sprat PRIVATE ${texts})
+sprat_sources(sprat OPTIMIZE -Os c_text.cpp embed.cpp header.cpp int8_io.cpp sources.cpp)
 
 add_subdirectory(onnx)

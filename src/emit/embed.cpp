@@ -8,7 +8,6 @@
 #include "emit/files.h"
 #include "emit/int8_io.h"
 #include "passes/optimize.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat {
 namespace {
@@ -26,23 +25,19 @@ std::string name_for(const ModelInfo& model, const EmbedOptions& options) {
 }
 
 void require_fixed_shape(const TensorInfo& tensor) {
-  if (!is_undeclared(tensor) && std::ranges::all_of(tensor.shape, [](int64_t dim) { return dim >= 0; }))
-    return;
+  if (!tensor.undeclared() && std::ranges::all_of(tensor.shape, [](int64_t dim) { return dim >= 0; })) return;
   fail(Code::invalid_option,
        "'{}' has the open shape {}, and firmware needs a fixed one. Give it with --shape",
        printable(tensor.name), tensor.shape);
 }
 
-}  // namespace
-
 class Embedder {
  public:
   Embedder(const Model& model, const EmbedOptions& options)
-      : model_(*model.impl_),
+      : model_(Model::Impl::of(model)),
         options_(options),
         method_index_(model_.method_index(options.method)),
         method_(model.info().methods[method_index_]),
-        default_shapes_(default_shapes(model, method_)),
         firmware_{.name = name_for(model.info(), options)} {}
 
   Firmware run() {
@@ -82,7 +77,7 @@ class Embedder {
         input.shape = shapes[i];
         input.dynamic = false;
       } else if (input.dynamic) {
-        input.shape = default_shapes_[i];
+        input.shape = method_.default_shapes[i];
         warn(input,
              fmt::format("is fixed at its {} shape, {}",
                          input.shape == method_.inputs[i].shape ? "largest" : "example's", input.shape));
@@ -158,9 +153,10 @@ class Embedder {
   const EmbedOptions& options_;
   size_t method_index_;
   const MethodInfo& method_;
-  std::vector<Shape> default_shapes_;
   Firmware firmware_;
 };
+
+}  // namespace
 
 const char* name_of(Core core) { return core_names[static_cast<size_t>(core)]; }
 

@@ -1,1 +1,1 @@
-target_sources(sprat PRIVATE evaluate.cpp graph.cpp)
+sprat_sources(sprat evaluate.cpp graph.cpp)

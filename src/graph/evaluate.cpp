@@ -12,6 +12,7 @@ constexpr size_t largest_remembered = 16384;
 
 Bytes compute(Value value, std::vector<Bytes>& operands) {
   if (value->op->reference == nullptr) return operands[0];
+  value.graph().charge(value);
   const Buffer result(value.type().bytes());
   if (result.size() == 0) return result;
   std::vector<TensorView> views;

@@ -28,6 +28,21 @@ void check_type(const TensorType& type, const Limits& limits) {
           "zero point {} is outside the range of {}", type.quant.zero_point, type.dtype);
 }
 
+double operations_of(const Node& node) {
+  const Op& op = *node.op;
+  if (op.reference == nullptr) return 0;
+  auto count = static_cast<double>(node.type.elements());
+  for (const Value input : node.inputs) count += static_cast<double>(input.type().elements());
+  if (op.macs != nullptr) count += static_cast<double>(op.macs(node));
+  return op.visits == nullptr ? count : count + op.visits(node);
+}
+
+void check_count(double operations, const char* activity, const Limits& limits) {
+  if (operations <= static_cast<double>(limits.max_operations)) return;
+  fail(Code::limit_exceeded, "{} takes {:.3g} operations, and the limit is {}", activity, operations,
+       limits.max_operations);
+}
+
 }  // namespace
 
 constinit const Op input_op{.name = "input"};
@@ -114,6 +129,17 @@ Bytes Graph::read(Value value) {
   if (bytes.size() != value.type().bytes())
     fail(Code::internal, "tracing a method again took another course");
   return bytes;
+}
+
+void Graph::charge(Value constant) {
+  operations_on_constants_ += operations_of(*constant);
+  check_count(operations_on_constants_, "computing the model's constants", limits_);
+}
+
+void check_operations(std::span<const Value> nodes, const Limits& limits) {
+  double count = 0;
+  for (const Value value : nodes) count += value.is_constant() ? 0 : operations_of(*value);
+  check_count(count, "a run", limits);
 }
 
 void Graph::begin_layer(std::string name, bool numbered) {

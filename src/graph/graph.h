@@ -156,6 +156,8 @@ class Graph {
   std::vector<Value> schedule();
   size_t node_count() const { return nodes_.size(); }
   const Limits& limits() const { return limits_; }
+  // Counts a constant that is about to be computed against the limit on operations.
+  void charge(Value constant);
 
   std::vector<Value> inputs;
   std::vector<Value> outputs;
@@ -172,7 +174,11 @@ class Graph {
   size_t layer_ = 0;
   std::vector<Bytes> observed_;
   size_t next_observed_ = 0;
+  double operations_on_constants_ = 0;
 };
+
+// Fails if computing the nodes among these that are not constant takes more operations than the limit.
+void check_operations(std::span<const Value> nodes, const Limits& limits);
 
 // The bytes of a constant, computed with the references if it is not a leaf. Small results are remembered.
 Bytes evaluate(Value constant);

@@ -60,6 +60,8 @@ struct Op {
   // The attributes as text, and the multiply-adds. Both are optional.
   std::string (*describe)(const Node&) = nullptr;
   int64_t (*macs)(const Node&) = nullptr;
+  // Elements that the reference visits, where that can far exceed the multiply-adds and the tensors' sizes.
+  double (*visits)(const Node&) = nullptr;
 };
 
 }  // namespace sprat

@@ -129,7 +129,7 @@ ImportedModel import_model(const ImportRequest& request) {
   if (is_onnx(file)) return onnx::import_file(request);
 #endif
   if (is_onnx(file)) fail_as_left_out("SPRAT_ONNX");
-#ifdef SPRAT_TORCHSCRIPT
+#ifndef SPRAT_WITHOUT_TORCHSCRIPT
   if (has(file, 0, "PK\x03\x04")) return torchscript::import_archive(request);
 #endif
   explain(file);

@@ -18,10 +18,8 @@ namespace sprat {
 using Tracer = std::function<void(Graph&)>;
 
 struct ImportedModel {
-  ModelInfo info;               // The caller fills in `source` and `file_bytes`.
+  ModelInfo info;               // The caller fills in `source`, `file_bytes` and missing default shapes.
   std::vector<Tracer> tracers;  // One for each method; never called for a method with a blocker.
-  // By method, the shapes that its inputs had when it was exported. Either level may be empty.
-  std::vector<std::vector<Shape>> example_shapes;
 };
 
 struct ImportRequest {

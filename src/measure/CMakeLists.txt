@@ -13,14 +13,12 @@ sprat_embed_text(page_style.inc page/style.css)
 sprat_embed_text(page_script.inc page/common.js page/bench.js page/compare.js page/profile.js page/layout.js
                  page/graph.js page/inspect.js)
 
-add_library(sprat_measure STATIC
-  accuracy.cpp accuracy_findings.cpp bench.cpp closeness.cpp compare.cpp findings.cpp graph_facts.cpp
-  inspect.cpp inspection_text.cpp json.cpp layer_match.cpp minibench.cpp page.cpp profile.cpp
-  seeded_inputs.cpp speed_findings.cpp statistics.cpp subject.cpp system.cpp text.cpp timing.cpp
-  timing_text.cpp)
+add_library(sprat_measure STATIC)
+# The optimiser would take most of the time to compile these, and only the first unit goes through tensors.
+sprat_sources(sprat_measure OPTIMIZE -O1 accuracy.cpp bench.cpp closeness.cpp compare.cpp graph_facts.cpp
+              layer_match.cpp profile.cpp seeded_inputs.cpp statistics.cpp subject.cpp system.cpp timing.cpp)
+sprat_sources(sprat_measure OPTIMIZE -O0 accuracy_findings.cpp findings.cpp inspect.cpp inspection_text.cpp json.cpp
+              minibench.cpp page.cpp speed_findings.cpp text.cpp timing_text.cpp)
 add_library(sprat::measure ALIAS sprat_measure)
 target_include_directories(sprat_measure PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(sprat_measure PUBLIC sprat PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
-sprat_precompile(sprat_measure)
-# Nothing here is hot, and this halves the time to compile it.
-target_compile_options(sprat_measure PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)

@@ -13,7 +13,7 @@
 namespace sprat::measure {
 namespace {
 
-constexpr double default_seconds = 2;
+constexpr double default_bench_seconds = 2;
 
 // Keeps every run's time until there are too many, and from then on every second, fourth, ... one.
 class SampleLog {
@@ -37,7 +37,7 @@ class SampleLog {
 
 void measure_latency(Subject& subject, std::span<const Tensor> inputs, const BenchOptions& options,
                      Benchmark& result) {
-  Allowance allowance(options.budget, default_seconds, options.progress, "measuring");
+  Allowance allowance(options.budget, default_bench_seconds, options.progress, "measuring");
   SampleLog log;
   int64_t late = 0;
   double previous_ms = 0;

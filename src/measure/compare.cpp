@@ -14,7 +14,7 @@ namespace sprat::measure {
 namespace {
 
 constexpr int64_t trial_count = 10;
-constexpr double default_seconds = 3;
+constexpr double default_compare_seconds = 3;
 constexpr int64_t fewest_turns = 3;
 // A turn is long enough to refill the caches, and short enough that both sides meet the same disturbances.
 constexpr double turn_ms = 4;
@@ -39,7 +39,8 @@ double take_turn(Subject& subject, const Side& side, int64_t runs, bool settle) 
 Budget trial_budget(const Budget& budget, int64_t trial) {
   Budget part;
   if (budget.runs) part.runs = (*budget.runs + trial_count - 1 - trial) / trial_count;
-  if (budget.seconds || !budget.runs) part.seconds = budget.seconds.value_or(default_seconds) / trial_count;
+  if (budget.seconds || !budget.runs)
+    part.seconds = budget.seconds.value_or(default_compare_seconds) / trial_count;
   return part;
 }
 
@@ -113,7 +114,7 @@ Profile brief_profile(const Side& side, const Samples& samples, const ProfileOpt
   constexpr double share_of_time = 0.15;
   Budget budget = options.budget;
   if (budget.seconds || !budget.runs)
-    budget.seconds = share_of_time * budget.seconds.value_or(default_seconds);
+    budget.seconds = share_of_time * budget.seconds.value_or(default_compare_seconds);
   Profile result = unwrap(profile(side.original, samples, {budget, options.progress}));
   side.benchmark.setup = result.setup;
   side.benchmark.startup = side.original.startup();

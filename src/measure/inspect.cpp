@@ -4,7 +4,6 @@
 
 #include "base/failure.h"
 #include "measure/findings.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat::measure {
 namespace {
@@ -13,7 +12,7 @@ namespace {
 void add_output_types(const GraphInfo& graph, std::vector<TensorInfo>& outputs) {
   for (size_t i = 0; i < std::min(outputs.size(), graph.outputs.size()); ++i) {
     const NodeInfo& node = graph.nodes[graph.outputs[i]];
-    if (is_undeclared(outputs[i])) outputs[i] = {outputs[i].name, node.dtype, node.shape};
+    if (outputs[i].undeclared()) outputs[i] = {outputs[i].name, node.dtype, node.shape};
   }
 }
 

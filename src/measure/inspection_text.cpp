@@ -4,7 +4,6 @@
 #include "base/failure.h"
 #include "measure/text.h"
 #include "sprat/measure/report.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat::measure {
 namespace {
@@ -37,7 +36,7 @@ std::string quantization_text(const TensorInfo& info) {
 std::string tensors_text(std::string_view heading, const std::vector<TensorInfo>& tensors) {
   std::string text = fmt::format("\n{}\n{}", heading, tensors.empty() ? "  none\n" : "");
   for (const TensorInfo& info : tensors) {
-    if (is_undeclared(info)) {
+    if (info.undeclared()) {
       text += fmt::format("  {}  (the file gives no type or shape)\n", printable(info.name));
       continue;
     }

@@ -11,7 +11,7 @@
 namespace sprat::measure {
 namespace {
 
-constexpr double default_seconds = 1;
+constexpr double default_profile_seconds = 1;
 constexpr size_t most_runs_kept = 2000;
 
 // An interruption hits some step of many runs, but any one step in few. So each gets its own median.
@@ -57,7 +57,7 @@ Result<Profile> profile(Subject& subject, const Samples& samples, const ProfileO
     result.peak = measure_peak(result.setup.isa);
     warm_up(subject, inputs, options.budget, options.progress);
 
-    Allowance allowance(options.budget, default_seconds, options.progress, "profiling");
+    Allowance allowance(options.budget, default_profile_seconds, options.progress, "profiling");
     std::vector<double> plain_ms;
     std::vector<RunTimes> runs;
     do {

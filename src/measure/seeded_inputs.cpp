@@ -4,7 +4,6 @@
 #include "base/failure.h"
 #include "measure/graph_facts.h"
 #include "sprat/measure/subject.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat::measure {
 namespace {
@@ -110,7 +109,7 @@ size_t chosen_input(const Subject& subject, const ShapeChoice& choice, size_t& n
 
 Result<std::vector<Shape>> input_shapes(const Subject& subject) {
   return guarded(subject.path().string(), [&] {
-    std::vector<Shape> shapes = default_shapes(subject.model(), subject.method());
+    std::vector<Shape> shapes = subject.method().default_shapes;
     size_t next_dynamic = 0;
     for (const ShapeChoice& choice : subject.options().shapes) {
       shapes[chosen_input(subject, choice, next_dynamic)] = choice.shape;

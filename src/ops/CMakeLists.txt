@@ -1,4 +1,3 @@
-target_sources(sprat PRIVATE
-  attention.cpp
-  binary.cpp codes.cpp conv.cpp conv_transpose.cpp elements.cpp generate.cpp index.cpp layout.cpp matmul.cpp
-  normalize.cpp pool.cpp portable_math.cpp quantize.cpp reduce.cpp resize.cpp suppress.cpp unary.cpp window.cpp)
+sprat_sources(sprat attention.cpp codes.cpp conv.cpp conv_transpose.cpp generate.cpp index.cpp layout.cpp matmul.cpp
+              normalize.cpp pool.cpp quantize.cpp resize.cpp suppress.cpp window.cpp)
+sprat_sources(sprat binary.cpp elements.cpp portable_math.cpp reduce.cpp unary.cpp)

@@ -1,5 +1,4 @@
-target_sources(sprat PRIVATE
-  choose_signedness.cpp coded_weights.cpp fold_clamps.cpp fold_into_layers.cpp make_tables.cpp move_codes.cpp
-  optimize.cpp orient_sequences.cpp recognise_functions.cpp rewrite.cpp simplify.cpp sink_transposes.cpp
-  sink_views.cpp use_dynamic_layers.cpp use_integers.cpp widen_halves.cpp
-  join_projections.cpp recognise_attention.cpp recognise_rotary.cpp)
+sprat_sources(sprat OPTIMIZE -Os choose_signedness.cpp coded_weights.cpp fold_clamps.cpp fold_into_layers.cpp
+              join_projections.cpp make_tables.cpp move_codes.cpp optimize.cpp orient_sequences.cpp
+              recognise_attention.cpp recognise_functions.cpp recognise_rotary.cpp rewrite.cpp simplify.cpp
+              sink_transposes.cpp sink_views.cpp use_dynamic_layers.cpp use_integers.cpp widen_halves.cpp)

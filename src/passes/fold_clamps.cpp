@@ -18,7 +18,7 @@ bool has_bounds(Value node) {
          node.is(ops::quantized_binary_op) || node.is(ops::max_pool_op) || node.is(ops::avg_pool_op);
 }
 
-Value fold(Value node) {
+Value fold_clamp(Value node) {
   const Value x = node.input(0);
   if (!has_bounds(x) && !is_unary(x, Unary::clamp)) return {};
   const std::optional<Bounds> bounds = clamp_of(node);
@@ -50,6 +50,6 @@ std::optional<Bounds> clamp_of(Value node) {
   return bounds_of_codes({static_cast<int32_t>(lowest), static_cast<int32_t>(highest)}, node.type());
 }
 
-bool fold_clamps(Graph& graph) { return rewrite(graph, fold); }
+bool fold_clamps(Graph& graph) { return rewrite(graph, fold_clamp); }
 
 }  // namespace sprat::passes

@@ -11,7 +11,7 @@
 namespace sprat::passes {
 namespace {
 
-constexpr const char* pass = "fold_into_layers";
+constexpr const char* folding_pass = "fold_into_layers";
 
 Value matmul_as_linear(Value node) {
   const Value b = node.input(1);
@@ -86,14 +86,16 @@ Value fold_affine(Value node) {
   if (!ends_with_bias(layer)) return {};
   const std::optional<Affine> affine = affine_of(node);
   if (!affine) return {};
-  if (!has_one_reader(layer)) return decline(pass, layer, "its result is also read unscaled and unshifted");
+  if (!has_one_reader(layer))
+    return decline(folding_pass, layer, "its result is also read unscaled and unshifted");
   std::vector<Value> operands = layer->inputs;
   Value& scaled = operands[layer.is(ops::dynamic_linear_op) ? 3 : 1];
   if (!operands[2].is_constant() || (affine->scales && !scaled.is_constant())) return {};
   if (affine->scales) {
-    if (is_dequantized(scaled)) return decline(pass, layer, "a factor cannot join its quantized weights");
+    if (is_dequantized(scaled))
+      return decline(folding_pass, layer, "a factor cannot join its quantized weights");
     if (!std::ranges::all_of(elements_of(affine->constant), [](double x) { return std::isfinite(x); })) {
-      return decline(pass, layer, "the factor after it is not finite");
+      return decline(folding_pass, layer, "the factor after it is not finite");
     }
     const Shape per_output = with_dim(filled_shape(scaled.rank(), 1), 0, affine->constant.shape()[0]);
     scaled = ops::binary(Binary::multiply, scaled, ops::reshape(affine->constant, per_output));

@@ -13,7 +13,8 @@ bool is_retag(Value value) {
          is_8_bit(value.input(0).dtype());
 }
 
-// The steps that `source_of` looks through. A dequantize is no table by itself, since it is cheaper than one.
+// The steps that `coded_source` looks through. A dequantize is no table by itself, since it is cheaper than
+// one.
 bool maps_codes(Value value) {
   return is_retag(value) || value.is(ops::table_op) || value.is(ops::flip_sign_op) ||
          (value.is(ops::dequantize_op) && is_8_bit(value.input(0).dtype()));
@@ -23,7 +24,7 @@ bool maps_codes(Value value) {
 constexpr int longest_chain = 6;
 
 // The 8-bit tensor of which `value` is a function, or none.
-Value source_of(Value value) {
+Value coded_source(Value value) {
   for (int step = 0; step < longest_chain && maps_codes(value); ++step) value = value.input(0);
   return is_8_bit(value.dtype()) ? value : Value();
 }
@@ -70,7 +71,7 @@ Value tabulate(Value node) {
   Value source;
   for (const Value operand : std::span(node->inputs).first(count)) {
     if (scalar_of(operand)) continue;
-    const Value own = operand.is_constant() ? Value() : source_of(operand);
+    const Value own = operand.is_constant() ? Value() : coded_source(operand);
     if (!own || (source && own != source)) return {};
     source = own;
   }

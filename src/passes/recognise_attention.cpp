@@ -9,7 +9,7 @@
 namespace sprat::passes {
 namespace {
 
-constexpr int deepest = 16;
+constexpr int longest_search = 16;
 
 // The order in which a tensor visits the elements of another: nested loops, the outermost first.
 struct Loop {
@@ -93,7 +93,7 @@ std::optional<Source> source_of(Value value, int depth = 0) {
   const auto product = scaled(value);
   const bool strided = value.is(ops::strided_op) && has_separate_axes(value);
   const bool turned = value.is(ops::transpose_op);
-  if (depth == deepest || (!product && !strided && !turned && under_reshape(value) == value))
+  if (depth == longest_search || (!product && !strided && !turned && under_reshape(value) == value))
     return Source{value, merged({{value.type().elements(), 1}})};
   std::optional<Source> source = source_of(value.input(0), depth + 1);
   if (source && product) source->factor *= product->second;
@@ -128,7 +128,7 @@ std::optional<Source> matrices_of(Value product, bool turned) {
 
 // Follows a value that nothing else reads back through reshapes and factors.
 Value before_scaling(Value value, double& factor) {
-  for (int depth = 0; depth < deepest && has_one_reader(value); ++depth) {
+  for (int depth = 0; depth < longest_search && has_one_reader(value); ++depth) {
     if (const auto product = scaled(value)) {
       factor *= product->second;
     } else if (under_reshape(value) == value) {

@@ -67,7 +67,7 @@ Value sink_past_rows(Value node) {
   return ops::reshape(node.graph().add(ops::reduce_op, {x}, type, attrs), node.shape());
 }
 
-Value sink(Value node) {
+Value sink_view(Value node) {
   if (node.type().elements() == 0) return {};
   if (node.is(ops::view_op))
     return node.input(0).is(ops::view_op) ? ops::view(node.input(0), node.type()) : Value();
@@ -76,6 +76,6 @@ Value sink(Value node) {
 
 }  // namespace
 
-bool sink_views(Graph& graph) { return rewrite(graph, sink); }
+bool sink_views(Graph& graph) { return rewrite(graph, sink_view); }
 
 }  // namespace sprat::passes

@@ -12,7 +12,7 @@
 namespace sprat::passes {
 namespace {
 
-constexpr const char* pass = "use_dynamic_layers";
+constexpr const char* dynamic_pass = "use_dynamic_layers";
 
 // Whether `chosen` is the scale or zero point that `choose_quant` finds for whole rows of x, as int8.
 bool is_chosen_for(Value chosen, Value x, int64_t width) {
@@ -66,7 +66,7 @@ std::optional<RunTimeCodes> run_time_codes(Value value) {
 }
 
 // The x of uint8 codes that are quantize(round(x / step) + zero_point), or none.
-Value source_of(const RunTimeCodes& coded) {
+Value reals_behind(const RunTimeCodes& coded) {
   const auto is_same = [](Value a, Value b) { return b && under_reshape(a) == under_reshape(b); };
   const Value codes = under_reshape(under_reshape(coded.steps).input(0));
   if (!codes.is(ops::quantize_op) || codes.dtype() != DType::uint8 || codes.attrs<QuantizeAttrs>().min != 0 ||
@@ -107,7 +107,7 @@ Value on_run_time_codes(Value node) {
   if (!weights) return {};
   ConvAttrs attrs = node.attrs<ConvAttrs>();
   const Bounds bounds = std::exchange(attrs.bounds, {});
-  if (const Value x = source_of(*coded);
+  if (const Value x = reals_behind(*coded);
       x && node.is(ops::linear_op) && weights->codes.dtype() == DType::int8) {
     const Value scales =
         ops::broadcast_to(weights->scales, {node.shape().back(), weights->scales.shape()[1]});
@@ -132,7 +132,7 @@ Value make_dynamic(Value node) {
   if (!x) return {};
   const std::optional<CodedWeights> weights = coded_weights(node.input(1));
   if (!weights || weights->codes.dtype() != DType::int8) {
-    return decline(pass, node, "its weights are not symmetric codes with scales for each output");
+    return decline(dynamic_pass, node, "its weights are not symmetric codes with scales for each output");
   }
   node.graph().continue_layer(node);
   const Value scales = ops::broadcast_to(weights->scales, {node.shape().back(), weights->scales.shape()[1]});

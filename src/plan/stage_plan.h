@@ -13,6 +13,9 @@
 
 namespace sprat {
 
+// Costs are estimated in doubles.
+inline double real(int64_t count) { return static_cast<double>(count); }
+
 // A tensor as a kernel sees it. Two stages can share a step only if they agree on images, rows and row size.
 struct Image {
   int64_t images = 1;

@@ -28,8 +28,6 @@ constexpr double free_weight_bytes = 2 << 20;
 
 using Stages = std::span<const StagePlan>;
 
-double real(int64_t count) { return static_cast<double>(count); }
-
 // Weights are prefetched during the arithmetic, so the slower of the two decides, nearly.
 double overlapped(double compute, double transfer) {
   return std::max(compute, transfer) + 0.2 * std::min(compute, transfer);

@@ -31,7 +31,7 @@ Workbench::Workbench(const Model& original, const MethodInfo& own, const Quantiz
       dtypes.push_back(input.dtype());
     }
   } else {
-    shapes = emit::example_shapes(model, method, options.input_shapes);
+    shapes = emit::example_shapes(method, options.input_shapes);
     for (const TensorInfo& input : method.inputs) dtypes.push_back(input.dtype);
   }
 

@@ -1,1 +1,1 @@
-target_sources(sprat PRIVATE executor.cpp parallel.cpp thread_pool.cpp)
+sprat_sources(sprat executor.cpp parallel.cpp thread_pool.cpp)

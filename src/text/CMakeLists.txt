@@ -8,11 +8,11 @@ if(NOT TEXT_LIBRARIES_FOUND)
   return()
 endif()
 
-add_library(sprat_text STATIC
-  added_tokens.cpp generator.cpp hugging_face.cpp hugging_face_steps.cpp language_model.cpp llama2c.cpp pattern.cpp
-  sampler.cpp sentencepiece.cpp tiktoken.cpp tokenizer.cpp unicode.cpp)
+add_library(sprat_text STATIC)
+sprat_sources(sprat_text added_tokens.cpp generator.cpp language_model.cpp llama2c.cpp pattern.cpp sampler.cpp
+              sentencepiece.cpp tiktoken.cpp tokenizer.cpp unicode.cpp)
+sprat_sources(sprat_text OPTIMIZE -O1 hugging_face.cpp hugging_face_steps.cpp)
 add_library(sprat::text ALIAS sprat_text)
 target_include_directories(sprat_text PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(sprat_text PUBLIC sprat
                       PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::TEXT_LIBRARIES)
-set_source_files_properties(hugging_face_steps.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

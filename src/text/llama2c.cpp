@@ -12,7 +12,7 @@ namespace {
 
 constexpr Token first_byte_token = 3;
 
-struct Entry {
+struct ScoredPiece {
   float score;
   std::string_view bytes;
 };
@@ -26,10 +26,10 @@ T take(std::string_view& file) {
 }
 
 // The format has no magic number, so a file is of this kind only if all of it parses.
-std::vector<Entry> entries_of(std::string_view file) {
+std::vector<ScoredPiece> entries_of(std::string_view file) {
   if (file.size() < 4) return {};
   const auto longest = take<uint32_t>(file);
-  std::vector<Entry> entries;
+  std::vector<ScoredPiece> entries;
   while (!file.empty()) {
     if (file.size() < 8 || entries.size() == most_tokens) return {};
     const auto score = take<float>(file);
@@ -43,7 +43,7 @@ std::vector<Entry> entries_of(std::string_view file) {
 
 class Llama2c final : public Tokenizer::Impl {
  public:
-  Llama2c(const std::vector<Entry>& entries, Token first, Token last) : Impl("llama2c") {
+  Llama2c(const std::vector<ScoredPiece>& entries, Token first, Token last) : Impl("llama2c") {
     for (Token token = 0; token < std::ssize(entries); ++token) {
       const auto& [score, bytes] = entries[token];
       const std::optional<char> byte = byte_of_piece(bytes);
@@ -97,11 +97,11 @@ std::unique_ptr<Tokenizer::Impl> load_llama2c(std::string_view file) {
     const auto count = take<uint32_t>(rest);
     const auto first = take<Token>(rest);
     const auto last = take<Token>(rest);
-    const std::vector<Entry> entries = entries_of(rest);
+    const std::vector<ScoredPiece> entries = entries_of(rest);
     if (!entries.empty() && entries.size() <= count && count <= most_tokens)
       return std::make_unique<Llama2c>(entries, first, last);
   }
-  const std::vector<Entry> entries = entries_of(file);
+  const std::vector<ScoredPiece> entries = entries_of(file);
   return entries.size() > first_byte_token ? std::make_unique<Llama2c>(entries, 1, 2) : nullptr;
 }
 

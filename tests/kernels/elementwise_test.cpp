@@ -5,8 +5,6 @@
 namespace sprat::test {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-
 Shape any_shape(Sample& s) {
   Shape shape;
   for (int64_t axes = s.number(0, 4); axes > 0; --axes) shape.push_back(s.number(1, 5));

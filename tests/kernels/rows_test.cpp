@@ -6,8 +6,6 @@
 namespace sprat::test {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-
 Shape any_rows(Sample& s) {
   Shape shape;
   for (int64_t axes = s.number(0, 3); axes > 0; --axes) shape.push_back(s.number(1, 7));

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <random>
 
 #include "ops/ops.h"
 
 namespace sprat::test {
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
 
 // Builds a graph from a seed. The same seed gives the same graph and the same data.
 class Sample {

@@ -405,7 +405,7 @@ Written write_layer_norm(Writer& writer, Value node) {
   return {passes::scalar_of(node.input(2)) == 0.0 ? y : f("Add", {y, shift}), identity_order(node.rank())};
 }
 
-constexpr Lowering lowerings[] = {
+constexpr Lowering arithmetic_table[] = {
     {&ops::unary_op, write_unary},
     {&ops::binary_op, write_binary},
     {&ops::where_op, write_where},
@@ -427,6 +427,6 @@ constexpr Lowering lowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> arithmetic_lowerings() { return lowerings; }
+std::span<const Lowering> arithmetic_lowerings() { return arithmetic_table; }
 
 }  // namespace sprat::emit

@@ -5,7 +5,6 @@
 #include "api/model_impl.h"
 #include "base/failure.h"
 #include "emit/onnx/open_dimensions.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat {
 namespace {
@@ -28,8 +27,8 @@ OnnxFile convert(const Model& model, const MethodInfo& method, const ConvertOpti
   if ((!given || options.keep_open) && is_standard_onnx(model, method))
     return {std::string(Model::Impl::of(model).request.file.text()), method.inputs, method.outputs};
 
-  const std::vector<Shape> example = emit::example_shapes(model, method, options.input_shapes);
-  const bool guessed = !given && example != default_shapes(model, method);
+  const std::vector<Shape> example = emit::example_shapes(method, options.input_shapes);
+  const bool guessed = !given && example != method.default_shapes;
   try {
     return emit::write_onnx(method, example, !given || options.keep_open,
                             [&](const std::vector<Shape>& shapes) {

@@ -321,7 +321,7 @@ Written write_resize(Writer& writer, Value node) {
   return writer.finish(node, y, channels_first());
 }
 
-constexpr Lowering lowerings[] = {
+constexpr Lowering layer_table[] = {
     {&ops::conv_op, write_conv},
     {&ops::linear_op, write_linear},
     {&ops::matmul_op, write_matmul},
@@ -335,6 +335,6 @@ constexpr Lowering lowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> layer_lowerings() { return lowerings; }
+std::span<const Lowering> layer_lowerings() { return layer_table; }
 
 }  // namespace sprat::emit

@@ -248,7 +248,7 @@ Written write_scatter_elements(Writer& writer, Value node) {
                  writer.message.add("Slice", {writer.stored(node.input(2)), starts, ends}));
 }
 
-constexpr Lowering lowerings[] = {
+constexpr Lowering layout_table[] = {
     {&constant_op, write_constant},    {&ops::iota_op, write_iota},
     {&ops::view_op, write_view},       {&ops::transpose_op, write_transpose},
     {&ops::slice_op, write_slice},     {&ops::strided_op, write_strided},
@@ -259,6 +259,6 @@ constexpr Lowering lowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> layout_lowerings() { return lowerings; }
+std::span<const Lowering> layout_lowerings() { return layout_table; }
 
 }  // namespace sprat::emit

@@ -8,7 +8,6 @@
 #include "emit/onnx/writer.h"
 #include "passes/optimize.h"
 #include "passes/passes.h"
-#include "sprat/open_inputs.h"
 
 namespace sprat::emit {
 namespace {
@@ -97,7 +96,7 @@ class Prober {
 
   int64_t bound_of(const Axis& axis) const {
     const TensorInfo& info = method_.inputs[axis.input];
-    return is_undeclared(info) ? -1 : info.shape[axis.axis];
+    return info.undeclared() ? -1 : info.shape[axis.axis];
   }
 
   static void set(std::vector<Shape>& shapes, const std::vector<Axis>& axes, int64_t size) {
@@ -191,15 +190,14 @@ OnnxFile write_onnx(const MethodInfo& method, const std::vector<Shape>& example,
   return keep_open ? prober.write() : prober.write_fixed();
 }
 
-std::vector<Shape> example_shapes(const Model& model, const MethodInfo& method,
-                                  const std::vector<Shape>& given) {
-  std::vector<Shape> shapes = given.empty() ? default_shapes(model, method) : given;
+std::vector<Shape> example_shapes(const MethodInfo& method, const std::vector<Shape>& given) {
+  std::vector<Shape> shapes = given.empty() ? method.default_shapes : given;
   if (shapes.size() != method.inputs.size())
     fail(Code::invalid_option, "there are {} shapes for {} inputs", shapes.size(), method.inputs.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
     const TensorInfo& input = method.inputs[i];
     Shape& shape = shapes[i];
-    if (std::ranges::count(shape, -1) != 0 && (!given.empty() || is_undeclared(input)))
+    if (std::ranges::count(shape, -1) != 0 && (!given.empty() || input.undeclared()))
       fail(Code::invalid_option, "the file gives no shape for input '{0}'. Add --shape {0}=...",
            printable(input.name));
     for (int axis = 0; axis < shape.rank(); ++axis) {

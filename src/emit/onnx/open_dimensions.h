@@ -19,8 +19,7 @@ OnnxFile write_onnx(const MethodInfo& method, const std::vector<Shape>& example,
                     const GraphSource& source);
 
 // `given`, checked; or if it is empty the model's default shapes, with likely sizes where those are open.
-std::vector<Shape> example_shapes(const Model& model, const MethodInfo& method,
-                                  const std::vector<Shape>& given);
+std::vector<Shape> example_shapes(const MethodInfo& method, const std::vector<Shape>& given);
 
 // Traces a method into a graph that holds only its inputs, and runs the first half of the passes. Fails for a
 // method that ONNX cannot hold.

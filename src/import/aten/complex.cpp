@@ -92,14 +92,14 @@ Item complex_to_real(Arguments& args) {
 
 Item as_reals(Arguments& args) { return args.tensor(0); }
 
-constexpr Operator operators[] = {
+constexpr Operator complex_table[] = {
     {"aten::_fft_c2r", "out", complex_to_real},
     {"aten::_fft_r2c", "out", real_to_complex},
     {"aten::view_as_real_copy", "out", as_reals},
 };
 
 bool is_native(const Operator& known) {
-  return std::ranges::count(operators, known.name, &Operator::name) != 0;
+  return std::ranges::count(complex_table, known.name, &Operator::name) != 0;
 }
 
 // These only move the elements of their one tensor, and so serve each part alone.
@@ -130,6 +130,6 @@ Item lower_on_complex(const Operator& known, Arguments& args) {
   return first.is_tensor() ? from_parts({first.tensor(), moved(imaginary).tensor()}) : first;
 }
 
-std::span<const Operator> complex_operators() { return operators; }
+std::span<const Operator> complex_operators() { return complex_table; }
 
 }  // namespace sprat::aten

@@ -26,7 +26,7 @@ Bounds activation(const Arguments& args, size_t min, size_t max, const Quant& re
 
 Q31 factor(const Arguments& args, size_t first) { return {args.integer(first), args.integer(first + 1)}; }
 
-Item add(Arguments& args) {
+Item q31_add(Arguments& args) {
   const Value a = ops::retag(args.tensor(0), with_zero_point(args, 1));
   const Value b = ops::retag(args.tensor(4), with_zero_point(args, 5));
   const Quant result = with_zero_point(args, 8);
@@ -35,7 +35,7 @@ Item add(Arguments& args) {
                                       factor(args, 2), factor(args, 6), factor(args, 9)}));
 }
 
-Item multiply(Arguments& args) {
+Item q31_multiply(Arguments& args) {
   const Value a = ops::retag(args.tensor(0), with_zero_point(args, 1));
   const Value b = ops::retag(args.tensor(2), with_zero_point(args, 3));
   return plain(ops::quantized_binary(
@@ -83,7 +83,7 @@ Value factor_table(Value multipliers, Value shifts, int64_t outputs) {
 }
 
 // A kernel sum is the bias with the input's offset already in it.
-Item linear(Arguments& args) {
+Item q31_linear(Arguments& args) {
   const bool has_kernel_sum = args.has(3);
   const Value x = ops::retag(args.tensor(0), has_kernel_sum ? Quant{1, 0} : with_offset(args, 4));
   Value weights = args.tensor(1);
@@ -116,7 +116,7 @@ enum class Convolution { dense, depthwise, transposed };
 // (input, weight, bias, stride, padding, [output_padding], dilation, [depth_multiplier], input_offset,
 // output_offset, multipliers, shifts, min, max)
 template <Convolution Kind>
-Value convolution(Value image, const Arguments& args) {
+Value q31_convolution(Value image, const Arguments& args) {
   constexpr size_t offsets = Kind == Convolution::dense ? 6 : 7;
   const Value x = ops::retag(image, with_offset(args, offsets));
   const Value weights =
@@ -170,7 +170,7 @@ Item batch_matmul(Arguments& args) {
 }
 
 // In float, as ExecuTorch's own reference is. The factor is the input's scale with 26 fraction bits.
-Item softmax(Arguments& args) {
+Item q31_softmax(Arguments& args) {
   const Q31 ratio = factor(args, 4);
   const double scale = std::ldexp(static_cast<double>(ratio.multiplier),
                                   std::clamp(small_integer(ratio.shift), -64, 64) - 31 - 26);
@@ -180,7 +180,7 @@ Item softmax(Arguments& args) {
   return plain(ops::quantize(shares, DType::int8, {1.0F / 256, small_integer(args.integer(3))}));
 }
 
-Item transpose(Arguments& args) {
+Item permute_codes(Arguments& args) {
   const Value x = args.tensor(0);
   return ops::transpose(x, args.shape(1));
 }
@@ -200,34 +200,34 @@ Item pad(Arguments& args) {
   return ops::pad(x, before, after, args.real(3));
 }
 
-constexpr Operator operators[] = {
+constexpr Operator cortex_m_table[] = {
     {"cortex_m::dequantize_per_tensor", "out", dequantize_per_tensor},
     {"cortex_m::maximum", "out", extreme<Binary::maximum>},
     {"cortex_m::minimum", "out", extreme<Binary::minimum>},
     {"cortex_m::pad", "out", pad},
     {"cortex_m::quantize_per_tensor", "out", quantize_per_tensor},
     {"cortex_m::quantized_activation", "out", look_up},
-    {"cortex_m::quantized_add", "out", add},
+    {"cortex_m::quantized_add", "out", q31_add},
     {"cortex_m::quantized_avg_pool2d", "out", nchw<average_pool>},
     {"cortex_m::quantized_avg_pool2d_nhwc", "out", nhwc<average_pool>},
     {"cortex_m::quantized_batch_matmul", "out", batch_matmul},
-    {"cortex_m::quantized_conv2d", "out", nchw<convolution<Convolution::dense>>},
-    {"cortex_m::quantized_conv2d_nhwc", "out", nhwc<convolution<Convolution::dense>>},
-    {"cortex_m::quantized_depthwise_conv2d", "out", nchw<convolution<Convolution::depthwise>>},
-    {"cortex_m::quantized_depthwise_conv2d_nhwc", "out", nhwc<convolution<Convolution::depthwise>>},
+    {"cortex_m::quantized_conv2d", "out", nchw<q31_convolution<Convolution::dense>>},
+    {"cortex_m::quantized_conv2d_nhwc", "out", nhwc<q31_convolution<Convolution::dense>>},
+    {"cortex_m::quantized_depthwise_conv2d", "out", nchw<q31_convolution<Convolution::depthwise>>},
+    {"cortex_m::quantized_depthwise_conv2d_nhwc", "out", nhwc<q31_convolution<Convolution::depthwise>>},
     {"cortex_m::quantized_div", "out", divide},
-    {"cortex_m::quantized_linear", "out", linear},
+    {"cortex_m::quantized_linear", "out", q31_linear},
     {"cortex_m::quantized_max_pool2d", "out", nchw<max_pool>},
     {"cortex_m::quantized_max_pool2d_nhwc", "out", nhwc<max_pool>},
-    {"cortex_m::quantized_mul", "out", multiply},
-    {"cortex_m::quantized_transpose_conv2d", "out", nchw<convolution<Convolution::transposed>>},
-    {"cortex_m::quantized_transpose_conv2d_nhwc", "out", nhwc<convolution<Convolution::transposed>>},
-    {"cortex_m::softmax", "out", softmax},
-    {"cortex_m::transpose", "out", transpose},
+    {"cortex_m::quantized_mul", "out", q31_multiply},
+    {"cortex_m::quantized_transpose_conv2d", "out", nchw<q31_convolution<Convolution::transposed>>},
+    {"cortex_m::quantized_transpose_conv2d_nhwc", "out", nhwc<q31_convolution<Convolution::transposed>>},
+    {"cortex_m::softmax", "out", q31_softmax},
+    {"cortex_m::transpose", "out", permute_codes},
 };
 
 }  // namespace
 
-std::span<const Operator> cortex_m_operators() { return operators; }
+std::span<const Operator> cortex_m_operators() { return cortex_m_table; }
 
 }  // namespace sprat::aten

@@ -57,7 +57,7 @@ Item random(Arguments& args) {
   return fresh_random(args.graph, Kind, args.result_dtype.value_or(DType::float32), args.shape(0));
 }
 
-constexpr Operator operators[] = {
+constexpr Operator creation_table[] = {
     {"aten::_conj_physical", "out", same},
     {"aten::_to_copy", "out", convert},
     {"aten::alias_copy", "out", same},
@@ -98,6 +98,6 @@ Value fresh_random(Graph& graph, Distribution distribution, DType dtype, const S
   return ops::random(counter->before, dtype, shape, {distribution, static_cast<int64_t>(graph.node_count())});
 }
 
-std::span<const Operator> creation_operators() { return operators; }
+std::span<const Operator> creation_operators() { return creation_table; }
 
 }  // namespace sprat::aten

@@ -175,7 +175,7 @@ Item dropout(Arguments& args) {
 
 constexpr std::string_view both = "Tensor_out Scalar_out";
 
-constexpr Operator operators[] = {
+constexpr Operator elementwise_table[] = {
     {"aten::abs", "out", keep_type<Unary::abs>},
     {"aten::acos", "out", of_reals<Unary::acos>},
     {"aten::acosh", "out", of_reals<Unary::acosh>},
@@ -251,6 +251,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return operators; }
+std::span<const Operator> elementwise_operators() { return elementwise_table; }
 
 }  // namespace sprat::aten

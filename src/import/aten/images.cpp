@@ -274,7 +274,7 @@ Item pixel_shuffle(Arguments& args) {
   return ops::reshape(moved, spliced(x.shape(), first, x.rank(), image));
 }
 
-constexpr Operator operators[] = {
+constexpr Operator image_table[] = {
     {"aten::_adaptive_avg_pool2d", "out", adaptive_average_pool},
     {"aten::_upsample_bicubic2d_aa", "out", upsample_antialiased<cubic>},
     {"aten::_upsample_bilinear2d_aa", "out", upsample_antialiased<triangle>},
@@ -316,6 +316,6 @@ PoolAttrs max_pool_windows(const Arguments& args) {
   return attrs;
 }
 
-std::span<const Operator> image_operators() { return operators; }
+std::span<const Operator> image_operators() { return image_table; }
 
 }  // namespace sprat::aten

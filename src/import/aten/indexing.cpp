@@ -280,7 +280,7 @@ Item repeat_interleave(Arguments& args) {
   return ops::cast(count_below(places, ops::cumsum(repeats, 0), true), args[0].dtype());
 }
 
-constexpr Operator operators[] = {
+constexpr Operator indexing_table[] = {
     {"aten::gather", "out", gather},
     {"aten::index", "Tensor_out", index},
     {"aten::index_put", "out", index_put},
@@ -301,6 +301,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return operators; }
+std::span<const Operator> indexing_operators() { return indexing_table; }
 
 }  // namespace sprat::aten

@@ -89,7 +89,7 @@ Item custom_quantized_sdpa(Arguments& args) {
   return ops::transpose(attend(args, 4, reals[0], reals[1], reals[2], args[3]), order);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator language_table[] = {
     {"llama::custom_quantized_sdpa", "out", custom_quantized_sdpa},
     {"llama::custom_sdpa", "out", custom_sdpa},
     {"llama::sdpa_with_kv_cache", "out", sdpa_with_kv_cache},
@@ -99,7 +99,7 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> language_operators() { return operators; }
+std::span<const Operator> language_operators() { return language_table; }
 
 std::vector<size_t> written_caches(const Operator& known) {
   if (known.lower == sdpa_with_kv_cache) return {3, 4};

@@ -5,8 +5,6 @@
 
 namespace sprat::aten {
 
-std::span<const Operator> language_operators();
-
 // The positions of the caches that an operator writes besides its result. If there are any, its lowering
 // gives a list: the result, then their new contents.
 std::vector<size_t> written_caches(const Operator& known);

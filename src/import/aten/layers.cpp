@@ -117,7 +117,7 @@ Item embedding(Arguments& args) {
   return ops::gather(table, args.tensor(1), {});
 }
 
-constexpr Operator operators[] = {
+constexpr Operator layer_table[] = {
     {"aten::addmm", "out", addmm},
     {"aten::bmm", "out", bmm},
     {"aten::convolution", "out", convolution},
@@ -139,6 +139,6 @@ Value convolve(Value x, Value weights, Value bias, Geometry geometry) {
   return ops::reshape(y, spliced(y.shape(), 2, 3, {}));
 }
 
-std::span<const Operator> layer_operators() { return operators; }
+std::span<const Operator> layer_operators() { return layer_table; }
 
 }  // namespace sprat::aten

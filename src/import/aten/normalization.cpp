@@ -97,7 +97,7 @@ Item batch_norm_without_statistics(Arguments& args) {
   return Item::List{ops::narrow(y, x.dtype()), mean, inverse};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator normalization_table[] = {
     {"aten::_log_softmax", "out", softmax<true>},
     {"aten::_native_batch_norm_legit", "out", batch_norm},
     {"aten::_native_batch_norm_legit", "no_stats_out", batch_norm_without_statistics},
@@ -109,6 +109,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> normalization_operators() { return operators; }
+std::span<const Operator> normalization_operators() { return normalization_table; }
 
 }  // namespace sprat::aten

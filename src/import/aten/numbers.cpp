@@ -21,7 +21,7 @@ Item number_argument(const Arguments& args, size_t index) {
 }
 
 template <Binary Kind>
-Item arithmetic(Arguments& args) {
+Item on_numbers(Arguments& args) {
   const Item a = number_argument(args, 0);
   const Item b = number_argument(args, 1);
   const DType dtype = Kind == Binary::divide ? DType::float64 : common_kind(a, b);
@@ -36,14 +36,14 @@ Item shift(Arguments& args) {
   Item b = number_argument(args, 1);
   if (Kind == Binary::add && a.symbol() == nullptr) std::swap(a, b);
   if (a.symbol() == nullptr || a.dtype() != DType::int64 || b.dtype() != DType::int64)
-    return arithmetic<Kind>(args);
+    return on_numbers<Kind>(args);
   const Symbol position = *a.symbol();
   const auto moved = [&](int64_t distance) {
     return checked_add(position.offset, checked_mul(distance, Kind == Binary::add ? 1 : -1));
   };
   if (b.symbol() == nullptr) return Symbol{position.value, moved(b.integer())};
   if (Kind == Binary::subtract && b.symbol()->value == position.value) return moved(b.symbol()->offset);
-  return arithmetic<Kind>(args);
+  return on_numbers<Kind>(args);
 }
 
 template <DType Result>
@@ -87,35 +87,35 @@ Item element_count(Arguments& args) { return args.tensor(0).type().elements(); }
 
 constexpr Returns directly = Returns::directly;
 
-constexpr Operator operators[] = {
+constexpr Operator number_table[] = {
     {"aten::_local_scalar_dense", "", item, directly},
     {"aten::sym_numel", "", element_count, directly},
     {"aten::sym_size", "int", size, directly},
     {"executorch_prim::add", "Scalar", shift<Binary::add>, directly},
     {"executorch_prim::ceil", "Scalar", function<Unary::ceil>, directly},
-    {"executorch_prim::eq", "Scalar", arithmetic<Binary::equal>, directly},
-    {"executorch_prim::floordiv", "Scalar int", arithmetic<Binary::floor_divide>, directly},
-    {"executorch_prim::ge", "Scalar", arithmetic<Binary::greater_equal>, directly},
-    {"executorch_prim::gt", "Scalar", arithmetic<Binary::greater>, directly},
-    {"executorch_prim::le", "Scalar", arithmetic<Binary::less_equal>, directly},
-    {"executorch_prim::lt", "Scalar", arithmetic<Binary::less>, directly},
-    {"executorch_prim::mod", "Scalar int", arithmetic<Binary::remainder>, directly},
-    {"executorch_prim::mul", "Scalar", arithmetic<Binary::multiply>, directly},
+    {"executorch_prim::eq", "Scalar", on_numbers<Binary::equal>, directly},
+    {"executorch_prim::floordiv", "Scalar int", on_numbers<Binary::floor_divide>, directly},
+    {"executorch_prim::ge", "Scalar", on_numbers<Binary::greater_equal>, directly},
+    {"executorch_prim::gt", "Scalar", on_numbers<Binary::greater>, directly},
+    {"executorch_prim::le", "Scalar", on_numbers<Binary::less_equal>, directly},
+    {"executorch_prim::lt", "Scalar", on_numbers<Binary::less>, directly},
+    {"executorch_prim::mod", "Scalar int", on_numbers<Binary::remainder>, directly},
+    {"executorch_prim::mul", "Scalar", on_numbers<Binary::multiply>, directly},
     {"executorch_prim::neg", "Scalar", function<Unary::neg>, directly},
     {"executorch_prim::round", "Scalar", function<Unary::round>, directly},
     {"executorch_prim::sub", "Scalar", shift<Binary::subtract>, directly},
     {"executorch_prim::sym_float", "Scalar", convert<DType::float64>, directly},
     {"executorch_prim::sym_int", "Scalar", convert<DType::int64>, directly},
     {"executorch_prim::sym_ite", "Scalar", choose, directly},
-    {"executorch_prim::sym_max", "Scalar", arithmetic<Binary::maximum>, directly},
-    {"executorch_prim::sym_min", "Scalar", arithmetic<Binary::minimum>, directly},
+    {"executorch_prim::sym_max", "Scalar", on_numbers<Binary::maximum>, directly},
+    {"executorch_prim::sym_min", "Scalar", on_numbers<Binary::minimum>, directly},
     {"executorch_prim::sym_not", "Scalar", function<Unary::logical_not>, directly},
-    {"executorch_prim::truediv", "Scalar", arithmetic<Binary::divide>, directly},
+    {"executorch_prim::truediv", "Scalar", on_numbers<Binary::divide>, directly},
     {"executorch_prim::trunc", "Scalar", convert<DType::int64>, directly},
 };
 
 }  // namespace
 
-std::span<const Operator> number_operators() { return operators; }
+std::span<const Operator> number_operators() { return number_table; }
 
 }  // namespace sprat::aten

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "import/aten/language.h"
-
 namespace sprat::aten {
 namespace {
 

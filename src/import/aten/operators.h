@@ -52,5 +52,6 @@ std::span<const Operator> complex_operators();
 std::span<const Operator> number_operators();
 std::span<const Operator> quantized_operators();
 std::span<const Operator> cortex_m_operators();
+std::span<const Operator> language_operators();
 
 }  // namespace sprat::aten

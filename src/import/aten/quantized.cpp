@@ -47,7 +47,7 @@ Value codes_of(Value x, DType dtype, const Arguments& args, size_t first) {
   return ops::retag(ops::quantize(x, dtype, quant, range_at(args, first + 2)), {});
 }
 
-Item add(Arguments& args) {
+Item add_codes(Arguments& args) {
   const Value a = real_values(args, 0);
   return codes_of(a + real_values(args, 5), args[0].dtype(), args, 10);
 }
@@ -152,8 +152,8 @@ Item mixed_mm(Arguments& args) {
   return ops::cast(ops::linear(as_float32(x), {ops::transpose(weight_values(args), {1, 0})}), x.dtype());
 }
 
-constexpr Operator operators[] = {
-    {"quantized_decomposed::add", "out", add},
+constexpr Operator quantized_table[] = {
+    {"quantized_decomposed::add", "out", add_codes},
     {"quantized_decomposed::choose_qparams", "Tensor_out", choose_for_tensor},
     {"quantized_decomposed::choose_qparams_per_token_asymmetric", "out", choose_for_tokens},
     {"quantized_decomposed::dequantize_per_channel", "out", dequantize_per_channel},
@@ -188,6 +188,6 @@ Item dequantize_per_tensor(Arguments& args) {
   return ops::cast(ops::dequantize_axis(codes, scale, parameter_for(codes, args[2], DType::int32)), result);
 }
 
-std::span<const Operator> quantized_operators() { return operators; }
+std::span<const Operator> quantized_operators() { return quantized_table; }
 
 }  // namespace sprat::aten

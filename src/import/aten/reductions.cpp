@@ -162,7 +162,7 @@ Item bucketize(Arguments& args) {
   return ops::cast(buckets, args.flag(2) ? DType::int32 : DType::int64);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator reduction_table[] = {
     {"aten::_cdist_forward", "out", cdist},
     {"aten::_pdist_forward", "out", pdist},
     {"aten::amax", "out", extreme<Reduce::max>},
@@ -203,6 +203,6 @@ Value count_below(Value x, Value boundaries, bool right) {
   return count;
 }
 
-std::span<const Operator> reduction_operators() { return operators; }
+std::span<const Operator> reduction_operators() { return reduction_table; }
 
 }  // namespace sprat::aten

@@ -258,7 +258,7 @@ Item edge_pad(Arguments& args) {
   return ops::pad(x, before, after);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator shape_table[] = {
     {"aten::as_strided_copy", "out", as_strided},
     {"aten::cat", "out", cat},
     {"aten::constant_pad_nd", "out", constant_pad},
@@ -290,6 +290,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> shape_operators() { return operators; }
+std::span<const Operator> shape_operators() { return shape_table; }
 
 }  // namespace sprat::aten

@@ -105,7 +105,7 @@ Results rotary_embedding(const NodeView& node) {
   return join_heads(ops::concat({turned, ops::slice_axis(x, 3, width, x.shape()[3] - width)}, 3), node[0]);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator attention_table[] = {
     {"Attention", wide<attention>, 7,
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale "
      "softcap "
@@ -115,6 +115,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> attention_operators() { return operators; }
+std::span<const Operator> attention_operators() { return attention_table; }
 
 }  // namespace sprat::onnx

@@ -64,7 +64,7 @@ Results add(const NodeView& node) {
                    ops::binary(Binary::add, reals(node, 0), reals(node, 1), {.min = Relu ? 0 : -infinity}));
 }
 
-Results relu(const NodeView& node) { return ops::clamp_codes(node.codes(0), {.min = 0}); }
+Results int8_relu(const NodeView& node) { return ops::clamp_codes(node.codes(0), {.min = 0}); }
 Results sigmoid(const NodeView& node) { return as_result(node, ops::unary(Unary::sigmoid, reals(node, 0))); }
 
 // The file does not say whether an average counts the padding. PyTorch's default does.
@@ -74,8 +74,8 @@ PoolAttrs pool_attrs(const NodeView& node) {
   return attrs;
 }
 
-Results max_pool(const NodeView& node) { return ops::max_pool(node.codes(0), pool_attrs(node)); }
-Results average_pool(const NodeView& node) {
+Results int8_max_pool(const NodeView& node) { return ops::max_pool(node.codes(0), pool_attrs(node)); }
+Results int8_average_pool(const NodeView& node) {
   return as_result(node, ops::avg_pool(reals(node, 0), pool_attrs(node)));
 }
 
@@ -85,19 +85,19 @@ Results resize_nearest(const NodeView& node) {
   return ops::resize(node.codes(0), size[0], size[1], {});
 }
 
-Results transpose(const NodeView& node) {
+Results int8_transpose(const NodeView& node) {
   return ops::transpose(node.codes(0), axes_from(node.integers("axes"), node[0].rank()));
 }
 
-Results reshape(const NodeView& node) { return lower_as("Reshape", node); }
+Results int8_reshape(const NodeView& node) { return lower_as("Reshape", node); }
 
-Results slice(const NodeView& node) {
+Results int8_slice(const NodeView& node) {
   return call_aten(node.graph, "aten::slice_copy.Tensor_out",
                    {node.codes(0), node.integer("dim"), node.integer("start_idx"), node.integer("end_idx")})
       .tensor();
 }
 
-Results concat(const NodeView& node) {
+Results int8_concat(const NodeView& node) {
   std::vector<Value> parts;
   for (size_t i = 0; i < node.inputs.size(); ++i) parts.push_back(as_result(node, reals(node, i)));
   return lower_as("Concat", node.with(parts));
@@ -107,29 +107,29 @@ constexpr Name coded = "Y_scale Y_zero_point";
 constexpr Name given = "Y_scale Y_zero_point shape values";
 constexpr Name windowed = "Y_scale Y_zero_point dilations group kernel kernels order pads strides";
 
-constexpr Operator operators[] = {
+constexpr Operator caffe2_table[] = {
     {"Int8Add", add<false>, 2, coded},
     {"Int8AddRelu", add<true>, 2, coded},
-    {"Int8AveragePool", average_pool, 1, windowed},
-    {"Int8Concat", concat, any_number, "Y_scale Y_zero_point axis"},
+    {"Int8AveragePool", int8_average_pool, 1, windowed},
+    {"Int8Concat", int8_concat, any_number, "Y_scale Y_zero_point axis"},
     {"Int8Conv", conv<false>, 3, windowed},
     {"Int8ConvRelu", conv<true>, 3, windowed},
     {"Int8Dequantize", dequantize},
     {"Int8FC", linear, 3, coded},
     {"Int8GivenIntTensorFill", given_bias, 0, given},
     {"Int8GivenTensorFill", given_weights, 0, given},
-    {"Int8MaxPool", max_pool, 1, windowed},
+    {"Int8MaxPool", int8_max_pool, 1, windowed},
     {"Int8Quantize", quantize, 1, coded},
-    {"Int8Relu", relu, 1, coded},
-    {"Int8Reshape", reshape, 2, coded},
+    {"Int8Relu", int8_relu, 1, coded},
+    {"Int8Reshape", int8_reshape, 2, coded},
     {"Int8ResizeNearest", resize_nearest, 1, "Y_scale Y_zero_point output_size"},
     {"Int8Sigmoid", sigmoid, 1, coded},
-    {"Int8Slice", slice, 1, "Y_scale Y_zero_point dim end_idx start_idx"},
-    {"Int8Transpose", transpose, 1, "Y_scale Y_zero_point axes"},
+    {"Int8Slice", int8_slice, 1, "Y_scale Y_zero_point dim end_idx start_idx"},
+    {"Int8Transpose", int8_transpose, 1, "Y_scale Y_zero_point axes"},
 };
 
 }  // namespace
 
-std::span<const Operator> caffe2_operators() { return operators; }
+std::span<const Operator> caffe2_operators() { return caffe2_table; }
 
 }  // namespace sprat::onnx

@@ -148,7 +148,7 @@ Results concat_from_sequence(const NodeView& node) {
   return node.flag("new_axis") ? stacked(parts.tensors(), node.integer("axis")) : lower_as("Concat", parts);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator control_table[] = {
     {"ConcatFromSequence", concat_from_sequence, 1, "axis new_axis"},
     {"If", branch, 1, "else_branch then_branch"},
     {"Loop", loop, any_number, "body"},
@@ -165,6 +165,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> control_operators() { return operators; }
+std::span<const Operator> control_operators() { return control_table; }
 
 }  // namespace sprat::onnx

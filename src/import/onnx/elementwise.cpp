@@ -182,7 +182,7 @@ Results random(const NodeView& node) {
   return draws * (node.real("high", 1) - node.real("low", 0)) + node.real("low", 0);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator elementwise_table[] = {
     {"Abs", unary<Unary::abs>},
     {"Acos", unary<Unary::acos>},
     {"Acosh", unary<Unary::acosh>},
@@ -266,6 +266,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return operators; }
+std::span<const Operator> elementwise_operators() { return elementwise_table; }
 
 }  // namespace sprat::onnx

@@ -115,7 +115,7 @@ Results affine_grid(const NodeView& node) {
   return ops::reshape(ops::matmul(points, theta, true), joined(joined({size[0]}, extent), {extent.rank()}));
 }
 
-constexpr Operator operators[] = {
+constexpr Operator image_table[] = {
     {"AffineGrid", wide<affine_grid>, 2, "align_corners"},
     {"AveragePool", average_pool, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
@@ -130,6 +130,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> image_operators() { return operators; }
+std::span<const Operator> image_operators() { return image_table; }
 
 }  // namespace sprat::onnx

@@ -113,7 +113,7 @@ Results non_max_suppression(const NodeView& node) {
   return ops::concat({ops::slice_axis(places, 1, 0, 2), with_new_axis(numbers, 1)}, 1);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator indexing_table[] = {
     {"Compress", compress, 2, "axis"},
     {"Gather", gather, 2, "axis"},
     {"GatherElements", gather_elements, 2, "axis"},
@@ -130,6 +130,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return operators; }
+std::span<const Operator> indexing_operators() { return indexing_table; }
 
 }  // namespace sprat::onnx

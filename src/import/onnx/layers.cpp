@@ -191,7 +191,7 @@ Results einsum(const NodeView& node) {
   return summed_to(total, result).ordered(result);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator layer_table[] = {
     {"CausalConvWithState", wide<causal_conv>, 4, "activation dilation"},
     {"Conv", conv, 3, "auto_pad dilations group kernel_shape pads strides"},
     {"ConvTranspose", conv_transpose, 3,
@@ -233,6 +233,6 @@ Value matrix_product(Value a, Value b) {
   return b.rank() == 1 ? without_axis(y, y.rank() - 1) : y;
 }
 
-std::span<const Operator> layer_operators() { return operators; }
+std::span<const Operator> layer_operators() { return layer_table; }
 
 }  // namespace sprat::onnx

@@ -4,8 +4,8 @@
 namespace sprat::onnx {
 namespace {
 
-Results quantize_linear(const NodeView& node) { return lower_as("QuantizeLinear", node); }
-Results dequantize_linear(const NodeView& node) { return lower_as("DequantizeLinear", node); }
+Results contrib_quantize_linear(const NodeView& node) { return lower_as("QuantizeLinear", node); }
+Results contrib_dequantize_linear(const NodeView& node) { return lower_as("DequantizeLinear", node); }
 
 // The operand in input `first`, which its scale and zero point follow.
 Value reals_at(const NodeView& node, size_t first) { return dequantize_by(node[first], node, first + 1); }
@@ -32,7 +32,7 @@ Results qlinear_average_pool(const NodeView& node) { return on_codes("AveragePoo
 Results qlinear_global_average_pool(const NodeView& node) { return on_codes("GlobalAveragePool", node); }
 Results qlinear_reduce_mean(const NodeView& node) { return on_codes("ReduceMean", node); }
 
-Results qlinear_conv(const NodeView& node) {
+Results contrib_qlinear_conv(const NodeView& node) {
   if (!node.flag("channels_last")) return lower_as("QLinearConv", node);
   const int last = node[0].rank() - 1;
   NodeView turned = node;
@@ -117,9 +117,9 @@ Results skip_layer_norm(const NodeView& node) {
   return {y, mean, ops::unary(Unary::rsqrt, variance + epsilon), sum};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator microsoft_table[] = {
     {"BiasGelu", gelu<Unary::gelu>, 2},
-    {"DequantizeLinear", dequantize_linear, 3, "axis"},
+    {"DequantizeLinear", contrib_dequantize_linear, 3, "axis"},
     {"DynamicQuantizeLSTM", dynamic_lstm, 12,
      "activation_alpha activation_beta activations clip direction hidden_size input_forget"},
     {"DynamicQuantizeMatMul", dynamic_quantize_matmul, 5},
@@ -132,7 +132,8 @@ constexpr Operator operators[] = {
     {"QLinearAveragePool", qlinear_average_pool, 5,
      "auto_pad ceil_mode channels_last count_include_pad dilations kernel_shape pads strides"},
     {"QLinearConcat", qlinear_concat, any_number, "axis"},
-    {"QLinearConv", qlinear_conv, 9, "auto_pad channels_last dilations group kernel_shape pads strides"},
+    {"QLinearConv", contrib_qlinear_conv, 9,
+     "auto_pad channels_last dilations group kernel_shape pads strides"},
     {"QLinearGlobalAveragePool", qlinear_global_average_pool, 5, "channels_last"},
     {"QLinearLeakyRelu", qlinear_leaky_relu, 5, "alpha"},
     {"QLinearMul", qlinear_binary<Binary::multiply>, 8},
@@ -140,7 +141,7 @@ constexpr Operator operators[] = {
     {"QLinearSigmoid", qlinear_sigmoid, 5},
     {"QLinearSoftmax", qlinear_softmax, 5, "axis opset"},
     {"QLinearWhere", qlinear_where, 9},
-    {"QuantizeLinear", quantize_linear, 3, "axis"},
+    {"QuantizeLinear", contrib_quantize_linear, 3, "axis"},
     {"QuickGelu", wide<quick_gelu>, 1, "alpha"},
     {"SkipLayerNormalization", wide<skip_layer_norm<false>>, 5, "epsilon"},
     {"SkipSimplifiedLayerNormalization", wide<skip_layer_norm<true>>, 4, "epsilon"},
@@ -148,6 +149,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> microsoft_operators() { return operators; }
+std::span<const Operator> microsoft_operators() { return microsoft_table; }
 
 }  // namespace sprat::onnx

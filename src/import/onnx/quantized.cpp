@@ -175,7 +175,7 @@ Results integer_product(const NodeView& node) {
 
 constexpr Name convolving = "auto_pad dilations group kernel_shape pads strides";
 
-constexpr Operator operators[] = {
+constexpr Operator quantized_table[] = {
     {"ConvInteger", integer_product<true>, 4, convolving},
     {"DequantizeLinear", dequantize_linear, 3, "axis block_size output_dtype"},
     {"DynamicQuantizeLinear", dynamic_quantize_linear},
@@ -205,6 +205,6 @@ Value round_dynamically(Value x) {
   return decode(encode(x, coding, DType::uint8), coding);
 }
 
-std::span<const Operator> quantized_operators() { return operators; }
+std::span<const Operator> quantized_operators() { return quantized_table; }
 
 }  // namespace sprat::onnx

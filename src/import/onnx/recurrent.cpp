@@ -175,7 +175,7 @@ Results rnn(const NodeView& node) { return unroll(node, {plain_step, 1, 1, {"Tan
 Results gru(const NodeView& node) { return unroll(node, {gru_step, 3, 1, {"Sigmoid", "Tanh"}}); }
 Results lstm(const NodeView& node) { return unroll(node, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}}); }
 
-constexpr Operator operators[] = {
+constexpr Operator recurrent_table[] = {
     {"GRU", wide<gru>, 6,
      "activation_alpha activation_beta activations clip direction hidden_size layout linear_before_reset"},
     {"LSTM", wide<lstm>, 8,
@@ -203,6 +203,6 @@ Results dynamic_lstm(const NodeView& node) {
   return unroll(real, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, true});
 }
 
-std::span<const Operator> recurrent_operators() { return operators; }
+std::span<const Operator> recurrent_operators() { return recurrent_table; }
 
 }  // namespace sprat::onnx

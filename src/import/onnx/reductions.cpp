@@ -217,7 +217,7 @@ Results local_response_norm(const NodeView& node) {
 
 constexpr Name reducing = "axes keepdims noop_with_empty_axes";
 
-constexpr Operator operators[] = {
+constexpr Operator reduction_table[] = {
     {"ArgMax", position<Reduce::argmax>, 1, "axis keepdims select_last_index"},
     {"ArgMin", position<Reduce::argmin>, 1, "axis keepdims select_last_index"},
     {"BatchNormalization", batch_norm, 5, "epsilon momentum spatial training_mode"},
@@ -251,6 +251,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return operators; }
+std::span<const Operator> reduction_operators() { return reduction_table; }
 
 }  // namespace sprat::onnx

@@ -249,7 +249,7 @@ Results upsample(const NodeView& node) {
   return resize(old);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator resize_table[] = {
     {"Resize", resize, 4,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
      "keep_aspect_ratio_policy mode nearest_mode"},
@@ -258,6 +258,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> resize_operators() { return operators; }
+std::span<const Operator> resize_operators() { return resize_table; }
 
 }  // namespace sprat::onnx

@@ -276,7 +276,7 @@ Results shuffle_blocks(const NodeView& node) {
   return ops::reshape(moved, crd.shape());
 }
 
-constexpr Operator operators[] = {
+constexpr Operator shape_table[] = {
     {"CenterCropPad", center_crop_pad, 2, "axes"},
     {"Concat", concat, any_number, "axis"},
     {"Constant", constant, 0, "value value_float value_floats value_int value_ints"},
@@ -303,6 +303,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> shape_operators() { return operators; }
+std::span<const Operator> shape_operators() { return shape_table; }
 
 }  // namespace sprat::onnx

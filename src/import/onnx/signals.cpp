@@ -86,7 +86,7 @@ Results hamming(const NodeView& node) {
   return cosine_window(node, node.real("alpha", alpha), node.real("beta", 1 - alpha), 0);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator signal_table[] = {
     {"BlackmanWindow", blackman, 1, "output_datatype periodic"},
     {"DFT", wide<dft>, 3, "axis inverse onesided"},
     {"HammingWindow", hamming, 1, "alpha beta output_datatype periodic"},
@@ -96,6 +96,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> signal_operators() { return operators; }
+std::span<const Operator> signal_operators() { return signal_table; }
 
 }  // namespace sprat::onnx

@@ -1,6 +1,5 @@
-target_sources(sprat PRIVATE
-  backends.cpp describe.cpp ethos_u.cpp interpreter.cpp io_quantization.cpp memory.cpp number_kinds.cpp program.cpp
-  xnnpack.cpp xnnpack_nodes.cpp xnnpack_values.cpp)
+sprat_sources(sprat OPTIMIZE -Os backends.cpp describe.cpp ethos_u.cpp interpreter.cpp io_quantization.cpp memory.cpp
+              number_kinds.cpp program.cpp xnnpack.cpp xnnpack_nodes.cpp xnnpack_values.cpp)
 
 set(headers)
 foreach(schema program xnnpack)

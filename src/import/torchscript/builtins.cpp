@@ -327,7 +327,7 @@ Answer pairs(Heap& heap, Args args) {
   return heap.collection(Kind::list, std::move(list));
 }
 
-constexpr auto anything = Builtin::Takes::anything;
+constexpr auto any_values = Builtin::Takes::anything;
 constexpr auto changes = Builtin::Takes::changes;
 
 constexpr Builtin builtins[] = {
@@ -363,8 +363,8 @@ constexpr Builtin builtins[] = {
 
     {"bool aten::Bool aten::is_nonzero", truth},
     {"aten::__not__", negation},
-    {"aten::__is__", identical<true>, 2, anything},
-    {"aten::__isnot__", identical<false>, 2, anything},
+    {"aten::__is__", identical<true>, 2, any_values},
+    {"aten::__isnot__", identical<false>, 2, any_values},
     {"aten::eq", equal<true>, 2},
     {"aten::ne", equal<false>, 2},
     {"aten::any", search<true>},
@@ -379,7 +379,7 @@ constexpr Builtin builtins[] = {
     {"aten::q_scale", quant_of<true>},
     {"aten::q_zero_point", quant_of<false>},
     {"prim::NumToTensor", number_to_tensor},
-    {"prim::data prim::unchecked_unwrap_optional aten::_unwrap_optional", first, 1, anything},
+    {"prim::data prim::unchecked_unwrap_optional aten::_unwrap_optional", first, 1, any_values},
     // Inference on a CPU, with dense tensors.
     {"aten::device prim::device prim::type", cpu, 0},
     {"prim::is_cpu", always<true>, 0},
@@ -389,19 +389,19 @@ constexpr Builtin builtins[] = {
     {"prim::layout print aten::warn aten::set_grad_enabled", nothing, 0},
 
     {"str aten::str", to_text},
-    {"aten::format", format, 1, anything},
-    {"prim::RaiseException", raise, 1, anything},
+    {"aten::format", format, 1, any_values},
+    {"prim::RaiseException", raise, 1, any_values},
 
-    {"len aten::len", length, 1, anything},
-    {"aten::list aten::copy aten::Size", copy, 1, anything},
+    {"len aten::len", length, 1, any_values},
+    {"aten::list aten::copy aten::Size", copy, 1, any_values},
     {"aten::dict", new_dict, 0},
     {"aten::__getitem__ aten::select prim::TupleIndex", get_item, 2},
     {"aten::get", get, 2},
     {"aten::slice", slice},
     {"aten::__contains__", contains, 2},
-    {"aten::keys", keys, 1, anything},
-    {"aten::values", values, 1, anything},
-    {"aten::items", pairs, 1, anything},
+    {"aten::keys", keys, 1, any_values},
+    {"aten::values", values, 1, any_values},
+    {"aten::items", pairs, 1, any_values},
     {"aten::append", append, 2, changes},
     {"aten::extend aten::add_", extend, 2, changes},
     {"aten::insert", insert, 3, changes},

@@ -111,7 +111,6 @@ std::string joined_names(const std::set<std::string>& names) {
 
 struct Description {
   MethodInfo info;
-  std::vector<Shape> example_shapes;
   std::set<std::string> perhaps_unsupported;
 };
 
@@ -132,7 +131,7 @@ void add_input_types(Interpreter& interpreter, const std::vector<Datum>& example
       }
       const TensorType& type = shown[i].value.tensor()->read().type();
       input = {input.name, type.dtype, filled_shape(type.shape.rank(), -1), type.shape.rank() > 0};
-      description.example_shapes.push_back(type.shape);
+      description.info.default_shapes.push_back(type.shape);
     } else if (findings.images.contains(i)) {
       input = {input.name, findings.images.at(i).dtype, findings.images.at(i).shape, true};
     } else if (input.dynamic && findings.indices.contains(i)) {
@@ -251,7 +250,6 @@ ImportedModel import_archive(const ImportRequest& request) {
       model.info.warnings.emplace_back(
           "it was saved with dropout on, which sprat leaves out. Call model.eval() before saving");
     }
-    model.example_shapes.push_back(description.example_shapes);
     model.tracers.emplace_back(
         [archive, description](Graph& graph) { trace_or_explain(*archive, description, graph); });
   }

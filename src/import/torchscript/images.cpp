@@ -153,7 +153,7 @@ Item pad(Arguments& args) {
   return delegate(mode == "reflect" ? "aten::reflection_pad2d.out" : "aten::replication_pad2d.out", args);
 }
 
-constexpr Entry operators[] = {
+constexpr Entry image_table[] = {
     {"max_pool1d", max_pool_1d},
     {"max_pool2d quantized_max_pool2d", max_pool},
     {"max_pool2d_with_indices", same_as<"aten::max_pool2d_with_indices.out">},
@@ -181,6 +181,6 @@ constexpr Entry operators[] = {
 
 }  // namespace
 
-std::span<const Entry> image_entries() { return operators; }
+std::span<const Entry> image_entries() { return image_table; }
 
 }  // namespace sprat::torchscript

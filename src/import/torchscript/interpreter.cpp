@@ -11,7 +11,7 @@
 namespace sprat::torchscript {
 namespace {
 
-using Kind = Expression::Kind;
+using Form = Expression::Kind;
 
 // Calls, blocks and expressions together. Each takes under a kilobyte of the stack.
 constexpr int deepest = 400;
@@ -59,7 +59,7 @@ Datum merged(const Datum& a, const Datum& b) {
 
 bool has_type(const Datum& value, const Expression& type) {
   const auto is_of = [&](const Expression& each) { return has_type(value, each); };
-  if (type.kind == Kind::tuple) return std::ranges::any_of(type.parts, is_of);
+  if (type.kind == Form::tuple) return std::ranges::any_of(type.parts, is_of);
   if (type.is_generic("Optional")) return value.is_none() || is_of(type.parts.back());
   if (type.is_name("Tensor")) return value.tensor() != nullptr;
   if (type.is_name("str")) return value.text() != nullptr;
@@ -254,7 +254,7 @@ void Interpreter::loop(const Statement& statement, Frame& frame) {
   const bool counted = statement.kind == Statement::Kind::for_loop;
   const Expression& range = statement.value;
   require(
-      !counted || (range.kind == Kind::call && range.parts[0].is_name("range") && range.parts.size() == 2),
+      !counted || (range.kind == Form::call && range.parts[0].is_name("range") && range.parts.size() == 2),
       "a for loop runs through something else than range(count)");
   const Datum count = counted ? evaluate(range.parts[1], frame) : Datum();
   const int64_t rounds = counted && !is_unknown(count) ? count.integer() : INT64_MAX;
@@ -269,13 +269,13 @@ void Interpreter::loop(const Statement& statement, Frame& frame) {
 
 void Interpreter::assign(const Expression& target, const Datum& value, Frame& frame) {
   heap.spend(1);
-  if (target.kind == Kind::name) {
+  if (target.kind == Form::name) {
     frame.variables[target.text] = value;
     return;
   }
-  if (target.kind == Kind::attribute)
+  if (target.kind == Form::attribute)
     return set_attribute(evaluate(target.parts[0], frame), target.text, value);
-  require(target.kind == Kind::tuple, "the code assigns to what is no variable");
+  require(target.kind == Form::tuple, "the code assigns to what is no variable");
   const std::vector<Datum> items =
       is_unknown(value) ? std::vector<Datum>(target.parts.size(), anything) : value.as_collection().items;
   require(items.size() == target.parts.size(), "{} values are unpacked into {}", items.size(),
@@ -296,21 +296,21 @@ Datum Interpreter::evaluate_name(const std::string& name, const Frame& frame) {
 
 Datum Interpreter::evaluate(const Expression& expression, Frame& frame) {
   const Nesting nesting(*this);
-  if (expression.kind == Kind::name) return evaluate_name(expression.text, frame);
-  if (expression.kind == Kind::integer) return Item(expression.integer);
-  if (expression.kind == Kind::real) return Item(expression.real);
-  if (expression.kind == Kind::text) return &expression.text;
-  if (expression.kind == Kind::call) return evaluate_call(expression, frame);
+  if (expression.kind == Form::name) return evaluate_name(expression.text, frame);
+  if (expression.kind == Form::integer) return Item(expression.integer);
+  if (expression.kind == Form::real) return Item(expression.real);
+  if (expression.kind == Form::text) return &expression.text;
+  if (expression.kind == Form::call) return evaluate_call(expression, frame);
 
   std::vector<Datum> parts;
   for (const Expression& part : expression.parts) parts.push_back(evaluate(part, frame));
-  if (expression.kind == Kind::attribute) return attribute(parts[0], expression.text);
-  if (expression.kind == Kind::subscript) {
+  if (expression.kind == Form::attribute) return attribute(parts[0], expression.text);
+  if (expression.kind == Form::subscript) {
     if (std::ranges::any_of(parts, is_unknown)) return anything;
     return subscript(heap, parts[0], parts.back());
   }
-  if (expression.kind != Kind::dict)
-    return heap.collection(expression.kind == Kind::list ? Collection::Kind::list : Collection::Kind::tuple,
+  if (expression.kind != Form::dict)
+    return heap.collection(expression.kind == Form::list ? Collection::Kind::list : Collection::Kind::tuple,
                            std::move(parts));
   Collection* dict = heap.collection(Collection::Kind::dict);
   for (size_t i = 0; i < parts.size(); i += 2) heap.set_item(*dict, parts[i], parts[i + 1]);
@@ -337,12 +337,12 @@ std::optional<Datum> Interpreter::evaluate_special_form(const Expression& call, 
 Datum Interpreter::evaluate_call(const Expression& call, Frame& frame) {
   if (const std::optional<Datum> result = evaluate_special_form(call, frame)) return *result;
   const Expression& callee = call.parts[0];
-  const bool is_member = callee.kind == Kind::attribute;
+  const bool is_member = callee.kind == Form::attribute;
   Datum target = evaluate(is_member ? callee.parts[0] : callee, frame);
   std::vector<Datum> args;
   Keywords keywords;
   for (const Expression& part : std::span(call.parts).subspan(1)) {
-    if (part.kind == Kind::keyword) {
+    if (part.kind == Form::keyword) {
       keywords.emplace_back(part.text, evaluate(part.parts[0], frame));
     } else {
       args.push_back(evaluate(part, frame));

@@ -253,7 +253,7 @@ Item softmax(Arguments& args) {
   return call(args.graph, Name.text, {ops::cast(x, args.dtype(2, x.dtype())), args[1]});
 }
 
-constexpr Entry operators[] = {
+constexpr Entry layer_table[] = {
     {"_convolution convolution", convolution<general>},
     {"conv1d conv2d conv3d _convolution_mode", convolution<plain>},
     {"conv_transpose1d conv_transpose2d", convolution<transposed>},
@@ -311,6 +311,6 @@ std::optional<TensorType> convolved_type(Graph& graph, std::string_view name, co
       with_dim(filled_shape(name.find("1d") != name.npos ? 3 : weights.rank(), -1), 1, channels)};
 }
 
-std::span<const Entry> layer_entries() { return operators; }
+std::span<const Entry> layer_entries() { return layer_table; }
 
 }  // namespace sprat::torchscript

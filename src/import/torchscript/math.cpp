@@ -156,7 +156,7 @@ Item argsort(Arguments& args) { return sort(args).list()[1]; }
 
 constexpr Yields fresh = Yields::fresh;
 
-constexpr Entry operators[] = {
+constexpr Entry math_table[] = {
     {"abs prim::abs", same_as<"aten::abs.out">},
     {"acos", same_as<"aten::acos.out">},
     {"acosh", same_as<"aten::acosh.out">},
@@ -271,6 +271,6 @@ constexpr Entry operators[] = {
 
 }  // namespace
 
-std::span<const Entry> math_entries() { return operators; }
+std::span<const Entry> math_entries() { return math_table; }
 
 }  // namespace sprat::torchscript

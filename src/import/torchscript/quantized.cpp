@@ -147,7 +147,7 @@ Item batch_norm(Arguments& args) {
 }
 
 // (x, weight, bias, epsilon, ...)
-Item instance_norm(Arguments& args) {
+Item quantized_instance_norm(Arguments& args) {
   return finish(
       args,
       compose(args.graph, "instance_norm", {args[0], args[1], args[2], {}, {}, true, 0.0, args[3]}).tensor());
@@ -209,7 +209,7 @@ Item multiply(Arguments& args) {
 constexpr Yields codes = Yields::quantized;
 constexpr Yields real = Yields::real;
 
-constexpr Entry operators[] = {
+constexpr Entry quantized_table[] = {
     {"quantize_per_tensor", quantize, codes},
     {"dequantize", dequantize, real},
     {"int_repr", stored_codes, real},
@@ -240,7 +240,7 @@ constexpr Entry operators[] = {
      codes},
     {"quantized::layer_norm", twin<"layer_norm", 5>, codes},
     {"quantized::group_norm", twin<"group_norm", 5>, codes},
-    {"quantized::instance_norm", instance_norm, codes},
+    {"quantized::instance_norm", quantized_instance_norm, codes},
     {"quantized::hardswish", twin<"hardswish", 1>, codes},
     {"quantized::sigmoid", twin<"sigmoid", 1>, codes},
     {"quantized::leaky_relu", twin<"leaky_relu", 2>, codes},
@@ -294,6 +294,6 @@ Value rounded_to(const TensorType& codes, Value reals) {
   return ops::dequantize(ops::quantize(reals, codes.dtype, codes.quant));
 }
 
-std::span<const Entry> quantized_entries() { return operators; }
+std::span<const Entry> quantized_entries() { return quantized_table; }
 
 }  // namespace sprat::torchscript

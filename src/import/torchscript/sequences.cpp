@@ -207,7 +207,7 @@ Item recurrent(Arguments& args) {
   return results;
 }
 
-constexpr Entry operators[] = {
+constexpr Entry sequence_table[] = {
     {"scaled_dot_product_attention", scaled_dot_product_attention, Yields::fresh,
      "_ _ _ _ _ _ scale enable_gqa"},
     {"_native_multi_head_attention", multi_head_attention},
@@ -222,6 +222,6 @@ constexpr Entry operators[] = {
 
 }  // namespace
 
-std::span<const Entry> sequence_entries() { return operators; }
+std::span<const Entry> sequence_entries() { return sequence_table; }
 
 }  // namespace sprat::torchscript

@@ -174,7 +174,7 @@ Item as_tensor(Arguments& args) { return args[0].is_tensor() ? convert(args) : t
 
 constexpr Yields a_view = Yields::view;
 
-constexpr Entry operators[] = {
+constexpr Entry shape_table[] = {
     {"view", view, a_view},
     {"view_as", reshape_as, a_view},
     {"reshape", view, Yields::reshaped},
@@ -242,6 +242,6 @@ constexpr Entry operators[] = {
 
 }  // namespace
 
-std::span<const Entry> shape_entries() { return operators; }
+std::span<const Entry> shape_entries() { return shape_table; }
 
 }  // namespace sprat::torchscript

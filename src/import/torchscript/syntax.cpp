@@ -9,10 +9,10 @@
 namespace sprat::torchscript {
 namespace {
 
-using Kind = Expression::Kind;
+using Form = Expression::Kind;
 
 // Bounds the recursion of parsing, and of destroying the tree. Each `elif` of the source is a level.
-constexpr int deepest = 200;
+constexpr int deepest_syntax = 200;
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -48,8 +48,8 @@ class Parser {
     Nesting(const Nesting&) = delete;
     ~Nesting() { parser_.depth_ = outer_; }
     void deepen() {
-      if (++parser_.depth_ > deepest)
-        fail(Code::limit_exceeded, "the code nests deeper than {} levels", deepest);
+      if (++parser_.depth_ > deepest_syntax)
+        fail(Code::limit_exceeded, "the code nests deeper than {} levels", deepest_syntax);
     }
 
    private:
@@ -121,14 +121,14 @@ class Parser {
     };
     while (at_ < source_.size() && goes_on(source_[at_])) ++at_;
     const std::string digits(source_.substr(start, at_ - start));
-    if (digits == "-inf" || digits == "-nan") return {.kind = Kind::name, .text = digits};
-    Expression number = {.kind = Kind::integer};
+    if (digits == "-inf" || digits == "-nan") return {.kind = Form::name, .text = digits};
+    Expression number = {.kind = Form::integer};
     const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number.integer);
     if (error == std::errc() && end == digits.data() + digits.size()) return number;
     // strtod follows the locale, and libc++ long had no from_chars for floats.
     std::istringstream stream(digits);
     stream.imbue(std::locale::classic());
-    number.kind = Kind::real;
+    number.kind = Form::real;
     check(stream >> number.real && stream.eof(), "a malformed number");
     return number;
   }
@@ -146,7 +146,7 @@ class Parser {
 
   Expression read_text() {
     const char quote = source_[at_++];
-    Expression result = {.kind = Kind::text};
+    Expression result = {.kind = Form::text};
     while (true) {
       check(at_ < source_.size(), "a string without an end");
       const char letter = source_[at_++];
@@ -161,12 +161,12 @@ class Parser {
     bool comma = false;
     while (!take(closing)) {
       Expression item = read_expression();
-      if (whole.kind == Kind::call && item.kind == Kind::name && take("=")) {
-        item.kind = Kind::keyword;
+      if (whole.kind == Form::call && item.kind == Form::name && take("=")) {
+        item.kind = Form::keyword;
         item.parts.push_back(read_expression());
       }
       whole.parts.push_back(std::move(item));
-      if (whole.kind == Kind::dict) {
+      if (whole.kind == Form::dict) {
         expect(":");
         whole.parts.push_back(read_expression());
       }
@@ -182,10 +182,10 @@ class Parser {
     const char first = peek();
     if (is_digit(first) || first == '-') return read_number();
     if (first == '"' || first == '\'') return read_text();
-    if (is_in_name(first)) return {.kind = Kind::name, .text = read_name()};
+    if (is_in_name(first)) return {.kind = Form::name, .text = read_name()};
     check(first == '(' || first == '[' || first == '{', "no expression");
     ++at_;
-    Expression whole = {.kind = first == '(' ? Kind::tuple : first == '[' ? Kind::list : Kind::dict};
+    Expression whole = {.kind = first == '(' ? Form::tuple : first == '[' ? Form::list : Form::dict};
     const bool comma = read_items(whole, first == '(' ? ")" : first == '[' ? "]" : "}");
     if (first == '(' && !comma && whole.parts.size() == 1) return std::move(whole.parts[0]);
     return whole;
@@ -197,7 +197,7 @@ class Parser {
     for (char next = peek(); next == '.' || next == '(' || next == '['; next = peek()) {
       nesting.deepen();
       ++at_;
-      Expression outer = {.kind = next == '.' ? Kind::attribute : next == '(' ? Kind::call : Kind::subscript};
+      Expression outer = {.kind = next == '.' ? Form::attribute : next == '(' ? Form::call : Form::subscript};
       outer.parts.push_back(std::move(result));
       if (next == '.') {
         outer.text = read_name();
@@ -298,7 +298,7 @@ class Parser {
       }
       Statement member = read_simple_statement();
       end_line();
-      if (member.target.kind != Kind::name) continue;
+      if (member.target.kind != Form::name) continue;
       type.fields.push_back(member.target.text);
       if (member.kind == Statement::Kind::assign)
         type.constants[member.target.text] = std::move(member.value);

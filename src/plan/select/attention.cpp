@@ -11,7 +11,6 @@ namespace sprat {
 namespace {
 
 int32_t narrow(int64_t number) { return static_cast<int32_t>(number); }
-double real(int64_t count) { return static_cast<double>(count); }
 
 StagePlan attention_stage(const Request& request) {
   const Value node = request.node;

@@ -9,8 +9,6 @@
 namespace sprat {
 namespace {
 
-double real(int64_t count) { return static_cast<double>(count); }
-
 Candidates select_float_product(const Request& request) {
   const Value node = request.node;
   const Value a = node.input(0);

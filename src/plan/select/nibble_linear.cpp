@@ -12,8 +12,6 @@ namespace {
 
 using Params = NibbleLinearParams;
 
-double real(int64_t count) { return static_cast<double>(count); }
-
 // Scales that a file holds as bfloat16 stay so.
 Value stored_scales(Value scales) {
   return scales.is(ops::cast_op) && scales.input(0).dtype() == DType::bfloat16 ? scales.input(0) : scales;

@@ -1,0 +1,3 @@
+#include "sprat/sprat.h"
+
+const char* sprat::version() { return SPRAT_VERSION; }
