@@ -125,6 +125,11 @@ Result<Tokenizer> Tokenizer::load(const std::filesystem::path& path) {
   return guarded(path.string(), [&] { return Tokenizer(load_any(Bytes::from_file(path).text())); });
 }
 
+Result<Tokenizer> Tokenizer::load_from_memory(std::span<const std::byte> bytes) {
+  const std::string_view file(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return guarded({}, [&] { return Tokenizer(load_any(file)); });
+}
+
 Result<std::vector<Token>> Tokenizer::encode(std::string_view text, Specials specials) const {
   return guarded({}, [&] {
     std::vector<Token> tokens;

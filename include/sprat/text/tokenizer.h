@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -31,6 +32,8 @@ class Tokenizer {
  public:
   // Hugging Face's tokenizer.json, tiktoken, SentencePiece or llama2.c, told from the content.
   static Result<Tokenizer> load(const std::filesystem::path& path);
+  // The bytes are not needed once this returns.
+  static Result<Tokenizer> load_from_memory(std::span<const std::byte> bytes);
 
   // The text must be UTF-8. No token is added to it.
   Result<std::vector<Token>> encode(std::string_view text, Specials specials = Specials::as_tokens) const;
