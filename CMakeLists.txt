@@ -13,6 +13,8 @@ include(CMakeDependentOption)
 cmake_dependent_option(SPRAT_BUILD_TEXT "Build tokenizers and text generation" ${SPRAT_BUILD_CLI}
                        "NOT CMAKE_CROSSCOMPILING" OFF)
 option(SPRAT_BUILD_TESTS "Build the tests and the kernel benchmark" OFF)
+option(SPRAT_WIDE_KERNELS "On x86-64, add the kernels for AVX-VNNI and AVX-512" ON)
+option(SPRAT_BUILD_FUZZER "Build the fuzzer, and guide it through the engine; needs Clang" OFF)
 option(SPRAT_UNITY "Compile neighbouring files as one unit, which is much faster from scratch" ON)
 option(SPRAT_WERROR "Treat warnings as errors" OFF)
 

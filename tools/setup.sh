@@ -13,7 +13,7 @@ packages_of() {
     java) echo default-jdk-headless maven ;;
     android) echo aapt android-framework-res ;;
     lint) echo git clang-format-19 clang-tidy-19 ;;
-    clang) echo clang-19 ;;
+    clang) echo clang-19 libclang-rt-19-dev ;;
     browser) echo chromium ;;
     arm64) echo g++-aarch64-linux-gnu qemu-user ;;
     pipelines) echo llvm-19 ;;
@@ -29,6 +29,7 @@ programs_of() {
     python) echo python3 ;;
     java) echo javac mvn ;;
     lint) packages_of lint ;;
+    clang) echo clang++-19 ;;
     arm64) echo aarch64-linux-gnu-g++ qemu-aarch64 ;;
     pipelines) echo llvm-mca-19 ;;
     firmware) echo arm-none-eabi-g++ qemu-system-arm ;;

@@ -29,6 +29,7 @@ void add_isas(std::vector<Isa>& isas) {
   __builtin_cpu_init();
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
   isas.push_back(Isa::avx2);
+#ifndef SPRAT_WITHOUT_WIDE_KERNELS
   const bool avxvnni = cpuid(7)[0] >= 1 && (cpuid(7, 1)[0] & (1U << 4)) != 0;
   if (avxvnni) isas.push_back(Isa::avxvnni);
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
@@ -37,6 +38,7 @@ void add_isas(std::vector<Isa>& isas) {
   }
   isas.push_back(Isa::avx512);
   if (__builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::avx512vnni);
+#endif
 }
 
 std::string cpu_name() {

@@ -23,12 +23,14 @@ namespace sprat::kernels {
 SPRAT_KERNEL_SET(scalar, SPRAT_KERNELS, nullptr)
 #ifdef __x86_64__
 SPRAT_KERNEL_SET(avx2, SPRAT_KERNELS, nullptr)
+#ifndef SPRAT_WITHOUT_WIDE_KERNELS
 SPRAT_KERNEL_SET(avxvnni, SPRAT_DOT_KERNELS, avx2::find(id))
 SPRAT_KERNEL_SET(avx512, SPRAT_KERNELS, nullptr)
 SPRAT_KERNEL_SET(avx512vnni, SPRAT_DOT_KERNELS, avx512::find(id))
 namespace avx512vbmi {
 SPRAT_DECLARE(lookup)
 }
+#endif
 #elif defined(__aarch64__)
 SPRAT_KERNEL_SET(neon, SPRAT_KERNELS, nullptr)
 SPRAT_KERNEL_SET(dotprod, SPRAT_BYTE_KERNELS, neon::find(id))
@@ -55,6 +57,7 @@ KernelFn find_kernel(KernelId id, Isa isa, [[maybe_unused]] bool byte_permute) {
 #ifdef __x86_64__
     case Isa::avx2:
       return kernels::avx2::find(id);
+#ifndef SPRAT_WITHOUT_WIDE_KERNELS
     case Isa::avxvnni:
       return kernels::avxvnni::find(id);
     case Isa::avx512:
@@ -62,6 +65,7 @@ KernelFn find_kernel(KernelId id, Isa isa, [[maybe_unused]] bool byte_permute) {
     case Isa::avx512vnni:
       return id == KernelId::lookup && byte_permute ? kernels::avx512vbmi::lookup
                                                     : kernels::avx512vnni::find(id);
+#endif
 #elif defined(__aarch64__)
     case Isa::neon:
       return kernels::neon::find(id);
