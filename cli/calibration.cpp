@@ -21,13 +21,7 @@ constexpr int64_t usual_image_side = 224;
 
 template <class Read>
 SampleSource source_of(size_t count, Read read) {
-  return {count, [read](size_t index) -> Result<std::vector<Tensor>> {
-            try {
-              return read(index);
-            } catch (const Stop& stopped) {
-              return stopped.error;
-            }
-          }};
+  return {count, [read](size_t index) { return attempt([&] { return read(index); }); }};
 }
 
 // Folders
@@ -130,8 +124,15 @@ void add_arrays(const Assignment& argument, std::vector<Array>& arrays) {
   const std::string start = read_part(path, 0, longest_npy_header);
   naming(path, [&] {
     if (is_npz(start)) {
-      for (const NamedArray& array : decode_npz(read_file(path)))
-        arrays.push_back(in_memory(argument.name.empty() ? array.name : argument.name, path, array.tensor));
+      for (const NamedArray& array : decode_npz(read_file(path))) {
+        const std::string& name = argument.name.empty() ? array.name : argument.name;
+        if (array.tensor) {
+          arrays.push_back(in_memory(name, path, *array.tensor));
+        } else {
+          print_warning(
+              fmt::format("{}: '{}' is left out: {}", path, array.name, array.tensor.error().message));
+        }
+      }
       return;
     }
     if (!is_npy(start))

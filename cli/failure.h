@@ -35,6 +35,16 @@ T take(Result<T> result) {
   return *std::move(result);
 }
 
+// What `work` gives, or why it stopped.
+template <class Work>
+auto attempt(Work work) -> Result<decltype(work())> {
+  try {
+    return work();
+  } catch (const Stop& stopped) {
+    return stopped.error;
+  }
+}
+
 // Runs `work`, naming `place` if it stops.
 template <class Work>
 auto naming(std::string_view place, Work work) {

@@ -58,7 +58,7 @@ class Places {
       if (by_name && !fits(array)) continue;
       naming(array.name, [&] {
         const size_t position = claim(by_name ? array.name : name);
-        tensors[position] = fit(array.tensor, infos_[position]);
+        tensors[position] = fit(take(array.tensor), infos_[position]);
       });
     }
   }
@@ -168,18 +168,16 @@ std::vector<Tensor> read_inputs(const std::vector<Assignment>& arguments, const 
 measure::Samples samples_from(const Options& options) {
   const auto samples = expand_folders(parse_arguments(options.inputs));
   const auto printed = std::make_shared<std::set<std::string>>();
-  const auto read = [samples, printed, image_options = options.image](
-                        size_t index, const measure::Subject& subject) -> Result<std::vector<Tensor>> {
-    try {
+  const auto read = [samples, printed, image_options = options.image](size_t index,
+                                                                      const measure::Subject& subject) {
+    return attempt([&] {
       Notes notes;
       std::vector<Tensor> inputs = read_inputs(samples[index], subject, image_options, notes);
       for (const std::string& note : notes) {
         if (index == 0 && printed->insert(note).second) print_note(note);
       }
       return inputs;
-    } catch (const Stop& stopped) {
-      return stopped.error;
-    }
+    });
   };
   return {samples.size(), read};
 }

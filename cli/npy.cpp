@@ -1,10 +1,10 @@
 #include "npy.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 
 #include "failure.h"
-#include "parse.h"
 
 namespace sprat::cli {
 namespace {
@@ -28,41 +28,62 @@ std::string_view value_of(std::string_view header, std::string_view key) {
   return header.substr(start);
 }
 
-Shape read_shape(std::string_view header) {
-  const std::string_view value = value_of(header, "shape");
-  std::string dims(value.substr(1, value.find(')') - 1));
+Shape read_shape(std::string_view value) {
+  Shape shape;
   // Python 2 wrote "3L".
-  std::erase_if(dims, [](char letter) { return letter == ' ' || letter == 'L'; });
-  if (dims.ends_with(',')) dims.pop_back();
-  std::replace(dims.begin(), dims.end(), ',', 'x');
-  const std::optional<Shape> shape = dims.empty() ? Shape{} : parse_shape(dims);
-  if (!shape || value[0] != '(') {
-    stop(Code::invalid_input, "the .npy header's shape is not a list of at most {} sizes", Shape::max_rank);
+  for (size_t at = 1; value[0] == '(' && (at = value.find_first_not_of(" ,L", at)) < value.size();) {
+    if (value[at] == ')') return shape;
+    int64_t dim = -1;
+    at =
+        static_cast<size_t>(std::from_chars(&value[at], value.data() + value.size(), dim).ptr - value.data());
+    if (dim < 0 || shape.rank() == Shape::max_rank) break;
+    shape.push_back(dim);
   }
-  return *shape;
+  stop(Code::invalid_input, "the .npy header's shape is not a list of at most {} sizes", Shape::max_rank);
 }
 
 // `descr` is quoted, as in '<f4'.
 DType read_dtype(std::string_view descr) {
   const std::string_view name = descr.substr(1, descr.find(descr[0], 1) - 1);
   for (const TypeCode& type : type_codes) {
-    if (name.size() == 3 && name.ends_with(type.code)) return type.dtype;
+    if (name.find_first_of("<>|=") == 0 && name.substr(1) == type.code) return type.dtype;
   }
   stop(Code::invalid_input, "the array's type '{}' is not a plain number; save it with .astype(np.float32)",
        descr[0] == '[' ? "record" : name.substr(0, 20));
 }
 
+bool read_truth(std::string_view value) {
+  if (!value.starts_with("True") && !value.starts_with("False"))
+    stop(Code::invalid_input, "the .npy header's fortran_order is neither True nor False");
+  return value[0] == 'T';
+}
+
+void check_size(DType dtype, const Shape& shape, size_t data_bytes) {
+  // In floating point, since a damaged shape can overflow. So can that of an empty array, without its zeros.
+  double extent = 1;
+  for (const int64_t dim : shape) extent *= static_cast<double>(std::max<int64_t>(dim, 1));
+  if (extent > 0x1p52) stop(Code::invalid_input, "no array has the shape {}", to_string(shape));
+  const size_t needed = byte_size(dtype, shape.elements());
+  if (needed > data_bytes) {
+    stop(Code::invalid_input, "the .npy file is cut off: {} {} needs {} bytes, and {} are there",
+         name_of(dtype), to_string(shape), needed, data_bytes);
+  }
+}
+
+// The source's first axis varies fastest.
 void copy_from_column_major(const char* source, const Tensor& tensor) {
   const Shape& shape = tensor.shape();
   const size_t size = byte_size(tensor.dtype());
-  for (int64_t from = 0; from < tensor.elements(); ++from) {
-    int64_t rest = from, to = 0;
-    for (const int64_t dim : shape) {
-      to = to * dim + rest % dim;
-      rest /= dim;
+  int64_t index[Shape::max_rank] = {}, strides[Shape::max_rank] = {}, to = 0;
+  for (int axis = 0; axis < shape.rank(); ++axis) strides[axis] = shape.product(axis + 1, shape.rank());
+  for (int64_t left = tensor.elements(); left > 0; --left, source += size) {
+    std::memcpy(static_cast<char*>(tensor.data()) + static_cast<size_t>(to) * size, source, size);
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      to += strides[axis];
+      if (++index[axis] < shape[axis]) break;
+      to -= shape[axis] * strides[axis];
+      index[axis] = 0;
     }
-    std::memcpy(static_cast<char*>(tensor.data()) + static_cast<size_t>(to) * size,
-                source + static_cast<size_t>(from) * size, size);
   }
 }
 
@@ -86,19 +107,13 @@ NpyHeader decode_npy_header(std::string_view bytes, size_t file_bytes) {
   bytes.remove_prefix(8 + length_bytes);
   if (bytes.size() < header_size) stop(Code::invalid_input, "the .npy file is cut off in its header");
   const std::string_view header = bytes.substr(0, header_size);
-  const size_t data_offset = 8 + length_bytes + header_size, data_bytes = file_bytes - data_offset;
+  const size_t data_offset = 8 + length_bytes + header_size;
 
   const std::string_view descr = value_of(header, "descr");
   const DType dtype = read_dtype(descr);
-  const Shape shape = read_shape(header);
-  // In floating point, since a damaged shape can overflow.
-  auto needed = static_cast<double>(byte_size(dtype));
-  for (const int64_t dim : shape) needed *= static_cast<double>(dim);
-  if (needed > static_cast<double>(data_bytes)) {
-    stop(Code::invalid_input, "the .npy file is cut off: {} {} needs {:.0f} bytes, and {} are there",
-         name_of(dtype), to_string(shape), needed, data_bytes);
-  }
-  return {dtype, shape, value_of(header, "fortran_order").starts_with("True"), descr[1] == '>', data_offset};
+  const Shape shape = read_shape(value_of(header, "shape"));
+  check_size(dtype, shape, file_bytes - std::min(file_bytes, data_offset));
+  return {dtype, shape, read_truth(value_of(header, "fortran_order")), descr[1] == '>', data_offset};
 }
 
 Tensor decode_npy_data(const NpyHeader& header, std::string_view data) {
@@ -112,7 +127,8 @@ Tensor decode_npy_data(const NpyHeader& header, std::string_view data) {
   }
   if (header.big_endian) {
     const size_t size = byte_size(header.dtype);
-    for (size_t at = 0; at < tensor.bytes(); at += size) std::reverse(values + at, values + at + size);
+    for (size_t at = 0, end = tensor.bytes(); at < end; at += size)
+      std::reverse(values + at, values + at + size);
   }
   return tensor;
 }

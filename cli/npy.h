@@ -12,6 +12,7 @@ namespace sprat::cli {
 bool is_npy(std::string_view bytes);
 // Any version, byte order and memory order. The result is row-major.
 Tensor decode_npy(std::string_view bytes);
+
 // The same in two steps, for reading a part of a large file.
 struct NpyHeader {
   DType dtype = DType::float32;
@@ -29,7 +30,7 @@ std::string encode_npy(const Tensor& tensor);
 
 struct NamedArray {
   std::string name;
-  Tensor tensor;
+  Result<Tensor> tensor;  // An array that nobody asks for, such as one of names, need not be readable.
 };
 
 bool is_npz(std::string_view bytes);

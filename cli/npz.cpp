@@ -1,4 +1,6 @@
 // An .npz is a zip archive of .npy files.
+#include <memory>
+
 #include "../src/zip/zip.h"
 #include "failure.h"
 #include "npy.h"
@@ -6,11 +8,11 @@
 namespace sprat::cli {
 namespace {
 
-Tensor decode_entry(const zip::Entry& entry) {
-  std::string contents(entry.size, '\0');
-  if (!zip::unpack(entry, contents.data()))
-    stop(Code::invalid_input, "the zip archive is cut off or damaged");
-  return decode_npy(contents);
+Result<Tensor> decode_entry(const zip::Entry& entry) {
+  // Left untouched, since a damaged entry may claim a thousand times what it holds.
+  const std::unique_ptr<char[]> contents(new char[entry.size]);
+  if (!zip::unpack(entry, contents.get())) stop(Code::invalid_input, "the zip archive is cut off or damaged");
+  return attempt([&] { return decode_npy({contents.get(), entry.size}); });
 }
 
 }  // namespace
@@ -23,8 +25,7 @@ std::vector<NamedArray> decode_npz(std::string_view bytes) {
   std::vector<NamedArray> arrays;
   for (const zip::Entry& entry : *entries) {
     if (!entry.name.ends_with(".npy")) continue;
-    arrays.push_back({std::string(entry.name.substr(0, entry.name.size() - 4)),
-                      naming(entry.name, [&] { return decode_entry(entry); })});
+    arrays.push_back({std::string(entry.name.substr(0, entry.name.size() - 4)), decode_entry(entry)});
   }
   if (arrays.empty()) {
     stop(Code::invalid_input,

@@ -14,7 +14,7 @@ def echoed(path, *arguments):
     return np.load(path.parent / "output0.npy")
 
 
-@pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8", ">f8", "<f2"])
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8", ">f8", "<f2", ">f2"])
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_every_npy_form(tmp_path, dtype, order, version):
@@ -25,10 +25,40 @@ def test_every_npy_form(tmp_path, dtype, order, version):
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_npz_by_name_or_in_order(tmp_path, save):
-    save(tmp_path / "named.npz", output0=np.zeros(3), input0=ARRAY)
+    save(tmp_path / "named.npz", output0=np.zeros(3), names=["a", "b"], input0=ARRAY)
     save(tmp_path / "plain.npz", ARRAY)
     for name in ("named.npz", "plain.npz"):
         np.testing.assert_array_equal(echoed(tmp_path / name), ARRAY)
+
+
+def test_an_npz_may_hold_any_form_of_array(tmp_path):
+    np.savez_compressed(tmp_path / "x.npz", np.asfortranarray(ARRAY[0].astype(">f8")))
+    np.testing.assert_array_equal(echoed(tmp_path / "x.npz"), ARRAY, strict=True)
+    np.savez(tmp_path / "x.npz", input0=["text"])
+    assert "not a plain number" in refusal("run", ECHO, "-i", tmp_path / "x.npz")["message"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "order", "words"),
+    [
+        ("(1L, 3L, 28L, 35L)", "False", None),
+        ("(1, 3, 28, -35)", "False", "list of at most 8"),
+        ("(1, 3, 28, 35", "False", "list of at most 8"),
+        ("(1,1,1,1,1,1,3,28,35)", "False", "list of at most 8"),
+        (f"({2**64},)", "False", "list of at most 8"),
+        (f"(0, {2**62}, {2**62})", "True", "no array has"),
+        (f"({2**40},)", "False", "cut off"),
+        ("(1, 3, 28, 35)", "1", "neither"),
+    ],
+)
+def test_headers_written_by_hand(tmp_path, shape, order, words):
+    header = f"{{'descr': '<f4', 'fortran_order': {order}, 'shape': {shape}}}\n".encode()
+    path = tmp_path / "x.npy"
+    path.write_bytes(b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header + ARRAY.tobytes())
+    if words:
+        assert words in refusal("run", ECHO, "-i", path)["message"]
+    else:
+        np.testing.assert_array_equal(echoed(path), ARRAY)
 
 
 def test_a_missing_batch_dimension_is_added(tmp_path):
