@@ -5,7 +5,7 @@ target_link_libraries(sprat_cli PRIVATE sprat::measure CLI11::CLI11 fmt::fmt nlo
 # Nothing here is hot, and the optimiser would take most of the time to compile it.
 target_compile_options(sprat_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 sprat_sources(sprat_cli calibration.cpp files.cpp fit_input.cpp image.cpp inputs.cpp npy.cpp npz.cpp preprocess.cpp)
-sprat_sources(sprat_cli OPTIMIZE -O0 options.cpp parse.cpp)
+sprat_sources(sprat_cli OPTIMIZE -O0 options.cpp parse.cpp spelling.cpp)
 
 if(TARGET sprat::text)
   set(text_commands text_commands.cpp)

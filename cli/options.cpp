@@ -3,11 +3,10 @@
 
 #include <CLI/CLI.hpp>
 #include <cmath>
-#include <numeric>
-#include <utility>
 
 #include "failure.h"
 #include "parse.h"
+#include "spelling.h"
 
 namespace sprat::cli {
 namespace {
@@ -57,6 +56,41 @@ void add_amount(CLI::App& app, const std::string& name, const std::string& value
   });
 }
 
+template <class Target>
+void add_size(CLI::App& app, const std::string& name, const std::string& help, Target& target) {
+  add(app, name, "BYTES", help, [name, &target](const std::string& text) {
+    const std::optional<size_t> bytes = parse_bytes(text);
+    if (!bytes) stop_for_usage("{} needs a size such as 65536, 512K or 2G, not '{}'", name, text);
+    target = *bytes;
+  });
+}
+
+void add_limit_options(CLI::App& app, Limits& limits) {
+  const Limits usual;
+  const auto help = [](const char* what, auto value) { return fmt::format("{}; default: {}", what, value); };
+  add_count(app, "--max-nodes", help("Nodes in a graph", usual.max_nodes), 1, limits.max_nodes);
+  add_size(app, "--max-bytes",
+           fmt::format("Of a tensor, the working memory or the packed weights; default: {}G",
+                       usual.max_bytes >> 30),
+           limits.max_bytes);
+  add(app, "--max-operations", "N",
+      fmt::format("Multiply-adds and elements in one run; default: {:g}",
+                  static_cast<double>(usual.max_operations)),
+      [&](const std::string& text) {
+        const auto numbers = parse_reals(text);
+        if (!numbers || numbers->size() != 1 || !(numbers->at(0) >= 1 && numbers->at(0) < 0x1p64))
+          stop_for_usage("--max-operations needs a number from 1 to 1e19, not '{}'", text);
+        limits.max_operations = static_cast<uint64_t>(numbers->at(0));
+      });
+  add_count(app, "--max-nesting", help("Depth of subgraphs, calls and blocks", usual.max_nesting), 1,
+            limits.max_nesting);
+  add_count(app, "--max-cached-plans", help("Plans kept for other shapes", usual.max_cached_plans), 1,
+            limits.max_cached_plans);
+  for (const char* name :
+       {"--max-nodes", "--max-bytes", "--max-operations", "--max-nesting", "--max-cached-plans"})
+    app.get_option(name)->group("Limits");
+}
+
 void add_model_options(CLI::App& app, Options& options) {
   static constexpr const char* isas =
       "reference, scalar, avx2, avxvnni, avx512, avx512vnni, neon, dotprod or i8mm";
@@ -67,7 +101,7 @@ void add_model_options(CLI::App& app, Options& options) {
     if (!subject.session.isa) stop_for_usage("--isa needs {}, not '{}'", isas, text);
   });
   add(app, "--method", "NAME", "Default: forward", into(subject.method));
-  add(app, "--data", "FILE", "A .ptd file with the model's weights",
+  add(app, "--data", "FILE", "A file with the model's weights, such as a .ptd",
       [&](const std::string& text) { subject.load.data_files.emplace_back(text); });
   add(app, "--shape", "[NAME=]SHAPE", "For an input that the file leaves open", [&](const std::string& text) {
     const Assignment choice = parse_assignment(text);
@@ -76,10 +110,11 @@ void add_model_options(CLI::App& app, Options& options) {
     subject.shapes.push_back({choice.name, *shape});
   });
   app.add_flag("--json", options.json, "Print one JSON document");
+  add_limit_options(app, subject.load.limits);
 }
 
 void add_image_options(CLI::App& app, ImageOptions& image) {
-  const auto add_size = [&](const std::string& name, const std::string& help, Shape& target) {
+  const auto add_sides = [&](const std::string& name, const std::string& help, Shape& target) {
     add(app, name, "N|HxW", help, [name, &target](const std::string& text) {
       target = parse_shape(text).value_or(Shape{});
       const auto usable = [](int64_t side) { return side > 0 && side <= largest_image_side; };
@@ -100,8 +135,8 @@ void add_image_options(CLI::App& app, ImageOptions& image) {
       }
     })->group("Images");
   };
-  add_size("--resize", "The shorter side, or both; default: the crop times 256/224", image.resize);
-  add_size("--crop", "Cut from the centre; default: the input's size", image.crop);
+  add_sides("--resize", "The shorter side, or both; default: the crop times 256/224", image.resize);
+  add_sides("--crop", "Cut from the centre; default: the input's size", image.crop);
   add(app, "--normalize", "NAME",
       "imagenet (default for RGB), unit (0 to 1), signed (-1 to 1) or none (0 to 255)",
       [&](const std::string& text) {
@@ -192,12 +227,7 @@ void add_embed_options(CLI::App& app, Options& options) {
     embed.core = *core;
   });
   add(app, "--name", "NAME", "Starts every C name; default: from the file's name", into(embed.name));
-  add(app, "--max-ram", "BYTES", "Tile layers to fit this, such as 65536 or 512K",
-      [&](const std::string& text) {
-        embed.max_ram = parse_bytes(text);
-        if (!embed.max_ram)
-          stop_for_usage("--max-ram needs a size such as 65536, 512K or 2M, not '{}'", text);
-      });
+  add_size(app, "--max-ram", "Tile layers to fit this, such as 65536 or 512K", embed.max_ram);
   app.add_flag("--int8-io", embed.int8_io, "Take and give int8 codes in place of a quantized model's floats");
   app.add_flag("--header-only", embed.header_only, "Only shapes, scales and helpers, as for an NPU's file")
       ->excludes("--max-ram", "--int8-io", "--shape");
@@ -318,17 +348,9 @@ void add_commands(CLI::App& app, Options& options) {
                     options);
 }
 
-size_t edit_distance(const std::string& a, const std::string& b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 0; j < b.size(); ++j) {
-      diagonal =
-          std::exchange(row[j + 1], std::min({row[j] + 1, row[j + 1] + 1, diagonal + (letter != b[j])}));
-    }
-  }
-  return row.back();
+std::string help_hint(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  return fmt::format("See sprat {}--help", chosen.empty() ? "" : chosen[0]->get_name() + " ");
 }
 
 // Complains of the first word that was not understood, and suggests the nearest that would have been.
@@ -349,24 +371,25 @@ void refuse_leftovers(const CLI::App& app) {
   for (const CLI::Option* each : command.get_options()) {
     for (const std::string& name : each->get_lnames()) known.push_back("--" + name);
   }
-  const std::string& nearest = *std::min_element(
-      known.begin(), known.end(),
-      [&](const auto& a, const auto& b) { return edit_distance(word, a) < edit_distance(word, b); });
+  const std::optional<std::string> meant = likeliest_meaning(word, known);
+  if (meant == word) stop_for_usage("{} goes after the command, {}", word, command.get_name());
   stop_for_usage("unknown {} '{}'. {}", option ? "option" : "command", word,
-                 edit_distance(word, nearest) <= 2
-                     ? fmt::format("Did you mean {}?", nearest)
-                     : fmt::format("See sprat {}--help", chosen.empty() ? "" : command.get_name() + " "));
+                 meant ? fmt::format("Did you mean {}?", *meant) : help_hint(app));
 }
 
 }  // namespace
 
 std::optional<Options> parse_command_line(int argc, char** argv) {
   Options options;
-  CLI::App app("Runs, measures and explains ExecuTorch models.", "sprat");
+  CLI::App app("Runs, measures and explains .pte, ONNX and TorchScript models.", "sprat");
   app.set_version_flag("--version", std::string("sprat ") + version());
   app.require_subcommand(0, 1);
   app.allow_extras();
-  app.footer("Run `sprat COMMAND --help` for a command's options and examples.");
+  app.footer(
+      "Examples:\n"
+      "  sprat run model.pte -i photo.jpg --labels labels.txt\n"
+      "  sprat compare fp32.pte int8.pte -i photos/\n\n"
+      "Run `sprat COMMAND --help` for a command's options and examples.");
   add_commands(app, options);
   try {
     app.parse(argc, argv);
@@ -375,8 +398,7 @@ std::optional<Options> parse_command_line(int argc, char** argv) {
     return {};
   } catch (const CLI::ParseError& error) {
     refuse_leftovers(app);
-    const std::vector<CLI::App*> chosen = app.get_subcommands();
-    stop_for_usage("{}. See sprat {}--help", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " ");
+    stop_for_usage("{}. {}", error.what(), help_hint(app));
   }
   refuse_leftovers(app);
   if (!options.command) stop_for_usage("a command is needed\n\n{}", app.help());

@@ -45,12 +45,11 @@ std::optional<Shape> parse_shape(std::string_view text) {
 std::optional<size_t> parse_bytes(std::string_view text) {
   const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
   const std::string_view unit = text.substr(digits);
-  const int shift = unit == "K" || unit == "KiB" ? 10 : unit == "M" || unit == "MiB" ? 20 : 0;
+  const size_t letter = unit.empty() ? 0 : std::string_view("KMGT").find(unit[0]) + 1;
+  if (!unit.empty() && (letter == 0 || (unit.size() > 1 && unit.substr(1) != "iB"))) return {};
   const auto numbers = parse_integers(text.substr(0, digits));
-  if (!numbers || numbers->size() != 1 || numbers->at(0) > INT64_MAX >> shift ||
-      (shift == 0 && !unit.empty()))
-    return std::nullopt;
-  return static_cast<size_t>(numbers->at(0)) << shift;
+  if (!numbers || static_cast<uint64_t>(numbers->at(0)) > SIZE_MAX >> (10 * letter)) return {};
+  return static_cast<size_t>(numbers->at(0)) << (10 * letter);
 }
 
 Assignment parse_assignment(std::string_view text) {

@@ -17,7 +17,7 @@ std::optional<std::vector<double>> parse_reals(std::string_view text);
 std::optional<std::vector<int64_t>> parse_integers(std::string_view text, char separator = ',');
 // "1x3x224x224"
 std::optional<Shape> parse_shape(std::string_view text);
-// "65536", "512K", "512KiB" or "2M". K and M are powers of 1024.
+// "65536", "512K" or "512KiB". K, M, G and T are powers of 1024.
 std::optional<size_t> parse_bytes(std::string_view text);
 
 // "NAME=VALUE". Without an equals sign, the name is empty.

@@ -1,3 +1,6 @@
+import re
+import shlex
+
 import pytest
 
 from tests.command import CLI_DATA, EXAMPLE_INT8, EXAMPLES, refusal, sprat
@@ -33,6 +36,13 @@ class TestBadModel:
     [
         (["bnech", MODEL], "Did you mean bench?"),
         (["bench", MODEL, "--thread", 2], "Did you mean --threads?"),
+        (["quantize", MODEL, "--calib", "photos", "-o", "x.onnx"], "Did you mean --calibration?"),
+        (["convert", MODEL, "--ouput=x.onnx"], "Did you mean --output?"),
+        (["bench", "-threads", 2, MODEL], "Did you mean --threads?"),
+        (["--threads", 2, "bench", MODEL], "goes after the command"),
+        (["bench", MODEL, "--colour"], "See sprat bench --help"),
+        (["run", MODEL, "--max-bytes", "1GB"], "512K"),
+        (["run", MODEL, "--max-operations", "-1"], "--max-operations"),
         (["run"], "MODEL is required"),
         (["compare", MODEL], "B is required"),
         (["run", MODEL, "-i", "a.npy", "b.npy"], "its own -i"),
@@ -48,10 +58,46 @@ def test_wrong_usage_exits_with_2(arguments, words):
     assert words in refusal(*arguments, status=2)["message"]
 
 
-def test_help():
+def every_command():
+    listing = sprat("--help").stdout.partition("Subcommands:")[2].partition("Examples:")[0]
+    return re.findall(r"^  (\w+)", listing, re.MULTILINE)
+
+
+def test_the_help_of_every_command_has_examples_that_parse(tmp_path, monkeypatch):
+    """In an empty folder each example gets as far as its first file."""
+    monkeypatch.chdir(tmp_path)
     assert "compare" in sprat(status=2).stderr
-    for command, *_ in COMMANDS:
-        assert f"sprat {command} " in sprat(command, "--help").stdout.partition("Examples")[2]
+    assert len(every_command()) == 10
+    for command in every_command():
+        examples = sprat(command, "--help").stdout.partition("Examples:")[2].strip().splitlines()
+        assert examples
+        for example in examples:
+            words = shlex.split(example.rpartition("| ")[2])
+            assert words[:2] == ["sprat", command]
+            assert refusal(*words[1:])["code"] == "not_found", example
+
+
+def test_every_flag_mistyped_gets_its_suggestion():
+    for command in every_command():
+        for flag in set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", sprat(command, "--help").stdout, re.MULTILINE)):
+            assert f"Did you mean {flag}?" in sprat(command, flag + flag[-1], status=2).stderr
+
+
+@pytest.mark.parametrize("limit", [("--max-nodes", 3), ("--max-bytes", "1K")])
+@pytest.mark.parametrize("command", ["run", "bench", "profile", "compare", "convert", "quantize", "embed"])
+def test_limits_reach_every_command(command, limit, tmp_path):
+    rest = {
+        "compare": [MODEL],
+        "convert": ["-o", tmp_path / "x.onnx"],
+        "quantize": ["-o", tmp_path / "x.onnx", "--dynamic"],
+        "embed": ["-o", tmp_path],
+    }
+    assert refusal(command, MODEL, *rest.get(command, []), *limit)["code"] == "limit_exceeded"
+
+
+def test_the_work_of_a_run_is_limited():
+    assert refusal("run", MODEL, "--max-operations", "1e3")["code"] == "limit_exceeded"
+    sprat("run", MODEL, "--max-operations", "1e6", "--max-nodes", 100, "--max-bytes", "1MiB")
 
 
 def test_a_missing_input_is_named(tmp_path):
