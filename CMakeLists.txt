@@ -8,10 +8,7 @@ option(SPRAT_BUILD_JAVA "Build the Java library's native part" OFF)
 option(SPRAT_PTE "Read ExecuTorch's files" ON)
 option(SPRAT_ONNX "Read ONNX files" ON)
 option(SPRAT_TORCHSCRIPT "Read TorchScript files, which needs zlib" ON)
-include(CMakeDependentOption)
-# Cross builds are static, and Debian has no static SentencePiece.
-cmake_dependent_option(SPRAT_BUILD_TEXT "Build tokenizers and text generation" ${SPRAT_BUILD_CLI}
-                       "NOT CMAKE_CROSSCOMPILING" OFF)
+option(SPRAT_BUILD_TEXT "Build tokenizers and text generation" ${SPRAT_BUILD_CLI})
 option(SPRAT_BUILD_TESTS "Build the tests and the kernel benchmark" OFF)
 option(SPRAT_WIDE_KERNELS "On x86-64, add the kernels for AVX-VNNI and AVX-512" ON)
 option(SPRAT_BUILD_FUZZER "Build the fuzzer, and guide it through the engine; needs Clang" OFF)

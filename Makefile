@@ -45,7 +45,8 @@ test-oracles: configure-tests oracle-env ## Check full-size models against Execu
 race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
 	$(ORACLE_ENV)/bin/python -m tools.race $(RACE)
 	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.minilm)
-	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m pip install --quiet -r tools/requirements-llama-cpp.txt)
+	$(if $(RACE),,SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$(CURDIR)/tools/race/llama_cpp.cmake" \
+	  $(ORACLE_ENV)/bin/python -m pip install --quiet -r tools/requirements-llama-cpp.txt)
 	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.language)
 
 bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kernels, threads or scaling picks one
@@ -102,7 +103,7 @@ build-profile: ## Build build/profile/sprat, for perf and simpleperf
 	cmake --build --preset profile --parallel $(JOBS) --target sprat_cli
 
 build-profile-arm64: ## Build build/profile-arm64/sprat, the same for arm64
-	@tools/setup.sh build arm64 && tools/arm64_zlib.sh build/env/arm64
+	@tools/setup.sh build arm64 && tools/arm64_libraries.sh build/env/arm64
 	@cmake --preset profile-arm64 --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 	cmake --build --preset profile-arm64 --parallel $(JOBS) --target sprat_cli
 
@@ -121,7 +122,7 @@ configure-tests: dev-env
 	  -DPython_EXECUTABLE=$(abspath $(DEV_ENV))/bin/python $(CMAKE_FLAGS) >/dev/null
 
 configure-arm64:
-	@tools/setup.sh build arm64 && tools/arm64_zlib.sh build/env/arm64
+	@tools/setup.sh build arm64 && tools/arm64_libraries.sh build/env/arm64
 	@cmake --preset arm64 --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 
 dev-env:

@@ -7,7 +7,7 @@ packages_of() {
   case $1 in
     build) echo g++ cmake ninja-build libfmt-dev libflatbuffers-dev flatbuffers-compiler \
       flatbuffers-compiler-dev libcli11-dev nlohmann-json3-dev libprotozero-dev libstb-dev zlib1g-dev \
-      pkg-config libpcre2-dev libutf8proc-dev libsentencepiece-dev ;;
+      pkg-config libpcre2-dev libutf8proc-dev ;;
     test) echo libgtest-dev python3-dev ;;
     python) echo python3 python3-venv ;;
     java) echo default-jdk-headless maven ;;

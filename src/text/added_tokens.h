@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <unordered_map>
 
 #include "sprat/text/tokenizer.h"
+#include "text/trie.h"
 
 namespace sprat::text {
 
@@ -18,15 +18,13 @@ struct AddedToken {
 class AddedTokens {
  public:
   // The spelling is sound UTF-8.
-  void add(std::string_view spelling, const AddedToken& token);
+  void add(std::string_view spelling, const AddedToken& token) { spellings_.add(spelling, token); }
   // Appends each to `tokens`, and calls `between` for each stretch of other text that is not empty.
   void split(std::string_view text, Specials specials, std::vector<Token>& tokens,
              const std::function<void(std::string_view)>& between) const;
 
  private:
-  // A trie. The key of an edge is its node times 256 plus its byte, and the root is node 0.
-  std::unordered_map<size_t, size_t> edges_;
-  std::unordered_map<size_t, AddedToken> ends_;
+  Trie<AddedToken> spellings_;
 };
 
 }  // namespace sprat::text

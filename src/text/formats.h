@@ -63,6 +63,8 @@ class TextStream {
 // The byte that a piece such as `<0x0A>` stands for.
 std::optional<char> byte_of_piece(std::string_view piece);
 std::string replaced(std::string_view text, std::string_view from, std::string_view to);
+// Fails if a text has grown far more than any real normalizer makes it: a file could fill all memory so.
+void require_modest_growth(size_t from, size_t to);
 
 // Each returns null if the file is of another kind.
 std::unique_ptr<Tokenizer::Impl> load_hugging_face(std::string_view file);

@@ -33,11 +33,10 @@ struct Generator::Impl {
     if (std::ssize(prompt) > model.context_length()) {
       fail(Code::invalid_input,
            "the prompt has {} tokens, and the model's context holds {}. Shorten it, or export the model with "
-           "a "
-           "longer context",
+           "a longer context",
            prompt.size(), model.context_length());
     }
-    if (options.max_tokens < 0 && options.max_tokens)
+    if (options.max_tokens.value_or(0) < 0)
       fail(Code::invalid_option, "the number of new tokens cannot be negative");
   }
 

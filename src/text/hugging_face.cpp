@@ -28,10 +28,9 @@ void require_plain_bpe(const Json& model) {
   }
 }
 
-// Sixteen steps could otherwise turn one letter into more text than any memory holds.
-void require_modest_growth(size_t from, size_t to) {
-  if (to > 16 * from + 256)
-    fail(Code::limit_exceeded, "the tokenizer turns {} bytes of text into {}", from, to);
+int64_t id_of(const Json& number) {
+  require(number.is_number_integer(), "a token's id is no whole number");
+  return number;
 }
 
 class HuggingFace final : public Tokenizer::Impl {
@@ -45,7 +44,7 @@ class HuggingFace final : public Tokenizer::Impl {
     drops_first_space = decoder.drops_first_space;
     require(model.at("vocab").is_object(), "the vocabulary is no table of tokens");
     for (const auto& [spelling, id] : model.at("vocab").items()) {
-      set_piece(id, decoded(decoder, spelling));
+      set_piece(id_of(id), decoded(decoder, spelling));
       vocabulary_.add(spelling, id);
     }
     read_merges(model.at("merges"));
@@ -109,7 +108,7 @@ class HuggingFace final : public Tokenizer::Impl {
       fail(Code::unsupported, "added token '{}' has single_word, which is not supported",
            printable(spelling));
     const bool special = added.value("special", false);
-    const int64_t id = vocabulary_.find(spelling) ? known(spelling) : added.at("id").get<int64_t>();
+    const int64_t id = vocabulary_.find(spelling) ? known(spelling) : id_of(added.at("id"));
     const bool in_normal_form = added.value("normalized", !special);
     const std::string sought = in_normal_form ? normalize(spelling) : spelling;
     set_piece(id, special ? "" : decoded(decoder, sought));

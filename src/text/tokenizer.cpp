@@ -121,6 +121,11 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
   return result.append(text);
 }
 
+void require_modest_growth(size_t from, size_t to) {
+  if (to > 16 * from + 256)
+    fail(Code::limit_exceeded, "the tokenizer turns {} bytes of text into {}", from, to);
+}
+
 Result<Tokenizer> Tokenizer::load(const std::filesystem::path& path) {
   return guarded(path.string(), [&] { return Tokenizer(load_any(Bytes::from_file(path).text())); });
 }

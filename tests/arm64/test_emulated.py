@@ -8,18 +8,24 @@ import numpy as np
 import pytest
 
 from tests.command import CLI_DATA, EXAMPLE_INT8, EXAMPLES, ROOT, sprat
+from tests.text.strings import digests
+from tests.text.test_generate import FLAVOURS, GREEDY, TOKENIZER, recorded
+from tests.text.test_tokenize import DIGESTS, STRINGS
 from tools.arm64 import pipelines
 
 BUILD = ROOT / "build" / "arm64"
 BUNDLES = ROOT / "tests" / "import" / "data"
+TEXT_DATA = ROOT / "tests" / "text" / "data"
 BEST_ISA = {"cortex-a53": "neon", "cortex-a76": "dotprod", "max": "i8mm"}
 
 pytestmark = pytest.mark.parametrize("core", BEST_ISA)
 
 
-def emulate(core, program, *arguments, status=0, **variables):
+def emulate(core, program, *arguments, status=0, stdin=None, **variables):
     command = ["qemu-aarch64", "-cpu", core, BUILD / program, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=1200, env=os.environ | variables)
+    result = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, timeout=1200, env=os.environ | variables
+    )
     assert result.returncode == status, result.stdout + result.stderr
     return result
 
@@ -57,6 +63,23 @@ def test_an_integer_model_gives_the_hosts_bits(core, threads, tmp_path):
 )
 def test_small_models_match_executorch(core, name):
     emulate(core, "sprat", "run", BUNDLES / f"{name}.bpte")
+
+
+@pytest.mark.parametrize("name", FLAVOURS)
+def test_generated_tokens_are_executorchs(core, name):
+    case = recorded(name)
+    options = ("--prompt", case["prompt"], "--max-tokens", len(case["greedy"]), "--json")
+    result = emulate(core, "sprat", "generate", TEXT_DATA / f"{name}.pte", *TOKENIZER, *GREEDY, *options)
+    assert json.loads(result.stdout)["tokens"] == case["greedy"]
+
+
+def test_tokenizers_give_their_librarys_ids(core):
+    if core != "cortex-a53":
+        pytest.skip("they are the same code on every core")
+    for name, expected in DIGESTS.items():
+        arguments = ("tokenize", "--tokenizer", TEXT_DATA / name, "--batch")
+        result = emulate(core, "sprat", *arguments, stdin=json.dumps(STRINGS[:500]))
+        assert digests(json.loads(result.stdout)) == expected[:1], name
 
 
 def test_no_inner_loop_spills(core):

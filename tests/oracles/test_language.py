@@ -5,6 +5,7 @@ import json
 import huggingface_hub
 import numpy as np
 import pytest
+import sentencepiece
 import torch
 import transformers
 from tokenizers import Tokenizer
@@ -36,6 +37,18 @@ def test_published_tokenizers(name):
     ours = report("tokenize", "--tokenizer", path, "--batch", stdin=json.dumps(strings))
     for text, ids in zip(strings, ours, strict=True):
         assert ids == reference.encode(text, add_special_tokens=False).ids, ascii(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [("google-t5/t5-small", "spiece.model"), ("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model")],
+)
+def test_published_sentencepiece_models(name, file):
+    path = huggingface_hub.hf_hub_download(name, file)
+    reference, strings = sentencepiece.SentencePieceProcessor(model_file=path), varied_strings()
+    ours = report("tokenize", "--tokenizer", path, "--batch", stdin=json.dumps(strings))
+    for text, ids in zip(strings, ours, strict=True):
+        assert ids == reference.encode(text), ascii(text)
 
 
 def test_fp32_gives_the_tokens_of_transformers():

@@ -7,11 +7,13 @@ import base64
 import io
 import json
 import struct
+import tempfile
 from pathlib import Path
 
 import sentencepiece
 import tiktoken
 from pytorch_tokenizers import CppLlama2cTokenizer
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
@@ -33,6 +35,8 @@ LLAMA3_SPECIALS += [
     "eot_id",
 ]
 LLAMA3_SPECIALS += ["python_tag", *(f"reserved_special_token_{i}" for i in range(2, 247))]
+AS_LLAMA_2 = {"model_type": "bpe", "vocab_size": 1400, "byte_fallback": True, "character_coverage": 0.98}
+AS_LLAMA_2 |= {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
 
 
 def byte_level(size, steps, **options):
@@ -110,13 +114,36 @@ def write_tiktoken(path, source):
     return lambda text: encoding.encode(text, allowed_special="all")
 
 
-def write_sentencepiece(path):
-    model = io.BytesIO()
-    options = {"model_type": "bpe", "vocab_size": 1400, "byte_fallback": True, "character_coverage": 0.98}
-    options |= {"normalization_rule_name": "identity", "remove_extra_whitespaces": False, "minloglevel": 2}
-    sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(CORPUS), model_writer=model, **options)
-    path.write_bytes(model.getvalue())
-    return sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+def write_sentencepiece(path, unused=(), **options):
+    trained = io.BytesIO()
+    train = sentencepiece.SentencePieceTrainer.train
+    train(sentence_iterator=iter(CORPUS), model_writer=trained, minloglevel=2, **options)
+    model = ModelProto.FromString(trained.getvalue())
+    for token in unused:
+        model.pieces[token].type = ModelProto.SentencePiece.UNUSED
+    model.normalizer_spec.ClearField("normalization_rule_tsv")
+    path.write_bytes(model.SerializeToString())
+    return sentencepiece.SentencePieceProcessor(model_file=str(path))
+
+
+def write_other_sentencepieces():
+    """With what Llama's lacks: rules, squeezed spaces, unknown tokens, the user's pieces and unused ones."""
+    rules = ["9\t20", "A\t20", "A0\t20", "3000\t20", "200B\t", "FB01\t66 69", "65 301\tE9", "2026\t20 2E 20"]
+    rules += ["61 323\t1EA1", "61 323 308\t41", "3C\t28"]
+    with tempfile.NamedTemporaryFile("w") as table:
+        print(*rules, sep="\n", file=table, flush=True)
+        options = {"vocab_size": 1100, "character_coverage": 0.98, "normalization_rule_tsv": table.name}
+        options |= {
+            "user_defined_symbols": ["<tool>", "<tool_call>", "->", "..."],
+            "unused": range(20, 200, 7),
+        }
+        kinds = {
+            "unigram.model": {},
+            "suffix.model": {"model_type": "bpe", "treat_whitespace_as_suffix": True},
+        }
+        return [
+            (name, write_sentencepiece(DATA / name, **options, **kind).encode) for name, kind in kinds.items()
+        ]
 
 
 def write_llama2c(path, source):
@@ -135,11 +162,12 @@ def main():
     for name, tokenizer in tokenizers.items():
         tokenizer.save(str(DATA / f"{name}.json"), pretty=False)
         expected[f"{name}.json"] = [tokenizer.encode(text, add_special_tokens=False).ids for text in strings]
-    pieces = write_sentencepiece(DATA / "sentencepiece.model")
+    pieces = write_sentencepiece(DATA / "sentencepiece.model", **AS_LLAMA_2)
     for name, encode in [
         ("tiktoken.model", write_tiktoken(DATA / "tiktoken.model", tokenizers["qwen"])),
         ("sentencepiece.model", pieces.encode),
         ("llama2c.bin", write_llama2c(DATA / "llama2c.bin", pieces)),
+        *write_other_sentencepieces(),
     ]:
         expected[name] = [encode(text) for text in strings]
     (DATA / "digests.json").write_text(

@@ -43,7 +43,8 @@ def test_decoding_restores_the_text(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["smol.json", "mistral.json", "tiktoken.model", "sentencepiece.model", "llama2c.bin"]
+    "name",
+    ["smol.json", "mistral.json", "tiktoken.model", "sentencepiece.model", "unigram.model", "llama2c.bin"],
 )
 def test_a_megabyte_without_spaces(name):
     """Quadratic time would take hours."""

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/bytes.h"
 #include "base/failure.h"
 #include "runtime/allocations.h"
 #include "sprat/text.h"
@@ -56,6 +57,19 @@ TEST_F(GeneratorTest, CanBeCancelledAndUsedAgain) {
     EXPECT_EQ(part.stop, StopReason::cancelled);
     EXPECT_EQ(part.tokens, std::vector(whole.tokens.begin(), whole.tokens.begin() + 4));
   }
+}
+
+TEST(Tokenizer, LoadsFromMemoryThatThenGoes) {
+  for (const char* name : {"smol.json", "tiktoken.model", "unigram.model", "llama2c.bin"}) {
+    const Bytes file = Bytes::from_file(data(name));
+    std::vector<std::byte> bytes(file.data(), file.data() + file.size());
+    const Tokenizer tokenizer = unwrap(Tokenizer::load_from_memory(bytes));
+    std::ranges::fill(bytes, std::byte{0});
+    const char* text = "the\tfirst \uFB01sh";
+    EXPECT_EQ(unwrap(tokenizer.encode(text)), unwrap(unwrap(Tokenizer::load(data(name))).encode(text)))
+        << name;
+  }
+  EXPECT_EQ(Tokenizer::load_from_memory({}).error().code, Code::unknown_format);
 }
 
 TEST(Sampler, DrawsInProportion) {
