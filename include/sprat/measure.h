@@ -3,6 +3,7 @@
 
 #include "sprat/measure/bench.h"
 #include "sprat/measure/compare.h"
+#include "sprat/measure/generation.h"
 #include "sprat/measure/inspect.h"
 #include "sprat/measure/profile.h"
 #include "sprat/measure/report.h"

@@ -1,18 +1,21 @@
 #include "measure/accuracy.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/failure.h"
 #include "measure/findings.h"
 #include "measure/graph_facts.h"
+#include "measure/rescaling.h"
 
 namespace sprat::measure {
 namespace {
 
 // Watching every layer is slow, and a few samples already hold millions of values.
 constexpr size_t samples_for_layers = 8;
-// Below this, the error is over a quarter of the signal's size. Sound int8 models have 20 dB and more.
+// Below this, the error is over a quarter of the signal's size.
 constexpr double collapse_db = 12;
+constexpr double sound_db = 20;
 
 // Two nodes that should hold the same values.
 struct Probe {
@@ -20,6 +23,7 @@ struct Probe {
   int candidate = 0;
   LayerPair* layer = nullptr;  // Null for the conversion of an input.
   Closeness closeness;
+  Rescaling rescaling;
   Clipping clipping;
 };
 
@@ -95,22 +99,38 @@ struct Agreement {
   }
 };
 
+// A difference that later layers do not show has been undone. If a factor for each channel explains it, it
+// was no error. Where the values are too few to tell, a low figure is left out.
+void rate_layer(const Probe& probe, double best_later_db) {
+  constexpr double margin_db = 3;
+  const double plain_db = probe.closeness.snr_db();
+  const std::optional<double> rescaled_db = probe.rescaling.snr_db();
+  const bool undone = best_later_db > plain_db + margin_db;
+  probe.layer->rescaled = undone && rescaled_db > plain_db + margin_db;
+  if (undone && !rescaled_db && plain_db < sound_db) return;
+  probe.layer->snr_db = probe.layer->rescaled ? *rescaled_db : plain_db;
+}
+
 void judge_layers(const std::vector<Probe>& probes, const Contender& candidate, Comparison& comparison) {
-  const std::vector<Closeness>& outputs = comparison.accuracy.outputs;
-  const bool output_lost = std::any_of(outputs.begin(), outputs.end(),
-                                       [](const Closeness& output) { return output.snr_db() < collapse_db; });
+  double output_db = HUGE_VAL;
+  for (const Closeness& output : comparison.accuracy.outputs)
+    output_db = std::min(output_db, output.snr_db());
+  double best_later_db = output_db;
+  for (auto probe = probes.rbegin(); probe != probes.rend() && probe->layer; ++probe) {
+    rate_layer(*probe, best_later_db);
+    best_later_db = std::max(best_later_db, probe->closeness.snr_db());
+    if (output_db < collapse_db && probe->layer->snr_db.value_or(HUGE_VAL) < collapse_db)
+      comparison.accuracy.collapse_layer = static_cast<size_t>(probe->layer - comparison.layers.data());
+  }
   std::vector<Clipping> clippings;
   for (const Probe& probe : probes) {
+    // The reference's values say nothing about the range of rescaled ones.
+    if (probe.layer && probe.layer->rescaled) continue;
     clippings.push_back(probe.clipping);
     clippings.back().layer = probe.layer ? (probe.layer->*candidate.side)->name : "input";
-    if (!probe.layer) continue;
-    probe.layer->snr_db = probe.closeness.snr_db();
-    if (output_lost && !comparison.accuracy.collapse && probe.layer->snr_db < collapse_db) {
-      comparison.accuracy.collapse = static_cast<size_t>(probe.layer - comparison.layers.data());
-    }
   }
   if (auto finding = find_clipping(clippings)) {
-    finding->model = candidate.label;
+    finding->side = candidate.label;
     comparison.findings.push_back(std::move(*finding));
   }
 }
@@ -124,8 +144,11 @@ void watch_layers(const Contender& reference, std::span<const Tensor> reference_
     const auto& quantization = candidate.graph.nodes[probes[i].candidate].quantization;
     const Tensor truth =
         unwrap(real_values(wanted[i], reference.graph.nodes[probes[i].reference].quantization));
-    const Result<void> added = probes[i].closeness.add(truth, unwrap(real_values(got[i], quantization)));
-    if (!added) throw Failure(added.error());
+    const Tensor actual = unwrap(real_values(got[i], quantization));
+    if (const Result<void> added = probes[i].closeness.add(truth, actual); !added)
+      throw Failure(added.error());
+    const int64_t channels = truth.shape().rank() > 0 ? truth.shape().back() : 1;
+    probes[i].rescaling.add(truth.values<float>(), actual.values<float>(), static_cast<size_t>(channels));
     if (quantization) probes[i].clipping.add(truth.values<float>(), *quantization);
   }
 }

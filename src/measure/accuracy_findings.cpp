@@ -54,7 +54,7 @@ std::optional<Finding> find_depthwise_scale(Subject& subject, const GraphInfo& g
                   .kind = Finding::Kind::accuracy,
                   .title = "Depthwise channels of very different range share one scale",
                   .fix = "Give each channel its own scale, which costs no time:",
-                  .code = per_channel_quantizer};
+                  .fix_code = per_channel_quantizer};
   for (size_t i = 0; i < layers.size(); ++i) {
     const double share =
         starved_share(codes[i].values<float>(), static_cast<size_t>(layers[i]->weight_shape[0]));
@@ -107,7 +107,7 @@ std::optional<Finding> find_shared_output_scale(Subject& subject, const GraphInf
         .fix =
             "Return the parts from forward() as outputs of their own, in place of torch.cat, so that each "
             "gets its own scale:",
-        .code = "return boxes, scores"};
+        .fix_code = "return boxes, scores"};
   }
   return {};
 }
@@ -146,7 +146,7 @@ std::optional<Finding> find_clipping(std::span<const Clipping> layers) {
                   .fix =
                       "Calibrate on a hundred or so real inputs, prepared as the app prepares them, and not "
                       "on torch.randn or on one sample:",
-                  .code = "for sample in real_samples:\n    prepared(*sample)"};
+                  .fix_code = "for sample in real_samples:\n    prepared(*sample)"};
   for (const Clipping& layer : layers) {
     if (layer.share() < clipped_share) continue;
     if (finding.layers.empty()) {

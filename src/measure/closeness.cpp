@@ -33,16 +33,22 @@ Result<void> Closeness::add(const Tensor& reference, const Tensor& actual) {
     if (reference.elements() != actual.elements()) {
       fail(Code::invalid_input, "shapes {} and {} cannot be compared", reference.shape(), actual.shape());
     }
-    const Tensor wide[] = {unwrap(reference.to(DType::float64)), unwrap(actual.to(DType::float64))};
-    const std::span<const double> wanted = wide[0].values<double>(), got = wide[1].values<double>();
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      const double difference = distance(wanted[i], got[i]);
-      max_difference_ = std::max(max_difference_, difference);
-      noise_ += difference * difference;
-      if (!std::isfinite(wanted[i])) continue;
-      max_magnitude_ = std::max(max_magnitude_, std::abs(wanted[i]));
-      signal_ += wanted[i] * wanted[i];
-    }
+    const auto add_all = [this](auto wanted, auto got) {
+      Closeness sums = *this;  // Which the compiler can keep in registers.
+      for (size_t i = 0; i < wanted.size(); ++i) {
+        const double value = wanted[i], difference = distance(value, got[i]);
+        sums.max_difference_ = std::max(sums.max_difference_, difference);
+        sums.noise_ += difference * difference;
+        if (!std::isfinite(value)) continue;
+        sums.max_magnitude_ = std::max(sums.max_magnitude_, std::abs(value));
+        sums.signal_ += value * value;
+      }
+      *this = sums;
+    };
+    if (reference.dtype() == DType::float32 && actual.dtype() == DType::float32)
+      return add_all(reference.values<float>(), actual.values<float>());
+    add_all(unwrap(reference.to(DType::float64)).values<double>(),
+            unwrap(actual.to(DType::float64)).values<double>());
   });
 }
 

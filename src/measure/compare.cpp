@@ -46,7 +46,7 @@ Budget trial_budget(const Budget& budget, int64_t trial) {
 
 // Returns each trial's ratios of A's time to B's. `slower_ms` is roughly the slower side's time.
 std::vector<std::vector<double>> run_trials(const Side (&sides)[2], double slower_ms,
-                                            const ProfileOptions& options) {
+                                            const CompareOptions& options) {
   std::mt19937 random(0);
   const int64_t turn_runs =
       std::clamp<int64_t>(static_cast<int64_t>(turn_ms / slower_ms), 1, longest_turn_runs);
@@ -84,12 +84,11 @@ std::vector<std::vector<double>> run_trials(const Side (&sides)[2], double slowe
   return trials;
 }
 
-void judge_speed(const Side (&sides)[2], double slower_ms, const ProfileOptions& options,
+void judge_speed(const Side (&sides)[2], double slower_ms, const CompareOptions& options,
                  Comparison& result) {
   const Ratio ratio = combine_trials(run_trials(sides, slower_ms, options));
   result.speedup = ratio.estimate;
-  result.interval[0] = ratio.low;
-  result.interval[1] = ratio.high;
+  result.interval = {ratio.low, ratio.high};
   if (ratio.low > 1) result.verdict = Verdict::b_faster;
   if (ratio.high < 1) result.verdict = Verdict::a_faster;
 
@@ -110,7 +109,7 @@ void judge_speed(const Side (&sides)[2], double slower_ms, const ProfileOptions&
   }
 }
 
-Profile brief_profile(const Side& side, const Samples& samples, const ProfileOptions& options) {
+Profile brief_profile(const Side& side, const Samples& samples, const CompareOptions& options) {
   constexpr double share_of_time = 0.15;
   Budget budget = options.budget;
   if (budget.seconds || !budget.runs)
@@ -138,7 +137,7 @@ const char* name_of(Verdict verdict) {
   return names[static_cast<size_t>(verdict)];
 }
 
-Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples, const ProfileOptions& options) {
+Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples, const CompareOptions& options) {
   return guarded({}, [&] {
     Comparison result;
     const Side sides[2] = {{a, first_inputs(a, samples), result.a}, {b, first_inputs(b, samples), result.b}};
@@ -154,7 +153,7 @@ Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples, const
     for (size_t i = 0; i < 2; ++i) {
       scale_to_median(profiles[i], sides[i].benchmark);
       for (Finding& finding : profiles[i].findings) {
-        finding.model = contenders[i].label;
+        finding.side = contenders[i].label;
         result.findings.push_back(std::move(finding));
       }
     }

@@ -43,7 +43,7 @@ std::optional<Finding> find_misleading_name(const std::filesystem::path& path, c
                             "convert_pt2e returns, not the original."
                           : "Rename the file, and check whether the export script writes each model to the "
                             "other's path.",
-      .code = real.empty() ? "model = convert_pt2e(prepared)" : ""};
+      .fix_code = real.empty() ? "model = convert_pt2e(prepared)" : ""};
 }
 
 void rank(std::vector<Finding>& findings) {

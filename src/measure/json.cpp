@@ -146,7 +146,7 @@ Json setup_json(const Setup& setup) {
           {"cpu", setup.cpu},
           {"isa", name_of(setup.isa)},
           {"threads", setup.threads},
-          {"inputs", setup.users_inputs ? "given" : "seeded"},
+          {"input_source", setup.given_inputs ? "given" : "seeded"},
           {"input_shapes", list(setup.input_shapes, shape_json)},
           {"macs", setup.macs},
           {"file_bytes", setup.file_bytes},
@@ -191,11 +191,14 @@ Json entry_json(const BenchEntry& entry) {
 
 Json finding_json(const Finding& finding) {
   constexpr const char* kinds[] = {"label", "accuracy", "speed"};
-  Json json = {{"id", finding.id},         {"kind", kinds[static_cast<size_t>(finding.kind)]},
-               {"title", finding.title},   {"detail", finding.detail},
-               {"layers", finding.layers}, {"fix", finding.fix},
-               {"code", finding.code}};
-  if (!finding.model.empty()) json["model"] = finding.model;
+  Json json = {{"id", finding.id},
+               {"kind", kinds[static_cast<size_t>(finding.kind)]},
+               {"title", finding.title},
+               {"detail", finding.detail},
+               {"layers", finding.layers},
+               {"fix", finding.fix},
+               {"fix_code", finding.fix_code}};
+  if (!finding.side.empty()) json["side"] = finding.side;
   if (finding.kind == Finding::Kind::speed) json["cost_ms"] = finding.cost;
   return json;
 }
@@ -245,7 +248,8 @@ Json layer_json(const LayerPair& layer) {
           {"weight_shape", shape_json(layer.weight_shape)},
           {"a", side_json(layer.a)},
           {"b", side_json(layer.b)},
-          {"snr_db", layer.snr_db ? Json(finite_db(*layer.snr_db)) : Json()}};
+          {"snr_db", layer.snr_db ? Json(finite_db(*layer.snr_db)) : Json()},
+          {"rescaled", layer.rescaled}};
 }
 
 Json comparison_json(const Comparison& comparison) {
@@ -258,13 +262,13 @@ Json comparison_json(const Comparison& comparison) {
   return {{"a", benchmark_json(comparison.a)},
           {"b", benchmark_json(comparison.b)},
           {"speedup", comparison.speedup},
-          {"interval", Json::array({comparison.interval[0], comparison.interval[1]})},
+          {"interval", comparison.interval},
           {"verdict", name_of(comparison.verdict)},
           {"accuracy",
            {{"assessed", accuracy.assessed},
             {"samples", accuracy.samples},
             {"top1_agreement", or_null(accuracy.top1_agreement)},
-            {"collapse_layer", or_null(accuracy.collapse)},
+            {"collapse_layer", or_null(accuracy.collapse_layer)},
             {"outputs", list(accuracy.outputs, output_json)}}},
           {"findings", list(comparison.findings, finding_json)},
           {"layers", list(comparison.layers, layer_json)},

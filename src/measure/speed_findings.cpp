@@ -76,14 +76,14 @@ std::optional<Finding> find_float_islands(const Profile& profile, const std::vec
       .cost = all.ms()};
   if (has_weights(work.slowest())) {
     finding.fix = "The quantizer was not applied to these layers. Apply it to the whole model:";
-    finding.code = per_channel_quantizer;
+    finding.fix_code = per_channel_quantizer;
   } else {
     finding.fix = fmt::format(
         "XNNPACKQuantizer has no int8 form of {}. In a convolutional network, use operators that it has, "
         "such as BatchNorm2d and ReLU. In a network of linear layers, leave the activations in float and "
         "quantize dynamically:",
         operation_name(work.slowest()));
-    finding.code = dynamic_quantizer;
+    finding.fix_code = dynamic_quantizer;
   }
   return finding;
 }
@@ -112,9 +112,9 @@ std::optional<Finding> find_costly_boundary(const Profile& profile, const std::v
       .fix =
           "If the app can supply and use int8, as with camera frames and masks, make the inputs and outputs "
           "int8 before lowering to XNNPACK. `sprat inspect` then shows their scales.",
-      .code = fmt::format("edge = edge.transform([QuantizeInputs(edge, [{}]), QuantizeOutputs(edge, [{}])])",
-                          float_positions(profile.plan.optimized.inputs),
-                          float_positions(profile.plan.optimized.outputs))};
+      .fix_code = fmt::format(
+          "edge = edge.transform([QuantizeInputs(edge, [{}]), QuantizeOutputs(edge, [{}])])",
+          float_positions(profile.plan.optimized.inputs), float_positions(profile.plan.optimized.outputs))};
 }
 
 // What it means to a user that a pass declined.
@@ -169,7 +169,7 @@ std::optional<Finding> find_declined(const Profile& profile, const Remedy& remed
       .layers = unfused.layers(),
       .cost = unfused.ms(),
       .fix = remedy.fix,
-      .code = remedy.code};
+      .fix_code = remedy.code};
 }
 
 // A layer that uses each weight once or twice, and whose weights do not fit a core's cache, runs at the speed
@@ -195,7 +195,7 @@ std::optional<Finding> find_memory_bound(const Profile& profile) {
       .cost = starved.ms(),
       .fix = fmt::format("Read fewer bytes for each result: {}, or run several samples in one call:",
                          worst.weight_scales > 0 ? "make the layer smaller" : "quantize the layer"),
-      .code = "example_inputs = tuple(torch.cat([x] * 8) for x in example_inputs)"};
+      .fix_code = "example_inputs = tuple(torch.cat([x] * 8) for x in example_inputs)"};
 }
 
 std::optional<Finding> find_missing_dot_product(const Profile& profile) {

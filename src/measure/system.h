@@ -4,11 +4,12 @@
 #include <cstddef>
 #include <string>
 
+#include "sprat/measure/generation.h"
+
 namespace sprat::measure {
 
 size_t resident_bytes();
 size_t proportional_bytes();
-size_t peak_resident_bytes();
 // Returns freed memory to the system, and starts the peak again from what is resident now.
 void reset_peak_resident();
 

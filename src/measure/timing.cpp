@@ -43,7 +43,7 @@ Setup setup_of(Subject& subject, const PlanInfo& plan, std::span<const Tensor> i
               .cpu = this_cpu().name,
               .isa = subject.session().isa(),
               .threads = subject.session().threads(),
-              .users_inputs = samples.count > 0,
+              .given_inputs = samples.count > 0,
               .macs = plan.macs,
               .file_bytes = subject.model().info().file_bytes,
               .arena_bytes = plan.arena_bytes};

@@ -22,7 +22,7 @@ std::string inputs_text(const Setup& setup) {
   std::vector<std::string> shapes;
   for (const Shape& shape : setup.input_shapes) shapes.push_back(to_string(shape));
   if (shapes.empty()) return "no inputs";
-  return fmt::format("{} input {}", setup.users_inputs ? "your" : "seeded", join(shapes));
+  return fmt::format("{} input {}", setup.given_inputs ? "your" : "seeded", join(shapes));
 }
 
 std::string heading(const Setup& setup) {
@@ -34,14 +34,14 @@ std::string findings_text(const std::vector<Finding>& findings) {
   std::string text = findings.empty() ? "\nNo findings.\n" : "\nFindings, the costliest first\n";
   for (size_t i = 0; i < findings.size(); ++i) {
     const Finding& finding = findings[i];
-    const std::string owner = finding.model.empty() ? "" : finding.model == "a" ? "A: " : "B: ";
+    const std::string owner = finding.side.empty() ? "" : finding.side == "a" ? "A: " : "B: ";
     const std::string cost = finding.kind == Finding::Kind::speed ? " (" + format_ms(finding.cost) + ")" : "";
     text += "\n" + wrap(fmt::format("{:>2}. ", i + 1), owner + finding.title + cost);
     text += wrap("    ", finding.detail);
     if (!finding.layers.empty()) text += wrap("    Layers: ", join_some(finding.layers, 6));
     text += wrap("    Fix: ", finding.fix);
     // Code is never wrapped, so that it can be pasted.
-    for (std::string_view code = finding.code; !code.empty();) {
+    for (std::string_view code = finding.fix_code; !code.empty();) {
       const size_t end = std::min(code.find('\n'), code.size());
       text += fmt::format("         {}\n", code.substr(0, end));
       code.remove_prefix(std::min(end + 1, code.size()));
@@ -71,7 +71,7 @@ std::string verdict_text(const Comparison& comparison) {
 std::string accuracy_text(const Comparison& comparison) {
   const Accuracy& accuracy = comparison.accuracy;
   std::string text = accuracy.assessed ? fmt::format("Accuracy on {}:\n", plural(accuracy.samples, "sample"))
-                     : comparison.a.setup.users_inputs
+                     : comparison.a.setup.given_inputs
                          ? "Accuracy was not assessed.\n"
                          : "Accuracy was not assessed: give real inputs with -i FILE or -i FOLDER.\n";
   if (accuracy.top1_agreement)
@@ -83,8 +83,8 @@ std::string accuracy_text(const Comparison& comparison) {
                                          : fmt::format("signal-to-noise {}, largest difference {:.3g}\n",
                                                        decibels(output.snr_db()), output.max_difference());
   }
-  if (accuracy.collapse) {
-    const LayerPair& layer = comparison.layers[*accuracy.collapse];
+  if (accuracy.collapse_layer) {
+    const LayerPair& layer = comparison.layers[*accuracy.collapse_layer];
     text += wrap(
         "  ", fmt::format("accuracy collapses first at {} (B's {}), a {} with {} weights: {}", layer.a->name,
                           layer.b->name, layer.op, layer.weight_shape, decibels(*layer.snr_db)));
@@ -104,6 +104,7 @@ std::string layers_text(const Comparison& comparison) {
   layers.resize(std::min(layers.size(), most));
   std::sort(layers.begin(), layers.end());
 
+  bool rescaled = false;
   Table table("lllrrrr");
   table.add(
       {"in A", "in B", "weights", "A ms", "B ms", "A/B", comparison.accuracy.assessed ? "signal/noise" : ""});
@@ -113,13 +114,16 @@ std::string layers_text(const Comparison& comparison) {
                layer->op == "input" ? "" : to_string(layer->weight_shape),
                a ? fmt::format("{:.3f}", a->ms) : "-", b ? fmt::format("{:.3f}", b->ms) : "-",
                a && b && a->ms > 0 && b->ms > 0 ? fmt::format("{:.1f}x", a->ms / b->ms) : "",
-               layer->snr_db ? decibels(*layer->snr_db) : ""});
+               layer->snr_db ? (layer->rescaled ? "* " : "") + decibels(*layer->snr_db) : ""});
+    rescaled |= layer->rescaled;
   }
   if (layers.empty()) return {};
   const std::string title = layers.size() == comparison.layers.size()
                                 ? "Layers"
                                 : fmt::format("The {} slowest of {} layers", most, comparison.layers.size());
-  return fmt::format("\n{}\n{}", title, table.text("  "));
+  return fmt::format(
+      "\n{}\n{}{}", title, table.text("  "),
+      rescaled ? "  * Apart from a factor for each channel, which a later layer undoes.\n" : "");
 }
 
 void add_step_rows(const Profile& profile, size_t index, double all_ms, Table& table) {

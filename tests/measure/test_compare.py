@@ -60,7 +60,7 @@ def test_swapped_names_are_exposed(tmp_path):
     b = shutil.copy(FP32, tmp_path / "qs8_xnnpack.pte")
     result = report("compare", a, b, *BRIEFLY)
     assert (result["a"]["precision"], result["b"]["precision"]) == ("int8", "fp32")
-    first_two = [(finding["id"], finding["model"]) for finding in result["findings"][:2]]
+    first_two = [(finding["id"], finding["side"]) for finding in result["findings"][:2]]
     assert first_two == [("misleading_name", "a"), ("misleading_name", "b")]
     assert (
         "qs8_xnnpack.pte is named 'qs8', but its precision is fp32" in sprat("compare", a, b, *BRIEFLY).stderr

@@ -39,7 +39,7 @@ def findings(*arguments):
 )
 def test_the_printed_fix_clears_the_finding(models, case, expected):
     finding = findings("profile", models / f"{case}.pte")[expected]
-    assert finding["code"] == FIXES[case]
+    assert finding["fix_code"] == FIXES[case]
     assert finding["layers"]
     text = sprat("profile", models / f"{case}.pte", *BUDGET).stdout
     assert all(line in text for line in FIXES[case].splitlines())
@@ -53,7 +53,7 @@ def against_twin(models, case, suffix=""):
 
 def test_calibrating_on_noise_clips(models):
     finding = findings(*against_twin(models, "clipping"))["clipping"]
-    assert (finding["model"], finding["code"], finding["layers"][0]) == ("b", FIXES["clipping"], "input")
+    assert (finding["side"], finding["fix_code"], finding["layers"][0]) == ("b", FIXES["clipping"], "input")
     assert "clipping" not in findings(*against_twin(models, "clipping", "_fixed"))
 
 

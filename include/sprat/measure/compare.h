@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "sprat/measure/closeness.h"
 #include "sprat/measure/profile.h"
 
@@ -24,6 +26,8 @@ struct LayerPair {
   std::optional<LayerSide> a;
   std::optional<LayerSide> b;
   std::optional<double> snr_db;  // Only on the user's inputs.
+  // The two differ by a factor for each channel that a later layer undoes, and `snr_db` leaves that out.
+  bool rescaled = false;
 };
 
 // The reference is the float model if only one is, and otherwise A.
@@ -32,14 +36,14 @@ struct Accuracy {
   size_t samples = 0;
   std::vector<Closeness> outputs;        // Empty if the models' outputs differ in number or size.
   std::optional<double> top1_agreement;  // A share, if the first output holds class scores.
-  std::optional<size_t> collapse;  // The first of `layers` where the signal is lost, if the output's is.
+  std::optional<size_t> collapse_layer;  // The first where the signal is lost, if the output's is.
 };
 
 struct Comparison {
   Benchmark a;
   Benchmark b;
-  double speedup = 1;           // A's time over B's.
-  double interval[2] = {0, 0};  // 95%.
+  double speedup = 1;                   // A's time over B's.
+  std::array<double, 2> interval = {};  // 95%.
   Verdict verdict = Verdict::no_difference;
   std::vector<LayerPair> layers;
   Accuracy accuracy;
@@ -47,8 +51,13 @@ struct Comparison {
   std::vector<std::string> warnings;
 };
 
+struct CompareOptions {
+  Budget budget;
+  Progress progress;
+};
+
 // Loads both files several times over, so that luck in memory placement shows in the interval.
 Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples = {},
-                           const ProfileOptions& options = {});
+                           const CompareOptions& options = {});
 
 }  // namespace sprat::measure

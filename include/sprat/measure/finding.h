@@ -12,13 +12,13 @@ struct Finding {
 
   std::string id;  // Stable, such as "float_island". docs/findings.md lists them.
   Kind kind = Kind::speed;
-  std::string model;  // In a comparison, "a" or "b".
+  std::string side;  // In a comparison, "a" or "b".
   std::string title;
   std::string detail;
   std::vector<std::string> layers;
   double cost = 0;  // For speed, milliseconds a run. For accuracy, the share of the signal that is affected.
   std::string fix;
-  std::string code;  // Lines for the export script, if the fix is there.
+  std::string fix_code;  // Lines for the export script, if the fix is there.
 };
 
 }  // namespace sprat::measure

@@ -88,7 +88,7 @@ struct Setup {
   Isa isa = Isa::scalar;
   int threads = 1;
   std::vector<Shape> input_shapes;
-  bool users_inputs = false;
+  bool given_inputs = false;
   int64_t macs = 0;
   size_t file_bytes = 0;
   size_t arena_bytes = 0;

@@ -29,7 +29,7 @@ const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const fileName = (path) => path.split("/").pop();
 const machine = (setup) => `${setup.cpu} · ${setup.isa} · ${plural(setup.threads, "thread")}`;
 const inputsOf = (setup) =>
-  `${setup.inputs === "given" ? "your" : "seeded"} input ${setup.input_shapes.map(shape).join(", ")}`;
+  `${setup.input_source === "given" ? "your" : "seeded"} input ${setup.input_shapes.map(shape).join(", ")}`;
 
 function withUnit(value, base, units) {
   const power = Math.min(units.length - 1, Math.floor(Math.log(Math.max(value, 1)) / Math.log(base)));
@@ -96,13 +96,13 @@ function runsChart(series, width) {
 
 function findingsCard(findings) {
   const item = (finding) => el("div", `finding ${finding.kind}`,
-    el("div", "row", finding.model && el("span", `tag ${finding.model}`, finding.model.toUpperCase()),
+    el("div", "row", finding.side && el("span", `tag ${finding.side}`, finding.side.toUpperCase()),
       el("h3", {}, finding.title), el("span", "tag", finding.cost_ms ? ms(finding.cost_ms) : finding.kind)),
     el("p", {}, finding.detail),
     finding.layers.length > 0 && el("p", "faint", `Layers: ${finding.layers.slice(0, 12).join(", ")}`,
       finding.layers.length > 12 && ` and ${finding.layers.length - 12} more`),
     el("p", {}, el("b", {}, "Fix: "), finding.fix),
-    finding.code !== "" && el("pre", {}, finding.code));
+    finding.fix_code !== "" && el("pre", {}, finding.fix_code));
   return findings.length > 0 && card("Findings, the costliest first", findings.map(item));
 }
 

@@ -72,18 +72,20 @@ function layerCharts({layers, accuracy}) {
 }
 
 function layersCard(report) {
-  const row = ({a, b, op, weight_shape: weights, snr_db: snr}, i) => [
+  const row = ({a, b, op, weight_shape: weights, snr_db: snr, rescaled}, i) => [
     a?.name ?? "–", b?.name ?? "–", op === "input" ? "" : `${op} ${shape(weights)}`,
     [a?.precision, b?.precision].filter(Boolean).join(" → "), a?.ms.toFixed(3) ?? "–", b?.ms.toFixed(3) ?? "–",
     a?.ms && b?.ms ? times(a.ms / b.ms) : "",
-    snr === null ? "" : el("span", i === report.accuracy.collapse_layer ? "bad" : "", decibels(snr)),
+    snr === null ? "" : el("span", i === report.accuracy.collapse_layer ? "bad" : "", rescaled && "* ", decibels(snr)),
   ];
   const columns = [["In A"], ["In B"], ["Weights"], ["Precision"], ["A ms", "right"], ["B ms", "right"],
     ["A/B", "right"], [report.accuracy.assessed ? "Signal-to-noise" : "", "right"]];
   return report.layers.length > 0 && card("Layers", layerCharts(report),
     el("details", report.layers.length <= 16 ? {open: ""} : {},
       el("summary", {}, `All ${report.layers.length}, each with the weightless work that follows it`),
-      table(columns, report.layers.map(row))));
+      table(columns, report.layers.map(row)),
+      report.layers.some((layer) => layer.rescaled) &&
+        el("p", "faint", "* Apart from a factor for each channel, which a later layer undoes.")));
 }
 
 function compareView(report) {
