@@ -52,6 +52,6 @@ struct Firmware {
 
 // Fails with Code::unsupported, listing every layer that has no kernel for firmware, or if a shape or a
 // branch depends on data; and with Code::limit_exceeded, naming the layer, if `max_ram` cannot be met.
-Result<Firmware> embed(const Model& model, const EmbedOptions& options);
+Result<Firmware> embed(const Model& model, const EmbedOptions& options = {});
 
 }  // namespace sprat

@@ -99,8 +99,7 @@ class Embedder {
     } catch (const NeedsValue& needs) {
       fail(Code::unsupported,
            "a shape or a branch depends on the values of '{}', so memory cannot be planned ahead. Export the "
-           "model "
-           "with that value fixed, or each branch as a model of its own",
+           "model with that value fixed, or each branch as a model of its own",
            printable(graph.layer_name(needs.value)));
     }
     require(graph.outputs.size() == firmware_.outputs.size(), "the method gives {} outputs, but declares {}",

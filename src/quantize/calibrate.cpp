@@ -203,8 +203,7 @@ class Calibrator {
       if (peaks.empty() || std::ranges::max(peaks) <= most_unlike * std::ranges::min(peaks)) return false;
       warnings_.push_back(fmt::format(
           "output '{}' stays float32: it joins values of up to {:.3g} and of up to {:.3g}, and one scale "
-          "would erase the smaller. "
-          "Export them as two outputs to get both as int8",
+          "would erase the smaller. Export them as two outputs to get both as int8",
           printable(bench_.method.outputs[output].name), std::ranges::max(peaks), std::ranges::min(peaks)));
       return true;
     });

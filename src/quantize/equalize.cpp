@@ -16,12 +16,13 @@ bool is_layer(const Network& network, Value node) {
   return network.is_site(node) && std::ranges::binary_search(network.layers, network.site_of(node));
 }
 
-// An upper bound, as of ReLU6, stays where it is. The headroom keeps enlarged channels below it.
+// A bound, as of ReLU6, stays where it is. Enlarged channels stay below the tensor's peak, and so within the
+// bounds only if neither is nearer to zero than the other.
 bool can_enlarge(const Network& network, Value node) {
   if (node.is(ops::layer_norm_op)) return node.input(1).is_constant() && node.input(2).is_constant();
   if (!is_layer(network, node)) return false;
   const Bounds& bounds = node.attrs<ConvAttrs>().bounds;
-  return bounds.min <= 0 && bounds.max > 0;
+  return bounds.max > 0 && (bounds.min == 0 || bounds.min == -bounds.max);
 }
 
 bool commutes_with_factors(Value node) {

@@ -45,8 +45,10 @@ Workbench::Workbench(const Model& original, const MethodInfo& own, const Quantiz
   variants_ = Model::Impl::as_model(std::move(impl));
 }
 
+const Limits& Workbench::limits() const { return Model::Impl::of(model).request.limits; }
+
 std::unique_ptr<Graph> Workbench::trace(const std::vector<Shape>& sizes) const {
-  auto graph = std::make_unique<Graph>(Model::Impl::of(model).request.limits);
+  auto graph = std::make_unique<Graph>(limits());
   for (size_t i = 0; i < sizes.size(); ++i) graph->input({dtypes[i], sizes[i]});
   emit::trace_to_write(model, method, *graph);
   return graph;

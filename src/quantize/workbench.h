@@ -25,6 +25,7 @@ class Workbench {
  public:
   Workbench(const Model& original, const MethodInfo& own, const QuantizeOptions& chosen);
 
+  const Limits& limits() const;
   // The float graph for these shapes, or for the samples'.
   std::unique_ptr<Graph> trace(const std::vector<Shape>& shapes) const;
   std::unique_ptr<Graph> trace() const { return trace(shapes); }

@@ -112,7 +112,7 @@ std::optional<Cut> cut_of(Value node) {
   const Shape& whole = node.input(0).shape();
   Cut cut = {whole, filled_shape(whole.rank(), 1)};
   if (node.is(ops::slice_op)) return Cut{node.attrs<SliceAttrs>().starts, cut.steps};
-  if (node.rank() != whole.rank()) return {};
+  if (node.rank() != whole.rank() || whole.elements() == 0) return {};
   const auto& [offset, strides] = node.attrs<StridedAttrs>();
   const Shape dense = dense_strides(whole);
   for (int axis = 0; axis < whole.rank(); ++axis) {

@@ -214,8 +214,7 @@ void trace_to_write(const Model& model, const MethodInfo& method, Graph& graph) 
                           [](const auto& used) { return used.first.starts_with("cortex_m::"); })) {
     fail(Code::unsupported,
          "its cortex_m operators hold fixed-point multipliers and have lost the scales that ONNX needs. "
-         "Convert the "
-         "same model as exported for XNNPACK, or with no backend");
+         "Convert the same model as exported for XNNPACK, or with no backend");
   }
   const Model::Impl& impl = Model::Impl::of(model);
   try {
