@@ -2,9 +2,10 @@ add_executable(sprat_cli stb_image.cpp ../src/zip/zip.cpp)
 set_target_properties(sprat_cli PROPERTIES OUTPUT_NAME sprat)
 target_include_directories(sprat_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(sprat_cli PRIVATE sprat::measure CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
-# Nothing here is hot, and the optimiser would take most of the time to compile it.
+# The optimiser would take most of the time to compile these, and only the first unit goes through data.
 target_compile_options(sprat_cli PRIVATE $<$<CONFIG:Release>:-O1>)
-sprat_sources(sprat_cli calibration.cpp files.cpp fit_input.cpp image.cpp inputs.cpp npy.cpp npz.cpp preprocess.cpp)
+sprat_sources(sprat_cli calibration.cpp files.cpp fit_input.cpp image.cpp inputs.cpp npy.cpp npz.cpp
+              output.cpp preprocess.cpp resize.cpp)
 sprat_sources(sprat_cli OPTIMIZE -O0 options.cpp parse.cpp spelling.cpp)
 
 if(TARGET sprat::text)

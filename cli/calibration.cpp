@@ -28,22 +28,20 @@ SampleSource source_of(size_t count, Read read) {
 
 // Told by their content. An image must also decode.
 bool is_sample(const fs::path& path) {
-  try {
-    std::error_code ignored;
-    if (!fs::is_regular_file(path, ignored)) return false;
-    const std::string start = read_part(path, 0, 16);
-    if (is_npy(start)) return true;
-    // Office documents are zip archives too.
-    if (is_npz(start)) return !decode_npz(read_file(path)).empty();
-    return is_image(start) && decode_image(read_file(path), 1).height > 0;
-  } catch (const Stop&) {
-    return false;
-  }
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return false;
+  const std::string start = read_part(path, 0, bytes_to_tell_kind);
+  // Office documents are zip archives too.
+  if (is_npz(start)) return naming(path.string(), [&] { return !decode_npz(read_file(path)).empty(); });
+  if (is_image(start))
+    return naming(path.string(), [&] { return decode_image(read_file(path), 3).height > 0; });
+  return is_npy(start);
 }
 
 std::vector<std::string> samples_in(const fs::path& folder) {
   std::vector<std::string> samples;
   size_t skipped = 0;
+  std::string first_fault;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error),
        end;
@@ -52,7 +50,9 @@ std::vector<std::string> samples_in(const fs::path& folder) {
     const bool hidden = entry->path().filename().string().starts_with('.');
     if (hidden) entry.disable_recursion_pending();
     if (is_folder(entry->path())) continue;
-    if (!hidden && is_sample(entry->path())) {
+    const Result<bool> usable = attempt([&] { return !hidden && is_sample(entry->path()); });
+    if (!usable && first_fault.empty()) first_fault = ". Among them, " + usable.error().message;
+    if (usable && *usable) {
       samples.push_back(entry->path().string());
     } else {
       ++skipped;
@@ -60,9 +60,10 @@ std::vector<std::string> samples_in(const fs::path& folder) {
   }
   if (error) stop(Code::io_error, "{}: cannot list it: {}", folder.string(), error.message());
   if (samples.empty())
-    stop(Code::not_found, "{}: none of its {} files is a JPEG, PNG, .npy or .npz", folder.string(), skipped);
-  print_note(fmt::format("{}: {} samples; skipped {} other file{}", folder.string(), samples.size(), skipped,
-                         skipped == 1 ? "" : "s"));
+    stop(Code::not_found, "{}: none of its {} files is a JPEG, PNG, .npy or .npz{}", folder.string(), skipped,
+         first_fault);
+  print_note(fmt::format("{}: {} samples; skipped {} other file{}{}", folder.string(), samples.size(),
+                         skipped, skipped == 1 ? "" : "s", first_fault));
   std::ranges::sort(samples);
   return samples;
 }

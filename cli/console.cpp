@@ -45,7 +45,7 @@ void print_error(const Error& error) { write_text(stderr, fmt::format("error: {}
 
 bool flush_output() {
   if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return true;
-  print_error({Code::io_error, "cannot write to standard output"});
+  print_error({Code::io_error, "cannot write to standard output. Its disk may be full"});
   return false;
 }
 

@@ -1,58 +1,33 @@
-#include <algorithm>
-
 #include "console.h"
 #include "failure.h"
 #include "files.h"
 #include "inputs.h"
 #include "json.h"
+#include "output.h"
 
 namespace sprat::cli {
 namespace {
 
-// A shape without a name is for the next input that the file leaves open.
-std::vector<Shape> input_shapes(const MethodInfo& method, const measure::SubjectOptions& subject) {
-  if (subject.shapes.empty()) return {};
-  const std::vector<TensorInfo>& inputs = method.inputs;
-  std::vector<Shape> shapes(inputs.size());
-  std::ranges::transform(inputs, shapes.begin(), &TensorInfo::shape);
-  size_t next = 0;
-  for (const auto& [name, shape] : subject.shapes) {
-    while (name.empty() && next + 1 < inputs.size() && !inputs[next].dynamic) ++next;
-    const std::optional<size_t> position = name.empty() ? next++ : position_of(name, inputs, "input");
-    if (!position) stop(Code::not_found, "no input is named '{}'; `sprat inspect` lists them", name);
-    if (*position >= inputs.size())
-      stop(Code::invalid_option, "there are more shapes than inputs to take them");
-    shapes[*position] = shape;
-  }
-  return shapes;
-}
-
 // The folder may be a firmware's own, with a CMakeLists.txt that somebody wrote.
-void write_files(const std::filesystem::path& folder, const std::vector<SourceFile>& files) {
-  for (const SourceFile& file : files) {
-    const std::filesystem::path path = folder / file.name;
+void write_sources(const std::filesystem::path& folder, const std::vector<SourceFile>& sources) {
+  std::vector<OutputFile> files;
+  for (const SourceFile& source : sources) {
+    const std::filesystem::path& path =
+        files.emplace_back(OutputFile{folder / source.name, source.text}).path;
     if (std::error_code ignored; !std::filesystem::exists(path, ignored)) continue;
     const std::string old = read_file(path);
     if (old.substr(0, old.find('\n')).find(generated_mark) == std::string::npos)
       stop(Code::io_error, "{} was not written by sprat, so it stays. Give the model a folder of its own",
            path.string());
   }
-  std::error_code failure;
-  std::filesystem::create_directories(folder, failure);
-  if (failure) stop(Code::io_error, "{}: cannot create it: {}", folder.string(), failure.message());
-  for (const SourceFile& file : files) write_file(folder / file.name, file.text);
+  make_folder(folder);
+  write_files(files);
 }
 
 std::string tensor_lines(std::string_view role, const std::vector<FirmwareTensor>& tensors) {
   std::string text;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const FirmwareTensor& tensor = tensors[i];
-    text += fmt::format("{:<11}{} {}", fmt::format("{}{}", role, i), name_of(tensor.dtype),
-                        to_string(tensor.shape));
-    if (const auto& codes = tensor.quantization)
-      text += fmt::format(", scale {}, zero point {}", codes->scale, codes->zero_point);
-    text += '\n';
-  }
+  for (size_t i = 0; i < tensors.size(); ++i)
+    text += fmt::format("{:<11}{}\n", fmt::format("{}{}", role, i), type_text(tensors[i]));
   return text;
 }
 
@@ -72,12 +47,12 @@ std::string to_text(const Firmware& firmware, const Options& options) {
 }  // namespace
 
 int embed_command(const Options& options) {
-  const Model model = take(Model::load(options.model, options.subject.load));
+  const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   EmbedOptions asked = options.embed;
   asked.method = options.subject.method;
-  asked.input_shapes = input_shapes(*take(model.method(asked.method)), options.subject);
-  const Firmware firmware = take(embed(model, asked));
-  write_files(options.output_folder, firmware.files);
+  asked.input_shapes = chosen_shapes(subject);
+  const Firmware firmware = take(embed(subject.model(), asked));
+  write_sources(options.output_folder, firmware.files);
   for (const std::string& warning : firmware.warnings) print_warning(warning);
   print(options.json ? to_json(firmware) : to_text(firmware, options));
   return 0;

@@ -1,7 +1,5 @@
 #include "files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
@@ -17,20 +15,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void stop_for_errno(const char* action, const fs::path& path, int number) {
-  stop(number == ENOENT ? Code::not_found : Code::io_error, "{}: cannot {} it: {}", path.string(), action,
-       std::strerror(number));
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
 }
 
-// Returns errno, or 0.
-int write_whole(const fs::path& path, const char* mode, std::string_view contents) {
-  std::FILE* file = std::fopen(path.c_str(), mode);
-  if (!file) return errno;
-  const int failure = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size() ? 0 : errno;
-  return std::fclose(file) != 0 && failure == 0 ? errno : failure;
+// What a download or a clone leaves in place of the file that was wanted.
+void refuse_stand_in(std::string_view contents) {
+  if (contents.starts_with("version https://git-lfs"))
+    stop(Code::unknown_format,
+         "this is a Git LFS pointer, not the file that it stands for. Run `git lfs pull`");
+  const size_t first = std::min(contents.find_first_not_of(" \t\r\n\xef\xbb\xbf"), contents.size());
+  const std::string start = lower_case(contents.substr(first, bytes_to_tell_kind));
+  if (start.starts_with('<') &&
+      (start.find("<!doctype html") != std::string::npos || start.find("<html") != std::string::npos))
+    stop(Code::unknown_format, "this is a web page. Download the file from the page's raw or download link");
 }
 
 }  // namespace
+
+void stop_for_errno(const char* action, const fs::path& path, int number) {
+  stop(number == ENOENT ? Code::not_found : Code::io_error, "{}: cannot {} it: {}", path.string(), action,
+       std::strerror(number));
+}
 
 std::string read_file(const fs::path& path) { return read_part(path, 0, SIZE_MAX); }
 
@@ -45,24 +53,8 @@ std::string read_part(const fs::path& path, size_t offset, size_t size) {
              std::fread(block, 1, std::min(sizeof block, size - contents.size()), file.get()))
     contents.append(block, count);
   if (std::ferror(file.get())) stop_for_errno("read", path, errno);
+  if (offset == 0) naming(path.string(), [&] { refuse_stand_in(contents); });
   return contents;
-}
-
-void write_file(const fs::path& path, std::string_view contents) {
-  std::error_code ignored;
-  // A pipe or a device must not be replaced.
-  if (fs::is_other(path, ignored)) {
-    if (const int failure = write_whole(path, "wb", contents)) stop_for_errno("write", path, failure);
-    return;
-  }
-  const fs::path resolved = fs::canonical(path, ignored);
-  const fs::path& target = resolved.empty() ? path : resolved;
-  const fs::path partial = fmt::format("{}.{}.partial", target.string(), getpid());
-  int failure = write_whole(partial, "wbx", contents);
-  if (failure == 0 && std::rename(partial.c_str(), target.c_str()) != 0) failure = errno;
-  if (failure == 0) return;
-  fs::remove(partial, ignored);
-  stop_for_errno("write", path, failure);
 }
 
 std::vector<fs::path> files_in(const fs::path& folder, std::initializer_list<std::string_view> extensions) {
@@ -71,9 +63,7 @@ std::vector<fs::path> files_in(const fs::path& folder, std::initializer_list<std
   if (error) stop_for_errno("list", folder, error.value());
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : entries) {
-    std::string extension = entry.path().extension().string();
-    for (char& letter : extension)
-      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    const std::string extension = lower_case(entry.path().extension().string());
     const bool wanted = std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
     const bool hidden = entry.path().filename().string().starts_with('.');
     if (wanted && !hidden && !is_folder(entry.path())) files.push_back(entry.path());
@@ -90,9 +80,12 @@ bool is_folder(const fs::path& path) {
 std::vector<std::string> read_lines(const fs::path& path) {
   std::string text = read_file(path);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  std::erase(text, '\r');
-  std::vector<std::string> lines = split(text, '\n');
-  while (!lines.empty() && lines.back().find_first_not_of(" \t") == std::string::npos) lines.pop_back();
+  if (text.find('\0') != std::string::npos)
+    stop(Code::invalid_input, "{}: this is UTF-16, or no text at all. Save it as UTF-8", path.string());
+  const char ending = text.find('\n') == std::string::npos ? '\r' : '\n';
+  std::vector<std::string> lines = split(text, ending);
+  for (std::string& line : lines) line.erase(line.find_last_not_of(" \t\r") + 1);
+  while (!lines.empty() && lines.back().empty()) lines.pop_back();
   return lines;
 }
 

@@ -1,3 +1,4 @@
+// Finds and reads the user's files. output.h writes.
 #pragma once
 
 #include <filesystem>
@@ -8,12 +9,14 @@
 
 namespace sprat::cli {
 
+[[noreturn]] void stop_for_errno(const char* action, const std::filesystem::path& path, int number);
+
+inline constexpr size_t bytes_to_tell_kind = 256;
+
+// These two stop at a Git LFS pointer or a web page.
 std::string read_file(const std::filesystem::path& path);
 // Fewer bytes where the file ends first.
 std::string read_part(const std::filesystem::path& path, size_t offset, size_t size);
-
-// Writes under a temporary name and renames, so that a failure leaves no partial file and spares an old one.
-void write_file(const std::filesystem::path& path, std::string_view contents);
 
 // The files directly in `folder` that have one of these extensions in any case, sorted.
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
@@ -21,7 +24,7 @@ std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
 
 bool is_folder(const std::filesystem::path& path);
 
-// Without a byte order mark, carriage returns or blank last lines.
+// Without a byte order mark, space at the ends of lines, or blank last lines.
 std::vector<std::string> read_lines(const std::filesystem::path& path);
 
 }  // namespace sprat::cli

@@ -76,6 +76,17 @@ Image upright(const Image& stored, size_t orientation) {
   return image;
 }
 
+// With Pillow's weights, since stb_image's own are coarser.
+void make_grey(Image& image) {
+  const size_t count = image.pixels.size() / 3;
+  for (size_t i = 0; i < count; ++i) {
+    const uint8_t* rgb = &image.pixels[3 * i];
+    image.pixels[i] = static_cast<uint8_t>((rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 0x8000) >> 16);
+  }
+  image.pixels.resize(count);
+  image.channels = 1;
+}
+
 }  // namespace
 
 bool is_image(std::string_view bytes) { return is_jpeg(bytes) || bytes.starts_with("\x89PNG"); }
@@ -89,13 +100,14 @@ Image decode_image(std::string_view bytes, int channels) {
     stop(Code::limit_exceeded, "the image has {}x{} pixels, and the limit is {}", height, width, most_pixels);
   }
   const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_memory(data, size, &width, &height, &stored_channels, channels), stbi_image_free);
+      stbi_load_from_memory(data, size, &width, &height, &stored_channels, 3), stbi_image_free);
   if (!pixels) {
     const char* reason = stbi_failure_reason();
     stop(Code::invalid_input, "the image cannot be decoded, and may be cut off: {}",
          reason ? reason : "damaged");
   }
-  Image image{height, width, channels, {pixels.get(), pixels.get() + int64_t{height} * width * channels}};
+  Image image{height, width, 3, {pixels.get(), pixels.get() + int64_t{height} * width * 3}};
+  if (channels == 1) make_grey(image);
   const size_t orientation = orientation_of(bytes);
   if (orientation >= 2 && orientation <= 8) return upright(image, orientation);
   return image;

@@ -91,6 +91,9 @@ void read_input(const Assignment& argument, const measure::Subject& subject,
     const TensorInfo& input = subject.method().inputs[position];
     const Shape shape = take(measure::input_shapes(subject))[position];
     if (literal) {
+      if (exists(argument.value))
+        notes.push_back(
+            fmt::format("warning: {0} is taken as a number. For the file, write ./{0}", argument.value));
       places.tensors[position] = literal_input(argument.value, input, shape);
       const Shape& filled = places.tensors[position]->shape();
       if (filled.elements() > 1 && parse_reals(argument.value)->size() == 1)
@@ -139,6 +142,16 @@ std::optional<size_t> position_of(const std::string& name, const std::vector<Ten
     if (fmt::format("{}{}", kind, i) == name) return i;
   }
   return {};
+}
+
+std::string type_text(const TensorInfo& tensor) {
+  const auto& codes = tensor.quantization;
+  return fmt::format("{} {}{}", name_of(tensor.dtype), to_string(tensor.shape),
+                     codes ? fmt::format(", scale {}, zero point {}", codes->scale, codes->zero_point) : "");
+}
+
+std::vector<Shape> chosen_shapes(const measure::Subject& subject) {
+  return subject.options().shapes.empty() ? std::vector<Shape>() : take(measure::input_shapes(subject));
 }
 
 std::vector<Assignment> parse_arguments(const std::vector<std::string>& arguments) {

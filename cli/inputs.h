@@ -12,6 +12,12 @@ namespace sprat::cli {
 std::optional<size_t> position_of(const std::string& name, const std::vector<TensorInfo>& tensors,
                                   std::string_view kind);
 
+// "int8 1x4, scale 0.5, zero point 3"
+std::string type_text(const TensorInfo& tensor);
+
+// Each input's shape, or none if --shape was not given.
+std::vector<Shape> chosen_shapes(const measure::Subject& subject);
+
 // Named arguments go first, so that the others fill the remaining places in order.
 std::vector<Assignment> parse_arguments(const std::vector<std::string>& arguments);
 

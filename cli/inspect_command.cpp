@@ -2,9 +2,9 @@
 
 #include "console.h"
 #include "failure.h"
-#include "files.h"
 #include "inputs.h"
 #include "json.h"
+#include "output.h"
 #include "parse.h"
 #include "sprat/measure/report.h"
 

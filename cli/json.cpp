@@ -68,7 +68,7 @@ Json firmware_tensors_json(const std::vector<FirmwareTensor>& tensors, bool plac
 }
 
 Json file_json(const OnnxFile& file) {
-  Json json = {{"bytes", file.bytes.size()},
+  Json json = {{"file_bytes", file.bytes.size()},
                {"inputs", Json::array()},
                {"outputs", Json::array()},
                {"warnings", file.warnings}};
@@ -123,7 +123,7 @@ std::string to_json(const QuantizedModel& result, const ModelInfo& source) {
   json["speedup"] = result.float_ms / result.int8_ms;
   json["float_ms"] = result.float_ms;
   json["int8_ms"] = result.int8_ms;
-  json["agreement"] = result.agreement ? Json(*result.agreement) : Json();
+  json["top1_agreement"] = result.top1_agreement ? Json(*result.top1_agreement) : Json();
   json["snr_db"] = result.snr_db ? Json(*result.snr_db) : Json();
   json["calibration_samples"] = result.calibration_samples;
   json["held_out_samples"] = result.held_out_samples;

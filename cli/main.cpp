@@ -1,11 +1,14 @@
 #include <algorithm>
+#include <csignal>
 #include <new>
 #include <string_view>
 
 #include "console.h"
 #include "failure.h"
+#include "files.h"
 #include "json.h"
 #include "options.h"
+#include "output.h"
 
 namespace sprat::cli {
 namespace {
@@ -22,10 +25,32 @@ Stop current_stop() {
   }
 }
 
+void check_destinations(const Options& options) {
+  std::vector<std::filesystem::path> sources = options.subject.load.data_files;
+  sources.insert(sources.end(), {options.model, options.other_model, options.text.tokenizer});
+  for (const auto* paths : {&options.inputs, &options.calibration, &options.validation})
+    sources.insert(sources.end(), paths->begin(), paths->end());
+  for (const std::string& path : {options.html, options.minibench, options.trace, options.output_file})
+    check_destination(path, sources);
+}
+
+// The library reads these, and would only say that they are of the wrong format.
+void refuse_stand_ins(const Options& options) {
+  std::vector<std::filesystem::path> paths = options.subject.load.data_files;
+  paths.emplace_back(options.text.tokenizer);
+  for (const std::filesystem::path& path : paths) {
+    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored))
+      read_part(path, 0, bytes_to_tell_kind);
+  }
+}
+
 int execute(int argc, char** argv) {
   try {
     const std::optional<Options> options = parse_command_line(argc, argv);
-    return options ? options->command(*options) : 0;
+    if (!options) return 0;
+    check_destinations(*options);
+    refuse_stand_ins(*options);
+    return options->command(*options);
   } catch (...) {
     const Stop stopped = current_stop();
     // Looked for by hand, because the failure may be that the command line could not be parsed.
@@ -40,6 +65,8 @@ int execute(int argc, char** argv) {
 }  // namespace sprat::cli
 
 int main(int argc, char** argv) {
+  // So that a limit on file sizes is an error with a message, as a full disk is.
+  std::signal(SIGXFSZ, SIG_IGN);
   const int status = sprat::cli::execute(argc, argv);
   return sprat::cli::flush_output() ? status : sprat::cli::status_failed;
 }

@@ -4,27 +4,12 @@
 #include "calibration.h"
 #include "console.h"
 #include "failure.h"
-#include "files.h"
+#include "inputs.h"
 #include "json.h"
+#include "output.h"
 
 namespace sprat::cli {
 namespace {
-
-std::vector<Shape> chosen_shapes(const measure::Subject& subject) {
-  return subject.options().shapes.empty() ? std::vector<Shape>() : take(measure::input_shapes(subject));
-}
-
-// Before the work, which may take minutes.
-void check_destination(const Options& options) {
-  const std::filesystem::path path = options.output_file;
-  std::error_code ignored;
-  if (is_folder(path))
-    stop(Code::io_error, "{}: this is a folder; name a file such as model.onnx", path.string());
-  if (path.has_parent_path() && !is_folder(path.parent_path()))
-    stop(Code::not_found, "{}: its folder does not exist", path.string());
-  if (std::filesystem::equivalent(path, options.model, ignored))
-    stop(Code::io_error, "{}: this is the model itself; write to another file", path.string());
-}
 
 std::string size_text(size_t bytes) {
   return bytes < 1'000'000 ? fmt::format("{:.1f} kB", static_cast<double>(bytes) / 1e3)
@@ -33,15 +18,10 @@ std::string size_text(size_t bytes) {
 
 std::string tensor_lines(const OnnxFile& file) {
   std::string text;
-  for (const auto& [role, tensors] : {std::pair("input", &file.inputs), std::pair("output", &file.outputs)}) {
-    for (const TensorInfo& tensor : *tensors) {
-      text +=
-          fmt::format("{:<11}{}  {} {}", role, tensor.name, name_of(tensor.dtype), to_string(tensor.shape));
-      if (const auto& codes = tensor.quantization)
-        text += fmt::format(", scale {}, zero point {}", codes->scale, codes->zero_point);
-      text += '\n';
-    }
-  }
+  for (const TensorInfo& input : file.inputs)
+    text += fmt::format("input      {}  {}\n", input.name, type_text(input));
+  for (const TensorInfo& output : file.outputs)
+    text += fmt::format("output     {}  {}\n", output.name, type_text(output));
   return text;
 }
 
@@ -53,7 +33,7 @@ void save(const OnnxFile& file, const Options& options) {
 std::string accuracy_text(const QuantizedModel& result) {
   if (result.held_out_samples == 0) return "not assessed, as no sample was held out";
   std::string text =
-      result.agreement ? fmt::format("top-1 agreement {:.1f}%, ", 100 * *result.agreement) : "";
+      result.top1_agreement ? fmt::format("top-1 agreement {:.1f}%, ", 100 * *result.top1_agreement) : "";
   if (result.snr_db) text += fmt::format("SNR {:.1f} dB, ", *result.snr_db);
   return text + fmt::format("on {} held-out samples", result.held_out_samples);
 }
@@ -88,7 +68,6 @@ measure::Progress stages_or_bar() {
 }  // namespace
 
 int convert_command(const Options& options) {
-  check_destination(options);
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   const OnnxFile file = take(
       convert_to_onnx(subject.model(), {options.subject.method, chosen_shapes(subject), options.keep_open}));
@@ -102,7 +81,6 @@ int convert_command(const Options& options) {
 int quantize_command(const Options& options) {
   if (options.calibration.empty() && !options.quantize.dynamic)
     stop_for_usage("quantize needs --calibration with a folder of photos or an .npy, or else --dynamic");
-  check_destination(options);
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   check(subject.check_runnable());
   QuantizeOptions asked = options.quantize;

@@ -1,20 +1,13 @@
 #include "preprocess.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "failure.h"
 #include "image.h"
+#include "resize.h"
 
 namespace sprat::cli {
 namespace {
-
-struct Size {
-  int64_t height = 0;
-  int64_t width = 0;
-
-  bool operator==(const Size&) const = default;
-};
 
 // Where an input keeps its channels, rows and columns.
 struct Layout {
@@ -31,50 +24,8 @@ Layout layout_of(const TensorInfo& input, const Shape& shape) {
     if (is_channels(rank - 1)) return {false, rank - 1, rank - 3};
   }
   stop(Code::invalid_input,
-       "input '{}' has shape {}, which is not one image of 1 or 3 channels; give it as .npy", input.name,
-       to_string(shape));
-}
-
-// A run of source pixels and their weights.
-struct Taps {
-  int64_t first = 0;
-  std::vector<double> weights;
-};
-
-// The triangle widens when shrinking, so that every source pixel counts. Pillow's bilinear filter does this.
-Taps taps_for(int64_t position, int64_t from, int64_t to) {
-  const double ratio = static_cast<double>(from) / static_cast<double>(to);
-  const double centre = (static_cast<double>(position) + 0.5) * ratio, reach = std::max(ratio, 1.0);
-  Taps taps{std::max<int64_t>(0, std::llround(centre - reach))};
-  double sum = 0;
-  for (int64_t i = taps.first; i < std::min<int64_t>(from, std::llround(centre + reach)); ++i) {
-    sum +=
-        taps.weights.emplace_back(std::max(0.0, 1 - std::abs(static_cast<double>(i) + 0.5 - centre) / reach));
-  }
-  for (double& weight : taps.weights) weight /= sum;
-  return taps;
-}
-
-// Resizes each row to `resized` pixels, keeps the middle `kept`, and transposes. Twice gives both axes.
-Image resize_rows_and_transpose(const Image& source, int64_t resized, int64_t kept) {
-  const int64_t channels = source.channels;
-  Image result{kept, source.height, channels,
-               std::vector<uint8_t>(static_cast<size_t>(kept * source.height * channels))};
-  const auto margin = static_cast<int64_t>(std::nearbyint(static_cast<double>(resized - kept) / 2));
-  uint8_t* out = result.pixels.data();
-  for (int64_t x = 0; x < kept; ++x) {
-    const Taps taps = taps_for(margin + x, source.width, resized);
-    for (int64_t y = 0; y < source.height; ++y) {
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        const uint8_t* in = source.pixels.data() + (y * source.width + taps.first) * channels + channel;
-        double sum = 0;
-        for (size_t i = 0; i < taps.weights.size(); ++i)
-          sum += taps.weights[i] * in[i * static_cast<size_t>(channels)];
-        *out++ = static_cast<uint8_t>(std::lround(sum));
-      }
-    }
-  }
-  return result;
+       "input '{}' has shape {}, which is not one image of 1 or 3 channels; give it as .npy{}", input.name,
+       to_string(shape), input.dynamic ? ", or add a shape such as --shape 1x3x224x224" : "");
 }
 
 Size with_shorter_side(Size size, int64_t side) {
@@ -184,9 +135,8 @@ PreparedImage prepare_image(std::string_view bytes, const TensorInfo& input, con
   if (shape.rank() == 4) result_shape[0] = 1;
   result_shape[layout.row_axis] = crop.height;
   result_shape[layout.row_axis + 1] = crop.width;
-  const Image fitted = resize_rows_and_transpose(resize_rows_and_transpose(image, resized.width, crop.width),
-                                                 resized.height, crop.height);
-  const Tensor tensor = to_tensor(fitted, result_shape, layout, levels, options.bgr);
+  const Tensor tensor =
+      to_tensor(resize_and_crop(image, resized, crop), result_shape, layout, levels, options.bgr);
 
   std::string steps =
       fmt::format("{}x{}{}", image.height, image.width, image.turned ? " once turned upright" : "");

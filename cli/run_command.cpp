@@ -7,6 +7,7 @@
 #include "inputs.h"
 #include "json.h"
 #include "npy.h"
+#include "output.h"
 #include "sprat/measure/closeness.h"
 
 namespace sprat::cli {
@@ -107,12 +108,13 @@ void add_labels(RunReport& report, const Options& options) {
 }
 
 void write_outputs(const RunReport& report, const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) stop(Code::io_error, "{}: cannot make the folder: {}", folder.string(), error.message());
-  for (size_t i = 0; i < report.size(); ++i) {
-    write_file(folder / fmt::format("output{}.npy", i), encode_npy(report[i].values));
-  }
+  std::vector<std::string> contents;
+  for (const OutputReport& output : report) contents.push_back(encode_npy(output.values));
+  std::vector<OutputFile> files;
+  for (size_t i = 0; i < contents.size(); ++i)
+    files.push_back({folder / fmt::format("output{}.npy", i), contents[i]});
+  make_folder(folder);
+  write_files(files);
 }
 
 std::optional<Error> first_mismatch(const std::vector<RunReport>& runs, const Options& options) {

@@ -8,8 +8,8 @@
 
 #include "console.h"
 #include "failure.h"
-#include "files.h"
 #include "options.h"
+#include "output.h"
 #include "sprat/measure/generation.h"
 #include "sprat/text.h"
 

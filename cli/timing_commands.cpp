@@ -3,6 +3,7 @@
 #include "failure.h"
 #include "files.h"
 #include "inputs.h"
+#include "output.h"
 #include "sprat/measure/report.h"
 
 namespace sprat::cli {
@@ -13,14 +14,19 @@ void print_report(const Report& report, const Options& options) {
   print(options.json ? measure::to_json(report) : measure::to_text(report));
 }
 
+// The page, if it is asked for, and with it one other file, if that has a path.
 template <class Report>
-void write_page(const Report& report, const Options& options) {
-  if (!options.html.empty()) write_file(options.html, measure::to_html(report));
+void write_reports(const Report& report, const Options& options, const OutputFile& other = {}) {
+  const std::string page = options.html.empty() ? "" : measure::to_html(report);
+  std::vector<OutputFile> files = {{options.html, page}, other};
+  std::erase_if(files, [](const OutputFile& file) { return file.path.empty(); });
+  write_files(files);
 }
 
 std::vector<std::filesystem::path> models_in(const std::string& folder) {
-  auto paths = files_in(folder, {".pte", ".bpte"});
-  if (paths.empty()) stop(Code::not_found, "{}: the folder holds no .pte or .bpte file", folder);
+  auto paths = files_in(folder, {".pte", ".bpte", ".onnx", ".pt", ".ptl"});
+  if (paths.empty())
+    stop(Code::not_found, "{}: the folder holds no .pte, .bpte, .onnx, .pt or .ptl file", folder);
   return paths;
 }
 
@@ -48,8 +54,7 @@ int bench_command(const Options& options) {
   }
 
   const std::span<const measure::BenchEntry> all = entries;
-  if (!options.minibench.empty()) write_file(options.minibench, measure::to_minibench(all));
-  write_page(all, options);
+  write_reports(all, options, {options.minibench, measure::to_minibench(all)});
   if (folder) {
     print_report(all, options);
   } else {
@@ -68,7 +73,7 @@ int compare_command(const Options& options) {
     if (finding.kind == measure::Finding::Kind::label) print_warning(finding.title);
   }
   for (const std::string& warning : comparison.warnings) print_warning(warning);
-  write_page(comparison, options);
+  write_reports(comparison, options);
   print_report(comparison, options);
   return 0;
 }
@@ -78,8 +83,7 @@ int profile_command(const Options& options) {
   measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   const measure::Profile profile =
       take(measure::profile(subject, samples, {options.budget, start_progress()}));
-  if (!options.trace.empty()) write_file(options.trace, measure::to_trace(profile));
-  write_page(profile, options);
+  write_reports(profile, options, {options.trace, measure::to_trace(profile)});
   print_report(profile, options);
   return 0;
 }

@@ -51,7 +51,7 @@ struct QuantizedModel {
   size_t calibration_samples = 0;
   size_t held_out_samples = 0;
   // Against the float model, on the held-out samples. Agreement needs a first output that scores classes.
-  std::optional<double> agreement;
+  std::optional<double> top1_agreement;
   std::optional<double> snr_db;  // Of the worst output.
 
   // Medians of interleaved runs.

@@ -36,10 +36,11 @@ std::vector<Tensor> made_up_inputs(const Workbench& bench) {
 // A written file, which takes and gives real values.
 class WrittenModel {
  public:
-  WrittenModel(const OnnxFile& file, const SessionOptions& options)
-      : model_(unwrap(Model::load_from_memory(std::as_bytes(std::span(file.bytes))))),
+  WrittenModel(const OnnxFile& file, const Workbench& bench)
+      : model_(unwrap(
+            Model::load_from_memory(std::as_bytes(std::span(file.bytes)), {.limits = bench.limits()}))),
         method_(*unwrap(model_.method())),
-        run_(runner_for(model_, options)) {}
+        run_(runner_for(model_, bench.options.session)) {}
 
   std::vector<Tensor> as_stored(std::vector<Tensor> inputs) const {
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -69,7 +70,6 @@ class WrittenModel {
   Model model_;
   const MethodInfo& method_;
   std::vector<Tensor> outputs_;
-
   Runner run_;
 };
 
@@ -234,8 +234,7 @@ class Quantizer {
   Accuracy check(const Choice& choice) {
     const std::string activity = fmt::format("checking {} int8 layers", choice.layers.size());
     if (!options_.dynamic) return try_out(choice, held_out_, activity);
-    return judge_.measure(WrittenModel(write(choice, false), options_.session).on_reals(), held_out_,
-                          activity);
+    return judge_.measure(WrittenModel(write(choice, false), bench_).on_reals(), held_out_, activity);
   }
 
   [[noreturn]] void miss_budget(const Accuracy& accuracy, std::string_view state) const {
@@ -296,14 +295,14 @@ class Quantizer {
   }
 
   void measure(QuantizedModel& result) {
-    WrittenModel written(result.file, options_.session);
+    WrittenModel written(result.file, bench_);
     for (const auto& [ports, read] : {std::pair(&result.file.inputs, &written.method().inputs),
                                       std::pair(&result.file.outputs, &written.method().outputs)}) {
       for (size_t i = 0; i < ports->size(); ++i) (*ports)[i].quantization = (*read)[i].quantization;
     }
     const Accuracy accuracy = judge_.measure(written.on_reals(), held_out_, "measuring accuracy");
     if (!is_within_budget(accuracy)) miss_budget(accuracy, "in the written file");
-    result.agreement = accuracy.agreement;
+    result.top1_agreement = accuracy.agreement;
     result.snr_db = accuracy.snr_db;
 
     const SampleSet& any = held_out_.size() > 0 ? held_out_ : calibrating_;

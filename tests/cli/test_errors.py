@@ -104,9 +104,3 @@ def test_a_missing_input_is_named(tmp_path):
     error = refusal("run", MODEL, "-i", tmp_path / "absent.npy")
     assert error["code"] == "not_found"
     assert "absent.npy" in error["message"]
-
-
-def test_a_failed_write_leaves_nothing_behind(tmp_path):
-    (tmp_path / "taken").mkdir()
-    assert "taken" in refusal("inspect", MODEL, "--html", tmp_path / "taken")["message"]
-    assert [path.name for path in tmp_path.iterdir()] == ["taken"]

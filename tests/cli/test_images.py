@@ -45,7 +45,7 @@ def test_resize_and_crop(tmp_path, size, flags, resized):
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8))
     noise.save(tmp_path / "x.png")
     expected = central(noise.resize(resized[::-1], Image.Resampling.BILINEAR))
-    assert_pixels(tmp_path / "x.png", expected, *flags, within=1)
+    assert_pixels(tmp_path / "x.png", expected, *flags)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +85,24 @@ def test_jpeg_modes(tmp_path, mode, progressive):
     assert_pixels(tmp_path / "x.jpg", Image.open(tmp_path / "x.jpg").convert("RGB"), within=3)
 
 
+@pytest.mark.parametrize("subsampling", ["4:2:2", "4:2:0"])
+def test_jpegs_as_cameras_write_them(tmp_path, subsampling):
+    picture(100, 125).save(tmp_path / "x.jpg", subsampling=subsampling)
+    expected = central(Image.open(tmp_path / "x.jpg").resize((40, 32), Image.Resampling.BILINEAR))
+    assert_pixels(tmp_path / "x.jpg", expected, within=2)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("kept", [0.5, 0.9])
+def test_a_jpeg_that_is_cut_off_is_refused_as_by_pillow(tmp_path, progressive, kept):
+    path = tmp_path / "x.jpg"
+    picture(200, 333).save(path, progressive=progressive)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(OSError, match="truncated"):
+        Image.open(path).load()
+    assert "cut off" in refusal("run", ECHO, "-i", path)["message"]
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("name", ["x.jpg", "x.png"])
 def test_exif_orientation(tmp_path, orientation, name):
@@ -98,7 +116,7 @@ def test_exif_orientation(tmp_path, orientation, name):
 def test_a_grey_model_gets_luminance(tmp_path):
     picture(28, 28).save(tmp_path / "x.png")
     expected = np.asarray(picture(28, 28).convert("L")) / 255
-    np.testing.assert_allclose(prepared(tmp_path / "x.png", "--method", "grey")[0], expected, atol=2.01 / 255)
+    np.testing.assert_allclose(prepared(tmp_path / "x.png", "--method", "grey")[0], expected, atol=1e-6)
 
 
 def test_it_says_what_it_applied(tmp_path):

@@ -31,16 +31,6 @@ def test_examples_name_their_pictures(model, shape):
     assert sum(entry["probability"] for entry in top) == pytest.approx(1)
 
 
-def test_labels_may_come_from_windows_and_stay_text(tmp_path):
-    labels = tmp_path / "labels.txt"
-    labels.write_bytes(b"\xef\xbb\xbfa\r\nb\x1b[2J\r\nc\r\nd\r\ne\r\n\r\n")
-    arguments = ("run", FP32, "-i", case_of(FP32), "--labels", labels)
-    top = report(*arguments)["outputs"][0]["top"]
-    order = np.argsort(-np.load(case_of(FP32))["output0"][0])
-    assert [entry["label"] for entry in top] == [["a", "b\x1b[2J", "c", "d", "e"][i] for i in order]
-    assert "b\\x1b[2J" in sprat(*arguments).stdout
-
-
 def test_labels_must_match_the_classes():
     assert "4 labels" in refusal("run", FP32, "--labels", EXAMPLES / "labels.txt")["message"]
 

@@ -95,7 +95,7 @@ def test_names_must_be_identifiers(name, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [("--target", "cortex-m0"), ("--max-ram", "lots"), ("--max-ram", "5G"), ("--header-only", "--int8-io")],
+    [("--target", "cortex-m0"), ("--max-ram", "lots"), ("--max-ram", "5GB"), ("--header-only", "--int8-io")],
 )
 def test_wrong_usage(options, tmp_path):
     refusal("embed", ADD, *options, "-o", tmp_path, status=2)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.command import EXAMPLE_FP32, EXAMPLE_INT8, EXAMPLES, PROGRAM, report, sprat
+from tests.command import BRIEFLY, EXAMPLE_FP32, EXAMPLE_INT8, EXAMPLES, PROGRAM, report, sprat
 from tests.quantize.models import perceptron, separable, smooth_images, weights, write_model
 
 ROWS = np.random.default_rng(3).normal(size=(400, 48)).astype(np.float32)
@@ -64,6 +64,44 @@ def test_a_hundredfold_spread_across_depthwise_channels_is_equalized_away():
     assert snr("spread.pt", smooth_images(16, 1)) > even - 2
 
 
+@pytest.mark.parametrize("bounds", [(-0.05, 100), (-100, 0.05)])
+def test_equalizing_leaves_a_lopsided_clamp_alone(bounds):
+    random = np.random.default_rng(7)
+    gains = np.geomspace(0.05, 5, 64)[:, None]
+    lines = [
+        f"x = torch.hardtanh(torch.linear(x, c0), {bounds[0]}, {bounds[1]})",
+        "return torch.linear(x, c1)",
+    ]
+    model = write_model(
+        "model.pt", lines, [weights(random, 64, 48) * gains, weights(random, 64, 64) / gains.T]
+    )
+    assert quantize(model, ROWS[:300])["equalized_layers"] == 0
+
+
+def test_compare_sees_through_equalized_layers():
+    model = separable("model.pt", 100)
+    equalized = quantize(model, smooth_images(64))["equalized_layers"]
+    np.save("x.npy", smooth_images(1, 1))
+    arguments = ("compare", model, "out.onnx", "-i", "x.npy", *BRIEFLY)
+    result = report(*arguments)
+    layers = [layer for layer in result["layers"] if layer["op"] != "input"]
+    assert 1 <= sum(layer["rescaled"] for layer in layers) <= equalized
+    assert min(layer["snr_db"] for layer in layers) > snr(model, smooth_images(1, 1)) - 6
+    assert "clipping" not in [finding["id"] for finding in result["findings"]]
+    assert "a later layer undoes" in sprat(*arguments).stdout
+
+
+def test_compare_blames_a_factor_that_nothing_undoes():
+    lines = ["x = torch.relu(torch.conv2d(x, c0))", "return torch.conv2d(x, c1)"]
+    first, second = (weights(np.random.default_rng(8), *shape) for shape in ((8, 3, 3, 3), (4, 8, 1, 1)))
+    pair = [write_model(f"{gain}.pt", lines, [first * gain, second]) for gain in (1, 2)]
+    np.save("x.npy", smooth_images(1))
+    result = report("compare", *pair, "-i", "x.npy", *BRIEFLY)
+    blamed = result["layers"][result["accuracy"]["collapse_layer"]]
+    assert (blamed["weight_shape"], blamed["rescaled"]) == ([8, 3, 3, 3], False)
+    assert blamed["snr_db"] == pytest.approx(0, abs=0.01)
+
+
 def test_rare_hundredfold_activations_leave_the_range_to_the_rest():
     samples = smooth_images(64)
     quantize(separable("model.pt"), samples)
@@ -99,7 +137,7 @@ def test_a_budget_keeps_only_the_sensitive_layer_float():
 @pytest.mark.parametrize("share", ["0.9", "90", "90%"])
 def test_a_budget_of_agreement(share):
     model = separable("model.pt", 100, "silu")
-    assert quantize(model, smooth_images(64), "--min-agreement", share)["agreement"] >= 0.9
+    assert quantize(model, smooth_images(64), "--min-agreement", share)["top1_agreement"] >= 0.9
     batch = smooth_images(32, 1)
     assert np.mean(outputs(model, batch).argmax(1) == outputs("out.onnx", batch).argmax(1)) > 0.88
 
@@ -144,7 +182,7 @@ def test_dynamic_quantization_needs_no_samples():
     result = report(
         "quantize", perceptron("model.pt"), "--dynamic", "--shape", "4x48", "--keep-open", "-o", "out.onnx"
     )
-    assert (result["int8_layers"], result["agreement"], result["warnings"]) == (2, None, [])
+    assert (result["int8_layers"], result["top1_agreement"], result["warnings"]) == (2, None, [])
     assert snr("model.pt", ROWS[:50]) > 30
     assert report("inspect", "out.onnx", "--shape", "4x48")["precision"] == "dynamic_int8"
 
