@@ -14,6 +14,9 @@ target_include_directories(sprat_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_IN
 target_compile_features(sprat_shared INTERFACE cxx_std_20)
 
 set(headers c_api cpu model model_info plan_info result session sprat tensor types)
+if(SPRAT_TOOLS OR SPRAT_BUILD_CLI)
+  list(APPEND headers convert embed quantize)
+endif()
 list(TRANSFORM headers REPLACE ".+" "include/sprat/\\0.h")
 install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sprat)
 install(TARGETS sprat_shared EXPORT sprat)

@@ -15,18 +15,21 @@ extern "C" {
 typedef struct sprat_error sprat_error;
 typedef struct sprat_model sprat_model;     /* Never changes. Any number of threads may use it at once. */
 typedef struct sprat_session sprat_session; /* Threads, memory and state, for one caller at a time. */
+typedef struct sprat_load_options sprat_load_options;
+typedef struct sprat_session_options sprat_session_options;
 
 enum {
-  SPRAT_NOT_FOUND,
-  SPRAT_IO_ERROR,
-  SPRAT_UNKNOWN_FORMAT,
-  SPRAT_INVALID_MODEL,
-  SPRAT_UNSUPPORTED,
-  SPRAT_INVALID_INPUT,
-  SPRAT_INVALID_OPTION,
-  SPRAT_LIMIT_EXCEEDED,
-  SPRAT_OUT_OF_MEMORY,
-  SPRAT_INTERNAL
+  SPRAT_OK, /* The code of NULL. */
+  SPRAT_ERROR_NOT_FOUND,
+  SPRAT_ERROR_IO,
+  SPRAT_ERROR_UNKNOWN_FORMAT,
+  SPRAT_ERROR_INVALID_MODEL,
+  SPRAT_ERROR_UNSUPPORTED,
+  SPRAT_ERROR_INVALID_INPUT,
+  SPRAT_ERROR_INVALID_OPTION,
+  SPRAT_ERROR_LIMIT_EXCEEDED,
+  SPRAT_ERROR_OUT_OF_MEMORY,
+  SPRAT_ERROR_INTERNAL
 };
 
 enum {
@@ -73,14 +76,25 @@ int32_t sprat_error_code(const sprat_error* error);
 const char* sprat_error_message(const sprat_error* error);
 void sprat_error_free(sprat_error* error);
 
-/* `data_files` is NULL, or the paths of files with the model's weights, ending in NULL. */
-sprat_error* sprat_model_load(const char* path, const char* const* data_files, sprat_model** model);
+/* Options start at their defaults. Loading copies them, and takes NULL for the defaults. */
+sprat_error* sprat_load_options_create(sprat_load_options** options);
+void sprat_load_options_free(sprat_load_options* options);
+/* A file with the model's weights, such as a .ptd. */
+sprat_error* sprat_load_options_add_data_file(sprat_load_options* options, const char* path);
+/* What a file may ask for, as `Limits` in model_info.h describes it. Each is 1 or more. */
+sprat_error* sprat_load_options_set_max_nodes(sprat_load_options* options, size_t count);
+sprat_error* sprat_load_options_set_max_bytes(sprat_load_options* options, size_t count);
+sprat_error* sprat_load_options_set_max_operations(sprat_load_options* options, uint64_t count);
+sprat_error* sprat_load_options_set_max_nesting(sprat_load_options* options, int32_t depth);
+sprat_error* sprat_load_options_set_max_cached_plans(sprat_load_options* options, size_t count);
+
+sprat_error* sprat_model_load(const char* path, const sprat_load_options* options, sprat_model** model);
 /* Copies the bytes. */
-sprat_error* sprat_model_load_from_memory(const void* bytes, size_t size, const char* const* data_files,
+sprat_error* sprat_model_load_from_memory(const void* bytes, size_t size, const sprat_load_options* options,
                                           sprat_model** model);
 /* The descriptor stays the caller's, who may close it afterwards. */
 sprat_error* sprat_model_load_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
-                                              const char* const* data_files, sprat_model** model);
+                                              const sprat_load_options* options, sprat_model** model);
 /* Its sessions stay usable. */
 void sprat_model_free(sprat_model* model);
 
@@ -88,16 +102,26 @@ const char* sprat_model_format(const sprat_model* model);
 /* NULL after the last. */
 const char* sprat_model_method_name(const sprat_model* model, size_t index);
 /* Wherever a method is named, NULL means `forward`, or else the first method. */
-sprat_error* sprat_model_count(const sprat_model* model, const char* method, size_t* inputs, size_t* outputs);
+sprat_error* sprat_model_input_count(const sprat_model* model, const char* method, size_t* count);
+sprat_error* sprat_model_output_count(const sprat_model* model, const char* method, size_t* count);
 sprat_error* sprat_model_input(const sprat_model* model, const char* method, size_t index,
                                sprat_tensor_info* info);
 sprat_error* sprat_model_output(const sprat_model* model, const char* method, size_t index,
                                 sprat_tensor_info* info);
 
-/* 0 threads and a NULL instruction set mean the defaults. */
-sprat_error* sprat_session_create(const sprat_model* model, int32_t threads, const char* isa,
+/* As the options for loading: they are copied, and may be NULL. */
+sprat_error* sprat_session_options_create(sprat_session_options** options);
+void sprat_session_options_free(sprat_session_options* options);
+/* 0, the default, is one for each physical core. */
+sprat_error* sprat_session_options_set_threads(sprat_session_options* options, int32_t count);
+/* As the command names it, such as "avx2". The default is the best that the CPU has. */
+sprat_error* sprat_session_options_set_isa(sprat_session_options* options, const char* name);
+
+sprat_error* sprat_session_create(const sprat_model* model, const sprat_session_options* options,
                                   sprat_session** session);
 void sprat_session_free(sprat_session* session);
+int32_t sprat_session_threads(const sprat_session* session);
+const char* sprat_session_isa(const sprat_session* session);
 /* The outputs belong to the session until its next call. After an error it is still usable. */
 sprat_error* sprat_session_run(sprat_session* session, const char* method, const sprat_tensor* inputs,
                                size_t input_count, const sprat_tensor** outputs, size_t* output_count);

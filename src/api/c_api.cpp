@@ -9,6 +9,14 @@ struct sprat_error {
   sprat::Error error;
 };
 
+struct sprat_load_options {
+  sprat::LoadOptions options;
+};
+
+struct sprat_session_options {
+  sprat::SessionOptions options;
+};
+
 struct sprat_model {
   sprat::Model model;
 };
@@ -23,7 +31,7 @@ struct sprat_session {
 namespace sprat {
 namespace {
 
-static_assert(SPRAT_INTERNAL == static_cast<int>(Code::internal) &&
+static_assert(SPRAT_ERROR_INTERNAL == static_cast<int>(Code::internal) + 1 &&
               SPRAT_BOOL == static_cast<int>(DType::boolean) && SPRAT_MAX_RANK == Shape::max_rank);
 
 // For when not even an error can be allocated. Its text is short enough to need no memory.
@@ -47,14 +55,27 @@ T& given(T* pointer, const char* name) {
 
 std::string_view text_of(const char* text) { return text == nullptr ? "" : text; }
 
+template <class Options>
+sprat_error* create_options(Options** options) {
+  return attempt([&] {
+    given(options, "options") = nullptr;
+    *options = new Options();
+  });
+}
+
+template <class Number>
+sprat_error* set_limit(sprat_load_options* options, Number Limits::* limit, Number value) {
+  return attempt([&] {
+    if (value < 1) fail(Code::invalid_option, "a limit is 1 or more, not {}", value);
+    given(options, "options").options.limits.*limit = value;
+  });
+}
+
 template <class Load>
-sprat_error* load(const char* const* data_files, sprat_model** model, const Load& from) {
+sprat_error* load(const sprat_load_options* chosen, sprat_model** model, const Load& from) {
   return attempt([&] {
     given(model, "model") = nullptr;
-    LoadOptions options;
-    for (; data_files != nullptr && *data_files != nullptr; ++data_files)
-      options.data_files.emplace_back(*data_files);
-    *model = new sprat_model{unwrap(from(options))};
+    *model = new sprat_model{unwrap(from(chosen == nullptr ? LoadOptions() : chosen->options))};
   });
 }
 
@@ -91,7 +112,7 @@ using namespace sprat;
 const char* sprat_version() { return sprat::version(); }
 
 int32_t sprat_error_code(const sprat_error* error) {
-  return error == nullptr ? -1 : static_cast<int32_t>(error->error.code);
+  return error == nullptr ? int32_t{SPRAT_OK} : static_cast<int32_t>(error->error.code) + 1;
 }
 const char* sprat_error_message(const sprat_error* error) {
   return error == nullptr ? "" : error->error.message.c_str();
@@ -101,22 +122,44 @@ void sprat_error_free(sprat_error* error) {
   if (error != &no_memory) delete error;
 }
 
-sprat_error* sprat_model_load(const char* path, const char* const* data_files, sprat_model** model) {
-  return load(data_files, model,
-              [&](const LoadOptions& options) { return Model::load(&given(path, "path"), options); });
+sprat_error* sprat_load_options_create(sprat_load_options** options) { return create_options(options); }
+void sprat_load_options_free(sprat_load_options* options) { delete options; }
+
+sprat_error* sprat_load_options_add_data_file(sprat_load_options* options, const char* path) {
+  return attempt([&] { given(options, "options").options.data_files.emplace_back(&given(path, "path")); });
 }
 
-sprat_error* sprat_model_load_from_memory(const void* bytes, size_t size, const char* const* data_files,
+sprat_error* sprat_load_options_set_max_nodes(sprat_load_options* options, size_t count) {
+  return set_limit(options, &Limits::max_nodes, count);
+}
+sprat_error* sprat_load_options_set_max_bytes(sprat_load_options* options, size_t count) {
+  return set_limit(options, &Limits::max_bytes, count);
+}
+sprat_error* sprat_load_options_set_max_operations(sprat_load_options* options, uint64_t count) {
+  return set_limit(options, &Limits::max_operations, count);
+}
+sprat_error* sprat_load_options_set_max_nesting(sprat_load_options* options, int32_t depth) {
+  return set_limit(options, &Limits::max_nesting, depth);
+}
+sprat_error* sprat_load_options_set_max_cached_plans(sprat_load_options* options, size_t count) {
+  return set_limit(options, &Limits::max_cached_plans, count);
+}
+
+sprat_error* sprat_model_load(const char* path, const sprat_load_options* options, sprat_model** model) {
+  return load(options, model, [&](const LoadOptions& own) { return Model::load(&given(path, "path"), own); });
+}
+
+sprat_error* sprat_model_load_from_memory(const void* bytes, size_t size, const sprat_load_options* options,
                                           sprat_model** model) {
-  return load(data_files, model, [&](const LoadOptions& options) {
-    return Model::load_from_memory({&given(static_cast<const std::byte*>(bytes), "bytes"), size}, options);
+  return load(options, model, [&](const LoadOptions& own) {
+    return Model::load_from_memory({&given(static_cast<const std::byte*>(bytes), "bytes"), size}, own);
   });
 }
 
 sprat_error* sprat_model_load_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
-                                              const char* const* data_files, sprat_model** model) {
-  return load(data_files, model, [&](const LoadOptions& options) {
-    return Model::load_from_descriptor(descriptor, offset, length, options);
+                                              const sprat_load_options* options, sprat_model** model) {
+  return load(options, model, [&](const LoadOptions& own) {
+    return Model::load_from_descriptor(descriptor, offset, length, own);
   });
 }
 
@@ -131,12 +174,12 @@ const char* sprat_model_method_name(const sprat_model* model, size_t index) {
   return model->model.info().methods[index].name.c_str();
 }
 
-sprat_error* sprat_model_count(const sprat_model* model, const char* method, size_t* inputs,
-                               size_t* outputs) {
-  return attempt([&] {
-    given(inputs, "inputs") = method_of(model, method).inputs.size();
-    given(outputs, "outputs") = method_of(model, method).outputs.size();
-  });
+sprat_error* sprat_model_input_count(const sprat_model* model, const char* method, size_t* count) {
+  return attempt([&] { given(count, "count") = method_of(model, method).inputs.size(); });
+}
+
+sprat_error* sprat_model_output_count(const sprat_model* model, const char* method, size_t* count) {
+  return attempt([&] { given(count, "count") = method_of(model, method).outputs.size(); });
 }
 
 sprat_error* sprat_model_input(const sprat_model* model, const char* method, size_t index,
@@ -149,18 +192,39 @@ sprat_error* sprat_model_output(const sprat_model* model, const char* method, si
   return attempt([&] { given(info, "info") = describe(method_of(model, method).outputs, index); });
 }
 
-sprat_error* sprat_session_create(const sprat_model* model, int32_t threads, const char* isa,
+sprat_error* sprat_session_options_create(sprat_session_options** options) { return create_options(options); }
+void sprat_session_options_free(sprat_session_options* options) { delete options; }
+
+sprat_error* sprat_session_options_set_threads(sprat_session_options* options, int32_t count) {
+  return attempt([&] { given(options, "options").options.threads = count; });
+}
+
+sprat_error* sprat_session_options_set_isa(sprat_session_options* options, const char* name) {
+  return attempt([&] {
+    const std::optional<Isa> isa = parse_isa(&given(name, "name"));
+    if (!isa) fail(Code::invalid_option, "'{}' is no instruction set", printable(name));
+    given(options, "options").options.isa = isa;
+  });
+}
+
+sprat_error* sprat_session_create(const sprat_model* model, const sprat_session_options* options,
                                   sprat_session** session) {
   return attempt([&] {
     given(session, "session") = nullptr;
-    const SessionOptions options = {.threads = threads, .isa = parse_isa(text_of(isa))};
-    if (isa != nullptr && !options.isa)
-      fail(Code::invalid_option, "'{}' is no instruction set", printable(isa));
-    *session = new sprat_session{unwrap(Session::create(given(model, "model").model, options))};
+    const SessionOptions own = options == nullptr ? SessionOptions() : options->options;
+    *session = new sprat_session{unwrap(Session::create(given(model, "model").model, own))};
   });
 }
 
 void sprat_session_free(sprat_session* session) { delete session; }
+
+int32_t sprat_session_threads(const sprat_session* session) {
+  return session == nullptr ? 0 : session->session.threads();
+}
+
+const char* sprat_session_isa(const sprat_session* session) {
+  return session == nullptr ? nullptr : name_of(session->session.isa());
+}
 
 sprat_error* sprat_session_run(sprat_session* session, const char* method, const sprat_tensor* inputs,
                                size_t input_count, const sprat_tensor** outputs, size_t* output_count) {

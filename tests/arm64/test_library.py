@@ -1,5 +1,6 @@
 """What an app carries: the arm64 shared library, from `make build-arm64`."""
 
+import re
 import subprocess
 
 import pytest
@@ -7,12 +8,13 @@ import pytest
 from tests.command import ROOT
 
 LIBRARY = ROOT / "build" / "arm64" / "libsprat.so"
+TOOLS = "convert_to_onnx|quantize_model|5embed|4Core|parse_core"
 
 pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="run `make build-arm64` first")
 
 
 def test_it_is_small_with_pte_and_onnx(tmp_path):
-    """Linked again as with -DSPRAT_TORCHSCRIPT=OFF, which changes only import.cpp."""
+    """Linked again as with SPRAT_TOOLS and SPRAT_TORCHSCRIPT off. The second changes only import.cpp."""
     exports = subprocess.check_output(["aarch64-linux-gnu-nm", "-Dj", "--defined-only", LIBRARY], text=True)
     command = [
         "aarch64-linux-gnu-g++",
@@ -25,7 +27,7 @@ def test_it_is_small_with_pte_and_onnx(tmp_path):
         tmp_path / "small.so",
     ]
     command += ["-Iinclude", "-Isrc", "-Ibuild/arm64/fmt-include", "src/import/import.cpp"]
-    command += [f"-Wl,-u,{name}" for name in exports.split()]
+    command += [f"-Wl,-u,{name}" for name in exports.split() if not re.search(TOOLS, name)]
     command += ["build/arm64/libsprat.a", "build/arm64/libsprat_fmt.a"]
     command += ["-Wl,--gc-sections,--no-undefined,-z,max-page-size=16384,--version-script=cmake/exports.map"]
     subprocess.run(command, cwd=ROOT, check=True)

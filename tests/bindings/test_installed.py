@@ -40,22 +40,59 @@ def consumer(prefix, tmp_path_factory):
 
 
 def test_a_cmake_project_runs_a_model(consumer, tmp_path):
-    values = np.array(output_of(consumer / "in_cpp", EXAMPLE_INT8).split(), np.float32)
+    values = np.array(output_of(consumer / "main", EXAMPLE_INT8).split(), np.float32)
     np.testing.assert_array_equal(values, commands_output(1, tmp_path))
 
 
 def test_misuse_from_c_is_an_error_with_its_text(consumer):
-    lines = output_of(consumer / "in_c", CLI_DATA / "add_int8_io_xnnpack.pte").splitlines()
+    lines = output_of(consumer / "misuse", CLI_DATA / "add_int8_io_xnnpack.pte").splitlines()
     expected = [
-        "^6 .*'path' is NULL",
-        "^2 .*this is text",
-        "^0 .*no method 'backward'",
-        "^0 .*number 2",
-        "^6 .*z80",
+        "^7 .*'path' is NULL",
+        "^3 .*this is text",
+        "^1 .*no method 'backward'",
+        "^1 .*number 2",
+        "^7 .*z80",
+        "^2 inputs, scalar on 3$",
+        "^6 .*takes 2 inputs",
+        "^6 .*rank 10",
+        r"^1\.99$",
     ]
-    expected += ["^5 .*takes 2 inputs", "^5 .*rank 10", r"^1\.99$"]
     for pattern, line in zip(expected, lines, strict=True):
         assert re.search(pattern, line)
+
+
+@pytest.mark.parametrize(
+    ("limits", "start"),
+    [
+        ((100, 100_000, 1000), "21.5 42.5"),
+        ((1, 100_000, 1000), "limit"),
+        ((100, 4, 1000), "limit"),
+        ((100, 100_000, 1), "limit"),
+        ((0, 100_000, 1000), "other: a limit is 1 or more"),
+    ],
+)
+def test_options_from_c(consumer, limits, start):
+    files = (CLI_DATA / "external.pte", CLI_DATA / "external.ptd")
+    assert output_of(consumer / "options", *files, *limits).startswith(start)
+
+
+def test_the_tools_are_in_the_library(consumer):
+    assert output_of(consumer / "tools", CLI_DATA / "small_fp32.pte") == "onnx 1 cortex-m4 sprat_small_fp32.h"
+
+
+def test_the_manuals_cpp(prefix, tmp_path):
+    pages = [ROOT / "README.md", ROOT / "docs" / "api.md"]
+    blocks = [re.search(r"```cpp\n(.*?)```", page.read_text(), re.DOTALL)[1] for page in pages]
+    body = "".join(
+        f"{{ {re.sub('#include.*', '', block)} if (scores.size() != 4) return 2; }}" for block in blocks
+    )
+    (tmp_path / "main.cpp").write_text(
+        "#include <sprat/sprat.h>\nint fail(const std::string&) { return 1; }\nint main() {" + body + "}"
+    )
+    [library] = prefix.rglob("libsprat.so")
+    flags = [f"-I{prefix}/include", library, f"-Wl,-rpath,{library.parent}"]
+    output_of("c++", "-std=c++20", "main.cpp", *flags, cwd=tmp_path)
+    output_of(tmp_path / "a.out", cwd=ROOT)
 
 
 def test_the_manuals_c_program(prefix, tmp_path):

@@ -4,8 +4,8 @@ project(consumer LANGUAGES C CXX)
 
 find_package(sprat 0.1 REQUIRED)
 
-add_executable(in_cpp main.cpp)
-target_link_libraries(in_cpp PRIVATE sprat::sprat)
-
-add_executable(in_c misuse.c)
-target_link_libraries(in_c PRIVATE sprat::sprat)
+foreach(source main.cpp tools.cpp misuse.c options.c)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE sprat::sprat)
+endforeach()

@@ -10,6 +10,7 @@ static void report(sprat_error* error) {
 int main(int count, char** arguments) {
   sprat_model* model;
   sprat_session* session;
+  sprat_session_options* settings;
   sprat_tensor_info info[3];
   sprat_tensor inputs[2] = {{0}, {0}};
   int8_t codes[2];
@@ -21,8 +22,14 @@ int main(int count, char** arguments) {
   report(sprat_model_load(arguments[count - 1], NULL, &model));
   report(sprat_model_input(model, "backward", 0, info));
   report(sprat_model_input(model, NULL, 2, info));
-  report(sprat_session_create(model, 1, "z80", &session));
-  report(sprat_session_create(model, 1, NULL, &session));
+  report(sprat_session_options_create(&settings));
+  report(sprat_session_options_set_isa(settings, "z80"));
+  report(sprat_session_options_set_isa(settings, "scalar"));
+  report(sprat_session_options_set_threads(settings, 3));
+  report(sprat_session_create(model, settings, &session));
+  sprat_session_options_free(settings);
+  report(sprat_model_input_count(model, NULL, &output_count));
+  printf("%d inputs, %s on %d\n", (int)output_count, sprat_session_isa(session), (int)sprat_session_threads(session));
   report(sprat_model_output(model, NULL, 0, &info[2]));
   for (size_t i = 0; i < 2; ++i) {
     report(sprat_model_input(model, NULL, i, &info[i]));
