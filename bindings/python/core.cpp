@@ -11,7 +11,6 @@
 #include <cstring>
 #include <mutex>
 
-#include "sprat/c_api.h"
 #include "sprat/sprat.h"
 
 namespace nb = nanobind;
@@ -171,13 +170,32 @@ class Runner {
   std::unique_ptr<Live> live_;
 };
 
-Runner from_path(const std::filesystem::path& path, const Paths& data, int threads, std::string_view isa) {
-  return {without_gil([&] { return Model::load(path, {.data_files = data}); }), threads, isa};
+LoadOptions load_options(const Paths& data, const nb::dict& limits) {
+  LoadOptions options = {.data_files = data};
+  const auto set = [&]<class Number>(const char* key, Number& limit) {
+    if (limits.contains(key) && !(nb::try_cast(limits[key], limit) && limit >= 1))
+      raise_error(
+          {Code::invalid_option, std::string(key) + " must be a whole number from 1 on, and not too large"});
+  };
+  set("max_nodes", options.limits.max_nodes);
+  set("max_bytes", options.limits.max_bytes);
+  set("max_operations", options.limits.max_operations);
+  set("max_nesting", options.limits.max_nesting);
+  set("max_cached_plans", options.limits.max_cached_plans);
+  return options;
 }
 
-Runner from_bytes(const nb::bytes& bytes, const Paths& data, int threads, std::string_view isa) {
+Runner from_path(const std::filesystem::path& path, const Paths& data, const nb::dict& limits, int threads,
+                 std::string_view isa) {
+  const LoadOptions options = load_options(data, limits);
+  return {without_gil([&] { return Model::load(path, options); }), threads, isa};
+}
+
+Runner from_bytes(const nb::bytes& bytes, const Paths& data, const nb::dict& limits, int threads,
+                  std::string_view isa) {
+  const LoadOptions options = load_options(data, limits);
   const std::span content(reinterpret_cast<const std::byte*>(bytes.c_str()), bytes.size());
-  return {without_gil([&] { return Model::load_from_memory(content, {.data_files = data}); }), threads, isa};
+  return {without_gil([&] { return Model::load_from_memory(content, options); }), threads, isa};
 }
 
 nb::list methods_of(const Runner& runner) {
@@ -193,7 +211,7 @@ nb::list methods_of(const Runner& runner) {
 NB_MODULE(_core, module) {
   using namespace sprat;
   pthread_atfork(nullptr, nullptr, [] { ++forks; });
-  module.attr("version") = sprat_version();
+  module.attr("version") = version();
   module.def("from_path", from_path);
   module.def("from_bytes", from_bytes);
   nb::class_<Runner>(module, "Runner")

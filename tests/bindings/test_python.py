@@ -87,6 +87,13 @@ def test_quantized_inputs_and_outputs():
         (lambda: sprat.load(SMALL)(X, X), "invalid_input", "got 2"),
         (lambda: sprat.load(SMALL)(pixels=X), "invalid_input", "input0"),
         (lambda: sprat.load(SMALL).run([X], "backward"), "not_found", "backward"),
+        (lambda: sprat.load(SMALL, max_nodes=3)(X), "limit_exceeded", "3"),
+        (lambda: sprat.load(SMALL.read_bytes(), max_bytes=1000)(X), "limit_exceeded", "1000"),
+        (lambda: pickle.loads(pickle.dumps(sprat.load(SMALL, max_operations=99)))(X), "limit_exceeded", "99"),
+        (lambda: sprat.bench(sprat.load(SMALL, max_operations=99)), "limit_exceeded", "99"),
+        (lambda: sprat.load(SMALL, max_nesting=0), "invalid_option", "max_nesting"),
+        (lambda: sprat.load(SMALL, max_cached_plans=-1), "invalid_option", "max_cached_plans"),
+        (lambda: sprat.compare(*(sprat.load(SMALL, threads=n) for n in (1, 2))), "invalid_option", "threads"),
         (lambda: sprat.bench("missing.pte"), "not_found", "missing.pte"),
     ],
 )
@@ -169,7 +176,10 @@ def test_convert_and_quantize(tmp_path):
     sprat.convert(sprat.load(SMALL), tmp_path / "float.onnx")
     assert_right(sprat.load(tmp_path / "float.onnx")(X))
     samples = np.random.default_rng(0).normal(size=(16, *X.shape[1:])).astype(np.float32)
-    sprat.quantize(SMALL, tmp_path / "int8.onnx", samples, int8_io=True)
+    assert (
+        sprat.quantize(SMALL, tmp_path / "int8.onnx", samples, samples[:3], int8_io=True).held_out_samples
+        == 3
+    )
     assert sprat.load(tmp_path / "int8.onnx").inputs[0].quantization.scale > 0
 
 
@@ -179,6 +189,13 @@ def test_generate():
     options = {"temperature": 0, "max_tokens": 5, "ignore_end": True}
     report = sprat.generate(data / "custom_8da4w.pte", data / "smol.json", case["prompt"], **options)
     assert report.tokens == case["greedy"][:5]
+    assert sprat.generate(data / "custom_8da4w.pte", data / "smol.json", "-", **options).prompt_tokens == 1
+
+
+def test_a_data_file_follows_its_model_into_the_tools():
+    external = sprat.load(CLI_DATA / "external.pte", data=CLI_DATA / "external.ptd", threads=1)
+    assert external([[1, 10]]).tolist() == [[21.5, 42.5]]
+    assert sprat.compare(sprat.load(SMALL, threads=1), external, runs=2, warmup=0).b["macs"] == 4
 
 
 def test_the_manuals_examples(monkeypatch):

@@ -8,9 +8,8 @@ from ._tools import PROGRAM
 
 
 def main() -> None:
-    # Python ignores these, and the command would inherit that.
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
+    # Python ignores it, and the command would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(PROGRAM, ["sprat", *sys.argv[1:]])
 
 

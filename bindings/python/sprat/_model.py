@@ -62,14 +62,14 @@ class Model:
     A pickle holds the file's content, and leaves out the state and any data files.
     """
 
-    def __init__(self, source: Path | bytes, threads: int, isa: str | None, data: Sequence[Path]) -> None:
-        self.source = source
-        self.data = tuple(data)
-        self._options = (threads, isa)
-        if isinstance(source, bytes):
-            self._runner = _core.from_bytes(source, self.data, threads, isa or "")
-        else:
-            self._runner = _core.from_path(source, self.data, threads, isa or "")
+    def __init__(self, source: Path | bytes, options: dict[str, Any]) -> None:
+        """Call `load` instead. `options` holds those of its keywords that are not None."""
+        self._source = source
+        self._options = options
+        rest = (options["data"], options, options["threads"], options.get("isa", ""))
+        self._runner = (
+            _core.from_bytes(source, *rest) if isinstance(source, bytes) else _core.from_path(source, *rest)
+        )
         self.methods: dict[str, MethodInfo] = {
             name: MethodInfo(name, _tensor_infos(inputs), _tensor_infos(outputs))
             for name, inputs, outputs in self._runner.methods()
@@ -142,19 +142,23 @@ class Model:
         return [*first, *(named[name] for name in names)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if isinstance(self.source, bytes):
-            return Model, (self.source, *self._options, self.data)
-        return _unpickle, (self.source, self.source.read_bytes(), *self._options, self.data)
+        if isinstance(self._source, bytes):
+            return _unpickle, (None, self._source, self._options)
+        return _unpickle, (self._source, self._source.read_bytes(), self._options)
 
     def __repr__(self) -> str:
-        source = "in memory" if isinstance(self.source, bytes) else repr(str(self.source))
+        source = "in memory" if isinstance(self._source, bytes) else repr(str(self._source))
         return f"<sprat.Model {source}: {self.format}, {self.isa}, threads={self.threads}>"
 
 
-def _unpickle(path: Path, content: bytes, threads: int, isa: str | None, data: Sequence[Path]) -> Model:
-    """From the file where it is the same, since that is shared between processes and finds external data."""
-    same = os.access(path, os.R_OK) and path.is_file() and path.read_bytes() == content
-    return Model(path if same else content, threads, isa, data)
+def _unpickle(path: Path | None, content: bytes, options: dict[str, Any]) -> Model:
+    """From the file where it is the same, since that is shared between processes and finds external data.
+
+    Stored pickles name this function, so it keeps its name and its arguments.
+    """
+    if path and os.access(path, os.R_OK) and path.is_file() and path.read_bytes() == content:
+        return load(path, **options)
+    return load(content, **options)
 
 
 def load(
@@ -163,16 +167,28 @@ def load(
     threads: int = 0,
     isa: str | None = None,
     data: FilePath | Iterable[FilePath] = (),
+    max_nodes: int | None = None,
+    max_bytes: int | None = None,
+    max_operations: int | None = None,
+    max_nesting: int | None = None,
+    max_cached_plans: int | None = None,
 ) -> Model:
     """Loads a model from a path or from its content. The format is told from the content.
 
     `threads` is by default one for each physical core, and `isa` the best that the CPU has. `data` names
-    files that hold the model's weights.
+    files that hold the model's weights. The others limit what the file may ask for.
     """
-    files = [Path(file).absolute() for file in ([data] if isinstance(data, str | os.PathLike) else data)]
+    options = {
+        "threads": threads,
+        "isa": isa,
+        "data": [Path(file).absolute() for file in ([data] if isinstance(data, str | os.PathLike) else data)],
+        "max_nodes": max_nodes,
+        "max_bytes": max_bytes,
+        "max_operations": max_operations,
+        "max_nesting": max_nesting,
+        "max_cached_plans": max_cached_plans,
+    }
     return Model(
-        Path(source).absolute() if isinstance(source, str | os.PathLike) else bytes(source),
-        threads,
-        isa,
-        files,
+        Path(source).absolute() if isinstance(source, str | os.PathLike) else bytes(memoryview(source)),
+        {key: value for key, value in options.items() if value is not None},
     )

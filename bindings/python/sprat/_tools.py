@@ -39,7 +39,7 @@ class Report(dict[str, Any]):
 
 def _as_file(value: Any, folder: Path) -> str:
     """A path as it is, and a model in memory or an array as a new file."""
-    source = value.source if isinstance(value, Model) else value
+    source = value._source if isinstance(value, Model) else value
     if isinstance(source, str | os.PathLike):
         return str(Path(source).absolute())
     path = folder / f"{len(list(folder.iterdir()))}{'' if isinstance(source, bytes) else '.npy'}"
@@ -63,22 +63,39 @@ def _flags(options: dict[str, Any]) -> list[str]:
     return words
 
 
+def _with_models_own(models: list[Subject], options: dict[str, Any]) -> dict[str, Any]:
+    """A loaded model brings the keywords that it was loaded with, unless `options` has them."""
+    inherited: dict[str, Any] = {"data": []}
+    for model in (each for each in models if isinstance(each, Model)):
+        own: dict[str, Any] = model._options | {"threads": model.threads, "isa": model.isa}
+        inherited["data"] += [file for file in own.pop("data") if file not in inherited["data"]]
+        for key, value in own.items():
+            if inherited.setdefault(key, value) != value and key not in options:
+                raise Error(f"the models differ in {key}, and both get the same; say which", "invalid_option")
+    return inherited | options
+
+
 def _command(
-    name: str, models: list[Subject], options: dict[str, Any], page: bool = False, **files: Any
+    name: str,
+    models: list[Subject],
+    options: dict[str, Any],
+    page: bool = False,
+    stdin: str = "",
+    **files: Any,
 ) -> Report:
     """Each of `files` is the value of a flag that takes paths or arrays, one or a list."""
-    for model in models:
-        if isinstance(model, Model):
-            options = {"threads": model.threads, "isa": model.isa, "data": list(model.data)} | options
+    options = _with_models_own(models, options)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         words = [_as_file(model, folder) for model in models]
         for flag, value in files.items():
             for each in [] if value is None else value if isinstance(value, list | tuple) else [value]:
-                words += ["-" * min(len(flag), 2) + flag, _as_file(each, folder)]
+                words += [f"--{flag}", _as_file(each, folder)]
         if page:
             options = {"html": folder / "report.html"} | options
-        process = subprocess.run([PROGRAM, name, *words, *_flags(options), "--json"], capture_output=True)
+        process = subprocess.run(
+            [PROGRAM, name, *words, *_flags(options), "--json"], input=stdin.encode(), capture_output=True
+        )
         report = Report(json.loads(process.stdout or "{}"))
         if process.returncode != 0:
             error = report.get("error") or {"message": process.stderr.decode(errors="replace")}
@@ -95,29 +112,33 @@ def inspect(model: Subject, **options: Any) -> Report:
 
 def bench(model: Subject, inputs: Any = None, **options: Any) -> Report:
     """Latency, load time and memory. `inputs` is an array or a path, or a list with one for each input."""
-    return _command("bench", [model], options, page=True, i=inputs)
+    return _command("bench", [model], options, page=True, input=inputs)
 
 
 def profile(model: Subject, inputs: Any = None, **options: Any) -> Report:
     """The time by layer and kernel."""
-    return _command("profile", [model], options, page=True, i=inputs)
+    return _command("profile", [model], options, page=True, input=inputs)
 
 
 def compare(a: Subject, b: Subject, inputs: Any = None, **options: Any) -> Report:
     """Which is faster, how close the outputs are, and why. `inputs` may be a folder of images."""
-    return _command("compare", [a, b], options, page=True, i=inputs)
+    return _command("compare", [a, b], options, page=True, input=inputs)
 
 
-def quantize(model: Subject, output: FilePath, calibration: Any = None, **options: Any) -> Report:
-    """Writes an int8 ONNX file. `calibration` is a folder of images, or an array of samples."""
-    return _command("quantize", [model], options, o=output, calibration=calibration)
+def quantize(
+    model: Subject, output: FilePath, calibration: Any = None, validation: Any = None, **options: Any
+) -> Report:
+    """Writes an int8 ONNX file. Each set of samples is a folder of images, or an array."""
+    return _command(
+        "quantize", [model], options, output=output, calibration=calibration, validation=validation
+    )
 
 
 def convert(model: Subject, output: FilePath, **options: Any) -> Report:
     """Writes the model as ONNX."""
-    return _command("convert", [model], options, o=output)
+    return _command("convert", [model], options, output=output)
 
 
 def generate(model: Subject, tokenizer: FilePath, prompt: str, **options: Any) -> Report:
     """Continues a text with a language model. The report has `text`, `tokens` and the speeds."""
-    return _command("generate", [model], options | {"prompt": prompt}, tokenizer=tokenizer)
+    return _command("generate", [model], options | {"prompt": "-"}, stdin=prompt, tokenizer=tokenizer)
