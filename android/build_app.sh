@@ -11,7 +11,7 @@ if [ $# -gt 0 ]; then
   flavour=model_$(basename -- "$1" | sed 's/\.[^.]*$//' | tr -d '\n' | LC_ALL=C tr -c 'A-Za-z0-9' _)
   type=Release
   mkdir -p "$root/build/android/models/$flavour"
-  cp -- "$1" "$root/build/android/models/$flavour/model"
+  cp -- "$1" "$root/build/android/models/$flavour/model.bin"
 fi
 
 gradle --project-dir "$root/android" -PkeepSymbols ":app:assemble$(echo "$flavour" | sed 's/^b/B/; s/^m/M/')$type"

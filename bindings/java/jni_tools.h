@@ -3,10 +3,16 @@
 
 #include <jni.h>
 
+#include <cstring>
 #include <new>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
+
+#ifdef __ANDROID__
+#include <android/trace.h>
+#endif
 
 #include "sprat/sprat.h"
 
@@ -69,12 +75,39 @@ auto entry(JNIEnv* env, jclass native, const Work& work) noexcept -> decltype(wo
   return {};
 }
 
-// From paths that each end in a zero byte.
-inline LoadOptions load_options(JNIEnv* env, jbyteArray data_files) {
-  LoadOptions options;
-  const std::string paths = text_of(env, data_files);
-  for (size_t at = 0; at < paths.size(); at += options.data_files.back().native().size() + 1)
-    options.data_files.emplace_back(paths.c_str() + at);
+struct Options {
+  LoadOptions load;
+  SessionOptions session;
+};
+
+// As LoadOptions.java lays them out.
+inline Options options_of(JNIEnv* env, jbyteArray array) {
+  const std::string bytes = text_of(env, array);
+  const char* at = bytes.data();
+  const auto read_number = [&]<class Number>(Number& target) {
+    int64_t number = 0;
+    std::memcpy(&number, at, sizeof number);
+    at += sizeof number;
+    if (number != 0) target = static_cast<Number>(number);
+  };
+  const auto read_text = [&] { return std::string_view(std::exchange(at, at + std::strlen(at) + 1)); };
+  Options options;
+  Limits& limits = options.load.limits;
+  read_number(options.session.threads);
+  read_number(limits.max_nodes);
+  read_number(limits.max_bytes);
+  read_number(limits.max_operations);
+  read_number(limits.max_nesting);
+  read_number(limits.max_cached_plans);
+  const std::string_view isa = read_text();
+  options.session.isa = parse_isa(isa);
+  if (!isa.empty() && !options.session.isa)
+    throw Error{Code::invalid_option, "'" + std::string(isa) + "' is no instruction set"};
+  while (at < bytes.data() + bytes.size()) options.load.data_files.emplace_back(read_text());
+#ifdef __ANDROID__
+  options.session.trace.begin = [](void*, const char* step) { ATrace_beginSection(step); };
+  options.session.trace.end = [](void*) { ATrace_endSection(); };
+#endif
   return options;
 }
 

@@ -2,10 +2,6 @@
 #include <algorithm>
 #include <cstring>
 
-#ifdef __ANDROID__
-#include <android/trace.h>
-#endif
-
 #include "jni_tools.h"
 
 namespace sprat::jni {
@@ -20,14 +16,13 @@ struct Module {
 
 Module& module_at(jlong handle) { return *reinterpret_cast<Module*>(handle); }
 
-jlong open(Result<Model> loaded, jint threads) {
-  SessionOptions options = {.threads = threads};
-#ifdef __ANDROID__
-  options.trace.begin = [](void*, const char* step) { ATrace_beginSection(step); };
-  options.trace.end = [](void*) { ATrace_endSection(); };
-#endif
-  const Model model = take(std::move(loaded));
-  return reinterpret_cast<jlong>(new Module{model, take(Session::create(model, options))});
+template <class Load>
+jlong open_module(JNIEnv* env, jclass native, jbyteArray chosen, const Load& load) {
+  return entry(env, native, [&] {
+    const Options options = options_of(env, chosen);
+    const Model model = take(load(options.load));
+    return reinterpret_cast<jlong>(new Module{model, take(Session::create(model, options.session))});
+  });
 }
 
 class Description {
@@ -139,6 +134,7 @@ std::string prepare(Module& module, std::string_view name) {
   }
   // A model whose shapes depend on data may refuse zeros, and still run.
   const Result<PlanInfo> plan = module.session.describe(inputs, name);
+  if (!plan && plan.error().code != Code::invalid_input) throw plan.error();
   return plan ? plan->precision : "";
 }
 
@@ -151,27 +147,25 @@ using namespace sprat::jni;
 extern "C" {
 
 JNIEXPORT jlong Java_dev_sprat_Native_loadPath(JNIEnv* env, jclass native, jbyteArray path,
-                                               jbyteArray data_files, jint threads) {
-  return entry(env, native,
-               [&] { return open(Model::load(text_of(env, path), load_options(env, data_files)), threads); });
+                                               jbyteArray options) {
+  return open_module(env, native, options,
+                     [&](const LoadOptions& own) { return Model::load(text_of(env, path), own); });
 }
 
 JNIEXPORT jlong Java_dev_sprat_Native_loadBuffer(JNIEnv* env, jclass native, jobject buffer,
-                                                 jbyteArray data_files, jint threads) {
-  return entry(env, native, [&] {
+                                                 jbyteArray options) {
+  return open_module(env, native, options, [&](const LoadOptions& own) {
     const std::span bytes(static_cast<const std::byte*>(env->GetDirectBufferAddress(buffer)),
                           static_cast<size_t>(env->GetDirectBufferCapacity(buffer)));
-    return open(Model::load_from_memory(bytes, load_options(env, data_files)), threads);
+    return Model::load_from_memory(bytes, own);
   });
 }
 
 JNIEXPORT jlong Java_dev_sprat_Native_loadDescriptor(JNIEnv* env, jclass native, jint descriptor,
-                                                     jlong offset, jlong length, jbyteArray data_files,
-                                                     jint threads) {
-  return entry(env, native, [&] {
-    return open(Model::load_from_descriptor(descriptor, static_cast<uint64_t>(offset),
-                                            static_cast<uint64_t>(length), load_options(env, data_files)),
-                threads);
+                                                     jlong offset, jlong length, jbyteArray options) {
+  return open_module(env, native, options, [&](const LoadOptions& own) {
+    return Model::load_from_descriptor(descriptor, static_cast<uint64_t>(offset),
+                                       static_cast<uint64_t>(length), own);
   });
 }
 

@@ -39,12 +39,13 @@ using namespace sprat::jni;
 extern "C" {
 
 JNIEXPORT jlong Java_dev_sprat_Native_loadGenerator(JNIEnv* env, jclass native, jbyteArray path,
-                                                    jbyteArray data_files, jbyteArray tokenizer_path) {
+                                                    jbyteArray chosen, jbyteArray tokenizer_path) {
   return entry(env, native, [&] {
     const text::Tokenizer tokenizer = take(text::Tokenizer::load(text_of(env, tokenizer_path)));
-    const Model model = take(Model::load(text_of(env, path), load_options(env, data_files)));
+    const Options options = options_of(env, chosen);
+    const Model model = take(Model::load(text_of(env, path), options.load));
     return reinterpret_cast<jlong>(
-        new Conversation{tokenizer, take(text::Generator::create(model, tokenizer))});
+        new Conversation{tokenizer, take(text::Generator::create(model, tokenizer, options.session))});
   });
 }
 

@@ -51,24 +51,24 @@ public final class Module implements Closeable {
   }
 
   public static Module load(String path, int loadMode, int numThreads) {
-    return load(path, loadMode, numThreads, new String[0]);
+    return load(path, new LoadOptions().threads(numThreads));
   }
 
-  /** @param dataFiles files that hold the model's weights, such as a .ptd */
-  public static Module load(String path, int loadMode, int numThreads, String... dataFiles) {
+  public static Module load(String path, LoadOptions options) {
     checkReadable(path);
-    return new Module(Native.loadPath(Native.bytes(path), Native.paths(dataFiles), numThreads));
+    return new Module(Native.loadPath(Native.bytes(path), options.toNative()));
   }
 
   /** Copies the buffer's remaining bytes. */
-  public static Module loadFromBuffer(ByteBuffer content, int numThreads, String... dataFiles) {
-    ByteBuffer direct = content.isDirect() ? content.slice() : ByteBuffer.allocateDirect(content.remaining()).put(content.duplicate());
-    return new Module(Native.loadBuffer(direct, Native.paths(dataFiles), numThreads));
+  public static Module loadFromBuffer(ByteBuffer content, LoadOptions options) {
+    ByteBuffer direct =
+        content.isDirect() ? content.slice() : ByteBuffer.allocateDirect(content.remaining()).put(content.duplicate());
+    return new Module(Native.loadBuffer(direct, options.toNative()));
   }
 
   /** Maps a part of an open file, such as an asset in an APK. The caller may close the descriptor afterwards. */
-  public static Module loadFromDescriptor(int descriptor, long offset, long length, int numThreads, String... dataFiles) {
-    return new Module(Native.loadDescriptor(descriptor, offset, length, Native.paths(dataFiles), numThreads));
+  public static Module loadFromDescriptor(int descriptor, long offset, long length, LoadOptions options) {
+    return new Module(Native.loadDescriptor(descriptor, offset, length, options.toNative()));
   }
 
   public EValue[] forward(EValue... inputs) {

@@ -3,7 +3,7 @@ package dev.sprat;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 
-/** The functions of libsprat_jni. Text is UTF-8, and a list of paths has a zero byte after each. */
+/** The functions of libsprat_jni. Text is UTF-8, and options are as `LoadOptions.toNative` gives them. */
 final class Native {
   static {
     System.loadLibrary("sprat_jni");
@@ -11,11 +11,11 @@ final class Native {
 
   private Native() {}
 
-  static native long loadPath(byte[] path, byte[] dataFiles, int threads);
+  static native long loadPath(byte[] path, byte[] options);
 
-  static native long loadBuffer(ByteBuffer direct, byte[] dataFiles, int threads);
+  static native long loadBuffer(ByteBuffer direct, byte[] options);
 
-  static native long loadDescriptor(int descriptor, long offset, long length, byte[] dataFiles, int threads);
+  static native long loadDescriptor(int descriptor, long offset, long length, byte[] options);
 
   static native void freeModule(long module);
 
@@ -38,7 +38,7 @@ final class Native {
     boolean onToken(byte[] text);
   }
 
-  static native long loadGenerator(byte[] path, byte[] dataFiles, byte[] tokenizer);
+  static native long loadGenerator(byte[] path, byte[] options, byte[] tokenizer);
 
   static native void freeGenerator(long generator);
 
@@ -57,12 +57,6 @@ final class Native {
 
   static byte[] bytes(String text) {
     return text.getBytes(StandardCharsets.UTF_8);
-  }
-
-  static byte[] paths(String... paths) {
-    StringBuilder joined = new StringBuilder();
-    for (String path : paths) joined.append(path).append('\0');
-    return bytes(joined.toString());
   }
 
   static String text(byte[] bytes) {

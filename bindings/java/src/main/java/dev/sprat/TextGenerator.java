@@ -19,13 +19,13 @@ public final class TextGenerator implements AutoCloseable {
 
   private final Handle handle;
 
-  public TextGenerator(String modelPath, String tokenizerPath, String... dataFiles) {
+  public TextGenerator(String modelPath, String tokenizerPath, LoadOptions options) {
     Module.checkReadable(modelPath);
     Module.checkReadable(tokenizerPath);
     byte[] model = Native.bytes(modelPath);
     long address;
     try {
-      address = Native.loadGenerator(model, Native.paths(dataFiles), Native.bytes(tokenizerPath));
+      address = Native.loadGenerator(model, options.toNative(), Native.bytes(tokenizerPath));
     } catch (UnsatisfiedLinkError absent) {
       throw new ExecutorchRuntimeException(
           ExecutorchRuntimeException.NOT_SUPPORTED, "this build of sprat leaves out text generation (SPRAT_BUILD_TEXT)");
@@ -42,9 +42,9 @@ public final class TextGenerator implements AutoCloseable {
    * Continues the text, and adds to it. `onText` hears the whole characters that each token completes, which may
    * be none, and says whether to go on. A negative limit is none.
    */
-  public Counts generate(long mostTokens, float temperature, Predicate<String> onText) {
+  public Counts generate(long maxTokens, float temperature, Predicate<String> onText) {
     Native.Listener listener = text -> onText.test(Native.text(text));
-    return new Counts(handle.use(address -> Native.generate(address, mostTokens, temperature, listener)));
+    return new Counts(handle.use(address -> Native.generate(address, maxTokens, temperature, listener)));
   }
 
   public void clear() {

@@ -4,6 +4,7 @@ import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertThrows;
 
 import dev.sprat.extension.llm.LlmModule;
+import dev.sprat.extension.llm.LlmModuleConfig;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.Test;
@@ -23,6 +24,13 @@ public class LlmModuleTest {
     String first = generate("Once");
     module.resetContext();
     assertEquals(first, generate("Once"));
+  }
+
+  @Test
+  public void takesLimits() {
+    LlmModuleConfig config = LlmModuleConfig.create().modulePath("tests/text/data/custom_8da4w.pte")
+        .tokenizerPath("tests/text/data/smol.json").loadOptions(new LoadOptions().maxNodes(3)).build();
+    assertThrows(ExecutorchRuntimeException.class, () -> new LlmModule(config).generate("Once", piece -> {}));
   }
 
   @Test

@@ -44,14 +44,14 @@ public class ModuleTest {
   public void loadsFromAPathABufferAndADescriptor() throws IOException {
     byte[] content = Files.readAllBytes(Paths.get(ADD));
     assertAdds(Module.load(ADD));
-    assertAdds(Module.loadFromBuffer(ByteBuffer.wrap(content), 1));
+    assertAdds(Module.loadFromBuffer(ByteBuffer.wrap(content), new LoadOptions()));
     File archive = folder.newFile();
     Files.write(archive.toPath(), ByteBuffer.allocate(content.length + 9).put(new byte[3]).put(content).array());
     Module fromArchive = null;
     try (FileInputStream open = new FileInputStream(archive)) {
       for (File link : new File("/proc/self/fd").listFiles()) {
         if (!link.getCanonicalFile().equals(archive.getCanonicalFile())) continue;
-        fromArchive = Module.loadFromDescriptor(Integer.parseInt(link.getName()), 3, content.length, 1);
+        fromArchive = Module.loadFromDescriptor(Integer.parseInt(link.getName()), 3, content.length, new LoadOptions());
       }
     }
     assertAdds(fromArchive);
@@ -64,6 +64,23 @@ public class ModuleTest {
       assertArrayEquals(new String[] {"XnnpackBackend"}, module.getMethodMetadata("forward").getBackends());
       assertEquals(0, module.loadMethod("forward"));
     }
+  }
+
+  @Test
+  public void takesOptions() {
+    String external = "tests/cli/data/external.pte";
+    LoadOptions options = new LoadOptions().threads(3).isa("scalar").addDataFile("tests/cli/data/external.ptd");
+    try (Module module = Module.load(external, options.maxNesting(10).maxCachedPlans(1))) {
+      assertTrue(module.describe(), module.describe().endsWith("scalar, 3 threads"));
+      EValue x = EValue.from(Tensor.fromBlob(new float[] {1, 10}, new long[] {1, 2}));
+      assertArrayEquals(new float[] {21.5f, 42.5f}, module.forward(x)[0].toTensor().getDataAsFloatArray(), 0);
+    }
+    Class<ExecutorchRuntimeException> failure = ExecutorchRuntimeException.class;
+    assertFails(failure, "17", () -> Module.load(MOBILENET, new LoadOptions().maxNodes(17)).loadMethod("forward"));
+    assertFails(failure, "1234", () -> Module.load(MOBILENET, new LoadOptions().maxBytes(1234)).forward());
+    assertFails(failure, "4321", () -> Module.load(MOBILENET, new LoadOptions().maxOperations(4321)).forward());
+    assertFails(failure, "z80", () -> Module.load(ADD, new LoadOptions().isa("z80")));
+    assertFails(IllegalArgumentException.class, "1 or more", () -> options.maxBytes(0));
   }
 
   @Test
@@ -82,7 +99,7 @@ public class ModuleTest {
   public void misuseThrows() {
     assertFails(IllegalArgumentException.class, "missing.pte", () -> Module.load("missing.pte"));
     assertFails(ExecutorchRuntimeException.class, "this is text", () -> Module.load("README.md"));
-    assertFails(ExecutorchRuntimeException.class, "😀", () -> Module.loadFromBuffer(ByteBuffer.wrap(Native.bytes("text 😀")), 1));
+    assertFails(ExecutorchRuntimeException.class, "😀", () -> Module.loadFromBuffer(ByteBuffer.wrap(Native.bytes("text 😀")), new LoadOptions()));
     assertFails(ExecutorchRuntimeException.class, "Ethos-U", () -> Module.load("tests/cli/data/add_int8_io_ethos_u55.pte").loadMethod("forward"));
     assertFails(ExecutorchRuntimeException.class, "open shape", () -> Module.load(CONTROL).forward());
     assertFails(IllegalArgumentException.class, "3 elements", () -> Tensor.fromBlob(new float[3], new long[] {2, 2}));

@@ -6,6 +6,7 @@ import android.content.res.AssetFileDescriptor;
 import android.os.Bundle;
 import android.util.Log;
 import android.widget.TextView;
+import dev.sprat.LoadOptions;
 import dev.sprat.Module;
 import java.io.IOException;
 
@@ -46,12 +47,12 @@ public class LoopActivity extends Activity {
   }
 
   private Module load() throws IOException {
-    int threads = getIntent().getIntExtra("threads", 0);
+    LoadOptions options = new LoadOptions().threads(getIntent().getIntExtra("threads", 0));
     String path = getIntent().getStringExtra("model_path");
-    if (path != null) return Module.load(path, Module.LOAD_MODE_MMAP, threads);
-    try (AssetFileDescriptor asset = getAssets().openFd("model")) {
+    if (path != null) return Module.load(path, options);
+    try (AssetFileDescriptor asset = getAssets().openFd("model.bin")) {
       int descriptor = asset.getParcelFileDescriptor().getFd();
-      return Module.loadFromDescriptor(descriptor, asset.getStartOffset(), asset.getLength(), threads);
+      return Module.loadFromDescriptor(descriptor, asset.getStartOffset(), asset.getLength(), options);
     }
   }
 

@@ -1,6 +1,7 @@
 package dev.sprat.extension.llm;
 
 import dev.sprat.ExecutorchRuntimeException;
+import dev.sprat.LoadOptions;
 import dev.sprat.TextGenerator;
 import java.io.Closeable;
 import java.util.Collections;
@@ -14,7 +15,7 @@ public class LlmModule implements Closeable {
 
   private final String modulePath;
   private final String tokenizerPath;
-  private final String[] dataFiles;
+  private final LoadOptions options;
   private final float temperature;
   private final int numBos;
   private final int numEos;
@@ -47,17 +48,23 @@ public class LlmModule implements Closeable {
 
   public LlmModule(LlmModuleConfig config) {
     this(config.modelType, config.modulePath, config.tokenizerPath, config.temperature, listOf(config.dataPath),
-        config.numBos, config.numEos);
+        config.numBos, config.numEos, config.loadOptions);
   }
 
   public LlmModule(int modelType, String modulePath, String tokenizerPath, float temperature,
       List<String> dataFiles, int numBos, int numEos) {
+    this(modelType, modulePath, tokenizerPath, temperature, dataFiles, numBos, numEos, new LoadOptions());
+  }
+
+  private LlmModule(int modelType, String modulePath, String tokenizerPath, float temperature,
+      List<String> dataFiles, int numBos, int numEos, LoadOptions options) {
     if (modelType != MODEL_TYPE_TEXT) {
       throw new ExecutorchRuntimeException(ExecutorchRuntimeException.NOT_SUPPORTED, "only text models are supported");
     }
     this.modulePath = modulePath;
     this.tokenizerPath = tokenizerPath;
-    this.dataFiles = dataFiles.toArray(new String[0]);
+    this.options = new LoadOptions(options);
+    dataFiles.forEach(this.options::addDataFile);
     this.temperature = temperature;
     this.numBos = numBos;
     this.numEos = numEos;
@@ -144,7 +151,7 @@ public class LlmModule implements Closeable {
     if (closed) throw new IllegalStateException("the module has been closed");
     if (generator == null) {
       loadStart = System.currentTimeMillis();
-      generator = new TextGenerator(modulePath, tokenizerPath, dataFiles);
+      generator = new TextGenerator(modulePath, tokenizerPath, options);
       loadEnd = System.currentTimeMillis();
     }
     return generator;

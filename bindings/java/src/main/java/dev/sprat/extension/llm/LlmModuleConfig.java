@@ -1,6 +1,8 @@
 package dev.sprat.extension.llm;
 
-/** What to load. A file is always mapped, whatever the load mode. */
+import dev.sprat.LoadOptions;
+
+/** What to load. */
 public final class LlmModuleConfig {
   final String modulePath;
   final String tokenizerPath;
@@ -9,7 +11,7 @@ public final class LlmModuleConfig {
   final int modelType;
   final int numBos;
   final int numEos;
-  final int loadMode;
+  final LoadOptions loadOptions;
 
   private LlmModuleConfig(Builder builder) {
     modulePath = builder.modulePath;
@@ -19,7 +21,7 @@ public final class LlmModuleConfig {
     modelType = builder.modelType;
     numBos = builder.numBos;
     numEos = builder.numEos;
-    loadMode = builder.loadMode;
+    loadOptions = builder.loadOptions;
   }
 
   public static Builder create() {
@@ -34,7 +36,7 @@ public final class LlmModuleConfig {
     private int modelType = LlmModule.MODEL_TYPE_TEXT;
     private int numBos;
     private int numEos;
-    private int loadMode;
+    private LoadOptions loadOptions = new LoadOptions();
 
     public Builder modulePath(String value) {
       modulePath = value;
@@ -71,8 +73,14 @@ public final class LlmModuleConfig {
       return this;
     }
 
+    /** A file is always mapped, whatever the mode. */
     public Builder loadMode(int value) {
-      loadMode = value;
+      return this;
+    }
+
+    /** Threads and limits. */
+    public Builder loadOptions(LoadOptions value) {
+      loadOptions = new LoadOptions(value);
       return this;
     }
 
