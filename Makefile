@@ -68,7 +68,7 @@ build-arm64: configure-arm64 ## Build build/arm64/sprat, a static program for An
 test-arm64: build dev-env ## Test that build on three emulated cores
 	@tools/setup.sh java
 	@$(MAKE) --no-print-directory build-arm64 CMAKE_FLAGS="$(CMAKE_FLAGS) -DSPRAT_BUILD_TESTS=ON -DSPRAT_BUILD_JAVA=ON"
-	cmake --build --preset arm64 --parallel $(JOBS) --target kernel_tests sprat_jni
+	cmake --build --preset arm64 --parallel $(JOBS) --target kernel_tests random_graphs_test sprat_jni
 	$(DEV_ENV)/bin/python -m pytest -q tests/arm64
 
 race-arm64: build-arm64 oracle-env ## Count its instructions beside ExecuTorch's, and model its inner loops

@@ -7,15 +7,19 @@ set(all_sources
     arithmetic_f32.cpp
     arithmetic_u8.cpp
     attention_f32.cpp
+    cache.cpp
+    coded_linear.cpp
     conv_f32.cpp
     convert.cpp
     depthwise_f32.cpp
     lookup.cpp
     matmul_f32.cpp
+    mean.cpp
     movement.cpp
     pointwise_f32.cpp
     pool.cpp
-    resample.cpp
+    resize.cpp
+    rotary_f32.cpp
     rows_f32.cpp
     winograd_f32.cpp)
 

@@ -6,21 +6,9 @@ namespace sprat::kernels::SPRAT_SET {
 namespace {
 
 template <class Function>
-Status map(const Work& work, Function function) {
-  const Extent& extent = params_of<UnaryParams>(work).extent;
-  const std::byte* input = strip_input(work, extent, 4);
-  std::byte* output = work.output;
-  for_elements<lanes>(work, extent, [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
-    store_first(output + 4 * at, function(load_first<F32>(input + 4 * at, 4 * count)), 4 * count);
-  });
-  return Status::ok;
-}
-
-template <class Function>
 Status combine(const Work& work, Function function) {
   const auto& p = params_of<BinaryParams>(work);
   const std::byte* input = strip_input(work, p.extent, 4);
-
   std::byte* output = work.output;
   const Clamp clamp(p.range);
   for_element_pairs<lanes, float>(work, p.extent, p.other,
@@ -46,33 +34,34 @@ Status unary_f32(const Work& work) {
   const F32 beta = splat<F32>(p.beta);
   switch (p.kind) {
     case Activation::clamp:
-      return map(work, [=](F32 x) { return at_most(beta, at_least(alpha, x)); });
+      return map_floats(work, p.extent, [=](F32 x) { return at_most(beta, at_least(alpha, x)); });
     case Activation::sigmoid:
-      return map(work, [](F32 x) { return gate(splat<F32>(1.0F), x); });
+      return map_floats(work, p.extent, [](F32 x) { return gate(splat<F32>(1.0F), x); });
     case Activation::silu:
-      return map(work, [](F32 x) { return gate(x, x); });
+      return map_floats(work, p.extent, [](F32 x) { return gate(x, x); });
     case Activation::tanh:
-      return map(work, [](F32 x) { return tanh(x); });
+      return map_floats(work, p.extent, [](F32 x) { return tanh(x); });
     case Activation::hardswish:
-      return map(work, [](F32 x) { return x * hardsigmoid(x); });
+      return map_floats(work, p.extent, [](F32 x) { return x * hardsigmoid(x); });
     case Activation::hardsigmoid:
-      return map(work, [](F32 x) { return hardsigmoid(x); });
+      return map_floats(work, p.extent, [](F32 x) { return hardsigmoid(x); });
     case Activation::gelu:
-      return map(work, [](F32 x) { return gelu(x); });
+      return map_floats(work, p.extent, [](F32 x) { return gelu(x); });
     case Activation::gelu_tanh:
       // (1 + tanh(u)) / 2 is sigmoid(2u).
-      return map(work, [](F32 x) { return gate(x, x * (x * x * (1.59576912F * 0.044715F) + 1.59576912F)); });
+      return map_floats(work, p.extent,
+                        [](F32 x) { return gate(x, x * (x * x * (1.59576912F * 0.044715F) + 1.59576912F)); });
     case Activation::leaky_relu:
-      return map(work, [=](F32 x) { return x > 0 ? x : x * alpha; });
+      return map_floats(work, p.extent, [=](F32 x) { return x > 0 ? x : x * alpha; });
     case Activation::abs:
-      return map(work, [](F32 x) { return abs(x); });
+      return map_floats(work, p.extent, [](F32 x) { return abs(x); });
     case Activation::neg:
-      return map(work, [](F32 x) { return -x; });
+      return map_floats(work, p.extent, [](F32 x) { return -x; });
     case Activation::square:
-      return map(work, [](F32 x) { return x * x; });
+      return map_floats(work, p.extent, [](F32 x) { return x * x; });
     case Activation::exp:
       // The square of the root reaches the whole range of floats.
-      return map(work, [](F32 x) {
+      return map_floats(work, p.extent, [](F32 x) {
         const F32 root = exp(x * 0.5F);
         return root * root;
       });

@@ -9,7 +9,6 @@ namespace {
 template <class Params, class Function>
 Status combine(const Work& work, const Params& p, Function function) {
   const std::byte* input = strip_input(work, p.extent, 1);
-
   std::byte* output = work.output;
   const CodePacker<> pack(p.range);
   const auto combine_all = [&]<bool Clamps>() {

@@ -7,6 +7,7 @@
 #include "kernels/language_params.h"
 #include "kernels/simd/across.h"
 #include "kernels/simd/math.h"
+#include "kernels/visibility.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -31,18 +32,10 @@ struct Attention {
     return output + ((row - first_row) * p.heads + head) * p.size;
   }
   const float* mask(ptrdiff_t row) const {
-    return reinterpret_cast<const float*>(visible) + row * p.positions;
+    return reinterpret_cast<const float*>(visible) + row * p.visibility.positions;
   }
 
-  // The positions that the row needs.
-  int64_t count(ptrdiff_t row) const {
-    if (p.masked == 0) return load<int64_t>(visible + 8 * row);
-    const float* terms = mask(row);
-    int64_t end = p.positions;
-    while (end >= 64 && largest_of(terms + end - 64, 64)[0] <= p.hidden) end -= 64;
-    while (end > 0 && terms[end - 1] <= p.hidden) --end;
-    return end == 0 ? p.positions : end;
-  }
+  int64_t count(ptrdiff_t row) const { return positions_seen(p.visibility, visible, row); }
 };
 
 // A row that is all minus infinity gives weights of zero.
@@ -107,7 +100,7 @@ void attend_in_lanes(const Attention& a, ptrdiff_t first_head, ptrdiff_t heads, 
   const ptrdiff_t key_head = first_head / p.group * p.head_stride;
   multiply(count, a.keys + key_head, p.position_stride, 1, p.size, turned, scores);
   for (ptrdiff_t lane = 0; lane < used; ++lane) {
-    if (p.masked != 0) {
+    if (p.visibility.masked != 0) {
       const float* mask = a.mask(row_of(lane));
       for (ptrdiff_t i = 0; i < counts[lane]; ++i) scores[i * width + lane] += mask[i];
     }
@@ -187,7 +180,7 @@ void attend_one_row(const Attention& a, ptrdiff_t row, ptrdiff_t first_head, ptr
     }
   }
   for (ptrdiff_t head = first_head; head < end_head; ++head) {
-    for (ptrdiff_t k = 0; k < count && p.masked != 0; ++k) scores_of(head)[k] += a.mask(row)[k];
+    for (ptrdiff_t k = 0; k < count && p.visibility.masked != 0; ++k) scores_of(head)[k] += a.mask(row)[k];
     softmax_in_place(scores_of(head), count, p.empty_row);
     __builtin_memset(a.result(row, head), 0, sizeof(float) * p.size);
   }
@@ -213,7 +206,7 @@ Status attention_f32(const Work& work) {
   const auto floats = [&](int operand, ptrdiff_t rows) {
     return reinterpret_cast<const float*>(work.operands[operand]) + work.image * rows * p.size;
   };
-  const ptrdiff_t cached = ptrdiff_t{p.positions} * (p.heads / p.group);
+  const ptrdiff_t cached = ptrdiff_t{p.visibility.positions} * (p.heads / p.group);
   const Attention a = {p,
                        floats(0, ptrdiff_t{p.rows} * p.heads),
                        floats(1, cached),
@@ -222,8 +215,8 @@ Status attention_f32(const Work& work) {
                        reinterpret_cast<float*>(work.output),
                        work.row_begin,
                        reinterpret_cast<float*>(work.scratch)};
-  for (ptrdiff_t row = work.row_begin; row < work.row_end && p.masked == 0; ++row) {
-    if (a.count(row) < 1 || a.count(row) > p.positions) return Status::index_out_of_range;
+  for (ptrdiff_t row = work.row_begin; row < work.row_end && p.visibility.masked == 0; ++row) {
+    if (a.count(row) < 1 || a.count(row) > p.visibility.positions) return Status::index_out_of_range;
   }
   const ptrdiff_t first_head = work.channel_begin / p.size;
   const ptrdiff_t end_head = work.channel_end / p.size;
@@ -238,57 +231,6 @@ Status attention_f32(const Work& work) {
     for (ptrdiff_t first = 0; first < queries; first += width)
       attend_in_lanes(a, head, heads, first, least(width, queries - first));
     head += heads;
-  }
-  return Status::ok;
-}
-
-Status rotary_f32(const Work& work) {
-  const auto& p = params_of<RotaryParams>(work);
-  const ptrdiff_t size = p.extent.channels;
-  const auto* x = reinterpret_cast<const float*>(strip_input(work, p.extent, 4));
-  auto* y = reinterpret_cast<float*>(work.output);
-  static constexpr float signs[] = {-1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1};
-  for (ptrdiff_t row = work.row_begin; row < work.row_end; ++row) {
-    const float* cosines = reinterpret_cast<const float*>(work.operands[0]) + row * size;
-    const float* sines = reinterpret_cast<const float*>(work.operands[1]) + row * size;
-    for (ptrdiff_t head = 0; head < p.extent.columns; ++head, x += size, y += size) {
-      const auto turn = [&](ptrdiff_t at, ptrdiff_t bytes, F32 own,
-                            F32 turned) __attribute__((always_inline)) {
-        const F32 kept = own * load_first<F32>(cosines + at, bytes);
-        store_first(y + at, multiply_add(turned, load_first<F32>(sines + at, bytes), kept), bytes);
-      };
-      for (ptrdiff_t at = 0, end = p.adjacent != 0 ? size : size / 2; at < end; at += lanes) {
-        const ptrdiff_t bytes = 4 * (end - at);
-        const F32 first = load_first<F32>(x + at, bytes);
-        if (p.adjacent != 0) {
-          turn(at, bytes, first,
-               swap_lanes<1>(first, std::make_integer_sequence<int, lanes>()) * load<F32>(signs));
-        } else {
-          const F32 second = load_first<F32>(x + end + at, bytes);
-          turn(at, bytes, first, -second);
-          turn(end + at, bytes, second, first);
-        }
-      }
-    }
-  }
-  return Status::ok;
-}
-
-// Every index is checked before any slice is written.
-Status write_slices(const Work& work) {
-  const auto& p = params_of<WriteSlicesParams>(work);
-  const auto index_at = [&](int64_t i) {
-    const std::byte* address = work.operands[0] + i * p.index_bytes;
-    const int64_t index = p.index_bytes == 8 ? load<int64_t>(address) : load<int32_t>(address);
-    return index < 0 && p.wrap_negative != 0 ? index + p.extent : index;
-  };
-  for (int64_t i = 0; i < p.count; ++i) {
-    if (index_at(i) < 0 || index_at(i) >= p.extent) return Status::index_out_of_range;
-  }
-  const std::byte* slice = work.operands[1];
-  for (int64_t block = 0; block < p.blocks; ++block) {
-    for (int64_t i = 0; i < p.count; ++i, slice += p.slice_bytes)
-      __builtin_memcpy(work.output + (block * p.extent + index_at(i)) * p.slice_bytes, slice, p.slice_bytes);
   }
   return Status::ok;
 }

@@ -112,7 +112,6 @@ void convolve(const Work& work, ptrdiff_t output_bytes, Multiply multiply) {
                      .output_stride = result_bytes * p.groups * p.group_outputs,
                      .finish = p.finish,
                      .range = p.range,
-                     .pairs_fit = p.pairs_fit != 0,
                      .bounded = p.bounded != 0};
   for (ptrdiff_t channel = work.channel_begin; channel < work.channel_end;) {
     const ptrdiff_t group = channel / p.group_outputs;

@@ -1,8 +1,10 @@
+#include <type_traits>
+
 #include "kernels/conv.h"
 #include "kernels/tiles.h"
 
 #ifdef __AVX2__
-#include "kernels/byte_math.h"
+#include "kernels/x86/byte_math.h"
 #endif
 
 namespace sprat::kernels::SPRAT_SET {
@@ -29,49 +31,44 @@ const std::byte* multiply_with(const Product& product) {
   return next;
 }
 
-template <class Staged, class Multiply>
-void convolve_codes(const Work& work, ptrdiff_t step_weights, Multiply multiply) {
+// `Depth` weights of an output make a step.
+template <int Depth, class Math>
+void convolve_codes(const Work& work) {
+  using Staged = std::conditional_t<Depth == 4, uint8_t, int16_t>;
   const auto& p = params_of<ConvParams>(work);
-  convolve<uint8_t, Staged>(work, ptrdiff_t{p.runs} * p.steps * step_weights + 8, multiply);
+  convolve<uint8_t, Staged>(work, ptrdiff_t{p.runs} * p.steps * Depth + 8, multiply_with<Math>);
 }
 
-#ifdef __AVX2__
-// Follows the packer's choice between the byte multiply and widening.
-template <class Math = ByteMath>
-void convolve_as_packed(Work work) {
+// A template, so that only the sets that have such an inner loop compile it.
+template <int Depth = 4>
+void convolve_small_weights([[maybe_unused]] Work work) {
+#ifdef SPRAT_NEON
+  convolve_codes<Depth, Widening<true>>(work);
+#elif defined(__AVX2__)
   ConvParams p = params_of<ConvParams>(work);
-  const bool as_bytes = work.operands[0][0] != std::byte{0};
-  const std::byte* panels = work.operands[0] + ConvParams::choice_bytes;
-  work.operands = &panels;
-  if (!as_bytes) return convolve_codes<int16_t>(work, 2, multiply_codes);
   p.steps = p.byte_steps;
   if (p.bytes_in_place != 0) p.staged_columns = 0;
   work.params = &p;
-  convolve_codes<uint8_t>(work, 4, multiply_with<Math>);
-}
+  convolve_codes<Depth, ByteMath>(work);
 #endif
+}
 
 }  // namespace
 
-const std::byte* multiply_codes(const Product& product) {
-  if (product.pairs_fit) return multiply_with<CodeMath<true>>(product);
-  return multiply_with<CodeMath<false>>(product);
-}
+const std::byte* multiply_codes(const Product& product) { return multiply_with<CodeMath>(product); }
 
 Status conv_u8(const Work& work) {
-#ifdef __AVX2__
-  if constexpr (geometry.multiplies_bytes()) {
-    if (params_of<ConvParams>(work).byte_steps != 0) {
-      convolve_as_packed(work);
+  Work rest = work;
+  const std::byte* panels = work.operands[0];
+  rest.operands = &panels;
+  if constexpr (geometry.has_small_weight_math()) {
+    panels += ConvParams::choice_bytes;
+    if (work.operands[0][0] != std::byte{0}) {
+      convolve_small_weights(rest);
       return Status::ok;
     }
   }
-#endif
-  if constexpr (geometry.dot_product) {
-    convolve_codes<uint8_t>(work, 4, multiply_codes);
-  } else {
-    convolve_codes<int16_t>(work, 2, multiply_codes);
-  }
+  convolve_codes<geometry.int8_depth(), CodeMath>(rest);
   return Status::ok;
 }
 

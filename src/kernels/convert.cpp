@@ -11,14 +11,12 @@ Status quantize_with(const Work& work, Scale scale) {
   std::byte* output = work.output;
   const CodePacker pack(p.range);
   const U8 flip = splat<U8>(static_cast<uint8_t>(p.flip));
-  const F32 limit = splat<F32>(512.0F);
   for_elements<vector_bytes>(
       work, p.extent, [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
         const auto part = [&](ptrdiff_t first) {
           if (first >= count) return I32{};
-          const F32 scaled = scale(load_first<F32>(input + 4 * (at + first), 4 * (count - first)));
-          return round_to_int(
-              at_most(limit, max(scaled, -limit)));  // In this order NaN becomes the lowest code.
+          return rounded_within(scale(load_first<F32>(input + 4 * (at + first), 4 * (count - first))), -512,
+                                512);
         };
         constexpr ptrdiff_t step = lanes;
         store_first(output + at, pack.in_order(part(0), part(step), part(2 * step), part(3 * step)) ^ flip,

@@ -1,9 +1,9 @@
 // Linear layers that quantize each row of floats by its own range, and multiply in integers.
 #include "kernels/elementwise.h"
 #include "kernels/product.h"
-#include "kernels/row_params.h"
+#include "kernels/product_params.h"
 #include "kernels/row_range.h"
-#include "kernels/small_weights.h"
+#include "kernels/x86/small_weights.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -113,13 +113,8 @@ Status dynamic_linear(const Work& work) {
   std::byte* codes = sums + block * 4 * panel_width;
   fill_offsets(offsets, block, 0, code_bytes);
   const std::byte* excesses = excesses_of(work);
-  Product product = {.row_offsets = offsets,
-                     .run_offsets = offsets,  // One run, at offset 0.
-                     .runs = 1,
-                     .steps = p.steps,
-                     .output = sums,
-                     .output_stride = 4 * panel_width,
-                     .finish = Finish::raw};
+  Product product = product_of_rows(offsets, p.steps, 4 * panel_width, Finish::raw);
+  product.output = sums;
 
   for (ptrdiff_t first = 0; first < count; first += block) {
     product.rows = least(block, count - first);

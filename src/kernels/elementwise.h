@@ -34,8 +34,18 @@ SPRAT_INLINE void for_elements(const Work& work, const Extent& extent, Step step
   for (ptrdiff_t run = 0; run < runs; ++run) for_pieces<Width>(run * stride + first, length, step);
 }
 
-// The same with a second operand of `Element`s: step(position, count, address, per channel), where the last
-// says whether the operand's values at that address advance with the elements, or one serves them all.
+template <class Function>
+Status map_floats(const Work& work, const Extent& extent, Function function) {
+  const std::byte* input = strip_input(work, extent, 4);
+  std::byte* output = work.output;
+  for_elements<lanes>(work, extent, [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+    store_first(output + 4 * at, function(load_first<F32>(input + 4 * at, 4 * count)), 4 * count);
+  });
+  return Status::ok;
+}
+
+// `for_elements` with a second operand of `Element`s: step(position, count, address, per channel), where the
+// last says whether the operand's values at that address advance with the elements, or one serves them all.
 // Scratch: a pixel of it, and two vectors.
 template <int Width, class Element, class Step>
 SPRAT_INLINE void for_element_pairs(const Work& work, const Extent& extent, const Broadcast& other,

@@ -26,6 +26,8 @@ struct IsaGeometry {
   constexpr int run_multiple() const { return weight_word > int8_depth() ? weight_word : int8_depth(); }
   // Whether convolutions may use a byte multiply that saturates, where the weights keep it exact.
   constexpr bool multiplies_bytes() const { return vector_bytes == 32 && !dot_product; }
+  // Whether convolutions have a faster inner loop for small weights, which their packer chooses.
+  constexpr bool has_small_weight_math() const { return multiplies_bytes() || widening_dot; }
   // Output pixels that the 8-bit depthwise kernel keeps in registers.
   constexpr int depthwise_tile() const { return registers == 32 ? 7 : 4; }
   // Whether three interleaved columns of a 3x3 depthwise window fit the registers beside its sums.

@@ -17,6 +17,7 @@
   X(avg_pool_f32) \
   X(avg_pool_u8) \
   X(binary_f32) \
+  X(coded_linear) \
   X(combine_f32) \
   X(concat) \
   X(conv_f32) \
@@ -37,6 +38,7 @@
   X(multiply_u8) \
   X(peak_f32) \
   X(quantize) \
+  X(read_cache) \
   X(rearrange) \
   X(reduce_rows_f32) \
   X(resize_bilinear_f32) \

@@ -1,24 +1,16 @@
-// Parameters of the kernels that language models need.
+// Parameters of the kernels for attention and its caches.
 #pragma once
 
+#include "kernels/movement_params.h"
 #include "kernels/params.h"
 
 namespace sprat {
 
-// Weights: for each panel of two vectors of outputs, their biases and the sums of their real weights. Then
-// for each group its scales, and for each of its blocks [4 steps][outputs][a word of eight weights]. Scales
-// are float32, or bfloat16 with the second vector's in the high halves of the first's.
-//
-// Scratch, for `strip_rows` rows at a time: each row's scale and zero point, then each row's codes and its
-// blocks' starting sums.
-struct NibbleLinearParams {
-  static constexpr int block = 32;
-  static constexpr int strip_rows = 132;
-  Extent extent;  // Of the result.
-  int32_t groups;
-  int32_t group_blocks;
-  int32_t scale_bytes;
-  OutputRange range;
+// Each row has a float mask of all positions, or an int64 count of those that it sees.
+struct Visibility {
+  int32_t positions;
+  int32_t masked;
+  float hidden;  // A mask at or below this hides its key.
 };
 
 // Operands: queries, keys, values, and the mask or the counts. The result's rows are the queries' positions.
@@ -30,12 +22,10 @@ struct AttentionParams {
   int32_t heads;
   int32_t group;  // Query heads to a key head.
   int32_t size;
-  int32_t positions;
+  Visibility visibility;
   int32_t position_stride;  // Of keys and values, in floats.
   int32_t head_stride;
-  int32_t masked;
   float scale;
-  float hidden;     // A mask at or below this hides its key.
   float empty_row;  // The result where nothing is visible.
 };
 
@@ -48,11 +38,18 @@ struct RotaryParams {
 // Operands: indices and slices. The result already holds the rest.
 struct WriteSlicesParams {
   int64_t blocks;
-  int64_t extent;
-  int64_t count;
+  Indices indices;
   int64_t slice_bytes;
-  int32_t index_bytes;
-  int32_t wrap_negative;
+};
+
+// Operands: those of `ops::read_cache`.
+struct ReadCacheParams {
+  int32_t batch;
+  int32_t heads;
+  int32_t size;
+  int32_t rows;
+  Visibility visibility;
+  WriteSlicesParams fresh;  // Of no blocks if there are none.
 };
 
 }  // namespace sprat

@@ -2,7 +2,7 @@
 #include "kernels/elementwise.h"
 #include "kernels/movement.h"
 #include "kernels/product.h"
-#include "kernels/row_params.h"
+#include "kernels/product_params.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -44,13 +44,8 @@ Status matmul_f32(const Work& work) {
   std::byte* panel = work.scratch + 4 * round_up(least(count, p.rows) + lanes, 16);
   fill_offsets(offsets, least(count, p.rows), 0, a_bytes);
 
-  Product product = {.row_offsets = offsets,
-                     .run_offsets = offsets,  // One run, at offset 0.
-                     .runs = 1,
-                     .steps = p.depth,
-                     .panel = panel,
-                     .output_stride = 4 * width,
-                     .finish = Finish::raw};
+  Product product = product_of_rows(offsets, p.depth, 4 * width, Finish::raw);
+  product.panel = panel;
   for (ptrdiff_t done = 0; done < count; done += product.rows) {
     const ptrdiff_t matrix = (begin + done) / p.rows;
     const ptrdiff_t row = (begin + done) % p.rows;

@@ -1,7 +1,7 @@
 // Transposes, slices, broadcasts, pads, concatenation and gathers.
 #include "kernels/movement.h"
 
-#include "kernels/movement_params.h"
+#include "kernels/indices.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -145,18 +145,17 @@ Status gather(const Work& work) {
   const Range range(work, p.row);
   const std::byte* indices = work.operands[1];
   const ptrdiff_t first = range.begin / p.slice_bytes;
-  ptrdiff_t block = first / p.count;
-  ptrdiff_t i = first % p.count;
+  ptrdiff_t block = first / p.indices.count;
+  ptrdiff_t i = first % p.indices.count;
   ptrdiff_t skipped = range.begin % p.slice_bytes;
   for (ptrdiff_t at = range.begin; at < range.end; skipped = 0) {
-    int64_t index = p.index_bytes == 4 ? load<int32_t>(indices + 4 * i) : load<int64_t>(indices + 8 * i);
-    if (index < 0 && p.wraps != 0) index += p.extent;
-    if (index < 0 || index >= p.extent) return Status::index_out_of_range;
+    const int64_t index = position_at(p.indices, indices, i);
+    if (index < 0) return Status::index_out_of_range;
     const ptrdiff_t count = least(p.slice_bytes - skipped, range.end - at);
     copy_bytes(work.output + (at - range.begin),
-               work.operands[0] + (block * p.extent + index) * p.slice_bytes + skipped, count);
+               work.operands[0] + (block * p.indices.extent + index) * p.slice_bytes + skipped, count);
     at += count;
-    if (++i == p.count) {
+    if (++i == p.indices.count) {
       i = 0;
       ++block;
     }

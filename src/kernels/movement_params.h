@@ -41,14 +41,19 @@ struct ConcatParams {
   int64_t run_bytes[max_parts];
 };
 
-// Operands: [outer, extent, slice], and `count` indices.
-struct GatherParams {
-  RowSize row;
+// `count` int32 or int64 indices into an axis.
+struct Indices {
   int64_t extent;
   int64_t count;
+  int32_t bytes;
+  int32_t wrap_negative;
+};
+
+// Operands: [outer, extent, slice], and the indices.
+struct GatherParams {
+  RowSize row;
+  Indices indices;
   int64_t slice_bytes;
-  int32_t index_bytes;
-  int32_t wraps;
 };
 
 // Followed by a ResizeStep for each row of the result, and then for each column.

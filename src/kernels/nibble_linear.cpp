@@ -1,39 +1,29 @@
 // Dynamically quantized linear layers with 4-bit weights, which stay packed: a token reads each of them once,
 // so memory decides the speed.
 //
-// A word holds eight weights of one output as the file does, 0 to 15, the even ones in the low nibbles. The
+// A word holds weights of one output as the file does, 0 to 15, the even ones in the low nibbles. The
 // codes of a row are ordered to match. Each block's sum starts at -8 times the sum of its codes, which stands
 // for the weights' zero point.
 #include "kernels/elementwise.h"
-#include "kernels/language_params.h"
+#include "kernels/product_params.h"
 #include "kernels/row_range.h"
-#include "kernels/simd/small_pairs.h"
+
+#ifdef SPRAT_NEON
+#include "kernels/arm/nibble_math.h"
+#else
+#include "kernels/nibble_math.h"
+#endif
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
 
 using Params = NibbleLinearParams;
 using U64 = Vec<uint64_t>;
-using U16 = Vec<uint16_t>;
 
 constexpr ptrdiff_t panel_width = ptrdiff_t{2} * lanes;
-constexpr int tile_rows = 6;
 // A core reads memory faster as several streams than as one.
 constexpr int streams = 4;
 constexpr uint64_t even_bytes = 0x00ff00ff00ff00ff;
-
-// Without a dot product instruction, a lane keeps two 16-bit sums. Each has 16 products of a code and a
-// weight from -8 to 7 in the end, so it fits, and may wrap on the way.
-template <class V>
-SPRAT_INLINE V add_products(V sums, V codes, V weights) {
-  if constexpr (geometry.dot_product) {
-    return dot_quads(sums, codes, weights);
-  } else {
-    return dot_small_pairs(sums, codes, weights);
-  }
-}
-
-SPRAT_INLINE F32 total_of(I32 sums) { return to_float(geometry.dot_product ? sums : sum_of_halves(sums)); }
 
 struct RowScale {
   float scale;
@@ -56,7 +46,10 @@ RowScale quantize_row(const float* x, ptrdiff_t depth, std::byte* codes) {
       return (words | words >> 16) & 0xffffffff;
     };
     const auto words = bits_as<U64>(centre(pack.in_order(part(0), part(1), part(2), part(3))));
-    store(codes + at, squeezed(words) | squeezed(words >> 8) << 32);
+    const U64 even = squeezed(words);
+    const U64 odd = squeezed(words >> 8);
+    store(codes + at,
+          geometry.weight_word == 8 ? U64{even[0] | even[1] << 32, odd[0] | odd[1] << 32} : even | odd << 32);
   }
   for (ptrdiff_t at = 0; at < depth; at += Params::block) {
     uint64_t pairs = 0;
@@ -80,42 +73,13 @@ RowScale quantize_row(const float* x, ptrdiff_t depth, std::byte* codes) {
 struct Tile {
   const Params& p;
   const RowScale* scales;
-  const std::byte* codes;
+  std::byte* codes;
   ptrdiff_t code_stride;
   const std::byte* weights;
   ptrdiff_t panel_bytes;
   std::byte* output;
   ptrdiff_t channel_end;
 };
-
-// Adds one block of one panel to the totals.
-template <int Rows>
-SPRAT_INLINE void add_block(const std::byte* const (&rows)[Rows], ptrdiff_t at, ptrdiff_t starts,
-                            const std::byte* weights, const F32* scales, F32 (&totals)[Rows][2]) {
-  I32 sums[Rows][2];
-  SPRAT_UNROLL
-  for (int r = 0; r < Rows; ++r) sums[r][0] = sums[r][1] = splat<I32>(load<int32_t>(rows[r] + starts));
-  SPRAT_UNROLL
-  for (ptrdiff_t step = 0; step < 8; ++step) {
-    I32 nibbles[2];
-    SPRAT_UNROLL
-    for (int v = 0; v < 2; ++v) {
-      const U16 words = load<U16>(weights + (step / 2 * 2 + v) * vector_bytes);
-      nibbles[v] = bits_as<I32>((step % 2 == 0 ? words : words >> 4) & 0x0f0f);
-    }
-    SPRAT_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const I32 codes = splat<I32>(load<int32_t>(rows[r] + at + 4 * step));
-      sums[r][0] = add_products(sums[r][0], codes, nibbles[0]);
-      sums[r][1] = add_products(sums[r][1], codes, nibbles[1]);
-    }
-    // Keeps the compiler from holding the words for the next step, in registers that it does not have.
-    if constexpr (Rows > 1) asm volatile("" ::: "memory");
-  }
-  SPRAT_UNROLL
-  for (int i = 0; i < 2 * Rows; ++i)
-    totals[i / 2][i % 2] = multiply_add(total_of(sums[i / 2][i % 2]), scales[i % 2], totals[i / 2][i % 2]);
-}
 
 template <int Rows>
 SPRAT_INLINE void finish(const Tile& tile, ptrdiff_t row, ptrdiff_t panel, const F32 (&totals)[Rows][2]) {
@@ -134,6 +98,13 @@ SPRAT_INLINE void finish(const Tile& tile, ptrdiff_t row, ptrdiff_t panel, const
   }
 }
 
+SPRAT_INLINE void load_scales(F32 (&scales)[2], const std::byte* address, ptrdiff_t scale_bytes) {
+  const U32 words = load<U32>(address);
+  const bool halves = scale_bytes == vector_bytes;
+  scales[0] = bits_as<F32>(halves ? words << 16 : words);
+  scales[1] = halves ? bits_as<F32>(words & 0xffff0000) : load<F32>(address + vector_bytes);
+}
+
 // `Panels` panels that lie `distance` apart, side by side.
 template <int Rows, int Panels>
 [[gnu::noinline]] void multiply(const Tile& tile, ptrdiff_t row, ptrdiff_t panel, ptrdiff_t distance) {
@@ -149,29 +120,71 @@ template <int Rows, int Panels>
   for (ptrdiff_t at = 0; at < depth;) {
     F32 scales[Panels][2];
     SPRAT_UNROLL
-    for (int i = 0; i < Panels; ++i) {
-      const U32 words = load<U32>(weights + i * apart);
-      const bool halves = scale_bytes == vector_bytes;
-      scales[i][0] = bits_as<F32>(halves ? words << 16 : words);
-      scales[i][1] =
-          halves ? bits_as<F32>(words & 0xffff0000) : load<F32>(weights + i * apart + vector_bytes);
-    }
+    for (int i = 0; i < Panels; ++i) load_scales(scales[i], weights + i * apart, scale_bytes);
     weights += scale_bytes;
     for (const ptrdiff_t end = at + group_size; at < end; at += Params::block) {
-      for (int i = 0; i < Panels; ++i)
-        add_block(rows, at, depth + at / 8, weights + i * apart, scales[i], totals[i]);
+#ifdef SPRAT_NEON
+      SPRAT_UNROLL  // With 32 registers, the totals can stay in them.
+#endif
+          for (int i = 0; i < Panels; ++i)
+              add_block(rows, at, depth + at / 8, weights + i * apart, scales[i], totals[i]);
       weights += ptrdiff_t{8} * vector_bytes;
     }
   }
   for (int i = 0; i < Panels; ++i) finish(tile, row, panel + i * distance, totals[i]);
 }
 
+#ifdef SPRAT_NEON
+
+// Several rows lie after the first row's place, as [blocks][pairs of rows].
+RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t row, ptrdiff_t rows) {
+  const RowScale scale = quantize_row(x, depth, tile.codes);
+  std::byte* pair = tile.codes + tile.code_stride + row / 2 * pair_bytes;
+  for (ptrdiff_t at = 0; at < depth && rows > 1; at += Params::block, pair += ceil_div(rows, 2) * pair_bytes)
+    place_in_pair(pair, row % 2, tile.codes + at);
+  finish_stores();
+  return scale;
+}
+
+// A block's weights are unpacked once and stay in registers for all the rows, whose totals stay in memory.
+[[gnu::noinline]] void multiply_panel(const Tile& tile, ptrdiff_t rows, ptrdiff_t panel) {
+  if (rows == 1) return multiply<1, 1>(tile, 0, panel, 0);
+  const ptrdiff_t pairs = ceil_div(rows, 2);
+  const ptrdiff_t scale_bytes = tile.p.scale_bytes * panel_width;
+  const std::byte* weights = tile.weights + panel * tile.panel_bytes + ptrdiff_t{4} * vector_bytes;
+  const std::byte* codes = tile.codes + tile.code_stride;
+  PairTotals totals[Params::strip_rows / 2];
+  for (ptrdiff_t pair = 0; pair < pairs; ++pair) totals[pair] = {};
+  for (ptrdiff_t groups = tile.p.groups; groups > 0; --groups) {
+    F32 scales[2];
+    load_scales(scales, weights, scale_bytes);
+    weights += scale_bytes;
+    for (ptrdiff_t blocks = tile.p.group_blocks; blocks > 0; --blocks, weights += ptrdiff_t{8} * vector_bytes)
+      codes = add_block_to_pairs(codes, weights, scales, totals, totals + pairs);
+  }
+  for (ptrdiff_t row = 0; row < rows; row += 2) {
+    const PairTotals& pair = totals[row / 2];
+    const F32 both[2][2] = {{pair.of_row(0, 0), pair.of_row(0, 1)}, {pair.of_row(1, 0), pair.of_row(1, 1)}};
+    if (row + 1 == rows) return finish<1>(tile, row, panel, {{both[0][0], both[0][1]}});
+    finish(tile, row, panel, both);
+  }
+}
+
+#else
+
+RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t row, ptrdiff_t /*rows*/) {
+  return quantize_row(x, depth, tile.codes + row * tile.code_stride);
+}
+
 void multiply_panel(const Tile& tile, ptrdiff_t rows, ptrdiff_t panel) {
+  constexpr int tile_rows = 6;
   ptrdiff_t row = 0;
   for (; row + tile_rows <= rows; row += tile_rows) multiply<tile_rows, 1>(tile, row, panel, 0);
   for (; row + 2 <= rows; row += 2) multiply<2, 1>(tile, row, panel, 0);
   if (row < rows) multiply<1, 1>(tile, row, panel, 0);
 }
+
+#endif
 
 }  // namespace
 
@@ -193,8 +206,7 @@ Status nibble_linear(const Work& work) {
   const ptrdiff_t end = ceil_div(work.channel_end, panel_width);
   for (ptrdiff_t first = 0; first < count; first += Params::strip_rows) {
     const ptrdiff_t rows = least(count - first, Params::strip_rows);
-    for (ptrdiff_t r = 0; r < rows; ++r)
-      scales[r] = quantize_row(x + (first + r) * depth, depth, codes + r * tile.code_stride);
+    for (ptrdiff_t r = 0; r < rows; ++r) scales[r] = stage_row(tile, x + (first + r) * depth, depth, r, rows);
     tile.output = work.output + 4 * first * p.extent.channels;
     ptrdiff_t panel = work.channel_begin / panel_width;
     if (rows == 1) {

@@ -40,10 +40,12 @@ enum class Finish : int32_t {
 // holds its biases, for integers then its scales, then [runs][words][outputs][a word: one float, or
 // IsaGeometry::weight_word bytes]. The input's zero point is folded into the bias.
 //
-// With `byte_steps`, 64 bytes come first. If they start with a 1, the packer found that few pairs of weights
-// add up to more than 128, and words have four weights. A run then takes `byte_steps` steps: a table of
-// uint16 (the number of steps with no such pair, the number of all, and each step's offset in the run), and
-// at the end the steps in that order.
+// With IsaGeometry::has_small_weight_math, 64 bytes come before integer weights. They start with a 1 if the
+// packer found the weights small enough for the faster inner loop:
+// - NEON: no two weights at a distance of two are both -128, so the sum of their products fits 16 bits.
+// - AVX2: few pairs of weights add up to more than 128. Words then have four weights, and a run takes
+//   `byte_steps` steps: a table of uint16 (the number of steps with no such pair, the number of all, and each
+//   step's offset in the run), and at the end the steps in that order.
 //
 // Scratch: [row offsets, run offsets, staged input].
 struct ConvParams {
@@ -60,8 +62,6 @@ struct ConvParams {
   int32_t byte_steps;
   int32_t bytes_in_place;  // Whether the input is then read where it is.
   int32_t pad_code;
-  int32_t
-      pairs_fit;    // No two weights at a distance of two are both -128, so their products' sum fits 16 bits.
   int32_t bounded;  // Every scaled sum fits 16 bits.
   Finish finish;
   OutputRange range;
@@ -109,6 +109,15 @@ struct PoolParams {
   Axis columns;
   int32_t channels;
   OutputRange range;
+};
+
+// No dilation.
+struct AverageParams {
+  PoolParams pool;
+  // Where the padding that the divisor counts ends, or -1 if it counts none.
+  int32_t counted_rows;
+  int32_t counted_columns;
+  int32_t divisor;  // If not 0, it stands for the count.
 };
 
 // The mean of all pixels of an image: sum * scale, or for codes

@@ -37,17 +37,6 @@ SPRAT_INLINE F32 expm1(F32 x) {
   return (t + t) / (1.0F - t);
 }
 
-template <class Rule>
-Status map(const Work& work, Rule rule) {
-  const Extent& extent = params_of<FunctionParams>(work).extent;
-  const std::byte* input = strip_input(work, extent, 4);
-  std::byte* output = work.output;
-  for_elements<lanes>(work, extent, [=](ptrdiff_t at, ptrdiff_t count) {
-    store_first(output + 4 * at, rule(load_first<F32>(input + 4 * at, 4 * count)), 4 * count);
-  });
-  return Status::ok;
-}
-
 // One operand along one run of the innermost axis.
 struct Run {
   const std::byte* data;
@@ -109,26 +98,27 @@ Status function_f32(const Work& work) {
   const auto& p = params_of<FunctionParams>(work);
   switch (p.kind) {
     case Function::reciprocal:
-      return map(work, [](F32 x) { return 1.0F / x; });
+      return map_floats(work, p.extent, [](F32 x) { return 1.0F / x; });
     case Function::sqrt:
-      return map(work, [](F32 x) { return sqrt(x); });
+      return map_floats(work, p.extent, [](F32 x) { return sqrt(x); });
     case Function::rsqrt:
-      return map(work, [](F32 x) { return 1.0F / sqrt(x); });
+      return map_floats(work, p.extent, [](F32 x) { return 1.0F / sqrt(x); });
     case Function::log:
-      return map(work, [](F32 x) { return log(x); });
+      return map_floats(work, p.extent, [](F32 x) { return log(x); });
     case Function::log1p:
-      return map(work, [](F32 x) { return log1p(x); });
+      return map_floats(work, p.extent, [](F32 x) { return log1p(x); });
     case Function::erf:
-      return map(work, [](F32 x) { return erf(x); });
+      return map_floats(work, p.extent, [](F32 x) { return erf(x); });
     case Function::elu:
-      return map(work,
-                 [alpha = p.alpha, beta = p.beta](F32 x) { return x > 0 ? x : alpha * expm1(beta * x); });
+      return map_floats(work, p.extent, [alpha = p.alpha, beta = p.beta](F32 x) {
+        return x > 0 ? x : alpha * expm1(beta * x);
+      });
     case Function::floor:
-      return map(work, [](F32 x) { return floor(x); });
+      return map_floats(work, p.extent, [](F32 x) { return floor(x); });
     case Function::ceil:
-      return map(work, [](F32 x) { return -floor(-x); });
+      return map_floats(work, p.extent, [](F32 x) { return -floor(-x); });
     case Function::round:
-      return map(work, [](F32 x) { return round(x); });
+      return map_floats(work, p.extent, [](F32 x) { return round(x); });
   }
   return Status::ok;
 }

@@ -1,4 +1,4 @@
-// Max pooling, and the mean over an image.
+// Max and average pooling.
 #include "kernels/elementwise.h"
 
 namespace sprat::kernels::SPRAT_SET {
@@ -66,6 +66,49 @@ Status max_pool(const Work& work, V low, V high, Larger larger) {
   return Status::ok;
 }
 
+// The input positions that one window of an average covers, and what it counts of them and of its padding.
+struct Span {
+  ptrdiff_t begin;
+  ptrdiff_t end;
+  ptrdiff_t counted;
+
+  Span(const Axis& axis, ptrdiff_t output, ptrdiff_t counted_end) {
+    const ptrdiff_t start = output * axis.stride - axis.pad;
+    begin = most(start, 0);
+    end = most(least(start + axis.size, axis.input), begin);
+    counted = counted_end < 0 ? end - begin : least(start + axis.size, counted_end) - start;
+  }
+};
+
+// `read(address, count)` gives a vector to add up, and `write(address, mean, count)` stores the result.
+template <ptrdiff_t ElementBytes, class Read, class Write>
+Status average(const Work& work, Read read, Write write) {
+  const auto p = params_of<AverageParams>(work);
+  const ptrdiff_t pixel_bytes = p.pool.channels * ElementBytes;
+  const ptrdiff_t row_bytes = p.pool.columns.input * pixel_bytes;
+  const std::byte* input = work.input;
+  std::byte* output = work.output;
+  for (ptrdiff_t y = work.row_begin; y < work.row_end; ++y) {
+    const Span rows(p.pool.rows, y, p.counted_rows);
+    for (ptrdiff_t x = 0; x < p.pool.columns.output; ++x, output += pixel_bytes) {
+      const Span columns(p.pool.columns, x, p.counted_columns);
+      const auto divisor =
+          static_cast<float>(p.divisor != 0 ? p.divisor : most(rows.counted * columns.counted, 1));
+      const auto piece = [&](ptrdiff_t channel, ptrdiff_t count) __attribute__((always_inline)) {
+        F32 sum = {};
+        for (ptrdiff_t i = rows.begin - work.input_first_row; i < rows.end - work.input_first_row; ++i) {
+          for (ptrdiff_t j = columns.begin; j < columns.end; ++j) {
+            sum += read(input + i * row_bytes + j * pixel_bytes + channel * ElementBytes, count);
+          }
+        }
+        write(output + channel * ElementBytes, sum / divisor, count);
+      };
+      for_pieces<lanes>(work.channel_begin, work.channel_end - work.channel_begin, piece);
+    }
+  }
+  return Status::ok;
+}
+
 }  // namespace
 
 Status max_pool_f32(const Work& work) {
@@ -81,83 +124,26 @@ Status max_pool_u8(const Work& work) {
   return max_pool(work, pack.low, pack.high, [](U8 best, U8 x) { return max(best, x); });
 }
 
-// Both means add a few pixels at a time to sums in scratch, so that they read the image front to back.
-constexpr ptrdiff_t pixels_a_pass = 8;
-
-Status mean_f32(const Work& work) {
-  const auto p = params_of<MeanKernelParams>(work);
-  const ptrdiff_t stride = p.channels * ptrdiff_t{4};
-  const ptrdiff_t bytes = (work.channel_end - work.channel_begin) * ptrdiff_t{4};
-  const std::byte* input = work.input + work.channel_begin * ptrdiff_t{4};
-  // Two levels of sums keep the rounding error small on large images.
-  constexpr ptrdiff_t pixels_a_block = 1024;
-  std::byte* totals = work.scratch;
-  std::byte* sums = totals + round_up(bytes, vector_bytes);
-  for (ptrdiff_t at = 0; at < bytes; at += vector_bytes) store(totals + at, F32{});
-  for (ptrdiff_t block = 0; block < p.pixels; block += pixels_a_block) {
-    for (ptrdiff_t at = 0; at < bytes; at += vector_bytes) store(sums + at, F32{});
-    for_pieces<pixels_a_pass>(block, least(pixels_a_block, p.pixels - block),
-                              [=](ptrdiff_t first, ptrdiff_t pixels) __attribute__((always_inline)) {
-                                for_pieces<vector_bytes>(
-                                    0, bytes,
-                                    [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
-                                      F32 sum = {};
-                                      SPRAT_UNROLL
-                                      for (ptrdiff_t i = 0; i < pixels_a_pass; ++i) {
-                                        if (i < pixels)
-                                          sum += load_first<F32>(input + (first + i) * stride + at, count);
-                                      }
-                                      store(sums + at, load<F32>(sums + at) + sum);
-                                    });
-                              });
-    for (ptrdiff_t at = 0; at < bytes; at += vector_bytes)
-      store(totals + at, load<F32>(totals + at) + load<F32>(sums + at));
-  }
-  for (ptrdiff_t at = 0; at < bytes; at += vector_bytes) {
-    store_first(work.output + work.channel_begin * ptrdiff_t{4} + at, load<F32>(totals + at) * p.scale,
-                bytes - at);
-  }
-  return Status::ok;
+Status avg_pool_f32(const Work& work) {
+  const Clamp clamp(params_of<AverageParams>(work).pool.range);
+  return average<4>(
+      work, [](const std::byte* from, ptrdiff_t count) { return load_first<F32>(from, 4 * count); },
+      [=](std::byte* to, F32 mean, ptrdiff_t count) { store_first(to, clamp(mean), 4 * count); });
 }
 
-Status mean_u8(const Work& work) {
-  const auto p = params_of<MeanKernelParams>(work);
-  const ptrdiff_t channels = work.channel_end - work.channel_begin;
-  const std::byte* input = work.input + work.channel_begin;
-  // Four vectors of sums for each vector of codes, in the order that interleaving leaves and narrowing
-  // undoes.
-  auto* sums = reinterpret_cast<I32*>(work.scratch);
-  for (ptrdiff_t i = 0; i < 4 * ceil_div(channels, vector_bytes); ++i) sums[i] = I32{};
-  for_pieces<2 * pixels_a_pass>(
-      0, p.pixels, [=](ptrdiff_t first, ptrdiff_t pixels) __attribute__((always_inline)) {
-        for_pieces<vector_bytes>(
-            0, channels, [=](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
-              I16 halves[2] = {};
-              SPRAT_UNROLL
-              for (ptrdiff_t i = 0; i < 2 * pixels_a_pass; ++i) {
-                if (i == pixels) break;
-                const U8 codes = load_first<U8>(input + (first + i) * p.channels + at, count);
-                halves[0] += bits_as<I16>(interleave<8, false>(codes, U8{}));
-                halves[1] += bits_as<I16>(interleave<8, true>(codes, U8{}));
-              }
-              SPRAT_UNROLL
-              for (ptrdiff_t half = 0; half < 2; ++half) {
-                I32* pair = sums + at / lanes + 2 * half;
-                pair[0] += bits_as<I32>(interleave<16, false>(bits_as<U8>(halves[half]), U8{}));
-                pair[1] += bits_as<I32>(interleave<16, true>(bits_as<U8>(halves[half]), U8{}));
-              }
-            });
+// Windows are small enough for float to sum exactly, and for its quotient to round as the exact one does.
+Status avg_pool_u8(const Work& work) {
+  const OutputRange& range = params_of<AverageParams>(work).pool.range;
+  const CodePacker pack(range);
+  const int32_t zero_point = range.zero_point;
+  return average<1>(
+      work,
+      [=](const std::byte* from, ptrdiff_t count) { return to_float(load_codes(from, count) - zero_point); },
+      [=](std::byte* to, F32 mean, ptrdiff_t count) {
+        const I32 steps = round_to_int(mean);
+        const U8 codes = pack.in_order(steps, steps, steps, steps);
+        store_first(to, load<Vec<uint8_t, lanes>>(&codes), count);
       });
-  const CodePacker pack({.min_code = 0, .max_code = 255});
-  for (ptrdiff_t at = 0; at < channels; at += vector_bytes) {
-    const auto mean = [&](ptrdiff_t i) {
-      const F32 real = to_float(sums[at / lanes + i] - p.sum_offset) * p.scale + p.offset;
-      return round_to_int(min(real, splat<F32>(512.0F))) + p.code_offset;
-    };
-    store_first(work.output + work.channel_begin + at, pack.join(mean(0), mean(1), mean(2), mean(3)),
-                channels - at);
-  }
-  return Status::ok;
 }
 
 }  // namespace sprat::kernels::SPRAT_SET

@@ -20,9 +20,19 @@ struct Product {
   ptrdiff_t output_stride;  // In bytes.
   Finish finish;
   OutputRange range;
-  bool pairs_fit;  // These two are as in ConvParams.
-  bool bounded;
+  bool bounded;  // As in ConvParams.
 };
+
+// For rows that are one run each. The first row's offset must be 0, as it serves for that run too.
+SPRAT_INLINE Product product_of_rows(const int32_t* offsets, ptrdiff_t steps, ptrdiff_t output_stride,
+                                     Finish finish) {
+  return {.row_offsets = offsets,
+          .run_offsets = offsets,
+          .runs = 1,
+          .steps = steps,
+          .output_stride = output_stride,
+          .finish = finish};
+}
 
 // A panel's parts, and the address to prefetch at the next step.
 struct Panel {

@@ -5,11 +5,6 @@
 
 namespace sprat::kernels::SPRAT_SET {
 
-// In this order NaN becomes the lowest.
-SPRAT_INLINE I32 rounded_within(F32 value, float low, float high) {
-  return round_to_int(min(max(value, splat<F32>(low)), splat<F32>(high)));
-}
-
 // code = x * multiplier + zero_point, unsigned.
 struct RowRange {
   float multiplier;

@@ -81,7 +81,6 @@ struct CodeStep {
 
 using FloatMath = Broadcasting<FloatStep>;
 using PairMath = Broadcasting<PairStep>;
-template <bool PairsFit>
 using CodeMath = Broadcasting<CodeStep>;
 
 }  // namespace sprat::kernels::SPRAT_SET

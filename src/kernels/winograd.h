@@ -90,18 +90,11 @@ class Winograd {
 
     auto* row_offsets = reinterpret_cast<int32_t*>(work_.scratch);
     fill_offsets(row_offsets, tiles_, 0, input_tile_bytes_);
-    const int32_t run_offset = 0;
     const ptrdiff_t steps = ceil_div(p_.inputs * sizeof(Transformed{}[0]), 4);
     const ptrdiff_t header_bytes = Math::header_words * 4 * round_up(p_.outputs, lanes);
-    Product product = {
-        .row_offsets = row_offsets,
-        .run_offsets = &run_offset,
-        .rows = tiles_,
-        .runs = 1,
-        .steps = steps,
-        .panel = work_.operands[0] + header_bytes + work_.channel_begin * positions * steps * 4,
-        .output_stride = sum_tile_bytes,
-        .finish = Finish::raw};
+    Product product = product_of_rows(row_offsets, steps, sum_tile_bytes, Finish::raw);
+    product.rows = tiles_;
+    product.panel = work_.operands[0] + header_bytes + work_.channel_begin * positions * steps * 4;
     for (ptrdiff_t channel = work_.channel_begin; channel < work_.channel_end; channel += panel_columns) {
       const ptrdiff_t columns = least(panel_columns, work_.channel_end - channel);
       product.columns = round_up(columns, lanes);

@@ -1,5 +1,7 @@
 #include "ops/attention.h"
 
+#include <algorithm>
+
 #include "base/failure.h"
 #include "ops/elements.h"
 #include "ops/portable_math.h"
@@ -64,6 +66,25 @@ Status run_attention(const Call& call) {
   return Status::ok;
 }
 
+Status run_read_cache(const Call& call) {
+  const int64_t size = call.out.shape[3];
+  auto* reals = call.out.as<float>();
+  for (int64_t at = 0; at < call.out.elements(); ++at) {
+    const int steps = call.in[0].as<int8_t>()[at] - call.in[2].as<int8_t>()[at / size];
+    reals[at] = static_cast<float>(steps) * call.in[1].as<float>()[at / size];
+  }
+  const int64_t positions = call.out.shape[1];
+  const int64_t slice = call.out.shape.product(2, 4);
+  const int64_t count = call.in.size() > 4 ? call.in[4].elements() : 0;
+  for (int64_t i = 0; i < call.out.shape[0] * count; ++i) {
+    auto place = load_one<int64_t>(call.in[4], i % count);
+    if (place < 0 && call.attrs<IndexAttrs>().wrap_negative != 0) place += positions;
+    if (place < 0 || place >= positions) return Status::index_out_of_range;
+    std::copy_n(call.in[5].as<float>() + i * slice, slice, reals + (i / count * positions + place) * slice);
+  }
+  return Status::ok;
+}
+
 Status run_rotary(const Call& call) {
   const Shape& shape = call.out.shape;
   const int64_t size = shape[3];
@@ -81,13 +102,30 @@ Status run_rotary(const Call& call) {
 // How much of a cache is filled is not known ahead, so only the rows' own positions count.
 int64_t attention_macs(const Node& node) { return node.type.elements() * (node.type.shape[1] + 1); }
 
+double attention_visits(const Node& node) {
+  const Shape& keys = node.inputs[1].shape();
+  const int64_t positions = keys[node.attrs<AttentionAttrs>().heads_first != 0 ? 2 : 1];
+  // The reference scores the keys again for each block of a head.
+  const int64_t passes = 2 + keys[3] / block_size;
+  return static_cast<double>(node.type.elements() * positions) * static_cast<double>(passes);
+}
+
+void require_visibility(Value visible, int64_t rows, int64_t positions) {
+  require((visible.type() == TensorType{DType::float32, {rows, positions}}) ||
+              (visible.type() == TensorType{DType::int64, {rows}}),
+          "a {} mask of shape {} does not fit {} queries and {} keys", visible.dtype(), visible.shape(), rows,
+          positions);
+}
+
 bool is_floats(Value x, int rank) { return x.dtype() == DType::float32 && x.rank() == rank; }
 
 }  // namespace
 
 namespace ops {
 
-constinit const Op attention_op{.name = "attention", .reference = run_attention, .macs = attention_macs};
+constinit const Op attention_op{
+    .name = "attention", .reference = run_attention, .macs = attention_macs, .visits = attention_visits};
+constinit const Op read_cache_op{.name = "read_cache", .reference = run_read_cache};
 constinit const Op rotary_op{.name = "rotary", .reference = run_rotary};
 
 Value attention(Value queries, Value keys, Value values, Value visible, const AttentionAttrs& attrs) {
@@ -99,11 +137,29 @@ Value attention(Value queries, Value keys, Value values, Value visible, const At
               shape[2] % key_heads == 0,
           "attention cannot join {} queries {} with {} keys {} and {} values {}", queries.dtype(), shape,
           keys.dtype(), keys.shape(), values.dtype(), values.shape());
-  require((visible.type() == TensorType{DType::float32, {shape[1], positions}}) ||
-              (visible.type() == TensorType{DType::int64, {shape[1]}}),
-          "a {} mask of shape {} does not fit {} queries and {} keys", visible.dtype(), visible.shape(),
-          shape[1], positions);
+  require_visibility(visible, shape[1], positions);
   return queries.graph().add(attention_op, {queries, keys, values, visible}, queries.type(), attrs);
+}
+
+Value read_cache(Value codes, Value scales, Value zero_points, Value visible, Value places, Value fresh,
+                 bool wrap_negative) {
+  const Shape& shape = codes.shape();
+  const Shape heads = {shape[0], shape[1], shape[2], 1};
+  require(codes.dtype() == DType::int8 && codes.rank() == 4 &&
+              scales.type() == TensorType{DType::float32, heads} &&
+              zero_points.type() == TensorType{DType::int8, heads},
+          "scales {} and zero points {} do not fit a {} cache {}", scales.shape(), zero_points.shape(),
+          codes.dtype(), shape);
+  require_visibility(visible, visible.shape()[0], shape[1]);
+  std::vector<Value> operands = {codes, scales, zero_points, visible};
+  if (places) {
+    require((places.dtype() == DType::int32 || places.dtype() == DType::int64) && places.rank() == 1 &&
+                fresh.type() == TensorType{DType::float32, {shape[0], places.shape()[0], shape[2], shape[3]}},
+            "places {} do not put rows {} in a cache {}", places.shape(), fresh.shape(), shape);
+    operands.insert(operands.end(), {places, fresh});
+  }
+  return codes.graph().add(read_cache_op, std::move(operands), {DType::float32, shape},
+                           IndexAttrs{.axis = 1, .wrap_negative = wrap_negative ? 1 : 0});
 }
 
 Value rotary(Value x, Value cosines, Value sines, const RotaryAttrs& attrs) {

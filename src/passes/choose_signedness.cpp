@@ -28,7 +28,7 @@ Value flipped_quantize(Value node) {
                        {attrs.min + shift, attrs.max + shift, attrs.scaling});
 }
 
-Value convert_table(Value node, DType codes) {
+Value table_with_signedness(Value node, DType codes) {
   Value x = node.input(0);
   Value entries = node.input(1);
   if (is_flip(x)) {
@@ -57,13 +57,13 @@ Value sink_flip(Value node) {
       node.graph().add(ops::pad_op, std::move(operands), type, PadAttrs{attrs.before, attrs.element ^ 0x80}));
 }
 
-Value convert(Value node, DType codes) {
+Value with_signedness(Value node, DType codes) {
   const auto is_other = [&](Value value) { return holds_codes(value.type()) && value.dtype() != codes; };
   const Value x = node.input(0);
   if (is_flip(node)) return is_flip(x) ? x.input(0) : Value();
   if (node.is(ops::quantize_op)) return is_other(node) ? ops::flip_sign(flipped_quantize(node)) : Value();
   if (node.is(ops::dequantize_op)) return is_flip(x) ? ops::dequantize(x.input(0)) : Value();
-  if (node.is(ops::table_op)) return convert_table(node, codes);
+  if (node.is(ops::table_op)) return table_with_signedness(node, codes);
   if (!computes_on_codes(node)) return sink_flip(node);
   if (!is_other(x) && !is_other(node)) return {};
 
@@ -87,7 +87,7 @@ Value absorb_flip(Value node) {
 }  // namespace
 
 bool choose_signedness(Graph& graph, DType codes) {
-  if (!rewrite(graph, [codes](Value node) { return convert(node, codes); })) return false;
+  if (!rewrite(graph, [codes](Value node) { return with_signedness(node, codes); })) return false;
   rewrite(graph, absorb_flip);
   return true;
 }

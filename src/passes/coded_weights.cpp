@@ -8,7 +8,7 @@ namespace sprat::passes {
 namespace {
 
 // Importers put only a few layout operators between the codes and the layer.
-constexpr int deepest = 12;
+constexpr int longest_recipe = 12;
 
 // Element number i has the scale scales[i / run % count], which no reshape changes.
 struct Coded {
@@ -85,7 +85,7 @@ std::optional<int64_t> moved_run(const Coded& coded, const Shape& shape, const S
   return lowest >= 0 && highest < coded.run ? run : std::nullopt;
 }
 
-std::optional<Coded> find(Value node, int depth);
+std::optional<Coded> codes_behind(Value node, int depth);
 
 std::optional<Coded> from_concat(Value node, int depth) {
   if (node.attrs<ConcatAttrs>().axis != 0) return std::nullopt;
@@ -93,7 +93,7 @@ std::optional<Coded> from_concat(Value node, int depth) {
   std::vector<Value> scales;
   for (const Value part : node->inputs) {
     // The budget shrinks fast here, since the search branches.
-    std::optional<Coded> coded = find(part, depth + (deepest - depth + 2) / 3);
+    std::optional<Coded> coded = codes_behind(part, depth + (longest_recipe - depth + 2) / 3);
     if (coded) coded = with_run(*coded, row_size(node));
     if (!coded || (!codes.empty() && coded->codes.dtype() != codes[0].dtype())) return std::nullopt;
     codes.push_back(coded->codes);
@@ -102,17 +102,31 @@ std::optional<Coded> from_concat(Value node, int depth) {
   return Coded{ops::concat(codes, 0), ops::concat(scales, 0), row_size(node)};
 }
 
-std::optional<Coded> find(Value node, int depth) {
-  if (depth >= deepest || node.type().elements() == 0) return std::nullopt;
+std::optional<Coded> from_product(Value node, int depth) {
+  const Value factors = node.input(1);
+  const int64_t outputs = factors.type().elements();
+  if (node.rank() == 0 || factors.shape()[0] != outputs || node.input(0).shape() != node.shape())
+    return std::nullopt;
+  const std::optional<Coded> coded = codes_behind(node.input(0), depth + 1);
+  if (!coded || coded->count() != 1) return std::nullopt;
+  return Coded{coded->codes, ops::binary(Binary::multiply, ops::reshape(factors, {outputs}), coded->scales),
+               row_size(node)};
+}
+
+std::optional<Coded> codes_behind(Value node, int depth) {
+  if (depth >= longest_recipe || node.type().elements() == 0) return std::nullopt;
   if (node.is(ops::dequantize_op) || node.is(ops::dequantize_axis_op)) return from_dequantize(node);
   if (node.is(ops::concat_op)) return from_concat(node, depth);
+  if (node.is(ops::cast_op) && node.dtype() == DType::float32 && node.input(0).dtype() == DType::int8)
+    return Coded{ops::retag(node.input(0), {}), node.graph().constant<float>({1}, {1})};
+  if (is_binary(node, Binary::multiply)) return from_product(node, depth);
   if (!only_moves_elements(node)) return std::nullopt;
   const Value x = node.input(0);
   if (node.is(ops::transpose_op) && x.is(ops::transpose_op)) {
     const Shape order = permuted(x.attrs<TransposeAttrs>().order, node.attrs<TransposeAttrs>().order);
-    return find(ops::transpose(x.input(0), order), depth + 1);
+    return codes_behind(ops::transpose(x.input(0), order), depth + 1);
   }
-  std::optional<Coded> coded = find(x, depth + 1);
+  std::optional<Coded> coded = codes_behind(x, depth + 1);
   if (!coded) return std::nullopt;
   std::optional<int64_t> run;
   if (node.is(ops::view_op) || coded->count() == 1) {
@@ -131,8 +145,12 @@ std::optional<Coded> find(Value node, int depth) {
 
 }  // namespace
 
+Value CodedWeights::scales_of_each_output() const {
+  return ops::broadcast_to(scales, {codes.shape()[0], scales.shape()[1]});
+}
+
 bool is_dequantized(Value weights) {
-  for (int depth = 0; depth < deepest && (only_moves_elements(weights) || weights.is(ops::concat_op));
+  for (int depth = 0; depth < longest_recipe && (only_moves_elements(weights) || weights.is(ops::concat_op));
        ++depth) {
     weights = weights.input(0);
   }
@@ -141,7 +159,7 @@ bool is_dequantized(Value weights) {
 
 std::optional<CodedWeights> coded_weights(Value weights) {
   if (!weights.is_constant()) return std::nullopt;
-  std::optional<Coded> coded = find(weights, 0);
+  std::optional<Coded> coded = codes_behind(weights, 0);
   if (!coded) return std::nullopt;
   if (coded->count() == 1) return CodedWeights{coded->codes, ops::reshape(coded->scales, {1, 1})};
   const int64_t row = row_size(weights);

@@ -11,8 +11,6 @@
 namespace sprat::passes {
 namespace {
 
-constexpr const char* folding_pass = "fold_into_layers";
-
 Value matmul_as_linear(Value node) {
   const Value b = node.input(1);
   const int rank = b.rank();
@@ -87,15 +85,15 @@ Value fold_affine(Value node) {
   const std::optional<Affine> affine = affine_of(node);
   if (!affine) return {};
   if (!has_one_reader(layer))
-    return decline(folding_pass, layer, "its result is also read unscaled and unshifted");
+    return decline("fold_into_layers", layer, "its result is also read unscaled and unshifted");
   std::vector<Value> operands = layer->inputs;
   Value& scaled = operands[layer.is(ops::dynamic_linear_op) ? 3 : 1];
   if (!operands[2].is_constant() || (affine->scales && !scaled.is_constant())) return {};
   if (affine->scales) {
     if (is_dequantized(scaled))
-      return decline(folding_pass, layer, "a factor cannot join its quantized weights");
+      return decline("fold_into_layers", layer, "a factor cannot join its quantized weights");
     if (!std::ranges::all_of(elements_of(affine->constant), [](double x) { return std::isfinite(x); })) {
-      return decline(folding_pass, layer, "the factor after it is not finite");
+      return decline("fold_into_layers", layer, "the factor after it is not finite");
     }
     const Shape per_output = with_dim(filled_shape(scaled.rank(), 1), 0, affine->constant.shape()[0]);
     scaled = ops::binary(Binary::multiply, scaled, ops::reshape(affine->constant, per_output));
@@ -104,7 +102,7 @@ Value fold_affine(Value node) {
   return ops::clamp(rebuild(layer, std::move(operands), layer.type()), node.attrs<BinaryAttrs>().bounds);
 }
 
-Value fold(Value node) {
+Value fold_into_layer(Value node) {
   if (node.is(ops::matmul_op)) return matmul_as_linear(node);
   if (node.is(ops::conv_op)) return fold_padding<ConvAttrs>(node);
   if (node.is(ops::max_pool_op)) return fold_padding<PoolAttrs>(node);
@@ -113,6 +111,6 @@ Value fold(Value node) {
 
 }  // namespace
 
-bool fold_into_layers(Graph& graph) { return rewrite(graph, fold); }
+bool fold_into_layers(Graph& graph) { return rewrite(graph, fold_into_layer); }
 
 }  // namespace sprat::passes

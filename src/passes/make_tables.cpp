@@ -42,7 +42,7 @@ Value entries_of(Value value, Value source) {
 }
 
 // Why a node's bits could differ between platforms, or its reference fail on a code that never comes.
-const char* obstacle(Value node) {
+const char* obstacle_to_table(Value node) {
   constexpr const char* unportable = "its function is not computed alike on every platform";
   if (node.is(ops::unary_op)) return is_reproducible(node.attrs<UnaryAttrs>().kind) ? nullptr : unportable;
   if (!node.is(ops::binary_op)) return nullptr;
@@ -76,7 +76,7 @@ Value tabulate(Value node) {
     source = own;
   }
   if (!source || source.shape() != node.shape()) return {};
-  if (const char* reason = obstacle(node)) return decline("make_tables", node, reason);
+  if (const char* reason = obstacle_to_table(node)) return decline("make_tables", node, reason);
   const bool follows_table = node.input(0).is(ops::table_op) && has_one_reader(node.input(0));
   const bool is_table = node.is(ops::table_op);
   if (maps_codes(node) && !follows_table && !is_table) return {};

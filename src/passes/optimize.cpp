@@ -3,7 +3,6 @@
 #include <set>
 #include <tuple>
 
-#include "passes/language_passes.h"
 #include "passes/passes.h"
 
 namespace sprat {
@@ -66,8 +65,10 @@ void optimize(Graph& graph, const PassOptions& options) {
   }
 
   if (options.language_kernels) {
+    keep_weights_coded(graph);
     recognise_rotary(graph);
     if (recognise_attention(graph)) settle_layouts(graph);
+    read_filled_caches(graph);
     join_projections(graph);
   }
 

@@ -7,7 +7,8 @@ namespace sprat {
 struct PassOptions {
   // The type of 8-bit activations that the target's kernels take. Integer results do not depend on it.
   DType activation_codes = DType::uint8;
-  bool language_kernels = true;  // Whether the target has kernels for attention and rotary embeddings.
+  // Whether the target has kernels for attention, rotary embeddings, and float layers with int8 weights.
+  bool language_kernels = true;
 };
 
 // The first half of `optimize`: it settles layouts, and finds functions, biases and bounds. What it leaves

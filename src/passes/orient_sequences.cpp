@@ -9,7 +9,7 @@
 namespace sprat::passes {
 namespace {
 
-Shape turned(const Shape& shape) { return permuted(shape, {0, 2, 1, 3}); }
+Shape with_sides_swapped(const Shape& shape) { return permuted(shape, {0, 2, 1, 3}); }
 
 bool prefers_a_row(Value node) {
   constexpr int64_t few_inputs = 16;
@@ -27,9 +27,9 @@ Value orient(Value node) {
   if (x.shape()[length] == 1 || x.shape()[breadth] != 1 || node.shape()[breadth] != 1 || across.size != 1)
     return {};
   std::swap(attrs.rows, attrs.columns);
-  std::vector<Value> operands = with_first(node, ops::reshape(x, turned(x.shape())));
-  if (node.is(ops::conv_op)) operands[1] = ops::reshape(operands[1], turned(operands[1].shape()));
-  const TensorType type = node.type().with_shape(turned(node.shape()));
+  std::vector<Value> operands = with_first(node, ops::reshape(x, with_sides_swapped(x.shape())));
+  if (node.is(ops::conv_op)) operands[1] = ops::reshape(operands[1], with_sides_swapped(operands[1].shape()));
+  const TensorType type = node.type().with_shape(with_sides_swapped(node.shape()));
   return ops::reshape(node.graph().add(*node->op, std::move(operands), type, attrs), node.shape());
 }
 

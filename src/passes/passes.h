@@ -17,6 +17,11 @@ bool move_codes(Graph& graph);
 bool use_integers(Graph& graph);
 bool use_dynamic_layers(Graph& graph);
 bool make_tables(Graph& graph);
+bool keep_weights_coded(Graph& graph);
+bool recognise_rotary(Graph& graph);
+bool recognise_attention(Graph& graph);
+bool read_filled_caches(Graph& graph);
+bool join_projections(Graph& graph);
 bool orient_sequences(Graph& graph);
 bool choose_signedness(Graph& graph, DType codes);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/attention.h"
-#include "passes/language_passes.h"
+#include "passes/passes.h"
 #include "passes/rewrite.h"
 
 namespace sprat::passes {
@@ -34,7 +34,7 @@ Walk merged(const Walk& walk) {
 
 // The walk of a tensor that takes `shape` and `strides` through one that walks as `source`. Each of its axes
 // must be a whole number of turns of the source's loops, or a part of one.
-std::optional<Walk> through(const Walk& source, const Shape& shape, const Shape& strides) {
+std::optional<Walk> walk_through(const Walk& source, const Shape& shape, const Shape& strides) {
   Walk result;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] == 1) continue;
@@ -74,7 +74,7 @@ bool has_separate_axes(Value node) {
 }
 
 // The x and the number of x * number.
-std::optional<std::pair<Value, double>> scaled(Value value) {
+std::optional<std::pair<Value, double>> as_multiple(Value value) {
   const bool divides = is_binary(value, Binary::divide);
   if ((!divides && !is_binary(value, Binary::multiply)) || value.input(0).shape() != value.shape()) return {};
   const std::optional<double> number = scalar_of(value.input(1));
@@ -90,7 +90,7 @@ struct Source {
 };
 
 std::optional<Source> source_of(Value value, int depth = 0) {
-  const auto product = scaled(value);
+  const auto product = as_multiple(value);
   const bool strided = value.is(ops::strided_op) && has_separate_axes(value);
   const bool turned = value.is(ops::transpose_op);
   if (depth == longest_search || (!product && !strided && !turned && under_reshape(value) == value))
@@ -101,7 +101,7 @@ std::optional<Source> source_of(Value value, int depth = 0) {
   const Shape strides =
       strided ? value.attrs<StridedAttrs>().strides
               : permuted(dense_strides(value.input(0).shape()), value.attrs<TransposeAttrs>().order);
-  const std::optional<Walk> walk = through(source->walk, value.shape(), strides);
+  const std::optional<Walk> walk = walk_through(source->walk, value.shape(), strides);
   if (!walk) return std::nullopt;
   return Source{source->root, *walk, source->factor};
 }
@@ -121,7 +121,7 @@ std::optional<Source> matrices_of(Value product, bool turned) {
     std::swap(shape[last - 1], shape[last]);
     std::swap(strides[last - 1], strides[last]);
   }
-  const std::optional<Walk> walk = source ? through(source->walk, shape, strides) : std::nullopt;
+  const std::optional<Walk> walk = source ? walk_through(source->walk, shape, strides) : std::nullopt;
   if (!walk) return std::nullopt;
   return Source{source->root, *walk, source->factor};
 }
@@ -129,7 +129,7 @@ std::optional<Source> matrices_of(Value product, bool turned) {
 // Follows a value that nothing else reads back through reshapes and factors.
 Value before_scaling(Value value, double& factor) {
   for (int depth = 0; depth < longest_search && has_one_reader(value); ++depth) {
-    if (const auto product = scaled(value)) {
+    if (const auto product = as_multiple(value)) {
       factor *= product->second;
     } else if (under_reshape(value) == value) {
       return value;

@@ -183,7 +183,7 @@ Value find_masked_softmax(Value node) {
   return with_attrs(softmax, SoftmaxAttrs{.zero_masked_rows = 1});
 }
 
-Value recognise(Value node) {
+Value find_function(Value node) {
   if (node.dtype() != DType::float32) return {};
   if (node.is(ops::where_op)) return find_masked_softmax(node);
   if (!node.is(ops::binary_op)) return {};
@@ -194,6 +194,6 @@ Value recognise(Value node) {
 
 }  // namespace
 
-bool recognise_functions(Graph& graph) { return rewrite(graph, recognise); }
+bool recognise_functions(Graph& graph) { return rewrite(graph, find_function); }
 
 }  // namespace sprat::passes

@@ -1,7 +1,7 @@
 // Finds rotary position embeddings, in both spellings: with pairs half a head apart, as transformers has
 // them, and with adjacent pairs, as Meta's Llama has.
 #include "ops/attention.h"
-#include "passes/language_passes.h"
+#include "passes/passes.h"
 #include "passes/rewrite.h"
 
 namespace sprat::passes {

@@ -189,7 +189,7 @@ bool is_worth_sinking(Value node, Value moved, const Outlook& outlook) {
          (removed > 0 && node.type().bytes() <= moved.type().bytes() * removed);
 }
 
-Value sink(Value node, const Outlook& outlook) {
+Value sink_transpose(Value node, const Outlook& outlook) {
   const size_t movable = movable_operands(node);
   Value moved;
   for (const Value operand : std::span(node->inputs).first(node.is(ops::transpose_op) ? 1 : movable)) {
@@ -215,7 +215,7 @@ Value sink(Value node, const Outlook& outlook) {
 
 bool sink_transposes(Graph& graph) {
   const std::vector<Outlook> outlooks = outlooks_of(graph);
-  return rewrite(graph, [&](Value node) { return sink(node, outlooks[node->id]); });
+  return rewrite(graph, [&](Value node) { return sink_transpose(node, outlooks[node->id]); });
 }
 
 }  // namespace sprat::passes

@@ -12,8 +12,6 @@
 namespace sprat::passes {
 namespace {
 
-constexpr const char* dynamic_pass = "use_dynamic_layers";
-
 // Whether `chosen` is the scale or zero point that `choose_quant` finds for whole rows of x, as int8.
 bool is_chosen_for(Value chosen, Value x, int64_t width) {
   chosen = under_reshape(chosen);
@@ -109,9 +107,8 @@ Value on_run_time_codes(Value node) {
   const Bounds bounds = std::exchange(attrs.bounds, {});
   if (const Value x = reals_behind(*coded);
       x && node.is(ops::linear_op) && weights->codes.dtype() == DType::int8) {
-    const Value scales =
-        ops::broadcast_to(weights->scales, {node.shape().back(), weights->scales.shape()[1]});
-    const Value by_rows = ops::dynamic_linear(x, weights->codes, scales, node.input(2), bounds);
+    const Value by_rows =
+        ops::dynamic_linear(x, weights->codes, weights->scales_of_each_output(), node.input(2), bounds);
     std::vector<Value> operands = by_rows->inputs;
     operands.insert(operands.end(), {coded->step, coded->zero_point});
     return rebuild(by_rows, std::move(operands), by_rows.type());
@@ -132,11 +129,12 @@ Value make_dynamic(Value node) {
   if (!x) return {};
   const std::optional<CodedWeights> weights = coded_weights(node.input(1));
   if (!weights || weights->codes.dtype() != DType::int8) {
-    return decline(dynamic_pass, node, "its weights are not symmetric codes with scales for each output");
+    return decline("use_dynamic_layers", node,
+                   "its weights are not symmetric codes with scales for each output");
   }
   node.graph().continue_layer(node);
-  const Value scales = ops::broadcast_to(weights->scales, {node.shape().back(), weights->scales.shape()[1]});
-  return ops::dynamic_linear(x, weights->codes, scales, node.input(2), node.attrs<ConvAttrs>().bounds);
+  return ops::dynamic_linear(x, weights->codes, weights->scales_of_each_output(), node.input(2),
+                             node.attrs<ConvAttrs>().bounds);
 }
 
 }  // namespace

@@ -11,8 +11,6 @@
 namespace sprat::passes {
 namespace {
 
-constexpr const char* integer_pass = "use_integers";
-
 // The 8-bit codes that a float value stands for, or none.
 Value codes_of(Value value) {
   if (value.is(ops::dequantize_op)) return is_8_bit(value.input(0).dtype()) ? value.input(0) : Value();
@@ -41,7 +39,7 @@ Value quantized_bias(Value bias, float input_scale, Value weight_scales) {
 // The weights and scales of a float layer's integer form, or none and the reason recorded.
 std::optional<Layer> integer_weights(Value layer) {
   const auto refuse = [&](const char* reason) {
-    decline(integer_pass, layer, reason);
+    decline("use_integers", layer, reason);
     return std::nullopt;
   };
   if (!is_dequantized(layer.input(1))) return refuse("its input is quantized, but its weights are not");
@@ -70,7 +68,7 @@ Value layer_to_codes(Value layer, const TensorType& result, const Bounds& bounds
   if (!operands || !layer.input(2).is_constant()) return {};
   operands->bias = quantized_bias(layer.input(2), codes_of(layer.input(0)).quant().scale, operands->scales);
   if (!operands->bias)
-    return decline(integer_pass, layer, "its bias does not fit 32 bits, so it is added in float");
+    return decline("use_integers", layer, "its bias does not fit 32 bits, so it is added in float");
   operands->result_dtype = result.dtype;
   operands->result_quant = result.quant;
   return integer_layer(layer, *operands, then(layer.attrs<ConvAttrs>().bounds, bounds));
@@ -82,7 +80,7 @@ Value binary_to_codes(Value node, const TensorType& result, const Bounds& bounds
   const Value b = codes_of(node.input(1));
   if (attrs.kind > Binary::multiply || !a || !b) return {};
   if (attrs.kind != Binary::multiply && !can_add_codes(a.quant(), b.quant(), result.quant)) {
-    return decline(integer_pass, node, "the scales of its operands are too far from its result's");
+    return decline("use_integers", node, "the scales of its operands are too far from its result's");
   }
   node.graph().continue_layer(node);
   const auto as_result = [&](Value x) { return x.dtype() == result.dtype ? x : ops::flip_sign(x); };
@@ -100,7 +98,7 @@ Value average_to_codes(Value node, const TensorType& result, const Bounds& bound
     return ops::clamp_codes(ops::quantized_mean(x, attrs.first, attrs.last, result.quant), bounds);
   }
   if (x.quant() != result.quant)
-    return decline(integer_pass, node, "its input and its result have different scales");
+    return decline("use_integers", node, "its input and its result have different scales");
   PoolAttrs attrs = node.attrs<PoolAttrs>();
   attrs.bounds = then(attrs.bounds, bounds);
   return ops::avg_pool(x, attrs);
@@ -128,7 +126,7 @@ Value sum_in_integers(Value node) {
   if (!is_layer(node) || node->inputs.size() != 3) return {};
   if (!is_float_layer_on_codes(node)) {
     if (!is_dequantized(node.input(1))) return {};
-    return decline(integer_pass, node, "its weights are quantized, but its input is not");
+    return decline("use_integers", node, "its weights are quantized, but its input is not");
   }
   const std::optional<Layer> operands = integer_weights(node);
   if (!operands) return {};
@@ -150,7 +148,8 @@ Value narrow_weights(Value node) {
   ConvAttrs attrs = node.attrs<ConvAttrs>();
   const bool by_columns = attrs.groups > 1 && parts > 1;
   if (parts > 3 || (by_columns && attrs.columns.dilation > 1 && attrs.columns.size > 1))
-    return decline(integer_pass, node, "its weights have zero points, which no kernel takes in such a layer");
+    return decline("use_integers", node,
+                   "its weights have zero points, which no kernel takes in such a layer");
 
   const int axis = by_columns ? 1 : 0;
   const auto side_by_side = [&](std::vector<Value> copies) {

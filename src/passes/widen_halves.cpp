@@ -25,7 +25,7 @@ bool computes(Value node) {
          node.is(ops::resize_op) || node.is(ops::cumsum_op);
 }
 
-Value widen(Value node) {
+Value compute_in_float32(Value node) {
   if (node.is(ops::cast_op)) {
     return node.dtype() == DType::float32 && is_narrowed(node.input(0)) ? widened(node.input(0)) : Value();
   }
@@ -45,6 +45,6 @@ Value widen(Value node) {
 
 }  // namespace
 
-bool widen_halves(Graph& graph) { return rewrite(graph, widen); }
+bool widen_halves(Graph& graph) { return rewrite(graph, compute_in_float32); }
 
 }  // namespace sprat::passes

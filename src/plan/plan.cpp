@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ops/index.h"
 #include "plan/arena.h"
@@ -35,6 +36,7 @@ class Planner {
     stages_ = choose_stages(std::move(candidates), target_);
     const std::vector<Tiling> tilings = tile_stages(stages_, target_);
     lay_out_arena(tilings);
+    count_computed_operands();
     packed_ = weights_.pack(stages_);
     for (const Tiling& tiling : tilings) add_step(tiling);
     return std::move(plan_);
@@ -52,6 +54,27 @@ class Planner {
   TensorFacts& storage(Value value) { return tensors_[tensors_[value->id].root->id]; }
   static bool is_computed(Value root) { return !root.is_constant() && root->op->reference != nullptr; }
 
+  // Each tensor is within the limit, but a small file can ask for many.
+  void count_constant_bytes(size_t bytes) {
+    constant_bytes_ += bytes;
+    if (constant_bytes_ > graph_.limits().max_bytes) {
+      fail(Code::limit_exceeded, "the constants that the model computes take more than {} bytes, the limit",
+           graph_.limits().max_bytes);
+    }
+  }
+
+  void count_computed_operands() {
+    std::set<Fingerprint> seen;
+    const auto count = [&](Value x) {
+      if (x && x.is_constant() && !x.is(constant_op) && seen.insert(x->fingerprint).second)
+        count_constant_bytes(x.type().bytes());
+    };
+    for (const StagePlan& stage : stages_) {
+      count(stage.input);
+      std::ranges::for_each(stage.operands, count);
+    }
+  }
+
   std::vector<Candidates> select() {
     std::vector<Candidates> candidates;
     Value previous;
@@ -64,6 +87,7 @@ class Planner {
         if (!is_view(value) || value.is_constant()) tensors_[value->id].place = Operand{};
       } else if (is_computed(value)) {
         candidates.push_back(select_kernels({value, previous, target_}));
+        for (const StagePlan& stage : candidates.back()) count_constant_bytes(stage.params.size());
         previous = value;
       }
     }
@@ -210,9 +234,9 @@ class Planner {
                             .first_operand = first_operand,
                             .operand_count = static_cast<uint32_t>(plan_.operands.size()) - first_operand,
                             .window = stage.window,
-                            .input_rows = static_cast<int32_t>(stage.in.rows),
-                            .rows = static_cast<int32_t>(stage.out.rows),
-                            .channels = static_cast<int32_t>(stage.out.channels),
+                            .input_rows = narrow(stage.in.rows),
+                            .rows = narrow(stage.out.rows),
+                            .channels = narrow(stage.out.channels),
                             .row_bytes = static_cast<size_t>(stage.out.row_bytes()),
                             .buffer = buffer,
                             .in_place = in_place,
@@ -232,11 +256,11 @@ class Planner {
          .output = operand_of(stages.back().node),
          .input_row_bytes = stages[0].input ? static_cast<size_t>(stages[0].in.row_bytes()) : 0,
          .kernel_scratch = layout.kernel,
-         .images = static_cast<int32_t>(out.images),
-         .slices = static_cast<int32_t>(ceil_div(out.channels, tiling.slice_channels)),
-         .slice_channels = static_cast<int32_t>(tiling.slice_channels),
-         .strips = static_cast<int32_t>(ceil_div(out.rows, tiling.strip_rows)),
-         .strip_rows = static_cast<int32_t>(tiling.strip_rows)});
+         .images = narrow(out.images),
+         .slices = narrow(ceil_div(out.channels, tiling.slice_channels)),
+         .slice_channels = narrow(tiling.slice_channels),
+         .strips = narrow(ceil_div(out.rows, tiling.strip_rows)),
+         .strip_rows = narrow(tiling.strip_rows)});
     for (size_t i = 0; i < stages.size(); ++i) {
       add_stage(tiling.first_stage + i, layout.buffers[i], i > 0 && stages[i].elementwise,
                 i >= tiling.first_sliced);
@@ -270,6 +294,7 @@ class Planner {
   std::vector<TensorFacts> tensors_;
   std::vector<StagePlan> stages_;
   std::vector<Bytes> packed_;
+  size_t constant_bytes_ = 0;
   Plan plan_;
 };
 

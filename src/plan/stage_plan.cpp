@@ -12,9 +12,7 @@ Image Image::of(const TensorType& type) {
   return {1, shape.product(0, shape.rank() - 1), 1, shape.back(), element_bytes};
 }
 
-Extent Image::extent() const {
-  return {static_cast<int32_t>(rows), static_cast<int32_t>(columns), static_cast<int32_t>(channels)};
-}
+Extent Image::extent() const { return {narrow(rows), narrow(columns), narrow(channels)}; }
 
 StagePlan elementwise_stage(const Request& request, Value input, double operations) {
   StagePlan stage = {.node = request.node,
@@ -32,13 +30,18 @@ StagePlan elementwise_stage(const Request& request, Value input, double operatio
   return stage;
 }
 
+StagePlan whole_stage(Value node, std::vector<Value> operands) {
+  return {.node = node,
+          .operands = std::move(operands),
+          .out = {.element_bytes = static_cast<int64_t>(node.type().bytes())}};
+}
+
 StagePlan window_stage(Value node, const Window& rows) {
   return {.node = node,
           .input = node.input(0),
           .in = Image::of(node.input(0).type()),
           .out = Image::of(node.type()),
-          .window = {static_cast<int32_t>(rows.stride), static_cast<int32_t>(rows.pad_before),
-                     static_cast<int32_t>(rows.span())}};
+          .window = {narrow(rows.stride), narrow(rows.pad_before), narrow(rows.span())}};
 }
 
 bool fits_kernels(const Image& in, const Window& rows, const Window& columns) {
@@ -56,9 +59,13 @@ bool fits_kernels(const Image& in, const Window& rows, const Window& columns) {
 }
 
 Axis axis_of(const Window& window, int64_t input, int64_t output) {
-  const auto narrow = [](int64_t value) { return static_cast<int32_t>(value); };
-  return {narrow(input),         narrow(output),          narrow(window.size),
-          narrow(window.stride), narrow(window.dilation), narrow(window.pad_before)};
+  // With one tap, a dilation would only overflow the kernels' strides.
+  return {narrow(input),
+          narrow(output),
+          narrow(window.size),
+          narrow(window.stride),
+          window.size == 1 ? 1 : narrow(window.dilation),
+          narrow(window.pad_before)};
 }
 
 OutputRange output_range(const Bounds& bounds, const TensorType& result) {

@@ -16,6 +16,9 @@ namespace sprat {
 // Costs are estimated in doubles.
 inline double real(int64_t count) { return static_cast<double>(count); }
 
+// For the parameters of kernels. No tensor has 2^31 elements.
+constexpr int32_t narrow(int64_t count) { return static_cast<int32_t>(count); }
+
 // A tensor as a kernel sees it. Two stages can share a step only if they agree on images, rows and row size.
 struct Image {
   int64_t images = 1;
@@ -94,6 +97,8 @@ struct Bounds;
 // A stage that streams `input` element for element, at `operations` vector operations for each vector of
 // results.
 StagePlan elementwise_stage(const Request& request, Value input, double operations);
+// A stage that computes all of its result in one call.
+StagePlan whole_stage(Value node, std::vector<Value> operands);
 // A stage over [N, H, W, C] images with a window of rows.
 StagePlan window_stage(Value node, const Window& rows);
 // Whether the window's numbers, and the padded input, are small enough for the kernels' 32-bit arithmetic.

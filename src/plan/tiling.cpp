@@ -178,7 +178,6 @@ Tiling best_tiling(Stages step, const Target& target) {
       tiling.slice_channels = channels;
       tiling.strip_rows = rows;
       tiling.cycles = estimate(step, tiling, target);
-
       if (!(tiling.cycles >= best.cycles)) best = tiling;
     }
   }

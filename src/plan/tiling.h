@@ -11,8 +11,8 @@ namespace sprat {
 struct Tiling {
   size_t first_stage = 0;
   size_t stage_count = 0;
-  size_t first_sliced =
-      0;  // Within the step. The stages before it compute all their channels in every slice.
+  // Within the step. The stages before it compute all their channels in every slice.
+  size_t first_sliced = 0;
   int64_t strip_rows = 0;
   int64_t slice_channels = 0;
   double cycles = 0;

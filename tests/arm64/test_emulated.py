@@ -45,8 +45,12 @@ def test_a_missing_instruction_set_is_refused(core):
 
 def test_kernels_match_their_references(core):
     # The newer cores share all but the 8-bit multiplying kernels with the oldest.
-    only = "*" if core == "cortex-a53" else "*Codes*:*Dynamic*:*FourBit*:*Multipliers*"
+    only = "*" if core == "cortex-a53" else "*Codes*:*Dynamic*:*FourBit*:*NotFinite*:*Multipliers*"
     emulate(core, "kernel_tests", f"--gtest_filter={only}", SPRAT_QUICK_SWEEPS="1")
+
+
+def test_random_graphs_match_the_references(core):
+    emulate(core, "random_graphs_test", "--gtest_filter=*Kernels*", SPRAT_QUICK_SWEEPS="1")
 
 
 @pytest.mark.parametrize("threads", [1, 3])

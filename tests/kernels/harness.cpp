@@ -50,17 +50,16 @@ Bytes fenced(size_t size, bool at_start, const void* contents = nullptr) {
           std::shared_ptr<void>(start, [=](void* mapping) { munmap(mapping, inner + 2 * page); })};
 }
 
-void expect_same(const Execution& actual, const Execution& expected, float tolerance) {
-  if (expected.type.dtype != DType::float32) {
-    const auto a = actual.output.as<uint8_t>();
-    const auto [got, wanted] = std::ranges::mismatch(a, expected.output.as<uint8_t>());
+void expect_same(DType dtype, const Bytes& actual, const Bytes& expected, float tolerance, float largest) {
+  if (dtype != DType::float32) {
+    const auto a = actual.as<uint8_t>();
+    const auto [got, wanted] = std::ranges::mismatch(a, expected.as<uint8_t>());
     ASSERT_TRUE(got == a.end()) << "byte " << got - a.begin() << " is " << int{*got} << ", not "
                                 << int{*wanted};
     return;
   }
-  const auto wanted = expected.output.as<float>();
-  const auto got = actual.output.as<float>();
-  float largest = 0;
+  const auto wanted = expected.as<float>();
+  const auto got = actual.as<float>();
   for (const float value : wanted)
     largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
   for (size_t i = 0; i < wanted.size(); ++i) {
@@ -75,15 +74,20 @@ void expect_same(const Execution& actual, const Execution& expected, float toler
 Execution execute_sample(const Build& build, unsigned seed, const Target& target) {
   Sample sample(seed);
   const Value result = build(sample);
-  sample.graph.outputs = {result};
+  sample.graph.outputs.insert(sample.graph.outputs.begin(), result);
+  std::vector<TensorType> types;
+  for (const Value output : sample.graph.outputs) types.push_back(output.type());
   WeightCache weights;
   Plan plan = make_plan(sample.graph, target, weights);
 
   if (target.isa == Isa::avxvnni && !cpu_has(Isa::avxvnni)) use_avxvnni_twins(plan);
 
   const bool at_start = seed % 4 == 3;
-  std::vector<Bytes> blocks = {fenced(plan.arena_bytes, at_start), fenced(result.type().bytes(), at_start)};
+  std::vector<Bytes> blocks = {fenced(plan.arena_bytes, at_start),
+                               fenced(plan.output_offsets.back() + types.back().bytes(), at_start)};
   for (const Bytes& input : sample.inputs) blocks.push_back(fenced(input.size(), at_start, input.data()));
+  for (const State& state : sample.graph.states)
+    blocks.push_back(fenced(state.initial.size(), at_start, state.initial.data()));
   for (const Bytes& constant : plan.constants)
     blocks.push_back(fenced(constant.size(), at_start, constant.data()));
   blocks.push_back(fenced(plan.scratch_bytes * target.threads, at_start));
@@ -92,19 +96,21 @@ Execution execute_sample(const Build& build, unsigned seed, const Target& target
   for (const Bytes& block : blocks) slots.push_back(const_cast<std::byte*>(block.data()));
 
   const Memory memory = {slots.data(), slots.back()};
+  Status status = Status::ok;
   if (seed % 2 == 0) {
     ThreadPool pool(target.threads);
     std::vector<SharedCounter> counters(shared_counters(plan.program(), target.threads));
-    EXPECT_EQ(execute(plan.program(), memory, nullptr, pool, counters.data()).status, Status::ok);
+    status = execute(plan.program(), memory, nullptr, pool, counters.data()).status;
   } else {
     // Backwards, as a thread that takes another's tasks goes: no strip can build on the one before.
     for (int step = 0; step < static_cast<int>(plan.steps.size()); ++step) {
       const Program program = plan.program();
       StepRunner runner(program, memory, step, target.threads - 1, nullptr);
-      for (int32_t task = plan.steps[step].tasks(); task-- > 0;) EXPECT_EQ(runner.run(task), Status::ok);
+      for (int32_t task = plan.steps[step].tasks(); status == Status::ok && task-- > 0;)
+        status = runner.run(task);
     }
   }
-  return {result.type(), blocks[Plan::output_slot], std::move(plan)};
+  return {std::move(types), blocks[Plan::output_slot], std::move(plan), status};
 }
 
 std::vector<Target> tuned_targets() {
@@ -117,11 +123,24 @@ std::vector<Target> tuned_targets() {
   return targets;
 }
 
-Names expect_matches_reference(const Build& build, unsigned count, float tolerance) {
+void expect_out_of_range(const Build& build, unsigned count) {
+  std::vector<Target> targets = tuned_targets();
+  targets.push_back({.isa = Isa::reference});
+  for (unsigned seed = 0; seed < count; ++seed) {
+    for (Target target : targets) {
+      target.threads = static_cast<int>(1 + seed % 3);
+      EXPECT_EQ(execute_sample(build, seed, target).status, Status::index_out_of_range)
+          << "seed " << seed << ", " << name_of(target.isa);
+    }
+  }
+}
+
+Names expect_matches_reference(const Build& build, unsigned count, float tolerance, float least_magnitude) {
   Names kernels;
   if (quick_sweeps) count = std::max(count / 3, std::min(count, 12U));
   for (unsigned seed = 0; seed < count; ++seed) {
     const Execution expected = execute_sample(build, seed, {.isa = Isa::reference});
+    EXPECT_EQ(expected.status, Status::ok);
     for (Target target : tuned_targets()) {
       target.threads = static_cast<int>(1 + seed % 3);
       // Tiny caches make small tensors take the paths of large ones.
@@ -131,14 +150,16 @@ Names expect_matches_reference(const Build& build, unsigned count, float toleran
       }
       const Execution actual = execute_sample(build, seed, target);
       std::string trace = fmt::format("seed {}, {}, {} threads, result {}:", seed, name_of(target.isa),
-                                      target.threads, actual.type.shape);
+                                      target.threads, actual.types[0].shape);
       for (const StepInfo& step : actual.plan.step_infos) {
         trace += fmt::format(" [{}, {} tasks]", step.kernel, step.tasks);
         for (const StageInfo& stage : step.stages) kernels.insert(stage.kernel);
       }
       SCOPED_TRACE(trace);
-      expect_same(actual, expected, tolerance);
-      if (testing::Test::HasFailure()) return kernels;
+      EXPECT_EQ(actual.status, Status::ok);
+      for (size_t i = 0; i < actual.types.size(); ++i)
+        expect_same(actual.types[i].dtype, actual.output(i), expected.output(i), tolerance, least_magnitude);
+      if (::testing::Test::HasFailure()) return kernels;
     }
   }
   return kernels;

@@ -14,9 +14,14 @@
 namespace sprat::test {
 
 struct Execution {
-  TensorType type;
-  Bytes output;
+  std::vector<TensorType> types;  // Of what `build` returns, and then of any other outputs that it set.
+  Bytes outputs;
   Plan plan;
+  Status status = Status::ok;
+
+  Bytes output(size_t index = 0) const {
+    return outputs.slice(plan.output_offsets[index], types[index].bytes(), "an output");
+  }
 };
 Execution execute_sample(const Build& build, unsigned seed, const Target& target);
 
@@ -25,8 +30,13 @@ Execution execute_sample(const Build& build, unsigned seed, const Target& target
 std::vector<Target> tuned_targets();
 
 // For `count` seeds and every target, with varying threads and caches: integers must equal the references'
-// and floats be within `tolerance` of the largest magnitude. Returns the names of the kernels that ran.
-std::set<std::string> expect_matches_reference(const Build& build, unsigned count, float tolerance = 1e-5F);
+// and floats be within `tolerance` of the largest magnitude, or of `least_magnitude`. Returns the names of
+// the kernels that ran.
+std::set<std::string> expect_matches_reference(const Build& build, unsigned count, float tolerance = 1e-5F,
+                                               float least_magnitude = 0);
+
+// On every target, and on the references.
+void expect_out_of_range(const Build& build, unsigned count);
 
 using Names = std::set<std::string>;
 

@@ -1,7 +1,10 @@
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "kernels/harness.h"
 #include "ops/attention.h"
+#include "passes/optimize.h"
 
 namespace sprat::test {
 namespace {
@@ -26,6 +29,23 @@ TEST(Kernels, LinearLayersWithFourBitWeights) {
     return ops::dynamic_linear(x, weights, scales, bias, s.chance(0.7) ? Bounds{} : Bounds{-0.5, 1});
   };
   EXPECT_EQ(expect_matches_reference(build, 60), Names{"nibble_linear"});
+}
+
+TEST(Kernels, LinearLayersWhoseWeightsStayCodes) {
+  const Build build = [](Sample& s) {
+    const int64_t groups = s.number(1, 3);
+    const int64_t depth = 4 * groups * s.number(1, 12);
+    const int64_t outputs = s.one_of({1, 64, s.number(1, 400)});
+    const Shape shape =
+        s.chance(0.7) ? Shape{s.one_of({1, 1, 2, 3, 29}), depth} : Shape{2, 2, s.number(1, 4), depth};
+    const Value x = s.input({DType::float32, shape});
+    const Value codes = s.constant({DType::int8, {outputs, depth}});
+    const Value weights =
+        ops::dequantize_axis(codes, s.constant({DType::float32, {outputs, groups}}, 0.01F), {});
+    return ops::linear(x, {weights, s.constant({DType::float32, {outputs}})},
+                       s.chance(0.7) ? Bounds{} : Bounds{-0.5, 1});
+  };
+  EXPECT_EQ(expect_matches_reference(build, 80), Names{"coded_linear"});
 }
 
 // Counts, or a mask that hides the same positions and may hide a whole row.
@@ -59,6 +79,58 @@ TEST(Kernels, Attention) {
                           {0.4, heads_first, 1});
   };
   EXPECT_EQ(expect_matches_reference(build, 80), Names{"attention_f32"});
+}
+
+// As exporters spell it: all of the cache is dequantized, and the new rows may then be written over it.
+Value quantized_cache(Sample& s, const Shape& shape, Value places) {
+  const Shape heads = with_dim(shape, 3, 1);
+  const Value codes = s.input({DType::int8, shape});
+  const Value scales = s.input({DType::float32, heads}, 0.01F);
+  const Value reals =
+      ops::dequantize_axis(codes, scales, ops::cast(s.input({DType::int8, heads}), DType::int64));
+  if (!places) return reals;
+  return ops::scatter(reals, places, s.input({DType::float32, with_dim(shape, 1, places.shape()[0])}),
+                      {1, 1});
+}
+
+Value attention_over_quantized_cache(Sample& s, bool optimized) {
+  const Shape shape = {s.number(1, 2), s.number(1, 90), s.number(1, 3), s.one_of({3, 8, 20, 64})};
+  const int64_t rows = s.one_of({1, 1, 5, 19});
+  const Value places =
+      s.chance(0.5) ? Value() : s.graph.constant<int64_t>({2}, {-1, s.number(0, shape[1] - 1)});
+  const Value queries = s.input({DType::float32, {shape[0], rows, 2 * shape[2], shape[3]}});
+  const Value keys = quantized_cache(s, shape, places);
+  const Value values = quantized_cache(s, shape, places);
+  const Value result =
+      ops::attention(queries, keys, values, visible_positions(s, rows, shape[1]), {0.4, 0, 1});
+  s.graph.outputs = {result};
+  if (optimized) optimize(s.graph, {});
+  return std::exchange(s.graph.outputs, {})[0];
+}
+
+// The harness fills working memory with NaN, so reading past what `read_cache` wrote would show.
+TEST(Kernels, AttentionOverAQuantizedCache) {
+  const auto spelled = [](Sample& s) { return attention_over_quantized_cache(s, false); };
+  const auto optimized = [](Sample& s) { return attention_over_quantized_cache(s, true); };
+  EXPECT_EQ(expect_matches_reference(optimized, 60), (Names{"attention_f32", "read_cache"}));
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    const Target reference = {.isa = Isa::reference};
+    EXPECT_EQ(execute_sample(spelled, seed, reference).output().text(),
+              execute_sample(optimized, seed, reference).output().text());
+  }
+}
+
+TEST(Kernels, AQuantizedCacheIsReadOnlyAsFarAsItIsSeen) {
+  const Build build = [](Sample& s) {
+    const Value codes = s.input({DType::int8, {1, 9, 1, 4}});
+    const Value scales = s.input({DType::float32, {1, 9, 1, 1}});
+    return ops::read_cache(codes, scales, s.input({DType::int8, scales.shape()}),
+                           s.graph.constant<int64_t>({2}, {3, 2}));
+  };
+  for (const Target& target : tuned_targets()) {
+    const Bytes reals = execute_sample(build, 0, target).output();
+    EXPECT_EQ(std::ranges::count_if(reals.as<float>(), [](float x) { return std::isnan(x); }), 6 * 4);
+  }
 }
 
 TEST(Kernels, RotaryEmbeddings) {

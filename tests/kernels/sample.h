@@ -34,7 +34,7 @@ class Sample {
   // Weights of this shape for `x`, with scales that keep most results off the ends of their range.
   Layer layer(Value x, const Shape& weights);
 
-  Graph graph;
+  Graph graph;  // Its states must have initial contents.
   std::vector<Bytes> inputs;
 
  private:

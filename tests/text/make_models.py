@@ -1,9 +1,11 @@
 """Export one tiny Llama in each flavour, with the greedy tokens that ExecuTorch gives for it.
 
 Run in the oracles' environment: python -m tests.text.make_models [NAME]...
+The `optimum` ones must be named, and need optimum-executorch 1.1.0 with the transformers that it pins.
 """
 
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -11,9 +13,7 @@ from pathlib import Path
 import torch
 import transformers
 from tokenizers import Tokenizer
-from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
 
-from tools.export import export_pte
 from tools.llama import ExecuTorchLlama, export_llama
 
 DATA = Path(__file__).parent / "data"
@@ -32,6 +32,20 @@ FLAVOURS = {
     "one_by_one_int8": {
         "model": CUSTOM | {"enable_dynamic_shape": False, "quantize_kv_cache": True},
         "quantization": {"qmode": "int8", "embedding_quantize": "4,32"},
+        "delegate": False,  # Lowering these layers to XNNPACK fails. Either way, their weights become floats.
+    },
+    "plain_int8_cache": {
+        "model": CACHED | {"quantize_kv_cache": True},
+        "quantization": {"qmode": "8da4w", "group_size": 32, "embedding_quantize": "8,0"},
+    },
+}
+OPTIMUM_FLAVOURS = {
+    "optimum": {},
+    "optimum_8da4w": {
+        "use_custom_sdpa": True,
+        "use_custom_kv_cache": True,
+        "qlinear": "8da4w",
+        "qembedding": "8w",
     },
 }
 
@@ -43,37 +57,32 @@ def tiny_llama():
     return transformers.LlamaForCausalLM(config).eval().requires_grad_(False)
 
 
-def export_as_optimum(model):
-    """transformers' own wrapper with a static cache, which is what optimum-executorch exports."""
-    cache = {"batch_size": 1, "max_cache_len": CONTEXT}
-    options = {"use_cache": True, "cache_implementation": "static", "cache_config": cache}
-    model.generation_config = transformers.GenerationConfig(**options)
+def record_tokens(path):
+    prompt = Tokenizer.from_file(str(DATA / "smol.json")).encode(PROMPT).ids
+    tokens = ExecuTorchLlama(path).greedy(prompt, CONTEXT - len(prompt) - 1)
+    path.with_suffix(".tokens.json").write_text(json.dumps({"prompt": PROMPT, "greedy": tokens}) + "\n")
 
-    class Wrapper(TorchExportableModuleWithStaticCache):
-        def forward(self, input_ids, cache_position):
-            return super().forward(input_ids=input_ids, cache_position=cache_position)
 
-    length = torch.export.Dim("length", max=CONTEXT - 1)
-    return export_pte(
-        Wrapper(model, **cache),
-        (torch.tensor([[5, 6, 7]]), torch.arange(3)),
-        dynamic_shapes=({1: length}, {0: length}),
-        constant_methods={"get_max_seq_len": CONTEXT, "get_eos_id": 2},
-        strict=True,
+def export_with_optimum(model, path, scratch, **options):
+    from optimum.exporters.executorch import main_export
+
+    model.save_pretrained(scratch / "source")
+    main_export(
+        str(scratch / "source"), "text-generation", "xnnpack", scratch, max_seq_len=CONTEXT, **options
     )
+    shutil.copy(scratch / "model.pte", path)
 
 
 def main(names):
-    prompt = Tokenizer.from_file(str(DATA / "smol.json")).encode(PROMPT).ids
-    for name in names or [*FLAVOURS, "optimum"]:
+    sys.modules["kernels"] = None  # Optimum's transformers cannot load a newer package of this name.
+    for name in names or FLAVOURS:
         path = DATA / f"{name}.pte"
-        if name == "optimum":
-            path.write_bytes(export_as_optimum(tiny_llama()))
-        else:
-            with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder:
+            if name in OPTIMUM_FLAVOURS:
+                export_with_optimum(tiny_llama(), path, Path(folder), **OPTIMUM_FLAVOURS[name])
+            else:
                 export_llama(tiny_llama(), path, Path(folder), CONTEXT, **FLAVOURS[name])
-        tokens = ExecuTorchLlama(path).greedy(prompt, CONTEXT - len(prompt) - 1)
-        path.with_suffix(".tokens.json").write_text(json.dumps({"prompt": PROMPT, "greedy": tokens}) + "\n")
+        record_tokens(path)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pathlib import Path
 KERNELS = Path(__file__).resolve().parents[2] / "build" / "arm64" / "src" / "kernels" / "CMakeFiles"
 # LLVM's models of other cores are borrowed from these or from older ones, and mislead.
 CORES = ("cortex-a55", "neoverse-n1", "neoverse-v2")
-ARITHMETIC = re.compile(r"(fmla|sdot|usmmla|smull2?|smlal2?|sadalp)\s")
+ARITHMETIC = re.compile(r"(fmla|sdot|usmmla|smull2?|smlal2?|sadalp|saddlp|addp|scvtf)\s")
 ITERATIONS = 200
 
 
@@ -29,6 +29,9 @@ PRODUCTS = (
     Product("int16, for Winograd", "neon", "winograd_u8", "PairStep"),
     Product("int8, dot product", "dotprod", "conv_u8", "DotStep"),
     Product("int8, i8mm", "i8mm", "conv_u8", "TwoByTwo"),
+    Product("4-bit, NEON", "neon", "nibble_linear", "multiply_panel"),
+    Product("4-bit, dot product", "dotprod", "nibble_linear", "multiply_panel"),
+    Product("4-bit, i8mm", "i8mm", "nibble_linear", "multiply_panel"),
 )
 
 Loop = list[str]

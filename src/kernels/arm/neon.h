@@ -84,6 +84,20 @@ SPRAT_INLINE I16 narrow_signed(I32 a, I32 b) { return vqmovn_high_s32(vqmovn_s32
 SPRAT_INLINE U8 narrow_unsigned(I16 a, I16 b) { return vqmovun_high_s16(vqmovun_s16(a), b); }
 SPRAT_INLINE I16 add_saturating(I16 a, I16 b) { return vqaddq_s16(a, b); }
 
+// The 16-bit products of the low or high halves of signed bytes, in volatile assembly.
+template <bool High, bool Add>
+SPRAT_INLINE void multiply_half(I16& products, U8 a, I16 b) {
+  if constexpr (Add && High) {
+    asm volatile("smlal2 %0.8h, %1.16b, %2.16b" : "+w"(products) : "w"(a), "w"(b));
+  } else if constexpr (Add) {
+    asm volatile("smlal %0.8h, %1.8b, %2.8b" : "+w"(products) : "w"(a), "w"(b));
+  } else if constexpr (High) {
+    asm volatile("smull2 %0.8h, %1.16b, %2.16b" : "=w"(products) : "w"(a), "w"(b));
+  } else {
+    asm volatile("smull %0.8h, %1.8b, %2.8b" : "=w"(products) : "w"(a), "w"(b));
+  }
+}
+
 // Loads in volatile assembly keep their place, well before their use. They name no memory, so this comes
 // first.
 SPRAT_INLINE void finish_stores() { asm volatile("" ::: "memory"); }

@@ -165,19 +165,6 @@ struct Widening {
       widen_products();
     }
   }
-
-  template <bool High, bool Add>
-  SPRAT_INLINE static void multiply_half(I16& products, U8 a, I16 b) {
-    if constexpr (Add && High) {
-      asm volatile("smlal2 %0.8h, %1.16b, %2.16b" : "+w"(products) : "w"(a), "w"(b));
-    } else if constexpr (Add) {
-      asm volatile("smlal %0.8h, %1.8b, %2.8b" : "+w"(products) : "w"(a), "w"(b));
-    } else if constexpr (High) {
-      asm volatile("smull2 %0.8h, %1.16b, %2.16b" : "=w"(products) : "w"(a), "w"(b));
-    } else {
-      asm volatile("smull %0.8h, %1.8b, %2.8b" : "=w"(products) : "w"(a), "w"(b));
-    }
-  }
 };
 
 // i8mm multiplies two rows by two outputs, two steps at a time.
@@ -247,8 +234,7 @@ struct TwoByTwo {
 
 using FloatMath = ByLane<FloatStep>;
 using PairMath = ByLane<PairStep>;
-template <bool PairsFit>
-using CodeMath = std::conditional_t<geometry.widening_dot, Widening<PairsFit>,
+using CodeMath = std::conditional_t<geometry.widening_dot, Widening<false>,
                                     std::conditional_t<geometry.weight_word == 8, TwoByTwo, ByLane<DotStep>>>;
 
 }  // namespace sprat::kernels::SPRAT_SET

@@ -96,6 +96,11 @@ struct CodePacker {
   }
 };
 
+// In this order NaN becomes the lowest.
+SPRAT_INLINE I32 rounded_within(F32 value, float low, float high) {
+  return round_to_int(min(max(value, splat<F32>(low)), splat<F32>(high)));
+}
+
 // round_half_even(float(sum) * scale). The planner makes sure that it stays below 2^31.
 template <class V>
 SPRAT_INLINE V rescale(V sum, Vec<float, sizeof(V)> scale) {

@@ -62,6 +62,4 @@ cortex_m::OutputLimits limits_of(const Bounds& bounds, const TensorType& result)
 // With neighbouring axes merged where their strides allow.
 cortex_m::Walk walk_of(const Shape& shape, const Shape& strides, int64_t offset = 0);
 
-constexpr int32_t narrow(int64_t value) { return static_cast<int32_t>(value); }
-
 }  // namespace sprat::firmware

@@ -14,8 +14,8 @@ int64_t input_rows(const Task& task, int64_t rows) {
 
 double overhead_of(std::span<const Task> chain, int64_t strip_rows) {
   constexpr double call = 300;
-  constexpr double per_weight_byte =
-      0.2;  // Each call reads its weights again, and may end on a part of a tile.
+  // Each call reads its weights again, and may end on a part of a tile.
+  constexpr double per_weight_byte = 0.2;
   constexpr double per_moved_byte = 0.7;
   const Image& out = chain.back().out;
   const int64_t strips = ceil_div(out.rows, strip_rows);

@@ -72,8 +72,8 @@ std::optional<Operands> arrange_operands(const Request& request) {
     const bool present = other[axis] != 1;
     if (broadcast.sizes[digit] != 1 && present != (broadcast.strides[digit] != 0) && --digit < 0)
       return std::nullopt;
-    if (broadcast.sizes[digit] == 1) broadcast.strides[digit] = present ? static_cast<int32_t>(stride) : 0;
-    broadcast.sizes[digit] *= static_cast<int32_t>(shape[axis]);
+    if (broadcast.sizes[digit] == 1) broadcast.strides[digit] = present ? narrow(stride) : 0;
+    broadcast.sizes[digit] *= narrow(shape[axis]);
     stride *= other[axis];
   }
   return operands;
@@ -84,7 +84,7 @@ StagePlan binary_stage(const Request& request, const Operands& operands, double 
   stage.operands = {operands.other};
   if (operands.broadcast.strides[Broadcast::max_axes - 1] == 0 &&
       operands.broadcast.sizes[Broadcast::max_axes - 1] > 1) {
-    stage.scratch.fixed = static_cast<double>(stage.out.channels * stage.out.element_bytes + 128);
+    stage.scratch.fixed = real(stage.out.channels * stage.out.element_bytes + 128);
   }
   return stage;
 }

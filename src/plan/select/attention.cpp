@@ -1,4 +1,4 @@
-// Attention, rotary embeddings, and writes into a cache. language_params.h has the layouts.
+// Attention, rotary embeddings, and caches. language_params.h has the layouts.
 #include "ops/attention.h"
 
 #include <cmath>
@@ -10,7 +10,15 @@
 namespace sprat {
 namespace {
 
-int32_t narrow(int64_t number) { return static_cast<int32_t>(number); }
+Visibility visibility_of(Value visible, int64_t positions) {
+  return {narrow(positions), visible.dtype() == DType::float32 ? 1 : 0, hidden_by_mask};
+}
+
+WriteSlicesParams slices_of(const TensorType& whole, Value indices, const IndexAttrs& attrs) {
+  const Shape& shape = whole.shape;
+  return {shape.product(0, attrs.axis), indices_of(indices, shape[attrs.axis], attrs),
+          static_cast<int64_t>(byte_size(whole.dtype, shape.product(attrs.axis + 1, shape.rank())))};
+}
 
 StagePlan attention_stage(const Request& request) {
   const Value node = request.node;
@@ -28,12 +36,10 @@ StagePlan attention_stage(const Request& request) {
                                    .heads = narrow(heads),
                                    .group = narrow(heads / key_heads),
                                    .size = narrow(size),
-                                   .positions = narrow(positions),
+                                   .visibility = visibility_of(node.input(3), positions),
                                    .position_stride = narrow(heads_first ? size : key_heads * size),
                                    .head_stride = narrow(heads_first ? positions * size : size),
-                                   .masked = node.input(3).dtype() == DType::float32 ? 1 : 0,
                                    .scale = attrs.scale.f32(),
-                                   .hidden = hidden_by_mask,
                                    .empty_row = attrs.zero_masked_rows != 0 ? 0 : NAN});
   const int64_t lanes = request.target.geometry().lanes();
   stage.channel_step = size;
@@ -58,26 +64,29 @@ StagePlan rotary_stage(const Request& request) {
   return stage;
 }
 
+StagePlan read_cache_stage(Value node) {
+  const Shape& shape = node.shape();
+  const Value visible = node.input(3);
+  ReadCacheParams params = {narrow(shape[0]), narrow(shape[2]), narrow(shape[3]), narrow(visible.shape()[0]),
+                            visibility_of(visible, shape[1])};
+  if (node->inputs.size() > 4) params.fresh = slices_of(node.type(), node.input(4), node.attrs<IndexAttrs>());
+  StagePlan stage = whole_stage(node, node->inputs);
+  stage.set_kernel(KernelId::read_cache, params);
+  return stage;
+}
+
 }  // namespace
 
 Candidates select_attention(const Request& request) {
   if (request.node.is(ops::attention_op)) return {attention_stage(request)};
   if (request.node.is(ops::rotary_op)) return {rotary_stage(request)};
+  if (request.node.is(ops::read_cache_op)) return {read_cache_stage(request.node)};
   return {};
 }
 
 StagePlan scatter_in_place(Value node) {
-  const auto& attrs = node.attrs<IndexAttrs>();
-  const Shape& shape = node.shape();
-  const Value indices = node.input(1);
-  StagePlan stage = {.node = node, .operands = {indices, node.input(2)}};
-  stage.out.element_bytes = static_cast<int64_t>(node.type().bytes());
-  stage.set_kernel(
-      KernelId::write_slices,
-      WriteSlicesParams{
-          shape.product(0, attrs.axis), shape[attrs.axis], indices.type().elements(),
-          static_cast<int64_t>(byte_size(node.dtype(), shape.product(attrs.axis + 1, shape.rank()))),
-          bit_width(indices.dtype()) / 8, attrs.wrap_negative != 0 ? 1 : 0});
+  StagePlan stage = whole_stage(node, {node.input(1), node.input(2)});
+  stage.set_kernel(KernelId::write_slices, slices_of(node.type(), node.input(1), node.attrs<IndexAttrs>()));
   return stage;
 }
 

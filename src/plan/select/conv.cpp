@@ -8,12 +8,9 @@ namespace sprat {
 namespace {
 
 // See ConvParams.
-bool pairs_fit(const LayerFacts& layer) {
-  const Bytes bytes = evaluate(layer.weights());
-  const std::span<const int8_t> weights = bytes.as<int8_t>();
+bool pairs_fit(std::span<const int8_t> weights) {
   bool fit = true;
   for (size_t i = 2; i < weights.size(); ++i) fit &= weights[i] != INT8_MIN || weights[i - 2] != INT8_MIN;
-  bytes.release_pages();
   return fit;
 }
 
@@ -34,7 +31,7 @@ bool suits_byte_multiply(const Bytes& weights, const ConvParams& p, int64_t lane
   return excess < 0;
 }
 
-void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaGeometry geometry) {
+void pack_conv(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaGeometry geometry) {
   const int64_t lanes = geometry.lanes();
   const int64_t step_bytes = layer.integer ? geometry.int8_depth() : 4;
   const Bytes weights = evaluate(layer.weights());
@@ -42,8 +39,8 @@ void pack(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaGeomet
   const std::vector<float> multipliers = layer.multipliers();
   const auto row_bytes = static_cast<int64_t>(weights.size()) / layer.out.channels;
   const bool as_bytes = p.byte_steps != 0 && suits_byte_multiply(weights, p, lanes);
-  if (p.byte_steps != 0) {
-    *to = static_cast<std::byte>(as_bytes);
+  if (layer.integer && geometry.has_small_weight_math()) {
+    *to = static_cast<std::byte>(geometry.widening_dot ? pairs_fit(weights.as<int8_t>()) : as_bytes);
     to += ConvParams::choice_bytes;
   }
   for (int64_t output = 0; output < layer.out.channels;) {
@@ -92,7 +89,7 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   const int64_t byte_steps = layer.integer && geometry.multiplies_bytes() ? byte_steps_for(run_inputs) : 0;
   const int64_t staged_columns = staged ? (layer.out.columns - 1) * columns.stride + columns.span() : 0;
   const int64_t input_bytes = 4 / depth;
-  const auto staged_row_bytes = static_cast<double>(staged_columns * layer.group_inputs() * input_bytes);
+  const double staged_row_bytes = real(staged_columns * layer.group_inputs() * input_bytes);
 
   // A panel and the next, which is being prefetched, should both fit the second-level cache.
   const int64_t output_bytes = runs * std::max(steps * step_bytes, 4 * byte_steps) + (layer.integer ? 8 : 4);
@@ -100,7 +97,6 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   if (panel_vectors > 2 && static_cast<size_t>(3 * panel_vectors * lanes * output_bytes) > target.l2_bytes)
     panel_vectors = 2;
 
-  const auto narrow = [](int64_t value) { return static_cast<int32_t>(value); };
   const ConvParams params = {.rows = layer.row_axis(),
                              .columns = layer.column_axis(),
                              .groups = narrow(groups),
@@ -113,7 +109,6 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
                              .byte_steps = narrow(byte_steps),
                              .bytes_in_place = !gathered && run_inputs % 4 == 0 ? 1 : 0,
                              .pad_code = layer.pad_code(),
-                             .pairs_fit = layer.integer && geometry.widening_dot && pairs_fit(layer) ? 1 : 0,
                              .bounded = layer.bounded(),
                              .finish = layer.finish,
                              .range = layer.range()};
@@ -121,21 +116,22 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   StagePlan stage = window_stage(layer.node, rows);
   stage.set_kernel(kernel, params);
   const int64_t vectors = groups * ceil_div(layer.group_outputs(), lanes);
+  const int64_t choice_bytes =
+      layer.integer && geometry.has_small_weight_math() ? ConvParams::choice_bytes : 0;
   stage.packing = Packing{
       layer.packing_key(kernel, {lanes, geometry.weight_word, geometry.code_offset, runs, panel_vectors}),
-      static_cast<size_t>(vectors * lanes * output_bytes + (byte_steps != 0 ? ConvParams::choice_bytes : 0)),
-      [=](std::byte* to) { pack(to, layer, params, geometry); }};
+      static_cast<size_t>(vectors * lanes * output_bytes + choice_bytes),
+      [=](std::byte* to) { pack_conv(to, layer, params, geometry); }};
   stage.channel_step = groups > 1 ? layer.group_outputs() : panel_vectors * lanes;
 
-  const auto width = static_cast<double>(layer.out.columns);
-  const auto halo = static_cast<double>(std::max<int64_t>(rows.span() - rows.stride, 0));
-  const auto stride = static_cast<double>(rows.stride);
-  stage.scratch = {.fixed = 512 + 4 * static_cast<double>(runs) + halo * staged_row_bytes,
+  const double width = real(layer.out.columns);
+  const double halo = real(std::max<int64_t>(rows.span() - rows.stride, 0));
+  const double stride = real(rows.stride);
+  stage.scratch = {.fixed = 512 + 4 * real(runs) + halo * staged_row_bytes,
                    .per_row = 4 * width + stride * staged_row_bytes};
 
-  const double vectors_a_channel = static_cast<double>(vectors) / static_cast<double>(layer.out.channels);
-  const double products =
-      static_cast<double>(runs * steps) * (layer.integer ? target.dot_cycles() : target.vector_cycles());
+  const double vectors_a_channel = real(vectors) / real(layer.out.channels);
+  const double products = real(runs * steps) * (layer.integer ? target.dot_cycles() : target.vector_cycles());
   const double staging = staged_row_bytes / 24 + (staged && groups > 1 ? 3 * width : 0);
   stage.cycles = {.fixed = 150,
                   // A short last tile wastes about a row of multiplications.
@@ -145,8 +141,8 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
     stage.cycles.fixed += halo * staging;
     stage.cycles.per_row = stride * staging;
   } else {
-    stage.cycles.per_channel += halo * staging / static_cast<double>(layer.group_outputs());
-    stage.cycles.per_row_and_channel += stride * staging / static_cast<double>(layer.group_outputs());
+    stage.cycles.per_channel += halo * staging / real(layer.group_outputs());
+    stage.cycles.per_row_and_channel += stride * staging / real(layer.group_outputs());
   }
   return stage;
 }

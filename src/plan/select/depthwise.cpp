@@ -68,7 +68,7 @@ void pack_codes(std::byte* packed, const LayerFacts& layer, const DepthwiseParam
 // Each call brings a channel's weights, and the rows above its first, into the first-level cache again.
 double refill_cycles(const LayerFacts& layer, int64_t weight_bytes) {
   const int64_t halo = std::max<int64_t>(layer.attrs.rows.span() - layer.attrs.rows.stride, 0);
-  return static_cast<double>(weight_bytes + halo * layer.in.columns * layer.in.element_bytes) / 24;
+  return real(weight_bytes + halo * layer.in.columns * layer.in.element_bytes) / 24;
 }
 
 // How a band of output rows shares interleaved groups of input rows.
@@ -88,7 +88,7 @@ Band band_of(const LayerFacts& layer, int64_t rows, int64_t depth) {
     band.row_groups = std::max(band.row_groups, groups);
     operations += groups * layer.attrs.columns.size * (16 / depth) + 20;
   }
-  band.operations = static_cast<double>(operations) / static_cast<double>(rows);
+  band.operations = real(operations) / real(rows);
   return band;
 }
 
@@ -124,9 +124,9 @@ void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams
       in_registers ? layer.out.columns : ceil_div(tiles, ceil_div(tiles, most_tiles)) * tile;
 
   params.in_registers = in_registers ? 1 : 0;
-  params.band_rows = static_cast<int32_t>(band.rows);
-  params.row_groups = static_cast<int32_t>(band.row_groups);
-  params.chunk_columns = static_cast<int32_t>(chunk);
+  params.band_rows = narrow(band.rows);
+  params.row_groups = narrow(band.row_groups);
+  params.chunk_columns = narrow(chunk);
   stage.set_kernel(KernelId::depthwise_u8, params);
   stage.packing = Packing{
       layer.packing_key(KernelId::depthwise_u8,
@@ -136,14 +136,13 @@ void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams
       [=](std::byte* to) { pack_codes(to, layer, params, geometry); }};
   stage.row_step = band.rows;
   stage.channel_step = geometry.vector_bytes;
-  stage.scratch.fixed = static_cast<double>(
-      64 + (in_registers ? 0 : ((chunk - 1) * columns.stride + columns.span()) * column_bytes));
+  stage.scratch.fixed =
+      real(64 + (in_registers ? 0 : ((chunk - 1) * columns.stride + columns.span()) * column_bytes));
   stage.cycles = {
       .fixed = 100,
       .per_channel = refill_cycles(layer, block_vectors(params)),
       .per_row_and_channel =
-          (static_cast<double>(tiles * tile) * band.operations * 0.6 * target.vector_cycles() + 30) /
-          geometry.vector_bytes};
+          (real(tiles * tile) * band.operations * 0.6 * target.vector_cycles() + 30) / geometry.vector_bytes};
 }
 
 }  // namespace
@@ -158,7 +157,7 @@ Candidates select_depthwise(const Request& request) {
   stage.channelwise = true;
   DepthwiseParams params = {.rows = layer->row_axis(),
                             .columns = layer->column_axis(),
-                            .channels = static_cast<int32_t>(layer->out.channels),
+                            .channels = narrow(layer->out.channels),
                             .bounded = layer->bounded(),
                             .pad_code = layer->pad_code(),
                             .range = layer->range()};
@@ -173,8 +172,7 @@ Candidates select_depthwise(const Request& request) {
       4 * (rows * (7 * layer->attrs.columns.stride + layer->attrs.columns.size) + layer->taps());
   const int64_t chunk =
       std::max<int64_t>(static_cast<int64_t>(request.target.l1_bytes) / (2 * channel_bytes), 32);
-  params.chunk_channels =
-      static_cast<int32_t>(round_up(ceil_div(params.channels, ceil_div(params.channels, chunk)), 16));
+  params.chunk_channels = narrow(round_up(ceil_div(params.channels, ceil_div(params.channels, chunk)), 16));
   stage.set_kernel(KernelId::depthwise_f32, params);
   stage.packing =
       Packing{layer->packing_key(KernelId::depthwise_f32, {lanes}),
@@ -183,8 +181,8 @@ Candidates select_depthwise(const Request& request) {
   stage.channel_step = 16;
   stage.cycles = {.fixed = 100,
                   .per_channel = refill_cycles(*layer, 4 * (1 + layer->taps())),
-                  .per_row_and_channel = static_cast<double>(layer->out.columns * (layer->taps() + 3)) *
-                                         request.target.vector_cycles() / static_cast<double>(lanes)};
+                  .per_row_and_channel = real(layer->out.columns * (layer->taps() + 3)) *
+                                         request.target.vector_cycles() / real(lanes)};
   return {stage};
 }
 

@@ -11,9 +11,9 @@ bool LayerFacts::scaled_sums_below(double limit) const {
   if (std::ranges::all_of(factors, [&](float factor) { return std::abs(factor) * 0x1p31 < limit; }))
     return true;
   const Bytes bias_bytes = evaluate(bias());
-  const double products = static_cast<double>(taps() * group_inputs()) * 128 * 255;
+  const double products = real(taps() * group_inputs()) * 128 * 255;
   for (size_t i = 0; i < factors.size(); ++i) {
-    const double largest = products + std::abs(static_cast<double>(bias_bytes.as<int32_t>()[i]));
+    const double largest = products + std::abs(real(bias_bytes.as<int32_t>()[i]));
     if (!(largest * std::abs(factors[i]) < limit)) return false;
   }
   return true;

@@ -14,8 +14,8 @@ using Dimension = RearrangeParams::Dimension;
 
 StagePlan copying_stage(Value node, int64_t run_bytes) {
   StagePlan stage = {.node = node, .operands = node->inputs, .out = Image::of(node.type())};
-  const double cycles_a_byte = 1.0 / 24 + 3 / static_cast<double>(std::max<int64_t>(run_bytes, 8));
-  stage.cycles = {.fixed = 150, .per_row = cycles_a_byte * static_cast<double>(stage.out.row_bytes())};
+  const double cycles_a_byte = 1.0 / 24 + 3 / real(std::max<int64_t>(run_bytes, 8));
+  stage.cycles = {.fixed = 150, .per_row = cycles_a_byte * real(stage.out.row_bytes())};
   return stage;
 }
 
@@ -115,17 +115,21 @@ Candidates select_concat(Value node) {
 Candidates select_gather(Value node) {
   const auto& attrs = node.attrs<IndexAttrs>();
   const Shape& shape = node.input(0).shape();
-  const Value indices = node.input(1);
   const auto slice_bytes =
       static_cast<int64_t>(byte_size(node.dtype(), shape.product(attrs.axis + 1, shape.rank())));
   StagePlan stage = copying_stage(node, slice_bytes);
-  stage.set_kernel(KernelId::gather,
-                   GatherParams{row_size(stage), shape[attrs.axis], indices.type().elements(), slice_bytes,
-                                bit_width(indices.dtype()) / 8, attrs.wrap_negative != 0 ? 1 : 0});
+  stage.set_kernel(
+      KernelId::gather,
+      GatherParams{row_size(stage), indices_of(node.input(1), shape[attrs.axis], attrs), slice_bytes});
   return {stage};
 }
 
 }  // namespace
+
+Indices indices_of(Value indices, int64_t extent, const IndexAttrs& attrs) {
+  return {extent, indices.type().elements(), bit_width(indices.dtype()) / 8,
+          attrs.wrap_negative != 0 ? 1 : 0};
+}
 
 Candidates select_movement(const Request& request) {
   const Value node = request.node;

@@ -1,8 +1,8 @@
-// Dynamically quantized linear layers with 4-bit weights. language_params.h has the layout.
+// Dynamically quantized linear layers with 4-bit weights. product_params.h has the layout.
 #include <algorithm>
 #include <bit>
 
-#include "kernels/language_params.h"
+#include "kernels/product_params.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "plan/select/select.h"
@@ -24,9 +24,10 @@ T read(const std::byte* address) {
   return value;
 }
 
-// Spreads one output's block over its four steps, and returns the sum of its weights.
-int pack_block(const std::byte* from, std::byte* to, int64_t step_bytes) {
-  for (int64_t step = 0; step < 4; ++step) std::memcpy(to + step * step_bytes, from + 4 * step, 4);
+// Spreads one output's block over its steps, and returns the sum of its weights.
+int pack_block(const std::byte* from, std::byte* to, int64_t width, int64_t word_bytes) {
+  for (int64_t at = 0; at < Params::block / 2; at += 4)
+    std::memcpy(to + (at & -word_bytes) * width + (at & (word_bytes - 1)), from + at, 4);
   constexpr uint64_t low = 0x0f0f0f0f0f0f0f0f;
   constexpr uint64_t even = 0x00ff00ff00ff00ff;
   const auto first = read<uint64_t>(from);
@@ -36,7 +37,7 @@ int pack_block(const std::byte* from, std::byte* to, int64_t step_bytes) {
          8 * Params::block;
 }
 
-void pack(std::byte* panels, Value node, const Params p, int64_t lanes) {
+void pack_nibbles(std::byte* panels, Value node, const Params p, int64_t lanes, int64_t word_bytes) {
   const Bytes weights = evaluate(node.input(1));
   const Bytes bias = evaluate(node.input(2));
   const Bytes scales = evaluate(stored_scales(node.input(3)));
@@ -62,7 +63,7 @@ void pack(std::byte* panels, Value node, const Params p, int64_t lanes) {
       to += p.scale_bytes * width;
       int64_t sum = 0;
       for (int64_t block = 0; block < p.group_blocks; ++block, from += Params::block / 2, to += 16 * width)
-        sum += pack_block(from, to + 4 * column, 4 * width);
+        sum += pack_block(from, to + word_bytes * column, width, word_bytes);
       total += real(sum) * std::bit_cast<float>(bits);
     }
     const auto rounded = static_cast<float>(total);
@@ -84,9 +85,9 @@ Candidates select_nibble_linear(const Request& request) {
   if (depth / groups % Params::block != 0) return {};
 
   const int64_t lanes = request.target.geometry().lanes();
+  const int64_t word_bytes = std::max(request.target.geometry().weight_word, 4);
   StagePlan stage = window_stage(node, {});
-  const Params params = {stage.out.extent(), static_cast<int32_t>(groups),
-                         static_cast<int32_t>(depth / groups / Params::block),
+  const Params params = {stage.out.extent(), narrow(groups), narrow(depth / groups / Params::block),
                          bit_width(stored_scales(node.input(3)).dtype()) / 8,
                          output_range(node.attrs<DynamicLinearAttrs>().bounds, node.type())};
   stage.set_kernel(KernelId::nibble_linear, params);
@@ -95,13 +96,14 @@ Candidates select_nibble_linear(const Request& request) {
   Fingerprint key;
   key.mix(KernelId::nibble_linear);
   key.mix(lanes);
+  key.mix(word_bytes);
   for (size_t i = 1; i < node->inputs.size(); ++i) key.mix(node.input(i)->fingerprint);
   const int64_t output_bytes = 8 + groups * params.scale_bytes + depth / 2;
   stage.packing = Packing{key, static_cast<size_t>(round_up(stage.out.channels, 2 * lanes) * output_bytes),
-                          [=](std::byte* to) { pack(to, node, params, lanes); }};
+                          [=](std::byte* to) { pack_nibbles(to, node, params, lanes, word_bytes); }};
 
   const int64_t rows = std::min<int64_t>(Params::strip_rows, stage.out.rows * stage.out.columns);
-  stage.scratch = {.fixed = real(192 + rows * (8 + depth + depth / 8))};
+  stage.scratch = {.fixed = real(192 + (rows + 2) * (8 + depth + depth / 8))};
   const double width = real(stage.out.columns);
   const double products = real(depth) / 4 * 1.4 * request.target.vector_cycles() / real(lanes);
   stage.cycles = {.fixed = 150,

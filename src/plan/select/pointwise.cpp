@@ -51,15 +51,15 @@ StagePlan combine_stage(Value node, std::vector<Value> operands, Combination kin
     int32_t strides[CombineParams::max_operands] = {};
     bool continues = true;
     for (size_t i = 0; i < stage.operands.size(); ++i) {
-      strides[i] = static_cast<int32_t>(broadcast_strides(stage.operands[i].shape())[axis]);
+      strides[i] = narrow(broadcast_strides(stage.operands[i].shape())[axis]);
       continues = continues && (strides[i] == 0) == (params.strides[merged][i] == 0);
     }
     if (!continues && params.sizes[merged] > 1) params.sizes[++merged] = 1;
     if (params.sizes[merged] == 1) std::ranges::copy(strides, params.strides[merged]);
-    params.sizes[merged] *= static_cast<int32_t>(node.shape()[axis]);
+    params.sizes[merged] *= narrow(node.shape()[axis]);
   }
   stage.set_kernel(KernelId::combine_f32, params);
-  const auto elements = static_cast<double>(stage.out.columns * stage.out.channels);
+  const double elements = real(stage.out.columns * stage.out.channels);
   stage.cycles = {.fixed = 100, .per_row = elements * (0.25 + 30.0 / params.sizes[0])};
   return stage;
 }

@@ -1,7 +1,6 @@
-// Max pooling, and means over pixels.
+// Max and average pooling.
 #include "ops/pool.h"
 
-#include "ops/reduce.h"
 #include "plan/select/select.h"
 
 namespace sprat {
@@ -12,54 +11,45 @@ Candidates select_max_pool(const Request& request) {
   const auto& attrs = node.attrs<PoolAttrs>();
   if (!fits_kernels(Image::of(node.input(0).type()), attrs.rows, attrs.columns)) return {};
   StagePlan stage = window_stage(node, attrs.rows);
-  stage.set_kernel(
-      node.dtype() == DType::float32 ? KernelId::max_pool_f32 : KernelId::max_pool_u8,
-      PoolParams{axis_of(attrs.rows, stage.in.rows, stage.out.rows),
-                 axis_of(attrs.columns, stage.in.columns, stage.out.columns),
-                 static_cast<int32_t>(stage.out.channels), output_range(attrs.bounds, node.type())});
+  stage.set_kernel(node.dtype() == DType::float32 ? KernelId::max_pool_f32 : KernelId::max_pool_u8,
+                   PoolParams{axis_of(attrs.rows, stage.in.rows, stage.out.rows),
+                              axis_of(attrs.columns, stage.in.columns, stage.out.columns),
+                              narrow(stage.out.channels), output_range(attrs.bounds, node.type())});
   stage.channelwise = true;
   stage.channel_step = 64 / stage.out.element_bytes;
-  const auto width = static_cast<double>(stage.out.columns);
-  const auto taps = static_cast<double>(attrs.rows.size * attrs.columns.size);
-  stage.cycles = {
-      .fixed = 60,
-      .per_row = 10 * width,
-      .per_row_and_channel = width * (taps + 4) * static_cast<double>(stage.out.element_bytes) / 48};
+  const double width = real(stage.out.columns);
+  const double taps = real(attrs.rows.size * attrs.columns.size);
+  stage.cycles = {.fixed = 60,
+                  .per_row = 10 * width,
+                  .per_row_and_channel = width * (taps + 4) * real(stage.out.element_bytes) / 48};
   return {stage};
 }
 
-Candidates select_mean(const Request& request) {
-  const Value node = request.node;
-  const auto& attrs = node.attrs<ReduceAttrs>();
-  const Value x = node.input(0);
-  const Shape& shape = x.shape();
-  const int64_t pixels = shape.product(attrs.first, attrs.last);
-  const int64_t channels = shape.product(attrs.last, shape.rank());
-  const bool codes = node.dtype() == DType::uint8;
-  if (channels < 4 || (attrs.kind != Reduce::mean && (codes || attrs.kind != Reduce::sum))) return {};
-  if (codes && (!node.quant() || pixels > INT32_MAX / 255)) return {};
-
-  const auto element_bytes = static_cast<int64_t>(byte_size(node.dtype()));
-  const int64_t rows = attrs.first == attrs.last ? 1 : shape[attrs.first];
-  StagePlan stage = {.node = node,
-                     .input = x,
-                     .in = {shape.product(0, attrs.first), rows, pixels / rows, channels, element_bytes},
-                     .out = {shape.product(0, attrs.first), 1, 1, channels, element_bytes},
-                     .window = {.stride = static_cast<int32_t>(rows), .span = static_cast<int32_t>(rows)},
-                     .channel_step = 64 / element_bytes,
-                     .channelwise = true};
-  MeanKernelParams params = {static_cast<int32_t>(pixels), static_cast<int32_t>(channels),
-                             attrs.kind == Reduce::sum ? 1 : 1 / static_cast<float>(pixels)};
-  if (codes) {
-    const MeanParams mean = quantized_mean_params(x.type(), node.quant(), pixels);
-    params.scale = mean.scale;
-    params.offset = mean.offset;
-    params.sum_offset = static_cast<int32_t>(128 * pixels);
-    params.code_offset = 128;
+Candidates select_avg_pool(Value node) {
+  const auto& attrs = node.attrs<PoolAttrs>();
+  const int64_t taps = attrs.rows.size * attrs.columns.size;
+  const bool codes = node.dtype() == DType::uint8 && node.quant() && attrs.rounding == Rounding::half_even;
+  // The limit of the kernels' float sums.
+  constexpr int64_t most_taps = 1 << 13;
+  if ((!codes && node.dtype() != DType::float32) || attrs.rows.dilation != 1 || attrs.columns.dilation != 1 ||
+      taps > most_taps || attrs.divisor < 0 || attrs.divisor > most_taps ||
+      !fits_kernels(Image::of(node.input(0).type()), attrs.rows, attrs.columns)) {
+    return {};
   }
-  stage.set_kernel(codes ? KernelId::mean_u8 : KernelId::mean_f32, params);
-  stage.scratch = {.fixed = 512, .per_channel = 8};
-  stage.cycles = {.fixed = 100, .per_channel = static_cast<double>(pixels * element_bytes) / 32};
+  StagePlan stage = window_stage(node, attrs.rows);
+  const auto counted = [&](const Window& window, int64_t extent) {
+    return narrow(attrs.count_padding != 0 ? extent + window.pad_after : -1);
+  };
+  const PoolParams pool = {axis_of(attrs.rows, stage.in.rows, stage.out.rows),
+                           axis_of(attrs.columns, stage.in.columns, stage.out.columns),
+                           stage.out.extent().channels, output_range(attrs.bounds, node.type())};
+  stage.set_kernel(codes ? KernelId::avg_pool_u8 : KernelId::avg_pool_f32,
+                   AverageParams{pool, counted(attrs.rows, stage.in.rows),
+                                 counted(attrs.columns, stage.in.columns), narrow(attrs.divisor)});
+  stage.channelwise = true;
+  stage.channel_step = 64 / stage.out.element_bytes;
+  const double width = real(stage.out.columns);
+  stage.cycles = {.fixed = 60, .per_row = 10 * width, .per_row_and_channel = width * real(taps + 8) / 12};
   return {stage};
 }
 
@@ -68,7 +58,7 @@ Candidates select_mean(const Request& request) {
 Candidates select_pool(const Request& request) {
   if (request.node.dtype() != DType::float32 && request.node.dtype() != DType::uint8) return {};
   if (request.node.is(ops::max_pool_op)) return select_max_pool(request);
-  if (request.node.is(ops::reduce_op)) return select_mean(request);
+  if (request.node.is(ops::avg_pool_op)) return select_avg_pool(request.node);
   return {};
 }
 

@@ -13,7 +13,7 @@ StagePlan row_stage(const Request& request, double operations) {
   StagePlan stage = elementwise_stage(request, request.node.input(0), operations);
   stage.channel_step = 0;
   stage.channelwise = false;
-  stage.cycles.per_row = 30 * static_cast<double>(stage.out.columns);
+  stage.cycles.per_row = 30 * real(stage.out.columns);
   return stage;
 }
 
@@ -49,7 +49,7 @@ StagePlan reduce_rows_stage(Value node, int64_t length) {
   if (kind == Reduce::argmin) params.kind = RowReduction::argmin;
   if (kind == Reduce::argmax) params.kind = RowReduction::argmax;
   stage.set_kernel(KernelId::reduce_rows_f32, params);
-  stage.cycles = {.fixed = 60, .per_row = static_cast<double>(stage.in.columns * (160 + length)) / 8};
+  stage.cycles = {.fixed = 60, .per_row = real(stage.in.columns * (160 + length)) / 8};
   return stage;
 }
 
@@ -65,11 +65,48 @@ Candidates select_column_maximum(Value node, const Image& in) {
                               output_range({}, node.type())});
   stage.channelwise = true;
   stage.channel_step = 64 / in.element_bytes;
-  stage.cycles = {.fixed = 60, .per_channel = static_cast<double>(in.rows * in.element_bytes) / 16};
+  stage.cycles = {.fixed = 60, .per_channel = real(in.rows * in.element_bytes) / 16};
+  return {stage};
+}
+
+// The mean or sum over outer axes.
+Candidates select_mean(Value node) {
+  const auto& attrs = node.attrs<ReduceAttrs>();
+  const Value x = node.input(0);
+  const Shape& shape = x.shape();
+  const int64_t pixels = shape.product(attrs.first, attrs.last);
+  const int64_t channels = shape.product(attrs.last, shape.rank());
+  const bool codes = node.dtype() == DType::uint8;
+  if (!codes && node.dtype() != DType::float32) return {};
+  if (channels < 4 || (attrs.kind != Reduce::mean && (codes || attrs.kind != Reduce::sum))) return {};
+  if (codes && (!node.quant() || pixels > INT32_MAX / 255)) return {};
+
+  const auto element_bytes = static_cast<int64_t>(byte_size(node.dtype()));
+  const int64_t rows = attrs.first == attrs.last ? 1 : shape[attrs.first];
+  StagePlan stage = {.node = node,
+                     .input = x,
+                     .in = {shape.product(0, attrs.first), rows, pixels / rows, channels, element_bytes},
+                     .out = {shape.product(0, attrs.first), 1, 1, channels, element_bytes},
+                     .window = {.stride = narrow(rows), .span = narrow(rows)},
+                     .channel_step = 64 / element_bytes,
+                     .channelwise = true};
+  MeanKernelParams params = {narrow(pixels), narrow(channels),
+                             attrs.kind == Reduce::sum ? 1 : 1 / static_cast<float>(pixels)};
+  if (codes) {
+    const MeanParams mean = quantized_mean_params(x.type(), node.quant(), pixels);
+    params.scale = mean.scale;
+    params.offset = mean.offset;
+    params.sum_offset = narrow(128 * pixels);
+    params.code_offset = 128;
+  }
+  stage.set_kernel(codes ? KernelId::mean_u8 : KernelId::mean_f32, params);
+  stage.scratch = {.fixed = 512, .per_channel = 8};
+  stage.cycles = {.fixed = 100, .per_channel = real(pixels * element_bytes) / 32};
   return {stage};
 }
 
 Candidates select_reduce(Value node) {
+  if (Candidates mean = select_mean(node); !mean.empty()) return mean;
   const auto& attrs = node.attrs<ReduceAttrs>();
   const Value x = node.input(0);
   const Image in = {x.shape().product(0, attrs.first), x.shape().product(attrs.first, attrs.last), 1,

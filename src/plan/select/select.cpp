@@ -5,13 +5,21 @@
 namespace sprat {
 namespace {
 
+// In each line, the later ones take what the earlier ones leave.
+// clang-format off
 constexpr Selector selectors[] = {
-    select_arithmetic,    select_convert,
-    select_depthwise,  // Before select_conv, which takes any grouping.
-    select_conv,          select_attention,
-    select_nibble_linear,  // Before select_matmul, which takes any weights.
-    select_matmul,        select_movement,  select_pointwise, select_pool, select_resample, select_rows,
+    select_arithmetic, select_pointwise,
+    select_coded_linear, select_depthwise, select_conv,
+    select_nibble_linear, select_dynamic_linear,
+    select_attention,
+    select_convert,
+    select_matmul,
+    select_movement,
+    select_pool,
+    select_resize,
+    select_rows,
 };
+// clang-format on
 
 // Followed by the operands' types, then the attributes.
 struct ReferenceParams {
@@ -21,8 +29,7 @@ struct ReferenceParams {
 };
 
 StagePlan reference_stage(Value node) {
-  StagePlan stage = {.node = node, .operands = node->inputs};
-  stage.out.element_bytes = static_cast<int64_t>(node.type().bytes());
+  StagePlan stage = whole_stage(node, node->inputs);
   const auto append = [&](const void* data, size_t size) {
     const auto* bytes = static_cast<const std::byte*>(data);
     stage.params.insert(stage.params.end(), bytes, bytes + size);

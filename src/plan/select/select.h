@@ -2,25 +2,32 @@
 // constraints, costs and packer.
 #pragma once
 
+#include "kernels/movement_params.h"
+#include "ops/index.h"
 #include "plan/stage_plan.h"
 
 namespace sprat {
 
+Candidates select_arithmetic(const Request& request);
+Candidates select_attention(const Request& request);
+Candidates select_coded_linear(const Request& request);
 Candidates select_conv(const Request& request);
 Candidates select_convert(const Request& request);
 Candidates select_depthwise(const Request& request);
-Candidates select_arithmetic(const Request& request);
-Candidates select_attention(const Request& request);
-Candidates select_nibble_linear(const Request& request);
+Candidates select_dynamic_linear(const Request& request);
 Candidates select_matmul(const Request& request);
 Candidates select_movement(const Request& request);
+Candidates select_nibble_linear(const Request& request);
 Candidates select_pointwise(const Request& request);
 Candidates select_pool(const Request& request);
-Candidates select_resample(const Request& request);
+Candidates select_resize(const Request& request);
 Candidates select_rows(const Request& request);
 
 // The first selector's candidates that has any, or else the reference.
 Candidates select_kernels(const Request& request);
+
+// Those of a gather or a scatter.
+Indices indices_of(Value indices, int64_t extent, const IndexAttrs& attrs);
 
 // Copies a value's bytes.
 StagePlan copy_stage(Value source);

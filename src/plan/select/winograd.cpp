@@ -75,7 +75,7 @@ void pack_weights(std::byte* packed, const Stored* weights, const LayerFacts& la
   }
 }
 
-void pack(std::byte* to, const LayerFacts& layer, int64_t tile, IsaGeometry geometry) {
+void pack_winograd(std::byte* to, const LayerFacts& layer, int64_t tile, IsaGeometry geometry) {
   const Bytes weights = evaluate(layer.weights());
   const int64_t header_bytes = 4 * round_up(layer.out.channels, geometry.lanes());
   std::memcpy(to, layer.initial_sums(weights, 0).data(), 4 * layer.out.channels);
@@ -122,29 +122,26 @@ StagePlan winograd_stage(const LayerFacts& layer, const Target& target, int64_t 
   StagePlan stage = window_stage(layer.node, layer.attrs.rows);
   stage.set_kernel(kernel, WinogradParams{.rows = layer.row_axis(),
                                           .columns = layer.column_axis(),
-                                          .inputs = static_cast<int32_t>(layer.in.channels),
-                                          .outputs = static_cast<int32_t>(layer.out.channels),
-                                          .tile = static_cast<int32_t>(tile),
+                                          .inputs = narrow(layer.in.channels),
+                                          .outputs = narrow(layer.out.channels),
+                                          .tile = narrow(tile),
                                           .pad_code = layer.pad_code(),
                                           .range = layer.range()});
   stage.packing = Packing{layer.packing_key(kernel, {lanes, geometry.panel_vectors(), tile}),
                           static_cast<size_t>(4 * outputs * (positions * steps + 2)),
-                          [=](std::byte* to) { pack(to, layer, tile, geometry); }};
+                          [=](std::byte* to) { pack_winograd(to, layer, tile, geometry); }};
   stage.row_step = tile;
   stage.channel_step = geometry.panel_vectors() * lanes;
 
-  const double tiles_a_row =
-      static_cast<double>(ceil_div(layer.out.columns, tile)) / static_cast<double>(tile);
-  const auto input_bytes = static_cast<double>(4 * round_up(steps, lanes));
-  const auto count = static_cast<double>(positions);
-  stage.scratch = {
-      .fixed = 512 + input_bytes + 128 * count,
-      .per_row = tiles_a_row * (4 + count * (input_bytes + 4 * static_cast<double>(stage.channel_step)))};
+  const double tiles_a_row = real(ceil_div(layer.out.columns, tile)) / real(tile);
+  const double input_bytes = real(4 * round_up(steps, lanes));
+  const double count = real(positions);
+  stage.scratch = {.fixed = 512 + input_bytes + 128 * count,
+                   .per_row = tiles_a_row * (4 + count * (input_bytes + 4 * real(stage.channel_step)))};
 
-  const double vectors_a_channel =
-      static_cast<double>(outputs) / static_cast<double>(lanes * layer.out.channels);
+  const double vectors_a_channel = real(outputs) / real(lanes * layer.out.channels);
   const double products =
-      count * static_cast<double>(steps) * (layer.integer ? target.pair_cycles() : target.vector_cycles());
+      count * real(steps) * (layer.integer ? target.pair_cycles() : target.vector_cycles());
   // Each position of a tile is stored and loaded once more on either side of the product.
   const double transform = count * 5 * target.vector_cycles();
   stage.cycles = {.fixed = 200,
@@ -162,6 +159,9 @@ Candidates winograd_candidates(const LayerFacts& layer, const Target& target) {
   };
   if (!suits(layer.attrs.rows) || !suits(layer.attrs.columns) || layer.attrs.groups != 1) return {};
   if (layer.integer && layer.finish != Finish::codes) return {};
+  // The kernel finds a strip's transformed tiles by 32-bit offsets.
+  const double tiles = real(ceil_div(layer.out.rows, 2) * ceil_div(layer.out.columns, 2));
+  if (tiles * real(round_up(4 * layer.in.channels, 64)) > INT32_MAX) return {};
   Candidates candidates;
   if (!layer.integer || sums_fit(layer, 29)) candidates.push_back(winograd_stage(layer, target, 2));
   if (!layer.integer || sums_fit(layer, 25)) candidates.push_back(winograd_stage(layer, target, 4));

@@ -1,25 +1,17 @@
 // A faster product for x86 without VNNI, for weights that are mostly small: those of 7 bits, and most that
 // share one scale. Two byte multiplies are added in 16 bits before they are widened, which saves three in
-// eight instructions. row_params.h says how the packer makes sure that this cannot overflow.
+// eight instructions. product_params.h says how the packer makes sure that this cannot overflow.
+//
+// What the packer cuts off is added to the stored sums afterwards, so this suits only products that store raw
+// sums. Convolutions requantize in registers, and take byte_math.h.
 #pragma once
 
 #include "kernels/product.h"
-#include "kernels/row_params.h"
+#include "kernels/product_params.h"
 
 namespace sprat::kernels::SPRAT_SET {
 
 #ifdef __AVX2__
-
-// Eight products in each lane. Written out, since GCC would reorder the sums and then spill them.
-SPRAT_INLINE I32 dot_octets(I32 sum, I32 codes, I32 weights, I32 next_codes, I32 next_weights, I32 ones) {
-  I32 first;
-  I32 second;
-  asm("vpmaddubsw %4, %3, %1\n\tvpmaddubsw %6, %5, %2\n\tvpaddw %2, %1, %1\n\tvpmaddwd %7, %1, %1\n\tvpaddd "
-      "%1, %0, %0"
-      : "+v"(sum), "=&v"(first), "=&v"(second)
-      : "v"(codes), "v"(weights), "v"(next_codes), "v"(next_weights), "v"(ones));
-  return sum;
-}
 
 // `Vectors` vectors of the panel, from `vector` on. Returns the address to prefetch next.
 template <int Rows, int Vectors>
@@ -45,7 +37,7 @@ template <int Rows, int Vectors>
       const I32 second = splat<I32>(load<int32_t>(codes + r * stride + 4));
       SPRAT_UNROLL
       for (int v = 0; v < Vectors; ++v)
-        sums[r][v] = dot_octets(sums[r][v], first, columns[0][v], second, columns[1][v], ones);
+        sums[r][v] = dot_small_octets(sums[r][v], first, columns[0][v], second, columns[1][v], ones);
     }
   }
   SPRAT_UNROLL

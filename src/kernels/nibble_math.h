@@ -1,0 +1,50 @@
+// The inner loop of nibble_linear.cpp where a load can broadcast.
+#pragma once
+
+#include "kernels/simd/small_pairs.h"
+
+namespace sprat::kernels::SPRAT_SET {
+
+// Without a dot product instruction, a lane keeps two 16-bit sums. Each has 16 products of a code and a
+// weight from -8 to 7 in the end, so it fits, and may wrap on the way.
+template <class V>
+SPRAT_INLINE V add_products(V sums, V codes, V weights) {
+  if constexpr (geometry.dot_product) {
+    return dot_quads(sums, codes, weights);
+  } else {
+    return dot_small_pairs(sums, codes, weights);
+  }
+}
+
+SPRAT_INLINE F32 total_of(I32 sums) { return to_float(geometry.dot_product ? sums : sum_of_halves(sums)); }
+
+// Adds one block of one panel to the totals.
+template <int Rows>
+SPRAT_INLINE void add_block(const std::byte* const (&rows)[Rows], ptrdiff_t at, ptrdiff_t starts,
+                            const std::byte* weights, const F32* scales, F32 (&totals)[Rows][2]) {
+  I32 sums[Rows][2];
+  SPRAT_UNROLL
+  for (int r = 0; r < Rows; ++r) sums[r][0] = sums[r][1] = splat<I32>(load<int32_t>(rows[r] + starts));
+  SPRAT_UNROLL
+  for (ptrdiff_t step = 0; step < 8; ++step) {
+    I32 nibbles[2];
+    SPRAT_UNROLL
+    for (int v = 0; v < 2; ++v) {
+      const auto words = load<Vec<uint16_t>>(weights + (step / 2 * 2 + v) * vector_bytes);
+      nibbles[v] = bits_as<I32>((step % 2 == 0 ? words : words >> 4) & 0x0f0f);
+    }
+    SPRAT_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const I32 codes = splat<I32>(load<int32_t>(rows[r] + at + 4 * step));
+      sums[r][0] = add_products(sums[r][0], codes, nibbles[0]);
+      sums[r][1] = add_products(sums[r][1], codes, nibbles[1]);
+    }
+    // Keeps the compiler from holding the words for the next step, in registers that it does not have.
+    if constexpr (Rows > 1) asm volatile("" ::: "memory");
+  }
+  SPRAT_UNROLL
+  for (int i = 0; i < 2 * Rows; ++i)
+    totals[i / 2][i % 2] = multiply_add(total_of(sums[i / 2][i % 2]), scales[i % 2], totals[i / 2][i % 2]);
+}
+
+}  // namespace sprat::kernels::SPRAT_SET
