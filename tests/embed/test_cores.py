@@ -66,7 +66,15 @@ def test_keyword_spotter(core, tmp_path):
 
 @pytest.mark.parametrize(
     ("core", "flags"),
-    [("cortex-m55", ("-O0",)), ("cortex-m55", ("-Og",)), ("cortex-m4", ("-Og",)), ("cortex-m4", ("-Os",))],
+    [
+        ("cortex-m55", ("-O0",)),
+        ("cortex-m55", ("-Og",)),
+        ("cortex-m4", ("-Og",)),
+        ("cortex-m4", ("-Os",)),
+        ("cortex-m4", ("-Os", "-fno-omit-frame-pointer")),
+        ("cortex-m4", ("-O2", "-fno-omit-frame-pointer")),
+        ("cortex-m55", ("-Os", "-fno-omit-frame-pointer")),
+    ],
 )
 def test_other_optimisation_levels(core, flags, tmp_path):
     model, inputs, executorchs = case("keyword_spotter")

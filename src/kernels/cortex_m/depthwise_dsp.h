@@ -19,6 +19,7 @@ struct DspBlock {
     const int8_t* const* end = taps + tap_count;
     int32_t s0 = quad.bias[0], s1 = quad.bias[1], s2 = quad.bias[2], s3 = quad.bias[3];
 #if SPRAT_DSP && defined(__ARM_FEATURE_UNALIGNED)
+    // The sums are in high registers. Beside a frame pointer, GCC otherwise runs out of low ones.
     uint32_t even, odd, w01, w23;
     asm("1: ldr %[odd], [%[taps]], #4\n"
         "ldrd %[w01], %[w23], [%[weights]], #8\n"
@@ -31,7 +32,7 @@ struct DspBlock {
         "smlatt %[s3], %[odd], %[w23], %[s3]\n"
         "cmp %[taps], %[end]\n"
         "bne 1b"
-        : [s0] "+&r"(s0), [s1] "+&r"(s1), [s2] "+&r"(s2), [s3] "+&r"(s3), [taps] "+&r"(taps),
+        : [s0] "+&h"(s0), [s1] "+&h"(s1), [s2] "+&h"(s2), [s3] "+&h"(s3), [taps] "+&r"(taps),
           [weights] "+&r"(weights), [even] "=&r"(even), [odd] "=&r"(odd), [w01] "=&r"(w01), [w23] "=&r"(w23)
         : [end] "r"(end), [offset] "r"(offset)
         : "cc", "memory");
