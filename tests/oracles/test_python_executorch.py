@@ -1,5 +1,6 @@
 """One script for `executorch.runtime` and for `sprat.executorch`, and torch tensors as inputs."""
 
+import re
 import sys
 
 import executorch.runtime
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.command import CLI_DATA, PROGRAM
+from tests.command import CLI_DATA, PROGRAM, ROOT
 
 sys.path.insert(0, str(PROGRAM.parent / "python"))
 sprat = pytest.importorskip("sprat", reason="`make test` builds the Python package")
@@ -25,6 +26,17 @@ def script(module):
     facts = [program.method_names, meta.name(), meta.num_inputs(), meta.num_outputs()]
     facts += [(tuple(info.sizes()), info.dtype(), info.nbytes()) for info in tensors]
     return [*facts, runtime.backend_registry.is_available("XnnpackBackend")], method.execute([X])
+
+
+def test_the_manuals_example(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    [source] = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "from-executorch.md").read_text(), re.DOTALL
+    )
+    ours, theirs = {}, {}
+    exec(source, ours)
+    exec(source.replace("sprat.executorch", "executorch.runtime"), theirs)
+    torch.testing.assert_close(ours["outputs"], list(theirs["outputs"]))
 
 
 def test_a_script_changes_one_import():
