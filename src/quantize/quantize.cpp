@@ -8,6 +8,7 @@
 #include "base/failure.h"
 #include "emit/onnx/open_dimensions.h"
 #include "quantize/calibrate.h"
+#include "quantize/written_model.h"
 
 namespace sprat {
 namespace quantizer {
@@ -32,46 +33,6 @@ std::vector<Tensor> made_up_inputs(const Workbench& bench) {
   }
   return inputs;
 }
-
-// A written file, which takes and gives real values.
-class WrittenModel {
- public:
-  WrittenModel(const OnnxFile& file, const Workbench& bench)
-      : model_(unwrap(
-            Model::load_from_memory(std::as_bytes(std::span(file.bytes)), {.limits = bench.limits()}))),
-        method_(*unwrap(model_.method())),
-        run_(runner_for(model_, bench.options.session)) {}
-
-  std::vector<Tensor> as_stored(std::vector<Tensor> inputs) const {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const TensorInfo& info = method_.inputs[i];
-      if (info.dtype != inputs[i].dtype())
-        inputs[i] = unwrap(quantize(inputs[i], info.dtype, info.quantization.value()));
-    }
-    return inputs;
-  }
-
-  Runner on_reals() {
-    return [this](const std::vector<Tensor>& inputs) {
-      const std::span<const Tensor> stored = run_(as_stored(inputs));
-      outputs_.assign(stored.begin(), stored.end());
-      for (size_t i = 0; i < outputs_.size(); ++i) {
-        if (const auto& codes = method_.outputs[i].quantization)
-          outputs_[i] = unwrap(dequantize(stored[i], *codes));
-      }
-      return std::span<const Tensor>(outputs_);
-    };
-  }
-
-  const Runner& on_stored() const { return run_; }
-  const MethodInfo& method() const { return method_; }
-
- private:
-  Model model_;
-  const MethodInfo& method_;
-  std::vector<Tensor> outputs_;
-  Runner run_;
-};
 
 class Quantizer {
  public:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -109,6 +110,33 @@ def test_the_manuals_c_program(prefix, tmp_path):
         np.float32(output_of(tmp_path / "a.out", cwd=ROOT, env=environment))
         == commands_output(0, tmp_path)[0]
     )
+
+
+@pytest.mark.parametrize(
+    ("lines", "has_tools"),
+    [
+        (f'add_subdirectory("{ROOT}" sprat)', True),
+        (
+            f'include(FetchContent)\nset(SPRAT_TOOLS OFF)\nFetchContent_Declare(sprat SOURCE_DIR "{ROOT}")\n'
+            "FetchContent_MakeAvailable(sprat)",
+            False,
+        ),
+    ],
+    ids=["add_subdirectory", "FetchContent"],
+)
+def test_as_a_subproject_only_the_engine_is_built(tmp_path, lines, has_tools):
+    """Compiles the program, but only lists the engine's units, which take minutes."""
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.22)\nproject(app CXX)\n{lines}\n"
+        f"add_executable(app main.cpp)\ntarget_link_libraries(app PRIVATE sprat::sprat)\n"
+    )
+    shutil.copy(Path(__file__).parent / "consumer" / "main.cpp", tmp_path)
+    output_of("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-G", "Ninja")
+    output_of("ninja", "-C", tmp_path / "build", "CMakeFiles/app.dir/main.cpp.o")
+    commands = output_of("ninja", "-C", tmp_path / "build", "-t", "commands")
+    assert "src/runtime" in commands
+    assert "sprat_cli" not in commands
+    assert ("src/quantize" in commands) == has_tools
 
 
 def test_only_the_public_api_is_exported(prefix):

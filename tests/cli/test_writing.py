@@ -24,6 +24,10 @@ WRITERS = {
     "convert": ["convert", MODEL, "-o", "a.onnx"],
     "embed": ["embed", MODEL, "-o", "."],
 }
+TEXT_DATA = ROOT / "tests" / "text" / "data"
+LANGUAGE = (TEXT_DATA / "custom_8da4w.pte", "--tokenizer", TEXT_DATA / "smol.json", "--max-tokens", 2)
+WRITERS["bench text"] = ["bench", *LANGUAGE, "--runs", 1, "--threads", 1, "--minibench", "a.json"]
+PRINTERS = WRITERS | {"help": ["--help"], "generate": ["generate", *LANGUAGE, "--prompt", "Once"]}
 OLD = b"// Written by sprat embed.\nan older file"
 
 
@@ -116,7 +120,7 @@ def test_a_full_disk_without_hard_links(faults):
     assert (result.returncode, contents()) == (1, before)
 
 
-@pytest.mark.parametrize("arguments", [*WRITERS.values(), ["--help"]], ids=[*WRITERS, "help"])
+@pytest.mark.parametrize("arguments", PRINTERS.values(), ids=PRINTERS)
 def test_standard_output_on_a_full_device(arguments):
     with Path("/dev/full").open("w") as full:
         result = start(arguments, stdout=full)

@@ -87,18 +87,22 @@ class Model:
 
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
+        """Of that method too. `methods` has the others'."""
         return self.methods[self._default].outputs
 
     @property
     def format(self) -> str:
+        """Such as "pte" or "onnx"."""
         return self._runner.format()
 
     @property
     def isa(self) -> str:
+        """The instruction set in use, such as "avx2"."""
         return self._runner.isa()
 
     @property
     def threads(self) -> int:
+        """How many are in use."""
         return self._runner.threads()
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:

@@ -49,6 +49,8 @@ class TensorInfo:
 
 @dataclass(frozen=True)
 class MethodInfo:
+    """One entry point of a model."""
+
     name: str
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
