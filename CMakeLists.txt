@@ -31,6 +31,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers
                     $<$<BOOL:${SPRAT_WERROR}>:-Werror>)
 
+# Clang objects to libstdc++ 12's use of its own deprecated functions.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+
 include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
 
@@ -42,6 +45,14 @@ target_include_directories(sprat PUBLIC include PRIVATE src)
 target_include_directories(sprat SYSTEM PRIVATE ${SPRAT_PROTOZERO_INCLUDE})
 target_link_libraries(sprat PRIVATE fmt::fmt Threads::Threads)
 add_subdirectory(src)
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  # Checking every pointer in the unrolled kernels takes five times as long to compile. Each access is still checked.
+  get_directory_property(kernel_sets DIRECTORY src/kernels BUILDSYSTEM_TARGETS)
+  foreach(kernel_set ${kernel_sets})
+    target_compile_options(${kernel_set} PRIVATE -O1 -fno-unroll-loops -fno-sanitize-address-use-after-scope
+                           -fno-sanitize=null,alignment,pointer-overflow,object-size)
+  endforeach()
+endif()
 
 if(SPRAT_BUILD_TEXT)
   add_subdirectory(src/text)

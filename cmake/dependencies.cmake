@@ -12,7 +12,8 @@ endmacro()
 
 find_package(Threads REQUIRED)
 find_path(SPRAT_HOST_FMT fmt/format-inl.h NO_CMAKE_FIND_ROOT_PATH)
-if(CMAKE_CROSSCOMPILING AND SPRAT_HOST_FMT)
+# The host's library suits neither another processor nor a recent Clang, which mangles a name in it otherwise.
+if(SPRAT_HOST_FMT AND (CMAKE_CROSSCOMPILING OR CMAKE_CXX_COMPILER_ID STREQUAL Clang))
   file(COPY ${SPRAT_HOST_FMT}/fmt DESTINATION ${PROJECT_BINARY_DIR}/fmt-include)
   add_library(sprat_fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_library.cpp)
   add_library(fmt::fmt ALIAS sprat_fmt)

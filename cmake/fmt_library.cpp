@@ -1,4 +1,4 @@
-// fmt's compiled part, made from its headers where there is no library for the target. Built without
+// fmt's compiled part, made from its headers where no library suits the compiler. Built without
 // inlining, it defines everything that these functions use. Including that part in every file doubles the
 // build's time.
 #define FMT_HEADER_ONLY

@@ -23,7 +23,10 @@ function(sprat_sources target)
                  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   endif()
   target_sources(${target} PRIVATE ${files})
-  if(arg_OPTIMIZE)
+  # Under the sanitizers the optimiser takes three times as long, which only the fuzzer's hot code repays.
+  if(CMAKE_BUILD_TYPE STREQUAL Sanitize AND (NOT SPRAT_BUILD_FUZZER OR CMAKE_CURRENT_SOURCE_DIR MATCHES "/(emit|quantize)"))
+    set_property(SOURCE ${files} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS -O0)
+  elseif(arg_OPTIMIZE)
     set_property(SOURCE ${files} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS
                  $<$<CONFIG:Release>:${arg_OPTIMIZE}>)
   endif()

@@ -6,45 +6,49 @@
 namespace sprat {
 namespace {
 
-std::shared_ptr<Model::Impl> open_model(Bytes file, const std::string& source,
-                                        const std::filesystem::path& folder, const LoadOptions& options) {
-  auto impl = std::make_shared<Model::Impl>();
-  impl->request = {.file = std::move(file), .folder = folder, .limits = options.limits};
-  for (const std::filesystem::path& path : options.data_files) {
-    impl->request.data_files.push_back(at_place(path.string(), [&] { return Bytes::from_file(path); }));
-  }
-  impl->imported = import_model(impl->request);
-  impl->imported.info.source = source;
-  impl->imported.info.file_bytes = impl->request.file.size();
-  for (MethodInfo& method : impl->imported.info.methods) {
-    if (!method.default_shapes.empty()) continue;
-    for (const TensorInfo& input : method.inputs)
-      method.default_shapes.push_back(input.undeclared() ? Shape{-1} : input.shape);
-  }
-  return impl;
+Model open_model(Bytes file, const std::string& source, const std::filesystem::path& folder,
+                 const LoadOptions& options) {
+  ImportRequest request = {.file = std::move(file), .folder = folder, .limits = options.limits};
+  for (const std::filesystem::path& path : options.data_files)
+    request.data_files.push_back(at_place(path.string(), [&] { return Bytes::from_file(path); }));
+  return Model::Impl::open(std::move(request), source);
 }
 
 }  // namespace
 
+Model Model::Impl::open(ImportRequest request, const std::string& source) {
+  auto impl = std::make_shared<Impl>();
+  impl->request = std::move(request);
+  impl->imported = import_model(impl->request);
+  ModelInfo& info = impl->imported.info;
+  info.source = source;
+  info.file_bytes = impl->request.file.size();
+  for (MethodInfo& method : info.methods) {
+    if (!method.default_shapes.empty()) continue;
+    for (const TensorInfo& input : method.inputs)
+      method.default_shapes.push_back(input.undeclared() ? Shape{-1} : input.shape);
+  }
+  return Model(std::move(impl));
+}
+
 Result<Model> Model::load(const std::filesystem::path& path, const LoadOptions& options) {
   return guarded(path.native(), [&] {
-    return Model(open_model(Bytes::from_file(path), path.string(),
-                            path.has_parent_path() ? path.parent_path() : ".", options));
+    return open_model(Bytes::from_file(path), path.string(),
+                      path.has_parent_path() ? path.parent_path() : ".", options);
   });
 }
 
 Result<Model> Model::load_from_memory(std::span<const std::byte> bytes, const LoadOptions& options) {
   constexpr const char* source = "model in memory";
-  return guarded(source, [&] {
-    return Model(open_model(Bytes::copy_of(bytes.data(), bytes.size()), source, {}, options));
-  });
+  return guarded(source,
+                 [&] { return open_model(Bytes::copy_of(bytes.data(), bytes.size()), source, {}, options); });
 }
 
 Result<Model> Model::load_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                           const LoadOptions& options) {
   constexpr const char* source = "model in an open file";
   return guarded(source, [&] {
-    return Model(open_model(Bytes::from_descriptor(descriptor, offset, length), source, {}, options));
+    return open_model(Bytes::from_descriptor(descriptor, offset, length), source, {}, options);
   });
 }
 

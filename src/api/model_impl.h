@@ -11,6 +11,9 @@ struct Model::Impl {
   ImportedModel imported;
   WeightCache weights;
 
+  // `source` names it in messages.
+  static Model open(ImportRequest request, const std::string& source);
+
   // For the parts of the engine that work on a whole model.
   static Impl& of(const Model& model) { return *model.impl_; }
   static const std::shared_ptr<Impl>& shared(const Model& model) { return model.impl_; }

@@ -40,6 +40,26 @@ void leave_states_alone(Graph& graph) {
   for (State& state : graph.states) state.after = {};
 }
 
+// The planner checks what it lays out itself. This is what a plan keeps besides.
+void check_kept_bytes(const Graph& graph, std::span<const Value> order) {
+  std::vector<bool> counted(graph.node_count());
+  size_t bytes = 0;
+  const auto count_constant = [&](Value value) {
+    if (!value.is_constant() || value.is(constant_op) || counted[value->id]) return;
+    counted[value->id] = true;
+    bytes += value.type().bytes();
+  };
+  for (const Value value : order) {
+    if (!value.is_constant()) std::ranges::for_each(value->inputs, count_constant);
+  }
+  std::ranges::for_each(graph.outputs, count_constant);
+  for (const State& state : graph.states) bytes += state.before.type().bytes();
+  if (bytes > graph.limits().max_bytes) {
+    fail(Code::limit_exceeded, "the model's state and computed constants take {} bytes, and the limit is {}",
+         bytes, graph.limits().max_bytes);
+  }
+}
+
 // What a plan is good for: a method, its inputs' types, and the values that its shapes and branches depended
 // on.
 struct PlanKey {
@@ -87,7 +107,9 @@ struct Session::Impl {
   void run_passes(Graph& graph) const { optimize(graph, {}); }
 
   LoadedPlan plan(Graph& optimized) {
-    check_operations(optimized.schedule(), optimized.limits());
+    const std::vector<Value> order = optimized.schedule();
+    check_operations(order, optimized.limits());
+    check_kept_bytes(optimized, order);
     LoadedPlan loaded = machine.load(make_plan(optimized, target, model->weights), optimized);
     model->request.file.release_pages();
     for (const Bytes& file : model->request.data_files) file.release_pages();

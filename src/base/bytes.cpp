@@ -12,6 +12,10 @@
 
 #include "base/failure.h"
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace sprat {
 namespace {
 
@@ -41,6 +45,10 @@ Buffer::Buffer(size_t size) : size_(size) {
   if (block == nullptr) throw std::bad_alloc();
   const std::shared_ptr<void> owner(block, std::free);
   const size_t skip = cache_line - reinterpret_cast<uintptr_t>(block) % cache_line;
+#ifdef ASAN_POISON_MEMORY_REGION
+  ASAN_POISON_MEMORY_REGION(block, skip);
+  ASAN_POISON_MEMORY_REGION(static_cast<std::byte*>(block) + skip + size, cache_line - skip);
+#endif
   block_ = std::shared_ptr<std::byte>(owner, static_cast<std::byte*>(block) + skip);
 }
 

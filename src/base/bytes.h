@@ -61,8 +61,6 @@ class Buffer {
  public:
   Buffer() = default;
   explicit Buffer(size_t size);
-  // For memory that every run reads from end to end: in huge pages, where the system has them.
-  static Buffer hot(size_t size);
 
   std::byte* data() const { return block_.get(); }
   size_t size() const { return size_; }

@@ -136,6 +136,17 @@ void Graph::charge(Value constant) {
   check_count(operations_on_constants_, "computing the model's constants", limits_);
 }
 
+void Graph::charge_table(double entries) {
+  constexpr double bytes_of_an_entry = 16;
+  operations_on_constants_ += entries;
+  check_count(operations_on_constants_, "computing the model's constants", limits_);
+  table_bytes_ += entries * bytes_of_an_entry;
+  if (table_bytes_ > static_cast<double>(limits_.max_bytes)) {
+    fail(Code::limit_exceeded, "the tables that the model computes take {:.0f} bytes, and the limit is {}",
+         table_bytes_, limits_.max_bytes);
+  }
+}
+
 void check_operations(std::span<const Value> nodes, const Limits& limits) {
   double count = 0;
   for (const Value value : nodes) count += value.is_constant() ? 0 : operations_of(*value);

@@ -158,6 +158,9 @@ class Graph {
   const Limits& limits() const { return limits_; }
   // Counts a constant that is about to be computed against the limit on operations.
   void charge(Value constant);
+  // The same for a table of so many entries that an importer works out itself. The graph keeps those, so they
+  // also count against the limit on bytes.
+  void charge_table(double entries);
 
   std::vector<Value> inputs;
   std::vector<Value> outputs;
@@ -175,6 +178,7 @@ class Graph {
   std::vector<Bytes> observed_;
   size_t next_observed_ = 0;
   double operations_on_constants_ = 0;
+  double table_bytes_ = 0;
 };
 
 // Fails if computing the nodes among these that are not constant takes more operations than the limit.

@@ -165,6 +165,12 @@ int64_t layer_macs(const Node& node) {
   return node.type.elements() * weights.product(1, weights.rank());
 }
 
+// A layer without inputs still walks its windows.
+double empty_window_visits(const Node& node) {
+  const Shape& weights = node.inputs[1].shape();
+  return weights[3] != 0 ? 0 : static_cast<double>(node.type.elements() * weights[1] * weights[2]);
+}
+
 Value checked_bias(const Layer& layer, DType dtype) {
   const Shape shape = {layer.weights.shape()[0]};
   if (!layer.bias) return ops::full(layer.weights.graph(), {dtype, shape}, 0);
@@ -220,8 +226,11 @@ Value add_layer(const Op& op, Value x, const Layer& layer, const ConvAttrs& attr
 
 namespace ops {
 
-constinit const Op conv_op{
-    .name = "conv", .reference = run_conv, .describe = describe_layer, .macs = layer_macs};
+constinit const Op conv_op{.name = "conv",
+                           .reference = run_conv,
+                           .describe = describe_layer,
+                           .macs = layer_macs,
+                           .visits = empty_window_visits};
 constinit const Op linear_op{
     .name = "linear", .reference = run_linear, .describe = describe_layer, .macs = layer_macs};
 

@@ -140,6 +140,13 @@ std::string describe_pool(const Node& node) {
   return to_string(attrs.rows, attrs.columns) + to_string(attrs.bounds);
 }
 
+double pool_visits(const Node& node) {
+  const auto& attrs = node.attrs<PoolAttrs>();
+  const Shape& x = node.inputs[0].shape();
+  const int64_t taps = std::min(attrs.rows.size, x[1]) * std::min(attrs.columns.size, x[2]);
+  return static_cast<double>(node.type.elements() * taps);
+}
+
 // How far the last window reaches past the padding in ceil mode.
 int64_t overhang(Window window, int64_t extent) {
   require(window.stride > 0 && window.stride <= max_elements, "a window cannot have stride {}",
@@ -170,10 +177,14 @@ Shape pooled_shape(const Shape& x, const PoolAttrs& attrs) {
 
 namespace ops {
 
-constinit const Op max_pool_op{.name = "max_pool", .reference = run_max_pool, .describe = describe_pool};
-constinit const Op max_pool_indices_op{
-    .name = "max_pool_indices", .reference = run_max_pool_indices, .describe = describe_pool};
-constinit const Op avg_pool_op{.name = "avg_pool", .reference = run_avg_pool, .describe = describe_pool};
+constinit const Op max_pool_op{
+    .name = "max_pool", .reference = run_max_pool, .describe = describe_pool, .visits = pool_visits};
+constinit const Op max_pool_indices_op{.name = "max_pool_indices",
+                                       .reference = run_max_pool_indices,
+                                       .describe = describe_pool,
+                                       .visits = pool_visits};
+constinit const Op avg_pool_op{
+    .name = "avg_pool", .reference = run_avg_pool, .describe = describe_pool, .visits = pool_visits};
 
 Value max_pool(Value x, const PoolAttrs& attrs) {
   const PoolAttrs padded = with_overhang_as_padding(x, attrs);

@@ -45,9 +45,13 @@ Status run_suppress(const Call& call) {
   return Status::ok;
 }
 
+double suppress_visits(const Node& node) {
+  return static_cast<double>(node.inputs[1].type().elements()) * static_cast<double>(node.type.shape[2]);
+}
+
 }  // namespace
 
-constinit const Op ops::suppress_op{.name = "suppress", .reference = run_suppress};
+constinit const Op ops::suppress_op{.name = "suppress", .reference = run_suppress, .visits = suppress_visits};
 
 Value ops::suppress(Value boxes, Value scores, int64_t count, Value most_overlap, Value least_score) {
   const Shape& shape = scores.shape();

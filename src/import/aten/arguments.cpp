@@ -100,14 +100,7 @@ std::vector<int64_t> Arguments::integers(size_t index) const {
   return values;
 }
 
-Shape Arguments::shape(size_t index) const {
-  const std::vector<int64_t> dims = integers(index);
-  if (dims.size() > Shape::max_rank) {
-    fail(Code::limit_exceeded, "{} dimensions are more than sprat's limit of {}", dims.size(),
-         Shape::max_rank);
-  }
-  return Shape(dims);
-}
+Shape Arguments::shape(size_t index) const { return shape_from(integers(index)); }
 
 Shape Arguments::per_axis(size_t index, int count, const std::optional<Shape>& absent) const {
   Shape values = shape(index);

@@ -35,6 +35,12 @@ inline Value as_real(Value x) { return ops::cast(x, widened(at_least_float(x.dty
 inline Value with_new_axis(Value x, int64_t axis) {
   return ops::reshape(x, spliced(x.shape(), axis, axis, {1}));
 }
+inline Value reversed_along(Value x, int64_t axis) {
+  return ops::slice_axis(x, axis, x.shape()[axis] - 1, x.shape()[axis], -1);
+}
+inline Value without_axis(Value x, int64_t axis) {
+  return ops::reshape(x, spliced(x.shape(), axis, axis + 1, {}));
+}
 // A vector that broadcasts along `axis` of a tensor of rank `rank`.
 inline Value along_axis(Value vector, int64_t axis, int rank) {
   require(axis < rank, "axis {} does not exist in a tensor of {} dimensions", axis, rank);
@@ -42,6 +48,19 @@ inline Value along_axis(Value vector, int64_t axis, int rank) {
 }
 inline Value channels_last(Value x) { return ops::transpose(x, {0, 2, 3, 1}); }
 inline Value channels_first(Value x) { return ops::transpose(x, {0, 3, 1, 2}); }
+
+// Whole numbers as an integer dtype, clamped to its range.
+inline Value saturated(Value x, DType dtype) {
+  const CodeRange range = code_range(dtype);
+  return ops::cast(ops::clamp(x, {static_cast<double>(range.min), static_cast<double>(range.max)}), dtype);
+}
+
+// NumPy's `matmul` and `einsum`.
+Value matrix_product(Value a, Value b);
+Value einstein_sum(std::string equation, const std::vector<Value>& operands);
+
+// Output i reduces the positions from floor(i * in / outputs) up to ceil((i + 1) * in / outputs).
+Value adaptive_pool(Reduce kind, Value x, int64_t axis, int64_t outputs);
 
 // A convolution's windows, outermost first, and what a transposed one adds at the end of each axis.
 struct Geometry {

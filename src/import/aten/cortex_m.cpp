@@ -43,11 +43,6 @@ Item q31_multiply(Arguments& args) {
       {.kind = Binary::multiply, .rounding = Rounding::q31, .result = factor(args, 5)}));
 }
 
-Value saturated(Value x, DType dtype) {
-  const CodeRange range = code_range(dtype);
-  return ops::cast(ops::clamp(x, {static_cast<double>(range.min), static_cast<double>(range.max)}), dtype);
-}
-
 Value round_half_away(Value x) {
   const Value exact = ops::cast(x, DType::float64);
   return ops::unary(Unary::trunc, exact + ops::unary(Unary::sign, exact) * 0.5);

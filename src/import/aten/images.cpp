@@ -35,18 +35,6 @@ Item average_pool(Arguments& args) {
   return from_image(ops::avg_pool(to_image(x), attrs), x);
 }
 
-// Output i is the mean from floor(i * in / out) up to ceil((i + 1) * in / out).
-Value adaptive_means(Value x, int64_t axis, int64_t outputs) {
-  const int64_t inputs = x.shape()[axis];
-  std::vector<Value> means;
-  for (int64_t i = 0; i < outputs; ++i) {
-    const int64_t first = i * inputs / outputs;
-    const Value window = ops::slice_axis(x, axis, first, ceil_div((i + 1) * inputs, outputs) - first);
-    means.push_back(ops::reduce(Reduce::mean, window, axis, axis + 1));
-  }
-  return ops::concat(means, axis);
-}
-
 Item adaptive_average_pool(Arguments& args) {
   const Value x = args.tensor(0);
   const Value image = to_image(x);
@@ -60,8 +48,8 @@ Item adaptive_average_pool(Arguments& args) {
                              .columns = {width / size[1], width / size[1]}};
     return from_image(ops::avg_pool(image, attrs), x);
   }
-  return from_image(
-      ops::cast(adaptive_means(adaptive_means(widen(image), 1, size[0]), 2, size[1]), x.dtype()), x);
+  const Value rows = adaptive_pool(Reduce::mean, widen(image), 1, size[0]);
+  return from_image(ops::cast(adaptive_pool(Reduce::mean, rows, 2, size[1]), x.dtype()), x);
 }
 
 // Argument 1 is the size, or else argument `factors` gives the scale factors.
@@ -116,6 +104,7 @@ Value filter_axis(Value x, int64_t axis, int64_t outputs, double step, const Fil
   constexpr int64_t most_weights = 1 << 24;
   require(inputs > 0 && outputs > 0 && outputs <= most_weights / taps,
           "axis {} of shape {} cannot be resized to {}", axis, x.shape(), outputs);
+  x.graph().charge_table(static_cast<double>(outputs * taps));
   std::vector<int64_t> positions;
   std::vector<double> weights;
   for (int64_t i = 0; i < outputs; ++i) {
@@ -150,12 +139,7 @@ Item upsample_antialiased(Arguments& args) {
     if (args.flag(2)) step = outputs > 1 ? (inputs - 1) / (outputs - 1) : 0;
     if (inputs != outputs) y = filter_axis(y, axis, size[axis - 2], step, Shaped);
   }
-  if (!is_float(x.dtype())) {
-    const CodeRange range = code_range(x.dtype());
-    y = ops::clamp(ops::unary(Unary::round, y),
-                   {static_cast<double>(range.min), static_cast<double>(range.max)});
-  }
-  return ops::cast(y, x.dtype());
+  return is_float(x.dtype()) ? ops::cast(y, x.dtype()) : saturated(ops::unary(Unary::round, y), x.dtype());
 }
 
 // `grid_sampler_2d`. Positions are float tensors of shape [N, H, W, 1].
@@ -288,6 +272,17 @@ constexpr Operator image_table[] = {
 };
 
 }  // namespace
+
+Value adaptive_pool(Reduce kind, Value x, int64_t axis, int64_t outputs) {
+  const int64_t inputs = x.shape()[axis];
+  std::vector<Value> results;
+  for (int64_t i = 0; i < outputs; ++i) {
+    const int64_t first = i * inputs / outputs;
+    const Value window = ops::slice_axis(x, axis, first, ceil_div((i + 1) * inputs, outputs) - first);
+    results.push_back(ops::reduce(kind, window, axis, axis + 1));
+  }
+  return ops::concat(results, axis);
+}
 
 Value blend_along(Value x, int64_t axis, int64_t outputs, const std::vector<int64_t>& positions,
                   const std::vector<double>& weights) {

@@ -80,7 +80,7 @@ Item narrow(Arguments& args) {
 Item select(Arguments& args) {
   const Value x = args.tensor(0);
   const Range range = counted_range(args, 1, x, 1);
-  return ops::reshape(read_range(x, range), spliced(x.shape(), range.axis, range.axis + 1, {}));
+  return without_axis(read_range(x, range), range.axis);
 }
 
 Item slice_scatter(Arguments& args) {

@@ -128,6 +128,13 @@ constexpr Operator layer_table[] = {
 
 }  // namespace
 
+Value matrix_product(Value a, Value b) {
+  require(a.rank() > 0 && b.rank() > 0, "a scalar is no matrix");
+  Value y = ops::matmul(a.rank() == 1 ? with_new_axis(a, 0) : a, b.rank() == 1 ? with_new_axis(b, 1) : b);
+  if (a.rank() == 1) y = without_axis(y, y.rank() - 2);
+  return b.rank() == 1 ? without_axis(y, y.rank() - 1) : y;
+}
+
 Value convolve(Value x, Value weights, Value bias, Geometry geometry) {
   require(weights.rank() == x.rank(), "weights {} do not fit the input {}", weights.shape(), x.shape());
   if (x.rank() == 5) return convolve_volume(x, weights, bias, geometry);

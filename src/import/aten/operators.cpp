@@ -2,17 +2,9 @@
 
 #include <algorithm>
 
+#include "import/names.h"
+
 namespace sprat::aten {
-namespace {
-
-// Takes the first word off a list of overloads.
-std::string_view take_word(std::string_view& words) {
-  const std::string_view word = words.substr(0, words.find(' '));
-  words.remove_prefix(std::min(word.size() + 1, words.size()));
-  return word;
-}
-
-}  // namespace
 
 std::span<const OperatorFamily> operator_families() {
   static const OperatorFamily families[] = {
@@ -36,9 +28,8 @@ std::span<const OperatorFamily> operator_families() {
 std::vector<std::string> full_names(const Operator& known) {
   if (known.overloads.empty()) return {std::string(known.name)};
   std::vector<std::string> names;
-  for (std::string_view rest = known.overloads; !rest.empty();) {
-    names.push_back(std::string(known.name).append(".").append(take_word(rest)));
-  }
+  for (const std::string_view overload : words_of(known.overloads))
+    names.push_back(std::string(known.name).append(".").append(overload));
   return names;
 }
 
@@ -48,10 +39,9 @@ const Operator* find_operator(std::string_view full_name) {
   for (const OperatorFamily& family : operator_families()) {
     for (const Operator& known : family.operators) {
       if (known.name != name) continue;
-      std::string_view rest = known.overloads;
-      do {
-        if (take_word(rest) == overload) return &known;
-      } while (!rest.empty());
+      if (overload.empty() ? known.overloads.empty()
+                           : std::ranges::count(words_of(known.overloads), overload) != 0)
+        return &known;
     }
   }
   return nullptr;

@@ -25,11 +25,7 @@ Quant fixed_quant(const Arguments& args, size_t first) {
                                  : Item(Symbol{ops::reshape(parameter.as_tensor(args.graph, dtype), {})});
   };
   const double scale = value_of(first, DType::float64).real();
-  const int64_t zero_point = value_of(first + 1, DType::int64).integer();
-  require(scale > 0 && scale <= std::numeric_limits<float>::max() && zero_point >= INT32_MIN &&
-              zero_point <= INT32_MAX,
-          "scale {} and zero point {} describe no quantization", scale, zero_point);
-  return {static_cast<float>(scale), static_cast<int32_t>(zero_point)};
+  return checked_quant(scale, value_of(first + 1, DType::int64).integer());
 }
 
 QuantizeAttrs range_at(const Arguments& args, size_t first) {

@@ -113,15 +113,11 @@ Item unfold(Arguments& args) {
                       joined(with_dim(own, axis, checked_mul(own[axis], step)), {own[axis]}));
 }
 
-Value reversed(Value x, int64_t axis, int64_t last, int64_t count) {
-  return ops::slice_axis(x, axis, last, count, -1);
-}
-
 Item flip(Arguments& args) {
   Value x = args.tensor(0);
   for (const int64_t named : args.integers(1)) {
     const int64_t axis = wrap_axis(named, x.rank());
-    if (x.rank() != 0) x = reversed(x, axis, x.shape()[axis] - 1, x.shape()[axis]);
+    if (x.rank() != 0) x = reversed_along(x, axis);
   }
   return x;
 }
@@ -190,7 +186,7 @@ Item unbind(Arguments& args) {
   const Value x = args.tensor(0);
   const int64_t axis = args.axis(1, x);
   Item::List parts = equal_pieces(x, axis, 1);
-  for (Item& part : parts) part = ops::reshape(part.tensor(), spliced(x.shape(), axis, axis + 1, {}));
+  for (Item& part : parts) part = without_axis(part.tensor(), axis);
   return parts;
 }
 
@@ -245,7 +241,7 @@ Item edge_pad(Arguments& args) {
     const int64_t last = x.shape()[axis] - 1;
     const auto side = [&](int64_t amount, int64_t mirrored_from, int64_t edge) {
       if (amount <= 0) return ops::slice_axis(x, axis, 0, 0);
-      if (Reflect) return reversed(x, axis, mirrored_from, amount);
+      if (Reflect) return ops::slice_axis(x, axis, mirrored_from, amount, -1);
       return ops::broadcast_to(ops::slice_axis(x, axis, edge, 1), with_dim(x.shape(), axis, amount));
     };
     if (before[axis] > 0 || after[axis] > 0) {

@@ -48,6 +48,20 @@ int64_t wrap_axis(int64_t axis, int rank) {
   return axis < 0 ? axis + axes : axis;
 }
 
+Shape shape_from(const std::vector<int64_t>& dims) {
+  if (dims.size() > Shape::max_rank)
+    fail(Code::limit_exceeded, "{} dimensions are more than sprat's limit of {}", dims.size(),
+         Shape::max_rank);
+  return Shape(dims);
+}
+
+Quant checked_quant(double scale, int64_t zero_point) {
+  require(scale > 0 && scale <= std::numeric_limits<float>::max() && zero_point >= INT32_MIN &&
+              zero_point <= INT32_MAX,
+          "scale {} and zero point {} describe no quantization", scale, zero_point);
+  return {static_cast<float>(scale), static_cast<int32_t>(zero_point)};
+}
+
 Shape inferred_shape(Shape requested, const Shape& source) {
   int64_t* open = std::ranges::find(requested, -1);
   if (open == requested.end()) return requested;

@@ -3,8 +3,9 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "sprat/types.h"
+#include "graph/tensor_type.h"
 
 namespace sprat::aten {
 
@@ -22,6 +23,9 @@ constexpr DType widened(DType dtype) { return dtype < DType::float64 ? DType::fl
 
 // Counts a negative axis from the end. A scalar has the axes 0 and -1.
 int64_t wrap_axis(int64_t axis, int rank);
+// These two fail for numbers that their result cannot hold.
+Shape shape_from(const std::vector<int64_t>& dims);
+Quant checked_quant(double scale, int64_t zero_point);
 // `requested`, with a dimension of -1 worked out so that it has as many elements as `source`.
 Shape inferred_shape(Shape requested, const Shape& source);
 // The dimensions from `first` up to, not including, `last`.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "import/names.h"
 #include "import/onnx/interpreter.h"
 #include "import/onnx/onnx.h"
 #include "import/onnx/operators.h"
@@ -13,17 +14,6 @@ namespace {
 
 // Before it, broadcasting followed other rules.
 constexpr int64_t oldest_opset = 7;
-
-std::string listed(const std::set<std::string>& names) {
-  constexpr size_t most = 200;
-  std::string text;
-  size_t shown = 0;
-  for (const std::string& name : names) {
-    if (shown++ == most) return fmt::format("{} and {} more", text, names.size() - most);
-    text += (text.empty() ? "" : ", ") + name;
-  }
-  return text;
-}
 
 // Walks everything that the main graph can reach, counting operators and noting what is not supported.
 class Survey {
@@ -51,11 +41,7 @@ class Survey {
     return info;
   }
 
-  std::vector<std::pair<std::string, int>> operators() const {
-    std::vector<std::pair<std::string, int>> counts(counts_.begin(), counts_.end());
-    std::ranges::stable_sort(counts, [](const auto& a, const auto& b) { return a.second > b.second; });
-    return counts;
-  }
+  std::vector<std::pair<std::string, int>> operators() const { return most_frequent_first(counts_); }
 
   std::optional<Error> blocker() const {
     std::string text;
@@ -75,10 +61,8 @@ class Survey {
     if (!types_.empty()) add("it has values of a kind that sprat does not support: " + listed(types_));
     const Code code = text.empty() ? Code::not_found : Code::unsupported;
     if (!file_.missing_files.empty()) {
-      std::set<std::string> names;
-      for (const std::string& name : file_.missing_files) names.insert(printable(name));
       add(fmt::format("it keeps its weights in {}, which must lie beside it (or give --data FILE)",
-                      listed(names)));
+                      listed({file_.missing_files.begin(), file_.missing_files.end()})));
     }
     return text.empty() ? std::nullopt : std::optional<Error>({code, text});
   }
@@ -124,7 +108,7 @@ class Survey {
   const File& file_;
   std::vector<const Body*> pending_;
   std::set<const Function*> functions_;
-  std::map<std::string, int> counts_;
+  std::map<std::string, int64_t> counts_;
   std::set<std::string> unsupported_;
   std::set<std::string> types_;
   bool uses_own_domain_ = false;

@@ -5,6 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "base/checked.h"
+#include "import/aten/types.h"
 #include "import/onnx/external_data.h"
 #include "import/onnx/schema.h"
 
@@ -67,11 +68,7 @@ class Message {
 Name domain_of(Name written) { return written == "ai.onnx" ? Name() : written; }
 
 Shape shape_of(const std::vector<int64_t>& dims, Name name) {
-  if (dims.size() > Shape::max_rank) {
-    fail(Code::limit_exceeded, "'{}' has {} dimensions, and sprat's limit is {}", printable(name),
-         dims.size(), Shape::max_rank);
-  }
-  return Shape(dims);
+  return at_place(printable(name), [&] { return aten::shape_from(dims); });
 }
 
 // The version, if it is that of ONNX's own domain.
@@ -297,8 +294,9 @@ class Reader {
   }
 
   Body read_graph(Message message, int depth) {
-    if (depth > deepest_nesting)
-      fail(Code::limit_exceeded, "subgraphs are nested more than {} deep, the limit", deepest_nesting);
+    if (depth > request_.limits.max_nesting)
+      fail(Code::limit_exceeded, "subgraphs are nested more than {} deep, the limit",
+           request_.limits.max_nesting);
     Body body;
     while (message.next()) {
       const uint32_t field = message.field();

@@ -14,9 +14,6 @@ namespace sprat::onnx {
 
 using Name = std::string_view;
 
-// Of subgraphs and calls of functions, together.
-inline constexpr int deepest_nesting = 48;
-
 struct StoredTensor {
   Name name;
   int32_t element_type = 0;

@@ -92,9 +92,9 @@ void Interpreter::spend(size_t steps) {
 
 Item::List Interpreter::run_body(Scope scope, const Item::List& arguments) {
   const Body& body = scope.body;
-  if (++depth_ > deepest_nesting) {
+  if (++depth_ > graph_.limits().max_nesting) {
     fail(Code::limit_exceeded, "subgraphs and functions are nested more than {} deep, the limit",
-         deepest_nesting);
+         graph_.limits().max_nesting);
   }
   spend(8 + body.inputs.size() + body.outputs.size());
   for (size_t i = 0; i < body.inputs.size(); ++i)

@@ -122,13 +122,6 @@ int64_t NodeView::checked_axis(int64_t axis, int rank) {
   return wrap_axis(axis, rank);
 }
 
-Shape shape_from(const std::vector<int64_t>& dims) {
-  if (dims.size() > Shape::max_rank)
-    fail(Code::limit_exceeded, "{} dimensions are more than sprat's limit of {}", dims.size(),
-         Shape::max_rank);
-  return Shape(dims);
-}
-
 Shape axes_from(const std::vector<int64_t>& axes, int rank) {
   Shape wrapped = shape_from(axes);
   for (int64_t& axis : wrapped) axis = NodeView::checked_axis(axis, rank);

@@ -73,7 +73,6 @@ struct NodeView {
   static int64_t checked_axis(int64_t axis, int rank);
 };
 
-Shape shape_from(const std::vector<int64_t>& dims);
 Shape axes_from(const std::vector<int64_t>& axes, int rank);
 DType checked_element_type(int64_t element_type);
 

@@ -2,16 +2,13 @@
 
 #include <algorithm>
 
+#include "import/names.h"
+
 namespace sprat::onnx {
 
 bool Operator::knows(Name attribute) const {
-  for (Name rest = attributes; !rest.empty();) {
-    const Name word = rest.substr(0, rest.find(' '));
-    if (word == attribute) return true;
-    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
-  }
-  // Such names are a tool's own notes.
-  return attribute.starts_with('_');
+  // A name that starts with an underscore is a tool's own note.
+  return attribute.starts_with('_') || std::ranges::count(words_of(attributes), attribute) != 0;
 }
 
 std::span<const OperatorFamily> operator_families() {

@@ -60,20 +60,12 @@ std::span<const Operator> caffe2_operators();
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
-inline Value reversed_along(Value x, int64_t axis) {
-  return ops::slice_axis(x, axis, x.shape()[axis] - 1, x.shape()[axis], -1);
-}
-inline Value without_axis(Value x, int64_t axis) {
-  return ops::reshape(x, spliced(x.shape(), axis, axis + 1, {}));
-}
 inline Value integer_list(Graph& graph, const std::vector<int64_t>& values) {
   return graph.constant({std::ssize(values)}, values);
 }
 
 // From `kernel`, `strides`, `dilations`, `pads` and `auto_pad`, for the axes of x after the first two.
 std::vector<Window> windows_of(const NodeView& node, Value x, const Shape& kernel);
-// NumPy's `matmul`.
-Value matrix_product(Value a, Value b);
 
 // Between reals and codes, by a node's scale in input `first` and its zero point in the next. Several run
 // along `axis`.

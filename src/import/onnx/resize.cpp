@@ -181,6 +181,7 @@ Value blend_axis(Value x, int64_t number, const Rules& rules, const Axis& axis) 
           "axis {} of shape {} cannot be resized to {}", number, x.shape(), axis.outputs);
   const auto taps = 2 * static_cast<int64_t>(reach);
   const auto last = static_cast<double>(axis.inputs - 1);
+  x.graph().charge_table(static_cast<double>(taps * axis.outputs));
   std::vector<int64_t> positions;
   std::vector<double> weights;
   for (int64_t i = 0; i < axis.outputs; ++i) {
@@ -225,6 +226,8 @@ Results resize(const NodeView& node) {
   Shape shape;
   for (const Axis& axis : axes) shape.push_back(axis.outputs);
   if (checked_elements(shape) == 0) return ops::full(node.graph, {x.dtype(), shape}, 0);
+  for (const Axis& axis : axes)
+    node.graph.charge_table(axis.changes() ? static_cast<double>(axis.outputs) : 0);
   if (const Value y = by_primitive(x, rules, axes)) return y;
 
   const bool blends = rules.mode != Mode::nearest;
@@ -237,10 +240,7 @@ Results resize(const NodeView& node) {
   }
   if (!blends) return y;
   if (is_float(x.dtype())) return ops::narrow(y, x.dtype());
-  const CodeRange range = code_range(x.dtype());
-  return ops::cast(ops::clamp(ops::unary(Unary::round, y),
-                              {static_cast<double>(range.min), static_cast<double>(range.max)}),
-                   x.dtype());
+  return saturated(ops::unary(Unary::round, y), x.dtype());
 }
 
 Results upsample(const NodeView& node) {

@@ -5,6 +5,7 @@
 
 #include "base/failure.h"
 #include "import/aten/operators.h"
+#include "import/names.h"
 #include "import/pte/backends.h"
 #include "import/pte/interpreter.h"
 #include "import/pte/io_quantization.h"
@@ -15,16 +16,6 @@ namespace sprat::pte {
 namespace {
 
 using Names = std::set<std::string>;
-
-std::string joined(const Names& names, size_t most = SIZE_MAX) {
-  std::string text;
-  size_t shown = 0;
-  for (const std::string& name : names) {
-    if (shown++ == most) return fmt::format("{} and {} more", text, names.size() - most);
-    text += (text.empty() ? "" : ", ") + printable(name);
-  }
-  return text;
-}
 
 // Everything that keeps a method from running.
 struct Obstacles {
@@ -43,16 +34,16 @@ struct Obstacles {
       add(fmt::format(
           "it uses {} that sprat does not support: {}. Export it again with {} decomposed or replaced",
           operators.size() == 1 ? "an operator" : fmt::format("{} operators", operators.size()),
-          joined(operators), operators.size() == 1 ? "that one" : "those"));
+          listed(operators), operators.size() == 1 ? "that one" : "those"));
     }
     if (!types.empty())
-      add(fmt::format("it has values of a type that sprat does not support: {}", joined(types)));
+      add(fmt::format("it has values of a type that sprat does not support: {}", listed(types)));
     const Code code = text.empty() ? Code::not_found : Code::unsupported;
     if (!missing_data.empty()) {
       add(fmt::format(
           "it keeps weights in a separate .ptd file, and no file given holds {}. Pass the .ptd that "
           "was exported with it (--data FILE.ptd)",
-          joined(missing_data, 3)));
+          listed(missing_data, 3)));
     }
     return text.empty() ? std::nullopt : std::optional<Error>({code, text});
   }
@@ -133,9 +124,7 @@ void describe_calls(const Method& method, MethodInfo& info, Obstacles& obstacles
     obstacles.operators.insert(payload->unsupported().begin(), payload->unsupported().end());
     obstacles.missing_data.insert(payload->missing_data().begin(), payload->missing_data().end());
   }
-  for (const auto& [name, count] : counts)
-    info.operators.emplace_back(name, std::min<int64_t>(count, INT32_MAX));
-  std::ranges::stable_sort(info.operators, [](const auto& a, const auto& b) { return a.second > b.second; });
+  info.operators = most_frequent_first(counts);
 }
 
 MethodInfo describe_method(const Method& method, const ConstantMethods& constants) {

@@ -86,7 +86,8 @@ Archive::Archive(const ImportRequest& request) {
     const std::string_view name = below_top_folder(entry.name);
     const Bytes contents = contents_of(entry, request.file);
     if (is_code(name)) {
-      at_place(printable(name), [&] { parse(contents.text(), qualifier_of(name), definitions); });
+      at_place(printable(name),
+               [&] { parse(contents.text(), qualifier_of(name), request.limits, definitions); });
     } else {
       require(entries_.emplace(name, contents).second, "the archive holds '{}' twice", printable(name));
     }

@@ -103,12 +103,6 @@ void add_leaves(Heap& heap, const Leaf& whole, const Expression* type, std::vect
   }
 }
 
-std::string joined_names(const std::set<std::string>& names) {
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + printable(name);
-  return text;
-}
-
 struct Description {
   MethodInfo info;
   std::set<std::string> perhaps_unsupported;
@@ -152,13 +146,12 @@ void explore(const Archive& archive, Interpreter& interpreter, Description& desc
   add_input_types(interpreter, examples, description);
 
   const Findings& findings = interpreter.findings;
-  info.operators.assign(findings.operators.begin(), findings.operators.end());
-  std::ranges::stable_sort(info.operators, std::greater(), &std::pair<std::string, int>::second);
+  info.operators = most_frequent_first(findings.operators);
   description.perhaps_unsupported = findings.perhaps_unsupported;
   if (!findings.unsupported.empty()) {
     fail(Code::unsupported,
          "it needs operators that sprat does not support: {}. Export the model to .pte or ONNX instead",
-         joined_names(findings.unsupported));
+         listed(findings.unsupported));
   }
   std::vector<Leaf> outputs;
   add_leaves(interpreter.heap, {{}, result}, &interpreter.top_class().methods.at(info.name).result_type,
@@ -225,8 +218,7 @@ void trace_or_explain(const Archive& archive, const Description& description, Gr
     const auto& [code, message] = failure.error();
     if (code == Code::unsupported && description.perhaps_unsupported.size() > 1 &&
         message.ends_with("is not supported"))
-      fail(code, "{}. Its branches may also need: {}", message,
-           joined_names(description.perhaps_unsupported));
+      fail(code, "{}. Its branches may also need: {}", message, listed(description.perhaps_unsupported));
     if (code != Code::invalid_model || graph.inputs.empty()) throw;
     std::string types;
     for (const Value input : graph.inputs)

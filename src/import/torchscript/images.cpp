@@ -26,23 +26,13 @@ Item max_pool_1d(Arguments& args) { return on_one_row(args, "max_pool2d", {1, 1,
 Item average_pool_1d(Arguments& args) { return on_one_row(args, "avg_pool2d", {1, 1, 0}); }
 Item adaptive_average_pool_1d(Arguments& args) { return on_one_row(args, "adaptive_avg_pool2d", {1}); }
 
-// Output i is the maximum from floor(i * in / out) up to ceil((i + 1) * in / out). The second result, the
-// positions, is None.
+// The second result, the positions, is None.
 template <int Axes>
 Item adaptive_max_pool(Arguments& args) {
   Value x = args.tensor(0);
   const Shape size = args.per_axis(1, Axes);
   require(x.rank() > Axes && checked_elements(size) > 0, "shape {} cannot be pooled to {}", x.shape(), size);
-  for (int i = 0, axis = x.rank() - Axes; i < Axes; ++i, ++axis) {
-    const int64_t inputs = x.shape()[axis];
-    std::vector<Value> maxima;
-    for (int64_t output = 0; output < size[i]; ++output) {
-      const int64_t first = output * inputs / size[i];
-      const Value window = ops::slice_axis(x, axis, first, ceil_div((output + 1) * inputs, size[i]) - first);
-      maxima.push_back(ops::reduce(Reduce::max, window, axis, axis + 1));
-    }
-    x = ops::concat(maxima, axis);
-  }
+  for (int i = 0; i < Axes; ++i) x = adaptive_pool(Reduce::max, x, x.rank() - Axes + i, size[i]);
   return Item::List{x, {}};
 }
 

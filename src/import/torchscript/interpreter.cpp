@@ -13,8 +13,6 @@ namespace {
 
 using Form = Expression::Kind;
 
-// Calls, blocks and expressions together. Each takes under a kilobyte of the stack.
-constexpr int deepest = 400;
 // Each costs a plan, and a trace of everything before it.
 constexpr int most_decisions_on_data = 256;
 
@@ -82,8 +80,7 @@ class Interpreter::Nesting : Setting<int> {
  public:
   explicit Nesting(Interpreter& interpreter) : Setting(interpreter.depth_, interpreter.depth_ + 1) {
     interpreter.heap.spend(1);
-    if (interpreter.depth_ > deepest)
-      fail(Code::limit_exceeded, "the code nests deeper than {} levels", deepest);
+    check_depth(interpreter.depth_, interpreter.heap.graph.limits());
   }
 };
 

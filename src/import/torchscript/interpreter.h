@@ -12,7 +12,7 @@
 namespace sprat::torchscript {
 
 struct Findings {
-  std::map<std::string, int> operators;
+  std::map<std::string, int64_t> operators;
   bool drops_out = false;
   std::set<std::string> unsupported;          // On the way of every call.
   std::set<std::string> perhaps_unsupported;  // In a branch that some inputs may take.

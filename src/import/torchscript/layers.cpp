@@ -78,15 +78,8 @@ Value padded_to_keep_size(Value x, const Convolution& layer) {
 Item matmul(Arguments& args) {
   const Value a = args.tensor(0);
   const Value b = args.tensor(1);
-  require(a.rank() > 0 && b.rank() > 0, "a scalar is no matrix");
-  const Value right = b.rank() == 1 ? with_new_axis(b, 1) : b;
-  const Value left = ops::with_rank(a, std::max(a.rank(), 2));
-  const Value y = right.rank() == 2 && right.is_constant()
-                      ? compose(args.graph, "linear", {left, compose(args.graph, "t", {right})}).tensor()
-                      : ops::matmul(left, right);
-  Shape shape = y.shape();
-  if (a.rank() == 1) shape = spliced(shape, y.rank() - 2, y.rank() - 1, {});
-  return ops::reshape(y, b.rank() == 1 ? part_of(shape, 0, shape.rank() - 1) : shape);
+  if (b.rank() != 2 || !b.is_constant()) return matrix_product(a, b);
+  return compose(args.graph, "linear", {a, compose(args.graph, "t", {b})});
 }
 
 Item baddbmm(Arguments& args) {
@@ -98,100 +91,11 @@ Item outer(Arguments& args) {
   return compose(args.graph, "mul", {with_new_axis(flattened(args.tensor(0)), 1), args[1]});
 }
 
-// A tensor whose axes have letters.
-struct Labelled {
-  Value value;
-  std::string labels;
-
-  bool has(char label) const { return labels.find(label) != std::string::npos; }
-
-  Shape dims(std::string_view chosen) const {
-    Shape shape;
-    for (const char label : chosen) shape.push_back(value.shape()[static_cast<int64_t>(labels.find(label))]);
-    return shape;
-  }
-
-  // With the axes in this order, and summed over the others.
-  Value arranged(std::string_view order) const {
-    Shape axes;
-    Shape summed;
-    for (const char label : order) axes.push_back(static_cast<int64_t>(labels.find(label)));
-    for (int axis = 0; axis < value.rank(); ++axis) {
-      if (std::ranges::count(axes, axis) == 0) summed.push_back(axis);
-    }
-    const Value sums = ops::reduce_axes(Reduce::sum, value, summed, true);
-    return ops::reshape(ops::transpose(sums, joined(axes, summed)), dims(order));
-  }
-};
-
-// One batched matrix product, over the labels that both have and nothing later needs.
-Labelled contract(const Labelled& a, const Labelled& b, const std::string& needed) {
-  std::string batch, rows, inner, columns;
-  const auto is_needed = [&](char label) { return needed.find(label) != std::string::npos; };
-  for (const char label : a.labels) {
-    if (b.has(label)) (is_needed(label) ? batch : inner) += label;
-    if (!b.has(label) && is_needed(label)) rows += label;
-  }
-  for (const char label : b.labels) {
-    if (!a.has(label) && is_needed(label)) columns += label;
-  }
-  const auto matrices = [&](const Labelled& x, const std::string& outer) {
-    return ops::reshape(x.arranged(batch + outer + inner),
-                        joined(x.dims(batch), {x.dims(outer).elements(), x.dims(inner).elements()}));
-  };
-  const Value y = ops::matmul(matrices(a, rows), matrices(b, columns), true);
-  const Shape shape = joined(joined(part_of(y.shape(), 0, y.rank() - 2), a.dims(rows)), b.dims(columns));
-  return {ops::reshape(y, shape), batch + rows + columns};
-}
-
-// An ellipsis becomes the last `count` digits, so that its axes line up from the right.
-std::string without_ellipsis(std::string labels, int64_t count) {
-  const size_t place = labels.find("...");
-  if (place == std::string::npos) return labels;
-  require(count >= 0, "the equation '{}' has too many letters", printable(labels));
-  return labels.replace(place, 3,
-                        std::string("01234567").substr(static_cast<size_t>(Shape::max_rank - count)));
-}
-
 Item einsum(Arguments& args) {
-  std::string equation = args[0].text();
-  std::erase(equation, ' ');
-  const size_t arrow = equation.find("->");
-  std::string terms = equation.substr(0, arrow);
-  std::ranges::replace(terms, ',', ' ');
-  const std::vector<std::string_view> words = words_of(terms);
-  const Item::List tensors = args[1].list();
-  require(!words.empty() && words.size() == tensors.size() && words.size() <= max_node_inputs,
-          "'{}' does not fit {} operands", printable(equation), tensors.size());
-  std::vector<Labelled> operands;
-  std::string all;
-  int64_t unnamed = 0;
-  for (size_t i = 0; i < words.size(); ++i) {
-    const Value x = tensors[i].tensor();
-    const int64_t count = x.rank() - std::ssize(words[i]) + 3;
-    const std::string labels = without_ellipsis(std::string(words[i]), count);
-    if (labels != words[i]) unnamed = std::max(unnamed, count);
-    require(std::ssize(labels) == x.rank(), "'{}' does not fit shape {}", printable(words[i]), x.shape());
-    for (const char label : labels) {
-      if (std::ranges::count(labels, label) > 1) fail(Code::unsupported, "diagonals are not supported");
-    }
-    operands.push_back({x, labels});
-    all += labels;
-  }
-  std::string result =
-      without_ellipsis(arrow == std::string::npos ? "..." : equation.substr(arrow + 2), unnamed);
-  for (char label = 'A'; arrow == std::string::npos && label <= 'z'; ++label) {
-    if (std::ranges::count(all, label) == 1) result += label;
-  }
-  require(result.find_first_not_of(all) == std::string::npos, "'{}' has an unknown output letter",
-          printable(equation));
-  Labelled product = operands[0];
-  for (size_t i = 1; i < operands.size(); ++i) {
-    std::string needed = result;
-    for (size_t later = i + 1; later < operands.size(); ++later) needed += operands[later].labels;
-    product = contract(product, operands[i], needed);
-  }
-  return product.arranged(result);
+  const Item::List items = args[1].list();
+  std::vector<Value> operands;
+  for (const Item& item : items) operands.push_back(item.tensor());
+  return einstein_sum(args[0].text(), operands);
 }
 
 // Norms

@@ -202,15 +202,6 @@ Datum apply_operator(Heap& heap, std::string_view name, std::span<const Datum> a
   return application.run();
 }
 
-std::vector<std::string_view> words_of(std::string_view text) {
-  std::vector<std::string_view> words;
-  while (!text.empty()) {
-    words.push_back(text.substr(0, text.find(' ')));
-    text.remove_prefix(std::min(words.back().size() + 1, text.size()));
-  }
-  return words;
-}
-
 Item delegate(std::string_view name, Arguments& args) {
   const aten::Operator* known = aten::find_operator(name);
   if (known == nullptr) fail(Code::internal, "{} has no lowering", name);

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "import/aten/compose.h"
+#include "import/names.h"
 #include "import/torchscript/datum.h"
 
 namespace sprat::torchscript {
@@ -46,8 +47,6 @@ Datum apply_operator(Heap& heap, std::string_view name, std::span<const Datum> a
 std::optional<TensorType> convolved_type(Graph& graph, std::string_view name, const Item::List& args);
 
 // For the lowerings.
-
-std::vector<std::string_view> words_of(std::string_view text);
 
 // Runs a lowering of import/aten, by its full name.
 Item call(Graph& graph, std::string_view name, Item::List args, std::optional<DType> dtype = {});

@@ -214,13 +214,9 @@ class Unpickler {
   }
 
   static Shape shape_in(const Datum& tuple) {
-    Shape shape;
-    for (const Datum& dim : tuple.as_collection().items) {
-      if (shape.rank() == Shape::max_rank)
-        fail(Code::limit_exceeded, "a tensor has more than {} dimensions, sprat's limit", Shape::max_rank);
-      shape.push_back(dim.integer());
-    }
-    return shape;
+    std::vector<int64_t> dims;
+    for (const Datum& dim : tuple.as_collection().items) dims.push_back(dim.integer());
+    return aten::shape_from(dims);
   }
 
   // (storage, offset, shape, strides, ...), where the storage is ("storage", type, key, device, elements).
@@ -266,8 +262,8 @@ class Unpickler {
   // (scheme, scale, zero point), or (scheme, scales, zero points, axis).
   Tensor* with_scales(Value codes, Collection& parameters) {
     if (name_in(parameters.at(0)) == "torch.per_tensor_affine") {
-      const Quant quant = {static_cast<float>(heap_.item_of(parameters.at(1)).real()),
-                           static_cast<int32_t>(parameters.at(2).integer())};
+      const Quant quant =
+          aten::checked_quant(heap_.item_of(parameters.at(1)).real(), parameters.at(2).integer());
       const Value tagged = ops::retag(codes, quant);
       Tensor* tensor = heap_.tensor(ops::dequantize(tagged));
       tensor->codes = tagged.type();

@@ -13,18 +13,11 @@ Item number_in(const Arguments& args, size_t index) {
   return args[index].is_tensor() ? call(args.graph, "aten::_local_scalar_dense", {args[index]}) : args[index];
 }
 
-Quant quant_of(double scale, int64_t zero_point) {
-  require(scale > 0 && scale <= std::numeric_limits<float>::max() && zero_point >= INT32_MIN &&
-              zero_point <= INT32_MAX,
-          "scale {} and zero point {} describe no quantization", scale, zero_point);
-  return {static_cast<float>(scale), static_cast<int32_t>(zero_point)};
-}
-
 // By the scale and the zero point in the last two arguments, as codes of the operand's dtype.
 Item finish(const Arguments& args, Value y, bool relu = false) {
   require(args.size() > 2 && args.result_dtype,
           "its operand is not quantized. Put a QuantStub before the model");
-  const Quant quant = quant_of(args.real(args.size() - 2), args.integer(args.size() - 1));
+  const Quant quant = checked_quant(args.real(args.size() - 2), args.integer(args.size() - 1));
   return rounded_to({*args.result_dtype, {}, quant}, relu ? ops::clamp(y, {.min = 0}) : y);
 }
 
@@ -35,7 +28,7 @@ Value codes_under(Value reals) {
 
 // (x, scale, zero point, dtype)
 Item quantize(Arguments& args) {
-  const Quant quant = quant_of(number_in(args, 1).real(), number_in(args, 2).integer());
+  const Quant quant = checked_quant(number_in(args, 1).real(), number_in(args, 2).integer());
   return rounded_to({checked_dtype(args.integer(3)), {}, quant}, args.tensor(0));
 }
 
@@ -156,7 +149,8 @@ Item quantized_instance_norm(Arguments& args) {
 // (x, scale, zero point, alpha, ...)
 Item elu(Arguments& args) {
   const Value y = compose(args.graph, "elu", {args[0], args[3], args[4], args[5]}).tensor();
-  return rounded_to({codes_under(args.tensor(0)).dtype(), {}, quant_of(args.real(1), args.integer(2))}, y);
+  return rounded_to({codes_under(args.tensor(0)).dtype(), {}, checked_quant(args.real(1), args.integer(2))},
+                    y);
 }
 
 // (tensors, axis, scale, zero point). Without the last two, the first tensor's hold.
@@ -177,8 +171,8 @@ Item add_number(Arguments& args) {
   const double highest = code_range(codes.dtype).max;
   require(std::isfinite(steps), "the number is not finite");
   const double span = std::max(highest, zero_point) - std::min(lowest, zero_point);
-  codes.quant = quant_of(span / (highest - lowest) * scale,
-                         static_cast<int64_t>(std::clamp(zero_point, lowest, highest)));
+  codes.quant = checked_quant(span / (highest - lowest) * scale,
+                              static_cast<int64_t>(std::clamp(zero_point, lowest, highest)));
   const Value y = args.tensor(0) + steps * scale;
   return rounded_to(codes, Relu ? ops::clamp(y, {.min = 0}) : y);
 }
@@ -190,8 +184,8 @@ Item multiply_number(Arguments& args) {
   const CodeRange range = code_range(codes.dtype);
   const int64_t zero_point = codes.quant.zero_point;
   codes.quant = factor == 0 ? Quant{1, 0}
-                            : quant_of(std::abs(factor) * codes.quant.scale,
-                                       factor > 0 ? zero_point : range.max - (zero_point - range.min));
+                            : checked_quant(std::abs(factor) * codes.quant.scale,
+                                            factor > 0 ? zero_point : range.max - (zero_point - range.min));
   const Value y = args.tensor(0) * factor;
   return rounded_to(codes, Relu ? ops::clamp(y, {.min = 0}) : y);
 }

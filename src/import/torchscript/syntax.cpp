@@ -11,9 +11,6 @@ namespace {
 
 using Form = Expression::Kind;
 
-// Bounds the recursion of parsing, and of destroying the tree. Each `elif` of the source is a level.
-constexpr int deepest_syntax = 200;
-
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 bool is_in_name(char letter) {
@@ -23,7 +20,7 @@ bool is_in_name(char letter) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view source) : source_(source) {}
+  Parser(std::string_view source, const Limits& limits) : source_(source), limits_(limits) {}
 
   void read_file(const std::string& qualifier, Definitions& definitions) {
     while (next_indent() >= 0) {
@@ -42,15 +39,13 @@ class Parser {
   }
 
  private:
+  // Bounds the recursion of parsing, and of destroying the tree. Each `elif` of the source goes deeper.
   class Nesting {
    public:
     explicit Nesting(Parser& parser) : parser_(parser), outer_(parser.depth_) { deepen(); }
     Nesting(const Nesting&) = delete;
     ~Nesting() { parser_.depth_ = outer_; }
-    void deepen() {
-      if (++parser_.depth_ > deepest_syntax)
-        fail(Code::limit_exceeded, "the code nests deeper than {} levels", deepest_syntax);
-    }
+    void deepen() { check_depth(++parser_.depth_, parser_.limits_); }
 
    private:
     Parser& parser_;
@@ -307,6 +302,7 @@ class Parser {
   }
 
   std::string_view source_;
+  const Limits& limits_;
   size_t at_ = 0;
   int brackets_ = 0;
   int depth_ = 0;
@@ -314,8 +310,16 @@ class Parser {
 
 }  // namespace
 
-void parse(std::string_view source, const std::string& qualifier, Definitions& definitions) {
-  Parser(source).read_file(qualifier, definitions);
+void check_depth(int depth, const Limits& limits) {
+  // A call is an expression in a statement in a block, and each takes under a kilobyte of the stack.
+  constexpr int steps_of_a_level = 4;
+  if (depth / steps_of_a_level > limits.max_nesting)
+    fail(Code::limit_exceeded, "the code nests deeper than {} levels, the limit", limits.max_nesting);
+}
+
+void parse(std::string_view source, const std::string& qualifier, const Limits& limits,
+           Definitions& definitions) {
+  Parser(source, limits).read_file(qualifier, definitions);
 }
 
 }  // namespace sprat::torchscript

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "sprat/model_info.h"
+
 namespace sprat::torchscript {
 
 // Types, such as `Optional[Tensor]`, are expressions too.
@@ -72,6 +74,10 @@ struct Definitions {
 };
 
 // Adds the classes and functions of one file, whose names start with `qualifier`.
-void parse(std::string_view source, const std::string& qualifier, Definitions& definitions);
+void parse(std::string_view source, const std::string& qualifier, const Limits& limits,
+           Definitions& definitions);
+
+// Fails if blocks and expressions lie too deep within each other.
+void check_depth(int depth, const Limits& limits);
 
 }  // namespace sprat::torchscript

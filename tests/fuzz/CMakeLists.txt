@@ -1,0 +1,21 @@
+if(NOT TARGET sprat_cli OR NOT TARGET sprat::text)
+  return()
+endif()
+
+add_library(fuzz_targets OBJECT targets.cpp ../../cli/npy.cpp ../../cli/npz.cpp)
+target_include_directories(fuzz_targets PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(fuzz_targets PRIVATE SPRAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(fuzz_targets PUBLIC sprat::text fmt::fmt ZLIB::ZLIB)
+
+sprat_test(findings_test findings_test.cpp)
+target_link_libraries(findings_test PRIVATE fuzz_targets)
+
+if(SPRAT_BUILD_FUZZER)
+  # The kernels are left unguided: their loops would only slow it down.
+  foreach(guided sprat sprat_text fuzz_targets)
+    target_compile_options(${guided} PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth)
+  endforeach()
+  add_executable(fuzzer)
+  sprat_sources(fuzzer fuzzer.cpp mutators.cpp)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
+endif()

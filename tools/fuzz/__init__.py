@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of every parser; tests/fuzz has the fuzzer itself."""
