@@ -12,6 +12,7 @@ SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h
 
 .PHONY: build install java demo test test-oracles race firmware bench lint format build-profile examples clean help \
         build-arm64 test-arm64 race-arm64 build-profile-arm64 bench-bindings check-libcxx \
+        test-sanitized fuzz bench-limits \
         configure-arm64 configure-tests dev-env oracle-env
 
 build: ## Build build/release/sprat
@@ -38,6 +39,21 @@ test: configure-tests dev-env ## Run every test that needs no PyTorch
 	ctest --preset release --parallel $(JOBS)
 	$(DEV_ENV)/bin/python -m pytest -q
 
+test-sanitized: ## Run the C++ tests and the fuzzer's findings under Clang's sanitizers
+	@tools/setup.sh build test clang
+	@cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	cmake --build --preset sanitize --parallel $(JOBS) --target unit_tests
+	ctest --preset sanitize --parallel $(JOBS)
+	@cmake --preset sanitize-threads --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	cmake --build --preset sanitize-threads --parallel $(JOBS) --target runtime_tests
+	ctest --preset sanitize-threads
+
+fuzz: oracle-env ## Fuzz each parser for 20 minutes; FUZZ=--help shows the options
+	@tools/setup.sh build test clang
+	@cmake --preset fuzz --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	cmake --build --preset fuzz --parallel $(JOBS) --target fuzzer
+	$(ORACLE_ENV)/bin/python -m tools.fuzz $(FUZZ)
+
 test-oracles: configure-tests oracle-env ## Check full-size models against ExecuTorch and PyTorch, live
 	cmake --build --preset release --parallel $(JOBS) --target sprat_cli convert_test
 	$(ORACLE_ENV)/bin/python -m pytest -q tests/oracles
@@ -52,6 +68,9 @@ race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
 bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kernels, threads or scaling picks one
 	cmake --build --preset release --parallel $(JOBS) --target engine_bench
 	build/release/engine_bench $(BENCH)
+
+bench-limits: build dev-env ## Time the refusal of greedy files, and loading against the size of the graph
+	$(DEV_ENV)/bin/python -m tools.limits
 
 check-libcxx: configure-tests ## Compile the Android library's code against libc++
 	@tools/setup.sh clang
@@ -111,7 +130,8 @@ examples: oracle-env ## Train and export examples/ again
 	$(ORACLE_ENV)/bin/python -m examples.export
 
 clean: ## Remove the builds, but keep the Python environments and the exported models
-	rm -rf build/arm64 build/profile-arm64 build/firmware build/release build/profile build/sanitize
+	rm -rf build/arm64 build/profile-arm64 build/firmware build/release build/profile build/fuzz \
+	  build/sanitize build/sanitize-threads
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-20s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

@@ -1,3 +1,5 @@
+add_custom_target(unit_tests)
+
 # sprat_test(<name> <sources>...): a GoogleTest program that may use the engine's own headers.
 function(sprat_test name)
   add_executable(${name})
@@ -7,6 +9,7 @@ function(sprat_test name)
   # Test code is not worth the optimiser's time.
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE sprat fmt::fmt GTest::gtest_main)
+  add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 

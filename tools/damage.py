@@ -16,6 +16,11 @@ MEMORY_KIB = 1 << 20
 EDGE_WORDS = (0, 1, 2, 0x7F, 0xFF, 0xFFFF, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFE, 0xFFFFFFFF)
 
 
+def capped(command: list[str]) -> list[str]:
+    """The command, with a gigabyte of address space."""
+    return ["sh", "-c", f'ulimit -v {MEMORY_KIB}; exec "$@"', "sh", *command]
+
+
 def damaged(original: bytes, seed: int) -> bytes:
     chance = random.Random(seed)
     data = bytearray(original)
@@ -43,8 +48,7 @@ def faults(
         copy = Path(folder) / model.name
         # A bundle brings its own inputs, and for any other file `bench` makes some.
         use = ["run"] if model.suffix == ".bpte" else ["bench", "--runs", "1", "--warmup", "0"]
-        capped = ["sh", "-c", f'ulimit -v {MEMORY_KIB}; exec "$@"', "sh"]
-        command = [*capped, str(program), *use, str(copy), "--threads", "1"]
+        command = capped([str(program), *use, str(copy), "--threads", "1"])
         for seed in seeds:
             copy.write_bytes(damaged(original, seed))
             try:

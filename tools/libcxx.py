@@ -7,12 +7,12 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools.tidy import BUILD, ROOT, Flags, compiled_files
+from tools.tidy import BUILD, ROOT, Batch, batches_of, compiled_files
 
 UNPACKED = BUILD / "env" / "libcxx"
 HEADERS = UNPACKED / "usr" / "lib" / "llvm-19" / "include" / "c++" / "v1"
-# The kernels use no standard library.
-LEFT_OUT = [ROOT / "src" / name for name in ("kernels", "measure", "quantize", "text")]
+# The kernels use no standard library, and only the command measures.
+LEFT_OUT = [ROOT / "src" / name for name in ("kernels", "measure")]
 
 
 def unpack_headers() -> None:
@@ -26,25 +26,29 @@ def unpack_headers() -> None:
             subprocess.run(["dpkg", "-x", package, UNPACKED], check=True)
 
 
-def compiles(file: Path, flags: Flags) -> bool:
-    command = ["clang++-19", "-fsyntax-only", "-nostdinc++", "-isystem", str(HEADERS), *flags, str(file)]
-    return subprocess.run(command).returncode == 0
+def compiles(batch: Batch) -> bool:
+    command = ["clang++-19", "-fsyntax-only", "-nostdinc++", "-isystem", str(HEADERS), *batch.arguments()]
+    return subprocess.run([*command, str(batch.files[-1])]).returncode == 0
 
 
 def main() -> None:
     if not HEADERS.exists():
         unpack_headers()
     paths = [Path(word).resolve() for word in sys.argv[1:]] or [ROOT / "src", ROOT / "bindings" / "java"]
-    flags_of = {
-        file: flags
+    batches = [
+        batch
         for flags, files in compiled_files(paths).items()
-        for file in files
-        if not any(map(file.is_relative_to, LEFT_OUT))
-    }
+        for batch in batches_of(
+            flags, [file for file in files if not any(map(file.is_relative_to, LEFT_OUT))]
+        )
+    ]
     with ThreadPoolExecutor(int(os.environ.get("JOBS", os.cpu_count() or 1))) as pool:
-        passed = sum(pool.map(compiles, flags_of, flags_of.values()))
-    print(f"libc++: {passed} of {len(flags_of)} files compile")
-    sys.exit(0 if flags_of and passed == len(flags_of) else 1)
+        passed = sum(
+            len(batch.files) for batch, ok in zip(batches, pool.map(compiles, batches), strict=True) if ok
+        )
+    total = sum(len(batch.files) for batch in batches)
+    print(f"libc++: {passed} of {total} files compile")
+    sys.exit(0 if batches and passed == total else 1)
 
 
 if __name__ == "__main__":

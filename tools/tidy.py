@@ -18,7 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
-BATCH_FILES = 12
+BATCH_FILES = 24
 # What differs on arm64, if that build has been configured.
 ARM64_PATHS = (ROOT / "src" / "kernels", ROOT / "src" / "base")
 # The commands are GCC's. Clang also objects to libstdc++ 12's use of its own deprecated functions.
@@ -33,17 +33,30 @@ class Batch:
     files: list[Path] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
 
+    def arguments(self) -> list[str]:
+        """For a compiler, with the last file as its source."""
+        return [*self.flags, *(f"-include{file}" for file in self.files[:-1])]
+
 
 def flags_of(command: str) -> Flags:
-    """Only what changes the meaning of the source, and no precompiled header."""
+    """Only what changes the meaning of the source."""
     words = shlex.split(command)
     flags = ["--target=aarch64-linux-gnu"] if "aarch64" in words[0] else []
     for word, following in zip(words, [*words[1:], ""], strict=True):
         if word == "-isystem":
             flags += [word, following]
-        elif re.match(r"-(D|I|W|m|std|fno-(exceptions|rtti))", word) and word != "-Winvalid-pch":
+        elif re.match(r"-(D|I|W|m|std|fno-(exceptions|rtti))", word) and word != "-Wno-subobject-linkage":
             flags.append(word)
     return (*flags, *CLANG_FLAGS)
+
+
+def sources_of(compiled: Path) -> list[Path]:
+    """The project's own files behind a compilation, which may be a unit that includes several."""
+    if BUILD not in compiled.parents:
+        return [compiled]
+    if "units" not in compiled.parts:
+        return []
+    return [(compiled.parent / name).resolve() for name in re.findall(r'"(.+)"', compiled.read_text())]
 
 
 def compiled_files(paths: list[Path]) -> dict[Flags, list[Path]]:
@@ -51,12 +64,9 @@ def compiled_files(paths: list[Path]) -> dict[Flags, list[Path]]:
     for build, wanted in (("release", (ROOT,)), ("arm64", ARM64_PATHS)):
         database = BUILD / build / "compile_commands.json"
         for entry in json.loads(database.read_text()) if database.exists() else []:
-            file = Path(entry["file"]).resolve()
-            if (
-                all(any(map(file.is_relative_to, each)) for each in (paths, wanted))
-                and BUILD not in file.parents
-            ):
-                files[flags_of(entry["command"])].append(file)
+            for file in sources_of(Path(entry["file"]).resolve()):
+                if all(any(map(file.is_relative_to, each)) for each in (paths, wanted)):
+                    files[flags_of(entry["command"])].append(file)
     return files
 
 
@@ -71,7 +81,7 @@ def private_names(file: Path) -> set[str]:
 
 def batches_of(flags: Flags, files: list[Path]) -> list[Batch]:
     batches: list[Batch] = []
-    for file in sorted(files):
+    for file in sorted(set(files)):
         names = private_names(file)
         fitting = (each for each in batches if len(each.files) < BATCH_FILES and not each.names & names)
         batch = next((each for each in fitting if each.files[0].parent == file.parent), None)
@@ -83,13 +93,11 @@ def batches_of(flags: Flags, files: list[Path]) -> list[Batch]:
 
 
 def complaints(batch: Batch) -> list[str]:
-    *others, last = batch.files
-    included = [f"-include{file}" for file in others]
-    command = ["clang-tidy-19", "--quiet", str(last), "--", *batch.flags, *included]
+    command = ["clang-tidy-19", "--quiet", str(batch.files[-1]), "--", *batch.arguments()]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == 0:
         return []
-    if not others:
+    if len(batch.files) == 1:
         print(result.stdout, result.stderr, sep="", flush=True)
         return [result.stdout]
     halves = (batch.files[: len(batch.files) // 2], batch.files[len(batch.files) // 2 :])

@@ -29,27 +29,85 @@ Bytes compute(Value value, std::vector<Bytes>& operands) {
   return result;
 }
 
-// A value on the way to a constant. Its bytes are dropped once its last reader is computed.
-struct Step {
-  int readers = 0;
-  std::optional<Bytes> bytes;
-};
-
-// The values that must be computed, operands first. Depth first with our own stack, as a recipe may be long.
-std::vector<Value> recipe_of(Value constant, std::unordered_map<size_t, Step>& steps) {
-  std::vector<Value> order;
-  std::vector<std::pair<Value, size_t>> path = {{constant, 0}};
-  while (!path.empty()) {
-    auto& [value, next] = path.back();
-    if (next == value->inputs.size()) {
-      order.push_back(value);
-      path.pop_back();
-    } else if (const Value input = value.input(next++); !input->bytes && steps[input->id].readers++ == 0) {
-      path.emplace_back(input, 0);
+// How a constant is computed. Each step's bytes are dropped after the last step that reads them.
+class Recipe {
+ public:
+  // Depth first with our own stack, as a recipe may be long.
+  explicit Recipe(Value constant) : graph_(constant.graph()) {
+    std::vector<std::pair<Value, size_t>> path = {{constant, 0}};
+    while (!path.empty()) {
+      auto& [value, next] = path.back();
+      if (next == value->inputs.size()) {
+        add_step(value);
+        path.pop_back();
+      } else if (const Value input = value.input(next++); !input->bytes && !step_of_.contains(input->id)) {
+        path.emplace_back(input, 0);
+      }
     }
   }
-  return order;
-}
+
+  void check_limits() const {
+    std::vector<size_t> dropped(steps_.size());
+    size_t held = 0;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const Value value = steps_[i].value;
+      graph_.charge(value);
+      const size_t bytes = value->op->reference == nullptr ? 0 : value.type().bytes();
+      held += bytes;
+      // Two operands and a result.
+      if (held / 3 > graph_.limits().max_bytes) {
+        fail(Code::limit_exceeded,
+             "computing a constant holds {} bytes at once, and the limit is three times {}", held,
+             graph_.limits().max_bytes);
+      }
+      dropped[steps_[i].last_reader] += bytes;
+      held -= dropped[i];
+    }
+  }
+
+  Bytes run() {
+    size_t steps_since_checkpoint = 0;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const Value value = steps_[i].value;
+      std::vector<Bytes> operands;
+      for (const Value input : value->inputs)
+        operands.push_back(input->bytes ? *input->bytes : step(input).bytes);
+      for (const Value input : value->inputs) {
+        if (!input->bytes && step(input).last_reader == i) step(input).bytes = {};
+      }
+      const Bytes& result = steps_[i].bytes = compute(value, operands);
+      if (result.size() <= largest_remembered) {
+        value->bytes = result;
+      } else if (++steps_since_checkpoint >= steps_between_checkpoints && value->uses > 1) {
+        graph_.charge_table(static_cast<double>(value.type().elements()));
+        steps_since_checkpoint = 0;
+        value->bytes = result;
+      }
+    }
+    return steps_.back().bytes;
+  }
+
+ private:
+  struct Step {
+    Value value;
+    size_t last_reader;
+    Bytes bytes;
+  };
+
+  Step& step(Value value) { return steps_[step_of_.at(value->id)]; }
+
+  void add_step(Value value) {
+    for (const Value input : value->inputs) {
+      if (!input->bytes) step(input).last_reader = steps_.size();
+    }
+    step_of_.emplace(value->id, steps_.size());
+    steps_.push_back({value, steps_.size()});
+  }
+
+  Graph& graph_;
+  std::vector<Step> steps_;  // Operands first.
+  std::unordered_map<size_t, size_t> step_of_;
+};
 
 }  // namespace
 
@@ -57,41 +115,9 @@ Bytes evaluate(Value constant) {
   if (!constant.is_constant()) fail(Code::internal, "{} is not a constant", constant->op->name);
   const size_t alignment = byte_size(constant.dtype());
   if (constant->bytes) return constant->bytes->aligned(alignment);
-  std::unordered_map<size_t, Step> steps;
-  const std::vector<Value> order = recipe_of(constant, steps);
-  for (const Value value : order) value.graph().charge(value);
-  const size_t most_bytes = constant.graph().limits().max_bytes;
-  size_t held_bytes = 0;
-  size_t steps_since_checkpoint = 0;
-  Bytes result;
-  for (const Value value : order) {
-    if (held_bytes / 2 > most_bytes) {
-      fail(Code::limit_exceeded, "computing a constant holds {} bytes at once, and the limit is twice {}",
-           held_bytes, most_bytes);
-    }
-    std::vector<Bytes> operands;
-    for (const Value input : value->inputs) {
-      if (input->bytes) {
-        operands.push_back(*input->bytes);
-        continue;
-      }
-      Step& step = steps[input->id];
-      operands.push_back(*step.bytes);
-      if (--step.readers > 0) continue;
-      held_bytes -= step.bytes->size();
-      step.bytes.reset();
-    }
-    result = compute(value, operands);
-    bool remembered = result.size() <= largest_remembered;
-    if (!remembered && ++steps_since_checkpoint >= steps_between_checkpoints && value->uses > 1) {
-      value.graph().charge_table(static_cast<double>(value.type().elements()));
-      steps_since_checkpoint = 0;
-      remembered = true;
-    }
-    (remembered ? value->bytes : steps[value->id].bytes) = result;
-    held_bytes += remembered ? 0 : result.size();
-  }
-  return result.aligned(alignment);
+  Recipe recipe(constant);
+  recipe.check_limits();
+  return recipe.run().aligned(alignment);
 }
 
 }  // namespace sprat

@@ -49,6 +49,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   if(SPRAT_BUILD_TESTS)
     # Lets a CPU without AVX-VNNI test those kernels' source.
     sprat_kernels(avxvnni_twin avxvnni "${dot_sources}" ${avx2} -mavx512vl -mavx512vnni)
+    target_compile_definitions(kernels_avxvnni_twin INTERFACE SPRAT_HAS_TWINS)
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
   # Scheduled for in-order cores, but only once registers are assigned, or GCC makes the larger tiles spill.

@@ -10,7 +10,7 @@
 #include "base/cpu.h"
 #include "runtime/parallel.h"
 
-#ifdef __x86_64__
+#ifdef SPRAT_HAS_TWINS
 namespace sprat::kernels::avxvnni_twin {
 #define SPRAT_DECLARE(name) Status name(const Work&);
 SPRAT_DOT_KERNELS(SPRAT_DECLARE)
@@ -26,7 +26,7 @@ const bool quick_sweeps = std::getenv("SPRAT_QUICK_SWEEPS") != nullptr;
 bool cpu_has(Isa isa) { return std::ranges::count(this_cpu().isas, isa) != 0; }
 
 void use_avxvnni_twins([[maybe_unused]] Plan& plan) {
-#ifdef __x86_64__
+#ifdef SPRAT_HAS_TWINS
   for (Stage& stage : plan.stages) {
 #define SPRAT_SWAP(name)                                                \
   if (stage.kernel == find_kernel(KernelId::name, Isa::avxvnni, false)) \

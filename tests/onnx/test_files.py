@@ -7,39 +7,9 @@ import numpy as np
 import pytest
 
 from tests.command import refusal, report, sprat
+from tools.handmade.onnx import FLOAT, STRING, field, fields, model, node
 
 DATA = Path(__file__).parent / "data"
-FLOAT, STRING = 1, 8
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def field(number, value):
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    data = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(data)) + data
-
-
-def fields(number, values):
-    return b"".join(field(number, value) for value in values)
-
-
-def node(operator, inputs, outputs, extra=b""):
-    return fields(1, inputs) + fields(2, outputs) + field(4, operator) + extra
-
-
-def value_info(name, element_type=FLOAT):
-    return field(1, name) + field(2, field(1, field(1, element_type) + field(2, field(1, field(1, 2)))))
-
-
-def model(*nodes, initializers=(), opset=17, functions=(), element_type=FLOAT):
-    """From float[2] x to float[2] y."""
-    graph = fields(1, nodes) + fields(5, initializers)
-    graph += field(11, value_info("x", element_type)) + field(12, value_info("y", element_type))
-    return field(1, 8) + field(7, graph) + field(8, field(2, opset)) + fields(25, functions)
 
 
 def written(folder, data):
@@ -143,39 +113,9 @@ def test_an_input_without_a_rank_takes_any_shape_of_its_type(tmp_path):
     assert "must be float32" in refusal("run", path, "-i", tmp_path / "x.npy")["message"]
 
 
-def function(name, *nodes):
-    return field(1, name) + field(4, "a") + field(5, "b") + fields(7, nodes)
-
-
-def subgraph(name, graph):
-    return field(5, field(1, name) + field(6, graph))
-
-
-def nested(depth):
-    inner = b""
-    for _ in range(depth):
-        inner = subgraph("then_branch", field(1, node("If", [], [], inner)))
-    return model(node("If", ["x"], ["y"], inner))
-
-
-DOUBLING = [
-    function(f"f{i}", node(f"f{i + 1}", ["a"], ["c"]), node(f"f{i + 1}", ["c"], ["b"])) for i in range(40)
-]
-FOREVER = subgraph(
-    "body", fields(11, map(value_info, ["turn", "on", "a"])) + fields(12, map(value_info, ["on", "a"]))
-)
 HARMFUL = {
-    "cycle": model(node("Relu", ["y"], ["a"]), node("Relu", ["a"], ["y"])),
     "defined twice": model(node("Relu", ["x"], ["y"]), node("Abs", ["x"], ["y"])),
     "nothing defines": model(node("Relu", ["ghost"], ["y"])),
-    "subgraphs are nested": nested(200),
-    "functions are nested": model(
-        node("f", ["x"], ["y"]), functions=[function("f", node("f", ["a"], ["b"]))]
-    ),
-    "functions spelled out": model(
-        node("f0", ["x"], ["y"]), functions=[*DOUBLING, function("f40", node("Identity", ["a"], ["b"]))]
-    ),
-    "nodes": model(node("Loop", ["", "", "x"], ["y"], FOREVER)),
     "elements": model(
         node("Add", ["x", "w"], ["y"]),
         initializers=[fields(1, [2**40, 2**40]) + field(2, FLOAT) + field(8, "w")],

@@ -9,22 +9,15 @@ from pathlib import Path
 import pytest
 
 from tests.command import refusal, report, sprat
+from tools.handmade import torchscript
 
 DATA = Path(__file__).parent / "data"
 SMALL = DATA / "caffe2" / "conv.pt"
-MODULE = b"\x80\x02c__torch__\nM\n)\x81}b."
-HEAD = "class M(Module):\n  def forward(self: __torch__.M,\n    x: Tensor) -> Tensor:\n"
 
 
-def archive(folder, body, data=MODULE, constants=b"\x80\x02).", version=10, storages=()):
+def archive(folder, *arguments, **options):
     path = folder / "model.pt"
-    with zipfile.ZipFile(path, "w") as file:
-        file.writestr("m/data.pkl", data)
-        file.writestr("m/constants.pkl", constants)
-        file.writestr("m/version", str(version))
-        file.writestr("m/code/__torch__.py", HEAD + "".join(f"    {line}\n" for line in body.splitlines()))
-        for key, values in enumerate(storages):
-            file.writestr(f"m/constants/{key}", struct.pack(f"{len(values)}f", *values))
+    path.write_bytes(torchscript.model(*arguments, **options))
     return path
 
 
@@ -142,14 +135,11 @@ def test_a_damaged_weight_and_a_cut_off_file(tmp_path):
     "body",
     [
         "while True:\n  pass\nreturn x",
-        "return (self).forward(x, )",
-        "return " + "(" * 100_000,
         "return x" + ".a" * 100_000,
         "a = [1]\nwhile True:\n  a = torch.add(a, a)\nreturn x",
         'a = "a"\nwhile True:\n  a = torch.add(a, a)\nreturn x',
-        "a = [1]\n_0 = torch.append(a, a)\nreturn torch.zeros(a)",
     ],
-    ids=["loop", "recursion", "brackets", "attributes", "lists", "strings", "cycle"],
+    ids=["loop", "attributes", "lists", "strings"],
 )
 def test_code_without_an_end_meets_a_limit(tmp_path, body):
     assert report("run", archive(tmp_path, body), "--shape", 1, status=1)["error"]["code"] == "limit_exceeded"

@@ -24,7 +24,11 @@ def fuzz(target: str, minutes: float) -> bool:
     for folder in (corpus, findings):
         folder.mkdir(parents=True, exist_ok=True)
     log = BUILD / f"{target}.log"
-    options = [f"--target={target}", f"-max_total_time={round(60 * minutes)}", f"-artifact_prefix={findings}/"]
+    options = [
+        f"--target={target}",
+        f"-max_total_time={round(60 * minutes)}",
+        f"-artifact_prefix={findings}/",
+    ]
     command = [str(BUILD / "fuzzer"), *FLAGS, *options, str(corpus), str(BUILD / "seeds" / target)]
     with log.open("wb") as output:
         status = subprocess.run(command, stderr=output).returncode

@@ -33,13 +33,16 @@ def single_methods(bundle: bytes) -> Seeds:
     whole = deserialize_pte_binary(deserialize_from_flatbuffer_to_bundled_program(bundle).program)
     program = whole.program
     for plan in (plan for plan in program.execution_plan if plan.chains[0].instructions):
-        constants = {value.val.data_buffer_idx for value in plan.values if isinstance(value.val, schema.Tensor)}
+        constants = {
+            value.val.data_buffer_idx for value in plan.values if isinstance(value.val, schema.Tensor)
+        }
         payloads = {delegate.processed.index for delegate in plan.delegates}
         part = dataclasses.replace(
             program,
             execution_plan=[plan],
             constant_buffer=[
-                each if i in constants else schema.Buffer(b"") for i, each in enumerate(program.constant_buffer)
+                each if i in constants else schema.Buffer(b"")
+                for i, each in enumerate(program.constant_buffer)
             ],
             backend_delegate_data=[
                 each if i in payloads else schema.BackendDelegateInlineData(b"")
@@ -143,8 +146,8 @@ def zips() -> Seeds:
 
 def arrays() -> Seeds:
     for dtype in ("<f4", ">f8", "<f2", "|i1", "|u1", ">i2", "<u4", "<i8", "|b1"):
-        for version, order in (((1, 0), "C"), ((2, 0), "F"), ((3, 0), "C")):
-            array = np.require(np.arange(24).reshape(2, 3, 4).astype(dtype), requirements=[order])
+        for version, order in (((1, 0), np.asarray), ((2, 0), np.asfortranarray), ((3, 0), np.asarray)):
+            array = order(np.arange(24).reshape(2, 3, 4).astype(dtype))
             buffer = io.BytesIO()
             np.lib.format.write_array(buffer, array, version)
             yield buffer.getvalue()

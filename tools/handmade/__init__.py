@@ -1,0 +1,1 @@
+"""Model files written field by field, for the cases that no exporter would write."""
