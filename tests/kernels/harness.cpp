@@ -45,7 +45,7 @@ Bytes fenced(size_t size, bool at_start, const void* contents = nullptr) {
   mprotect(start + page, inner, PROT_READ | PROT_WRITE);
   std::memset(start + page, 0xff, inner);
   std::byte* data = start + page + (at_start ? 0 : inner - size);
-  if (contents != nullptr) std::memcpy(data, contents, size);
+  if (contents != nullptr && size != 0) std::memcpy(data, contents, size);
   return {data, size,
           std::shared_ptr<void>(start, [=](void* mapping) { munmap(mapping, inner + 2 * page); })};
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/failure.h"
 #include "ops/attention.h"
 #include "ops/graph_tools.h"
 
@@ -34,6 +35,7 @@ class Grower {
     }
     graph.outputs = {ops::retag(values_.back(), {})};
     if (random_.chance(0.3)) graph.outputs.push_back(random_.pick(values_));
+    if (random_.chance(0.2)) graph.outputs.push_back(from_nothing(recent()));
   }
 
  private:
@@ -152,7 +154,7 @@ class Grower {
   // `apply(x, layer)` adds the layer. Its results are about as large as its inputs.
   template <class Apply>
   Value weigh(Value x, const Shape& shape, Apply apply) {
-    const double spread = 1.5 / std::sqrt(static_cast<double>(shape.product(1, shape.rank())));
+    const double spread = 1.5 / std::sqrt(static_cast<double>(shape.product(1, shape.rank()) + 1));
     if (!x.quant() && random_.chance(0.7)) return apply(x, Layer{floats(shape, spread), floats({shape[0]})});
     const Value codes = random_.constant(graph_, {DType::int8, shape});
     const Value scales = ops::binary(Binary::add, floats({shape[0]}, spread / 400), spread / 128);
@@ -168,7 +170,8 @@ class Grower {
 
   Value conv(Value image) {
     const int64_t channels = image.shape().back();
-    const int64_t groups = random_.pick<int64_t>({1, 1, channels, channels % 2 == 0 ? 2 : 1});
+    const int64_t groups =
+        random_.pick<int64_t>({1, 1, std::max<int64_t>(channels, 1), channels % 2 == 0 ? 2 : 1});
     const int64_t outputs = groups > 1 || random_.chance(0.5) ? channels : dim();
     const int64_t height = random_.pick<int64_t>({1, 1, 2, 3, 3});
     const int64_t width = random_.chance(0.8) ? height : random_.integer(1, 5);
@@ -192,7 +195,7 @@ class Grower {
   Value dynamic_layers(Value x) {
     const int64_t depth = x.shape().back();
     const DType dtype = depth % 2 == 0 && random_.chance(0.6) ? DType::uint4 : DType::int8;
-    const double limit = (dtype == DType::uint4 ? 0.3 : 0.02) / std::sqrt(static_cast<double>(depth));
+    const double limit = (dtype == DType::uint4 ? 0.3 : 0.02) / std::sqrt(static_cast<double>(depth + 1));
     std::vector<Value> results(2);
     for (Value& result : results) {
       const int64_t outputs = dim();
@@ -281,6 +284,19 @@ class Grower {
       default:
         return ops::binary(Binary::divide, ops::cumsum(x, axis), static_cast<double>(shape[axis]));
     }
+  }
+
+  // Work on a tensor without elements, as far as the operators allow it.
+  Value from_nothing(Value x) {
+    x = ops::slice_axis(x, axis_of(x), 0, 0);
+    try {
+      for (int step = 0; step < 4; ++step) {
+        if (const Value next = compute(x)) x = next;
+      }
+    } catch (const Failure& failure) {
+      if (failure.error().code != Code::invalid_model) throw;
+    }
+    return x;
   }
 
   Value compute_on_codes(Value x) {

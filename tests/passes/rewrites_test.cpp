@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "ops/attention.h"
 #include "ops/graph_tools.h"
 #include "passes/optimize.h"
 
@@ -257,6 +258,31 @@ TEST_F(Rewrites, NormsAndSoftmax) {
   x = x * floats({8}) + floats({8});
   const Value powers = ops::unary(Unary::exp, x - ops::reduce(Reduce::max, x, 1, 2));
   EXPECT_EQ(optimized(powers / ops::reduce(Reduce::sum, powers, 1, 2)), "layer_norm layer_norm softmax");
+}
+
+TEST_F(Rewrites, WeightsOfFloatLayersStayCodes) {
+  Value x = ops::linear(input({2, 8}), {coded({12, 8})});
+  x = ops::matmul(x, coded({12, 8}, 1));
+  x = ops::linear(x, {ops::cast(random.constant(graph, {DType::int8, {4, 8}}), DType::float32)}) *
+      floats({4});
+  EXPECT_EQ(optimized(x), "linear linear linear");
+  for (Value layer = graph.outputs[0]; !layer.is(input_op); layer = layer.input(0)) {
+    ASSERT_TRUE(layer.input(1).is(ops::dequantize_axis_op));
+    EXPECT_EQ(layer.input(1).input(1).shape(), (Shape{layer.shape().back(), 1}));
+  }
+}
+
+TEST_F(Rewrites, ProjectionsWithInt8WeightsAreJoinedWhereThereIsACache) {
+  const Value x = input({1, 2, 1, 8});
+  const auto projection = [&] {
+    return ops::dynamic_linear(x, random.constant(graph, {DType::int8, {4, 8}}), floats({4, 1}) * 0.01,
+                               floats({4}));
+  };
+  const Value result =
+      ops::attention(projection(), projection(), projection(), graph.constant<int64_t>({2}, {1, 2}), {});
+  EXPECT_EQ(optimized(result), "dynamic_linear dynamic_linear dynamic_linear attention");
+  graph.state("cache", x.type());
+  EXPECT_EQ(optimized(graph.outputs[0]), "dynamic_linear slice slice slice attention");
 }
 
 TEST_F(Rewrites, HalvesAreComputedInFloat32) {

@@ -33,15 +33,26 @@ def test_greedy_tokens_are_executorchs(name):
 
 
 @pytest.mark.parametrize("length", [1, 7])
-@pytest.mark.parametrize("name", ["custom_8da4w", "plain_cache", "optimum"])
+@pytest.mark.parametrize("name", ["custom_8da4w", "plain_cache", "optimum", "optimum_8da4w"])
 def test_the_passes_recover_each_part_and_the_cache_is_written_in_place(name, length):
-    inputs = ("--shape", f"input0=1x{length}", "--shape", f"input1={length if name == 'optimum' else 1}")
+    inputs = ("--shape", f"input0=1x{length}", "--shape", f"input1={length if 'optimum' in name else 1}")
     steps = report("profile", DATA / f"{name}.pte", *inputs, "--runs", 1, "--warmup", 0)["steps"]
     kernels = [kernel for step in steps for kernel in step["kernel"].split(" + ")]
     expected = {"attention_f32": 2, "rotary_f32": 4, "write_slices": 4, "layer_norm_f32": 5, "matmul_f32": 0}
     # Queries, keys and values are one layer.
     expected["nibble_linear"] = 11 if "8da4w" in name else 0
     assert {kernel: kernels.count(kernel) for kernel in expected} == expected
+
+
+@pytest.mark.parametrize("name", ["one_by_one_int8", "plain_int8_cache"])
+def test_no_step_handles_all_of_a_quantized_cache(name):
+    steps = report("profile", DATA / f"{name}.pte", "--shape", "input0=1x1", "--runs", 1, "--warmup", 0)[
+        "steps"
+    ]
+    kernels = [step["kernel"] for step in steps]
+    assert (kernels.count("read_cache"), kernels.count("write_slices")) == (4, 12)
+    # Widening just the zero points of two heads at 64 positions would take more.
+    assert all(step["bytes"] < 2 * 64 * 4 for step in steps if step["kernel"].startswith("reference"))
 
 
 def test_text_streams_to_standard_output():

@@ -70,6 +70,9 @@ TEST(Tokenizer, LoadsFromMemoryThatThenGoes) {
         << name;
   }
   EXPECT_EQ(Tokenizer::load_from_memory({}).error().code, Code::unknown_format);
+  const std::string_view page = "\n<!DOCTYPE html>";
+  const Error error = Tokenizer::load_from_memory(std::as_bytes(std::span(page))).error();
+  EXPECT_NE(error.message.find("web page"), std::string::npos);
 }
 
 TEST(Sampler, DrawsInProportion) {
