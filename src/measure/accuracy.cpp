@@ -64,10 +64,13 @@ std::vector<Tensor> observe(const Contender& model, std::span<const Tensor> inpu
   return unwrap(model.subject.session().observe(inputs, nodes, model.subject.method().name));
 }
 
-// Node ids belong to one plan, and so to one set of input shapes.
-bool same_shapes(std::span<const Tensor> a, std::span<const Tensor> b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const Tensor& x, const Tensor& y) { return x.shape() == y.shape(); });
+// Node ids belong to one plan, and other shapes, or other branches, have another.
+bool keeps_its_plan(const Contender& model, std::span<const Tensor> inputs) {
+  model.subject.session().reset_state();
+  const GraphInfo graph = unwrap(model.subject.describe(inputs)).optimized;
+  return std::ranges::equal(graph.nodes, model.graph.nodes, [](const NodeInfo& x, const NodeInfo& y) {
+    return x.name == y.name && x.shape == y.shape && x.inputs == y.inputs;
+  });
 }
 
 std::vector<Tensor> real_outputs(const Contender& model, std::span<const Tensor> inputs) {
@@ -182,8 +185,8 @@ void assess_accuracy(const Contender& reference, const Contender& candidate, con
 
     ++accuracy.samples;
     if (!wanted.empty()) agreement.add(wanted[0], got[0]);
-    if (index < samples_for_layers && !probes.empty() && same_shapes(first, reference.first_inputs) &&
-        same_shapes(second, candidate.first_inputs)) {
+    if (index < samples_for_layers && !probes.empty() && keeps_its_plan(reference, first) &&
+        keeps_its_plan(candidate, second)) {
       watch_layers(reference, first, candidate, second, probes);
     }
     const double done = static_cast<double>(index + 1) / static_cast<double>(samples.count);

@@ -102,6 +102,25 @@ def test_compare_blames_a_factor_that_nothing_undoes():
     assert blamed["snr_db"] == pytest.approx(0, abs=0.01)
 
 
+def test_compare_watches_layers_only_on_samples_that_take_the_first_ones_branch(tmp_path):
+    lines = [
+        "if bool(torch.gt(torch.sum(x), 0)):",
+        "  y = torch.linear(torch.relu(torch.linear(torch.tanh(x), c0)), c1)",
+        "else:",
+        "  y = torch.linear(x, c2)",
+        "return y",
+    ]
+    random = np.random.default_rng(9)
+    arrays = [weights(random, 16, 48), weights(random, 4, 16), weights(random, 4, 48)]
+    pair = [write_model(f"{gain}.pt", lines, [*arrays[:2], arrays[2] * gain]) for gain in (1, 2)]
+    (tmp_path / "rows").mkdir()
+    for index, sign in enumerate((1, -1, 1)):
+        np.save(f"rows/{index}.npy", sign * np.abs(ROWS[index : index + 1]))
+    result = report("compare", *pair, "-i", "rows", *BRIEFLY)
+    assert result["accuracy"]["samples"] == 3
+    assert [layer["snr_db"] for layer in result["layers"] if layer["op"] != "input"] == [999, 999]
+
+
 def test_rare_hundredfold_activations_leave_the_range_to_the_rest():
     samples = smooth_images(64)
     quantize(separable("model.pt"), samples)
