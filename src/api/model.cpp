@@ -2,6 +2,7 @@
 
 #include "api/model_impl.h"
 #include "base/failure.h"
+#include "base/stand_in.h"
 
 namespace sprat {
 namespace {
@@ -9,8 +10,13 @@ namespace {
 Model open_model(Bytes file, const std::string& source, const std::filesystem::path& folder,
                  const LoadOptions& options) {
   ImportRequest request = {.file = std::move(file), .folder = folder, .limits = options.limits};
-  for (const std::filesystem::path& path : options.data_files)
-    request.data_files.push_back(at_place(path.string(), [&] { return Bytes::from_file(path); }));
+  for (const std::filesystem::path& path : options.data_files) {
+    request.data_files.push_back(at_place(path.string(), [&] {
+      Bytes data = Bytes::from_file(path);
+      refuse_stand_in(data.text());
+      return data;
+    }));
+  }
   return Model::Impl::open(std::move(request), source);
 }
 

@@ -1,1 +1,1 @@
-sprat_sources(sprat bytes.cpp cpu.cpp failure.cpp system.cpp types.cpp)
+sprat_sources(sprat bytes.cpp cpu.cpp failure.cpp stand_in.cpp system.cpp types.cpp)

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "base/stand_in.h"
 #include "import/onnx/onnx.h"
 #include "import/pte/pte.h"
 #include "import/torchscript/torchscript.h"
@@ -26,17 +27,12 @@ constexpr const char* an_array =
 constexpr const char* compressed = "this is a compressed file or an archive. Unpack it first";
 constexpr const char* a_pickle =
     "this is a Python pickle, such as an old torch.save checkpoint, which holds weights and no program. "
-    "Export "
-    "the model to .pte with torch.export and ExecuTorch";
+    "Export the model to .pte with torch.export and ExecuTorch";
 
 constexpr Signature other_files[] = {
     {4, "FT01",
      "this is a .ptd file, which holds only a model's weights. Give the .pte as the model, and this file as "
-     "its "
-     "data (--data)"},
-    {0, "version https://git-lfs",
-     "this is a Git LFS pointer, not the model that it stands for. Run `git lfs pull`, or download the file "
-     "itself"},
+     "its data (--data)"},
     {0, "\x89PNG", an_image},
     {0, "\xff\xd8\xff", an_image},
     {0, "GIF8", an_image},
@@ -56,19 +52,11 @@ constexpr Signature other_files[] = {
     {0, "GGUF", "this is a GGUF model, which sprat does not read"},
     {8, "{\"",
      "this is a safetensors file, which holds weights and no program. Export the model to .pte with "
-     "torch.export "
-     "and ExecuTorch"},
+     "torch.export and ExecuTorch"},
 };
 
 bool has(std::string_view file, size_t offset, std::string_view bytes) {
   return offset <= file.size() && file.substr(offset).starts_with(bytes);
-}
-
-bool is_web_page(std::string_view file) {
-  std::string start(file.substr(0, 256));
-  for (char& letter : start)
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 'a' - 'A') : letter;
-  return start.find("<!doctype html") != std::string::npos || start.find("<html") != std::string::npos;
 }
 
 // ONNX has no signature. Its writers start with field 1, a small version number, and then another field of
@@ -94,9 +82,7 @@ bool is_text(std::string_view file) {
   for (const Signature& other : other_files) {
     if (has(file, other.offset, other.bytes)) fail(code, "{}", other.explanation);
   }
-  if (is_web_page(file)) {
-    fail(code, "this is a web page, not a model. Download the file from the page's raw or download link");
-  }
+  refuse_stand_in(file);
   // A model that is cut off within its first offset may happen to be a letter.
   if (file.size() > 1 && is_text(file)) {
     fail(code, "this is text, not a model. It starts with '{}'",

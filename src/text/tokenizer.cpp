@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/failure.h"
+#include "base/stand_in.h"
 #include "text/formats.h"
 
 namespace sprat::text {
@@ -31,10 +32,7 @@ std::unique_ptr<Tokenizer::Impl> load_any(std::string_view file) {
       return tokenizer;
     }
   }
-  if (file.starts_with("version https://git-lfs"))
-    fail(Code::unknown_format, "this is a Git LFS pointer, not the tokenizer. Run `git lfs pull`");
-  if (file.substr(std::min(file.find_first_not_of(" \t\r\n"), file.size())).starts_with('<'))
-    fail(Code::unknown_format, "this is a saved web page, not the tokenizer. Download the raw file");
+  refuse_stand_in(file);
   fail(Code::unknown_format,
        "this is not a tokenizer: neither Hugging Face's tokenizer.json, nor tiktoken, SentencePiece or "
        "llama2.c's tokenizer.bin");

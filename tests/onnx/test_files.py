@@ -82,6 +82,13 @@ def test_missing_external_data_is_named_and_can_be_given(tmp_path):
     assert result_of(path, tmp_path, "--data", tmp_path / "renamed") == [11, 18]
 
 
+def test_a_pointer_in_place_of_external_data_is_not_read_as_weights(tmp_path):
+    (tmp_path / "w.data").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\n")
+    path = written(tmp_path, adding_external("w.data", length=8))
+    for flags in ((), ("--data", tmp_path / "w.data")):
+        assert "Git LFS" in refusal("run", path, "-i", "1,-2", *flags)["message"]
+
+
 def test_everything_unsupported_is_listed_at_once(tmp_path):
     nodes = [
         node("Det", ["x"], ["a"]),

@@ -1,6 +1,6 @@
 #include "import/aten/operators.h"
 
-#include <algorithm>
+#include <map>
 
 #include "import/names.h"
 
@@ -34,17 +34,17 @@ std::vector<std::string> full_names(const Operator& known) {
 }
 
 const Operator* find_operator(std::string_view full_name) {
-  const std::string_view name = full_name.substr(0, full_name.find('.'));
-  const std::string_view overload = full_name.substr(std::min(name.size() + 1, full_name.size()));
-  for (const OperatorFamily& family : operator_families()) {
-    for (const Operator& known : family.operators) {
-      if (known.name != name) continue;
-      if (overload.empty() ? known.overloads.empty()
-                           : std::ranges::count(words_of(known.overloads), overload) != 0)
-        return &known;
+  static const auto by_name = [] {
+    std::map<std::string, const Operator*, std::less<>> index;
+    for (const OperatorFamily& family : operator_families()) {
+      for (const Operator& known : family.operators) {
+        for (std::string& name : full_names(known)) index.emplace(std::move(name), &known);
+      }
     }
-  }
-  return nullptr;
+    return index;
+  }();
+  const auto found = by_name.find(full_name);
+  return found == by_name.end() ? nullptr : found->second;
 }
 
 }  // namespace sprat::aten

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "base/stand_in.h"
 
 namespace sprat::onnx {
 
@@ -44,7 +45,9 @@ std::optional<Bytes> ExternalData::find(std::string_view location) const {
           "a link leads out of the model's folder, and sprat reads nothing there. Copy the file into the "
           "folder, or name it yourself (--data FILE)");
   if (!fs::exists(target, error)) return {};
-  return Bytes::from_file(target);
+  Bytes data = Bytes::from_file(target);
+  refuse_stand_in(data.text());
+  return data;
 }
 
 }  // namespace sprat::onnx
