@@ -5,7 +5,6 @@
 
 #include "console.h"
 #include "failure.h"
-#include "files.h"
 #include "json.h"
 #include "options.h"
 #include "output.h"
@@ -34,22 +33,11 @@ void check_destinations(const Options& options) {
     check_destination(path, sources);
 }
 
-// The library reads these, and would only say that they are of the wrong format.
-void refuse_stand_ins(const Options& options) {
-  std::vector<std::filesystem::path> paths = options.subject.load.data_files;
-  paths.emplace_back(options.text.tokenizer);
-  for (const std::filesystem::path& path : paths) {
-    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored))
-      read_part(path, 0, bytes_to_tell_kind);
-  }
-}
-
 int execute(int argc, char** argv) {
   try {
     const std::optional<Options> options = parse_command_line(argc, argv);
     if (!options) return 0;
     check_destinations(*options);
-    refuse_stand_ins(*options);
     return options->command(*options);
   } catch (...) {
     const Stop stopped = current_stop();

@@ -226,7 +226,9 @@ int bench_text_command(const Options& options) {
   const size_t peak = measure::peak_resident_bytes();
   if (!options.minibench.empty()) write_minibench(options, &benchmark);
   if (options.json) {
-    print_json({{"isa", name_of(benchmark.isa)},
+    print_json({{"model", options.model},
+                {"cpu", this_cpu().name},
+                {"isa", name_of(benchmark.isa)},
                 {"threads", benchmark.threads},
                 {"runs", runs.size()},
                 {"prompt_tokens", runs[0].prompt_tokens},

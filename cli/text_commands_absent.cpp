@@ -5,10 +5,8 @@
 namespace sprat::cli {
 
 int generate_command(const Options& /*options*/) {
-  stop(
-      Code::unsupported,
-      "this sprat was built without language models. Install PCRE2, utf8proc and SentencePiece, and build it "
-      "with -DSPRAT_BUILD_TEXT=ON");
+  stop(Code::unsupported,
+       "this sprat was built without language models. Build it with -DSPRAT_BUILD_TEXT=ON");
 }
 int tokenize_command(const Options& options) { return generate_command(options); }
 int bench_text_command(const Options& options) { return generate_command(options); }

@@ -190,6 +190,11 @@ Value dynamic_linear(Value x, Value weights, Value scales, Value bias, const Bou
                        DynamicLinearAttrs{bounds});
 }
 
+Value stored_scales(Value layer) {
+  const Value scales = layer.input(3);
+  return scales.is(cast_op) && scales.input(0).dtype() == DType::bfloat16 ? scales.input(0) : scales;
+}
+
 Value dynamic_round(Value x) {
   require_rows(x);
   return x.graph().add(dynamic_round_op, {x}, x.type());

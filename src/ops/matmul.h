@@ -36,6 +36,8 @@ Value matmul(Value a, Value b, bool transposed_b = false);
 // scaled in float. `bias` is float32 [outputs], or none for zeros. The operands are x, weights, bias, scales.
 // A pass may add two float32 scalars, and the codes are then uint8 round(x / the first) + the second.
 Value dynamic_linear(Value x, Value weights, Value scales, Value bias, const Bounds& bounds = {});
+// The scales of such a node as small as the file has them: bfloat16, or else float32.
+Value stored_scales(Value layer);
 
 // Quantizes each row of float32 x by `choose_row_quant`, and dequantizes it. A float layer after it gives
 // what a dynamically quantized one would.

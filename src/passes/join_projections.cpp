@@ -14,12 +14,6 @@
 namespace sprat::passes {
 namespace {
 
-// Under the cast, so that the joined scales are as small as the file's.
-Value stored_scales(Value layer) {
-  const Value scales = layer.input(3);
-  return scales.is(ops::cast_op) && scales.input(0).dtype() == DType::bfloat16 ? scales.input(0) : scales;
-}
-
 bool can_join(Value node, bool has_cache) {
   if (!node.is(ops::dynamic_linear_op) || node->inputs.size() != 4 || node.is_constant() ||
       !node.attrs<DynamicLinearAttrs>().bounds.unbounded() ||
@@ -47,7 +41,7 @@ Value joined_layer(Value x, const std::vector<Value>& layers) {
   for (const Value layer : layers) {
     weights.push_back(layer.input(1));
     biases.push_back(layer.input(2));
-    scales.push_back(stored_scales(layer));
+    scales.push_back(ops::stored_scales(layer));
   }
   return ops::dynamic_linear(x, joined_weights(weights), ops::cast(ops::concat(scales, 0), DType::float32),
                              ops::concat(biases, 0));
@@ -73,7 +67,7 @@ bool join_projections(Graph& graph) {
   std::vector<Group*> group_of(graph.node_count());
   for (const Value node : order) {
     if (!can_join(node, has_cache) || fuses[node->id]) continue;
-    Group& group = groups[{node.input(0)->id, node.input(1).dtype(), stored_scales(node).dtype(),
+    Group& group = groups[{node.input(0)->id, node.input(1).dtype(), ops::stored_scales(node).dtype(),
                            node.input(3).shape()[1]}];
     if (group.layers.size() == max_node_inputs) continue;
     group.layers.push_back(node);

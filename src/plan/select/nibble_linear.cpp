@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "kernels/product_params.h"
-#include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "plan/select/select.h"
 
@@ -11,11 +10,6 @@ namespace sprat {
 namespace {
 
 using Params = NibbleLinearParams;
-
-// Scales that a file holds as bfloat16 stay so.
-Value stored_scales(Value scales) {
-  return scales.is(ops::cast_op) && scales.input(0).dtype() == DType::bfloat16 ? scales.input(0) : scales;
-}
 
 template <class T>
 T read(const std::byte* address) {
@@ -40,7 +34,7 @@ int pack_block(const std::byte* from, std::byte* to, int64_t width, int64_t word
 void pack_nibbles(std::byte* panels, Value node, const Params p, int64_t lanes, int64_t word_bytes) {
   const Bytes weights = evaluate(node.input(1));
   const Bytes bias = evaluate(node.input(2));
-  const Bytes scales = evaluate(stored_scales(node.input(3)));
+  const Bytes scales = evaluate(ops::stored_scales(node));
   const int64_t width = 2 * lanes;
   const int64_t panel_bytes =
       width * (8 + p.groups * (p.scale_bytes + int64_t{p.group_blocks} * Params::block / 2));
@@ -88,7 +82,7 @@ Candidates select_nibble_linear(const Request& request) {
   const int64_t word_bytes = std::max(request.target.geometry().weight_word, 4);
   StagePlan stage = window_stage(node, {});
   const Params params = {stage.out.extent(), narrow(groups), narrow(depth / groups / Params::block),
-                         bit_width(stored_scales(node.input(3)).dtype()) / 8,
+                         bit_width(ops::stored_scales(node).dtype()) / 8,
                          output_range(node.attrs<DynamicLinearAttrs>().bounds, node.type())};
   stage.set_kernel(KernelId::nibble_linear, params);
   stage.channel_step = 2 * lanes;
