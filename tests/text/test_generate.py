@@ -38,7 +38,9 @@ def test_the_passes_recover_each_part_and_the_cache_is_written_in_place(name, le
     inputs = ("--shape", f"input0=1x{length}", "--shape", f"input1={length if 'optimum' in name else 1}")
     steps = report("profile", DATA / f"{name}.pte", *inputs, "--runs", 1, "--warmup", 0)["steps"]
     kernels = [kernel for step in steps for kernel in step["kernel"].split(" + ")]
-    expected = {"attention_f32": 2, "rotary_f32": 4, "write_slices": 4, "layer_norm_f32": 5, "matmul_f32": 0}
+    expected = {"attention_f32": 2, "rotary_f32": 4, "write_slices": 4, "layer_norm_f32": 5}
+    # transformers multiplies positions by frequencies as it runs, where export_llm stores a table.
+    expected["matmul_f32"] = 1 if "optimum" in name else 0
     # Queries, keys and values are one layer.
     expected["nibble_linear"] = 11 if "8da4w" in name else 0
     assert {kernel: kernels.count(kernel) for kernel in expected} == expected
