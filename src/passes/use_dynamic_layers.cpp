@@ -2,7 +2,7 @@
 // becomes `dynamic_linear`. That takes the range of each row even where the file takes one for the whole
 // tensor, as ExecuTorch does when it delegates the same model to XNNPACK. It rounds less, but not the same.
 //
-// ONNX's dynamic quantization has one step and zero point, computed by the graph, and these are kept.
+// In ONNX and TorchScript the graph computes one step and zero point, and these are kept.
 #include <utility>
 
 #include "passes/coded_weights.h"

@@ -67,13 +67,24 @@ def quantized():
     layers = nn.Sequential(nn.Conv2d(4, 3, 3), quantization.DeQuantStub())
     both_ways("quantized_convolution", cases.quantized(layers, image, "fbgemm"), image)
 
-    text = nn.Sequential(nn.Embedding(9, 16), nn.Linear(16, 8), nn.Linear(8, 4)).eval()
+
+def dynamic():
+    torch.manual_seed(0)
+    torch.backends.quantized.engine = "qnnpack"
+    text = nn.Sequential(nn.Embedding(9, 16), nn.Linear(16, 8)).eval()
+    # Rows of unlike sizes tell one range from one for each row. The last two are under the least scale.
+    text[0].weight *= torch.logspace(0, -4, 9)[:, None]
+    text[1].bias *= 1e-4
     choices = {
         "0": quantization.float_qparams_weight_only_qconfig,
         "1": quantization.per_channel_dynamic_qconfig,
-        "2": quantization.float16_dynamic_qconfig,
     }
-    both_ways("dynamic", quantization.quantize_dynamic(text, choices), torch.tensor([1, 8, 3]))
+    module = quantization.quantize_dynamic(text, choices)
+    both_ways("dynamic", module, torch.tensor([1, 8, 0]))
+    record("dynamic_small", module, torch.tensor([7, 8]))
+    torch.backends.quantized.engine = "fbgemm"
+    halves = quantization.quantize_dynamic(nn.Sequential(nn.Linear(8, 4)), dtype=torch.float16)
+    both_ways("halves", halves, torch.randn(3, 8))
 
 
 class Counter(nn.Module):
@@ -114,6 +125,7 @@ def main():
     record("language_other_branch", cases.Language(), torch.randn(2, 5) - 1, 0, 2.0)
     quantized()
     refused()
+    dynamic()
 
 
 if __name__ == "__main__":

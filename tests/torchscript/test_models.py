@@ -8,7 +8,7 @@ import pytest
 from tests.command import EXAMPLES, refusal, report, sprat
 
 DATA = Path(__file__).parent / "data"
-MODELS = sorted(path for path in DATA.glob("*.*.pt*") if not path.name.startswith("dynamic"))
+MODELS = sorted(DATA.glob("*.*.pt*"))
 OLD_MODELS = sorted((DATA / "caffe2").glob("*.pt"))
 
 
@@ -41,8 +41,8 @@ def test_old_quantized_models_are_within_one_step(model, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["traced", "scripted"])
-def test_dynamic_quantization_is_as_close_as_its_rounding(form):
-    check(DATA / f"dynamic.{form}.pt", DATA / "dynamic.npz", "--tolerance", 0.02)
+def test_dynamic_quantization_takes_pytorchs_least_scale_and_integer_kernels(form):
+    check(DATA / f"dynamic.{form}.pt", DATA / "dynamic_small.npz")
     steps = report("profile", DATA / f"dynamic.{form}.pt", "-i", DATA / "dynamic.npz", "--runs", 1)["steps"]
     assert any("dynamic_linear" in step["kernel"] for step in steps)
 

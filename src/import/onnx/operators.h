@@ -73,8 +73,6 @@ Value dequantize_by(Value codes, const NodeView& node, size_t first, int64_t axi
 Value quantize_by(Value x, const NodeView& node, size_t first, DType without_zero_point);
 // The same with a scale and a zero point, which may be none, given as such.
 Value dequantize_with(Value codes, Value scale, Value zero_point, int64_t axis = 0);
-// Through the codes of `DynamicQuantizeLinear` and back.
-Value round_dynamically(Value x);
 
 // ONNX Runtime's LSTM with weights as codes.
 Results dynamic_lstm(const NodeView& node);

@@ -2,15 +2,13 @@
 // integer work as in any other format.
 #include <cmath>
 
+#include "import/aten/run_time_quant.h"
 #include "import/onnx/interpreter.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/schema.h"
 
 namespace sprat::onnx {
 namespace {
-
-// Of codes whose real scale is known only when running.
-constexpr Quant unit = {1, 0};
 
 // A scale and a zero point, which may be none. Several run along `axis`, each for `block` positions if that
 // is not 0.
@@ -57,18 +55,11 @@ struct Coding {
   }
 };
 
-Value as_scalar(Value parameter) { return ops::reshape(ops::cast(parameter, DType::float32), {}); }
-
-// One pair that is known only when running takes ordinary arithmetic, which has tuned kernels and the same
-// bits. `use_dynamic_layers` knows this form.
 bool takes_arithmetic(const Coding& coding, DType codes) { return coding.is_single() && is_8_bit(codes); }
 
 Value decode(Value codes, const Coding& coding) {
   if (const std::optional<Quant> quant = coding.fixed()) return ops::dequantize(ops::retag(codes, *quant));
-  if (takes_arithmetic(coding, codes.dtype())) {
-    const Value steps = ops::dequantize(ops::retag(codes, unit));
-    return (coding.zero_point ? steps - as_scalar(coding.zero_point) : steps) * as_scalar(coding.scale);
-  }
+  if (takes_arithmetic(coding, codes.dtype())) return from_codes(codes, {coding.scale, coding.zero_point});
   const auto [scales, zero_points] = coding.spread_over(codes);
   return ops::dequantize_axis(ops::retag(codes, {}), scales, zero_points);
 }
@@ -76,12 +67,7 @@ Value decode(Value codes, const Coding& coding) {
 Value encode(Value x, const Coding& coding, DType dtype, QuantizeAttrs attrs = {.scaling = Scaling::divide}) {
   x = ops::cast(x, DType::float32);
   if (const std::optional<Quant> quant = coding.fixed()) return ops::quantize(x, dtype, *quant, attrs);
-  if (takes_arithmetic(coding, dtype)) {
-    const Value steps = ops::unary(Unary::round, x / as_scalar(coding.scale));
-    attrs.scaling = Scaling::reciprocal;
-    return ops::quantize(coding.zero_point ? steps + as_scalar(coding.zero_point) : steps, dtype, unit,
-                         attrs);
-  }
+  if (takes_arithmetic(coding, dtype)) return to_codes(x, {coding.scale, coding.zero_point}, dtype, attrs);
   const auto [scales, zero_points] = coding.spread_over(x);
   return ops::quantize_axis(x, scales, zero_points, dtype, attrs);
 }
@@ -101,7 +87,8 @@ Results quantize_linear(const NodeView& node) {
   range.scaling = node.text(scaling_key) == reciprocal_scaling ? Scaling::reciprocal : Scaling::divide;
   const DType held = dtype == DType::uint4 ? DType::uint8 : dtype;
   if (bit_width(precision) != 16 || !coding.is_single()) return encode(node[0], coding, held, range);
-  const Value steps = ops::cast(ops::cast(node[0], DType::float32) / as_scalar(coding.scale), precision);
+  const Value scale = ops::reshape(ops::cast(coding.scale, DType::float32), {});
+  const Value steps = ops::cast(ops::cast(node[0], DType::float32) / scale, precision);
   const Value codes = encode(steps, {node.graph.scalar(1.0F), coding.zero_point}, held, range);
   return ops::retag(codes, coding.fixed().value_or(Quant()));
 }
@@ -110,22 +97,9 @@ Results dequantize_linear(const NodeView& node) {
   return ops::narrow(decode(node[0], coding_of(node)), node.dtype("output_dtype", node[1].dtype()));
 }
 
-// The scale and the uint8 zero point whose range holds 0 and all of x.
-Coding choose_coding(Value x) {
-  const auto extreme = [&](Reduce kind, const Bounds& bounds) {
-    if (x.type().elements() == 0) return x.graph().scalar(0.0F);
-    return ops::clamp(ops::reshape(ops::reduce(kind, flattened(x), 0, 1), {}), bounds);
-  };
-  const Value lowest = extreme(Reduce::min, {.max = 0});
-  const Value span = extreme(Reduce::max, {.min = 0}) - lowest;
-  const Value scale = ops::where(ops::binary(Binary::equal, span, 0), number_like(span, 1), span / 255);
-  const Value zero_point = ops::quantize(ops::unary(Unary::neg, lowest) / scale, DType::uint8, unit);
-  return {scale, ops::retag(zero_point, {})};
-}
-
 Results dynamic_quantize_linear(const NodeView& node) {
-  const Coding coding = choose_coding(node[0]);
-  return {encode(node[0], coding, DType::uint8), coding.scale, coding.zero_point};
+  const auto [scale, zero_point] = covering_quant(node[0]);
+  return {encode(node[0], {scale, zero_point}, DType::uint8), scale, zero_point};
 }
 
 // Inputs: x, weights and the result each with a scale and a zero point, and then the bias.
@@ -198,11 +172,6 @@ Value dequantize_by(Value codes, const NodeView& node, size_t first, int64_t axi
 Value quantize_by(Value x, const NodeView& node, size_t first, DType without_zero_point) {
   const Value zero_point = node.optional(first + 1);
   return encode(x, {node[first], zero_point, -1}, zero_point ? zero_point.dtype() : without_zero_point);
-}
-
-Value round_dynamically(Value x) {
-  const Coding coding = choose_coding(x);
-  return decode(encode(x, coding, DType::uint8), coding);
 }
 
 std::span<const Operator> quantized_operators() { return quantized_table; }

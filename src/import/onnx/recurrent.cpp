@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM, unrolled. The inputs of all the steps are projected in one layer.
 #include <algorithm>
 
+#include "import/aten/run_time_quant.h"
 #include "import/onnx/operators.h"
 
 namespace sprat::onnx {

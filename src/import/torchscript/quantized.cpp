@@ -2,6 +2,7 @@
 // operator is its float twin and then a round trip through codes. The passes find the integer work.
 #include <cmath>
 
+#include "import/aten/run_time_quant.h"
 #include "import/torchscript/operators.h"
 
 namespace sprat::torchscript {
@@ -113,12 +114,12 @@ Item linear(Arguments& args) {
   return finish(args, apply_packed(args.tensor(0), args[1]), Relu);
 }
 
-// Each row gets a range of its own, as in the dynamic layers of the other formats.
+// As QNNPACK, with 8 bits. FBGEMM obeys the argument `reduce_range`, which costs a bit and only keeps its own
+// sums from saturating.
 template <bool Relu>
 Item dynamic_linear(Arguments& args) {
-  const auto [scales, zero_points] = ops::choose_quant(args.tensor(0), INT8_MIN, INT8_MAX);
-  const Value codes = ops::quantize_axis(args.tensor(0), scales, zero_points, DType::int8);
-  const Value y = apply_packed(ops::dequantize_axis(codes, scales, zero_points), args[1]);
+  constexpr float least_scale = 6.1e-5F;
+  const Value y = apply_packed(round_dynamically(args.tensor(0), least_scale), args[1]);
   return Relu ? ops::clamp(y, {.min = 0}) : y;
 }
 
