@@ -7,8 +7,8 @@ target_include_directories(fuzz_targets PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_S
 target_compile_definitions(fuzz_targets PRIVATE SPRAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(fuzz_targets PUBLIC sprat::text fmt::fmt ZLIB::ZLIB)
 
-sprat_test(findings_test findings_test.cpp)
-target_link_libraries(findings_test PRIVATE fuzz_targets)
+sprat_test(replay_test replay_test.cpp)
+target_link_libraries(replay_test PRIVATE fuzz_targets)
 
 if(SPRAT_BUILD_FUZZER)
   # The kernels are left unguided: their loops would only slow it down.

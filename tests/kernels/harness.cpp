@@ -83,8 +83,13 @@ Execution execute_sample(const Build& build, unsigned seed, const Target& target
   if (target.isa == Isa::avxvnni && !cpu_has(Isa::avxvnni)) use_avxvnni_twins(plan);
 
   const bool at_start = seed % 4 == 3;
-  std::vector<Bytes> blocks = {fenced(plan.arena_bytes, at_start),
-                               fenced(plan.output_offsets.back() + types.back().bytes(), at_start)};
+  // The outputs share a block, whose start must suit the widest of them.
+  size_t output_bytes = plan.output_offsets.back() + types.back().bytes();
+  for (const TensorType& type : types) {
+    const size_t element = std::max(bit_width(type.dtype) / 8, 1);
+    output_bytes = (output_bytes + element - 1) / element * element;
+  }
+  std::vector<Bytes> blocks = {fenced(plan.arena_bytes, at_start), fenced(output_bytes, at_start)};
   for (const Bytes& input : sample.inputs) blocks.push_back(fenced(input.size(), at_start, input.data()));
   for (const State& state : sample.graph.states)
     blocks.push_back(fenced(state.initial.size(), at_start, state.initial.data()));

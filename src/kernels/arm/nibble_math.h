@@ -115,6 +115,14 @@ SPRAT_INLINE void place_in_pair(std::byte* pair, ptrdiff_t row, const std::byte*
   __builtin_memcpy(pair + row * (pair_bytes / 2), codes, pair_bytes / 2);
 }
 
+#ifdef __ARM_FEATURE_DOTPROD
+// Its own function, since Clang's lambdas do not capture what only an `asm` names.
+template <int Lane>
+SPRAT_INLINE void add_dots(I32& sums, U8 factors, U8 words) {
+  asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sums) : "w"(factors), "w"(words), "i"(Lane));
+}
+#endif
+
 // Two sums for each row, whose codes lie together. With `Fresh` they start from zero.
 template <bool Fresh = false, int Sums, class Weights>
 SPRAT_INLINE void add_products(I32 (&sums)[Sums], const std::byte* codes, const Weights& weights) {
@@ -125,12 +133,8 @@ SPRAT_INLINE void add_products(I32 (&sums)[Sums], const std::byte* codes, const 
   if constexpr (Fresh) clear_sums(sums);
   unroll<8>([&]<int Word>() __attribute__((always_inline)) {
     SPRAT_UNROLL
-    for (int i = 0; i < Sums; ++i) {
-      asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]"
-                   : "+w"(sums[i])
-                   : "w"(weights(Word / 2 * 2 + i % 2, Word % 2)), "w"(words[i / 2 * 2 + Word / 4]),
-                     "i"(Word % 4));
-    }
+    for (int i = 0; i < Sums; ++i)
+      add_dots<Word % 4>(sums[i], weights(Word / 2 * 2 + i % 2, Word % 2), words[i / 2 * 2 + Word / 4]);
   });
 #else
   // Four 16-bit lanes for each output. Each takes 8 products of at most 128 * 15, so two of them still fit.
