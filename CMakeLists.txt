@@ -48,8 +48,11 @@ add_subdirectory(src)
 if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
   # Checking every pointer in the unrolled kernels takes five times as long to compile. Each access is still checked.
   get_directory_property(kernel_sets DIRECTORY src/kernels BUILDSYSTEM_TARGETS)
+  if(CMAKE_CXX_FLAGS MATCHES address)
+    set(unscoped -fno-sanitize-address-use-after-scope)
+  endif()
   foreach(kernel_set ${kernel_sets})
-    target_compile_options(${kernel_set} PRIVATE -O1 -fno-unroll-loops -fno-sanitize-address-use-after-scope
+    target_compile_options(${kernel_set} PRIVATE -O1 -fno-unroll-loops ${unscoped}
                            -fno-sanitize=null,alignment,pointer-overflow,object-size)
   endforeach()
 endif()

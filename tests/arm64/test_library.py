@@ -26,7 +26,13 @@ def test_it_is_small_with_pte_and_onnx(tmp_path):
         "-o",
         tmp_path / "small.so",
     ]
-    command += ["-Iinclude", "-Isrc", "-Ibuild/arm64/fmt-include", "src/import/import.cpp"]
+    command += [
+        "-Iinclude",
+        "-Isrc",
+        "-Ibuild/arm64/fmt-include",
+        "-DSPRAT_WITHOUT_TORCHSCRIPT",
+        "src/import/import.cpp",
+    ]
     command += [f"-Wl,-u,{name}" for name in exports.split() if not re.search(TOOLS, name)]
     command += ["build/arm64/libsprat.a", "build/arm64/libsprat_fmt.a"]
     command += ["-Wl,--gc-sections,--no-undefined,-z,max-page-size=16384,--version-script=cmake/exports.map"]
