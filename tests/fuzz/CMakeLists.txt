@@ -2,12 +2,12 @@ if(NOT TARGET sprat_cli OR NOT TARGET sprat::text)
   return()
 endif()
 
-add_library(fuzz_targets OBJECT targets.cpp ../../cli/npy.cpp ../../cli/npz.cpp)
+add_library(fuzz_targets OBJECT archive.cpp targets.cpp ../../cli/npy.cpp ../../cli/npz.cpp)
 target_include_directories(fuzz_targets PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(fuzz_targets PRIVATE SPRAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(fuzz_targets PUBLIC sprat::text fmt::fmt ZLIB::ZLIB)
 
-sprat_test(replay_test replay_test.cpp)
+sprat_test(replay_test calls_test.cpp replay_test.cpp)
 target_link_libraries(replay_test PRIVATE fuzz_targets)
 
 if(SPRAT_BUILD_FUZZER)

@@ -40,7 +40,6 @@ TEST(Replay, WholeCutAndDamagedFilesGiveAResultOrAnErrorThatBlamesThem) {
 }
 
 TEST(Replay, SoDoTheFuzzersFindings) {
-  if (!exists(in_tests("fuzz/findings"))) GTEST_SKIP() << "there are none";
   for (const auto& folder : std::filesystem::directory_iterator(in_tests("fuzz/findings"))) {
     for (const auto& file : std::filesystem::directory_iterator(folder)) {
       EXPECT_NO_THROW(exercise_copy(folder.path().filename().string(), Bytes::from_file(file).text()))

@@ -424,6 +424,13 @@ const Builtin* find_builtin(std::string_view name) {
   return found == index.end() ? nullptr : found->second;
 }
 
+std::vector<std::string_view> builtin_names() {
+  std::vector<std::string_view> names;
+  for (const Builtin& builtin : builtins)
+    std::ranges::copy(words_of(builtin.names), std::back_inserter(names));
+  return names;
+}
+
 Datum subscript(Heap& heap, const Datum& container, const Datum& key) {
   Collection& whole = container.as_collection();
   if (whole.kind != Kind::dict) return whole.at(key.integer());

@@ -21,6 +21,7 @@ struct Builtin {
 
 // Null if there is none.
 const Builtin* find_builtin(std::string_view name);
+std::vector<std::string_view> builtin_names();
 
 // `container[key]`.
 Datum subscript(Heap& heap, const Datum& container, const Datum& key);

@@ -441,7 +441,11 @@ void Interpreter::begin_layer(std::string_view operator_name) {
 Datum Interpreter::call_operator(const std::string& name, const std::vector<Datum>& args,
                                  const Keywords& keywords) {
   const Builtin* builtin = find_builtin(name);
-  if (builtin != nullptr && args.size() < builtin->least_arguments) builtin = nullptr;
+  if (builtin != nullptr && args.size() < builtin->least_arguments) {
+    require(is_supported(name), "{} needs {} arguments, and gets {}", name, builtin->least_arguments,
+            args.size());
+    builtin = nullptr;
+  }
   const bool takes_values = builtin == nullptr || builtin->takes == Builtin::Takes::values ||
                             (name == "aten::add_" && args[0].tensor() != nullptr);
   if (builtin != nullptr && builtin->takes == Builtin::Takes::changes) check_change(args[0]);
