@@ -5,6 +5,8 @@ import json
 import statistics
 import subprocess
 import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -58,16 +60,13 @@ def time_executorch(model: Path, threads: int) -> Figures:
 
 
 def read_rate(threads: int) -> float:
-    """Bytes a second at which PyTorch multiplies a vector by a matrix far larger than any cache."""
+    """Bytes a second at which PyTorch reads a matrix far larger than any cache, in the faster of two ways."""
     torch.set_num_threads(threads)
     matrix, vector = torch.ones(16384, 4096), torch.ones(4096)
-    times = []
-    for _ in range(6):
-        start = time.perf_counter()
-        torch.mv(matrix, vector)
-        times.append(time.perf_counter() - start)
+    ways: list[Callable[[], torch.Tensor]] = [matrix.sum, lambda: matrix.mv(vector)]
+    seconds = min(min(timeit.repeat(way, number=1, repeat=6)) for way in ways)
     torch.set_num_threads(1)
-    return float(matrix.nbytes / min(times))
+    return float(matrix.nbytes / seconds)
 
 
 def bytes_of_a_token(program: Path, model: Path) -> int:
