@@ -102,6 +102,11 @@ void judge_speed(const Side (&sides)[2], double slower_ms, const CompareOptions&
   }
   if (result.a.interrupted)
     result.warnings.push_back(fmt::format("interrupted after {} runs", result.a.runs));
+  if (medians_mislead(median(result.a.samples_ms), median(result.b.samples_ms), ratio)) {
+    result.warnings.emplace_back(
+        "the machine's speed changed during the runs, so the two medians mislead. Go by the speed-up, which "
+        "compares neighbouring runs");
+  }
   if (result.verdict == Verdict::no_difference && ratio.high > 1.1 * ratio.low) {
     result.warnings.emplace_back(
         "the interval is too wide to rule out a gap: measure for longer with --seconds, or close other "

@@ -107,4 +107,9 @@ Ratio combine_trials(const std::vector<std::vector<double>>& trials) {
   return {std::exp(centre), std::exp(centre - margin), std::exp(centre + margin)};
 }
 
+bool medians_mislead(double numerator, double denominator, const Ratio& ratio) {
+  constexpr double slack = 1.05;
+  return numerator * slack < denominator * ratio.low || numerator > denominator * ratio.high * slack;
+}
+
 }  // namespace sprat::measure

@@ -27,4 +27,7 @@ struct Ratio {
 // trials count as independent. With fewer than two, the interval is unbounded.
 Ratio combine_trials(const std::vector<std::vector<double>>& trials);
 
+// Whether two medians suggest a ratio far outside the interval, as when times fall into two heaps.
+bool medians_mislead(double numerator, double denominator, const Ratio& ratio);
+
 }  // namespace sprat::measure

@@ -66,5 +66,22 @@ TEST(StabilityWarnings, NameDriftAndNoise) {
   EXPECT_NE(stability_warnings(noisy).at(0).find("noisy"), std::string::npos);
 }
 
+TEST(Medians, MisleadWhenTheyFallIntoDifferentHeaps) {
+  // B is 1.1x as fast, and the machine's speed halves one turn before the middle for B alone.
+  std::vector<double> a;
+  std::vector<double> b;
+  std::vector<std::vector<double>> trials(10);
+  for (int turn = 0; turn < 101; ++turn) {
+    a.push_back(turn <= 50 ? 1.1 : 2.2);
+    b.push_back(turn < 50 ? 1 : 2);
+    trials[turn % 10].push_back(a.back() / b.back());
+  }
+  const Ratio ratio = combine_trials(trials);
+  EXPECT_NEAR(ratio.estimate, 1.1, 1e-9);
+  EXPECT_TRUE(medians_mislead(median(a), median(b), ratio));
+  EXPECT_TRUE(medians_mislead(2.2, 1, ratio));
+  EXPECT_FALSE(medians_mislead(2.2, 2, ratio));
+}
+
 }  // namespace
 }  // namespace sprat::measure
