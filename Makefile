@@ -103,7 +103,7 @@ firmware: build ## Build the example firmware, and run it on an emulated Cortex-
 	done
 
 lint: configure-tests configure-arm64 dev-env ## Check formatting, and run clang-tidy, ruff and mypy
-	@tools/setup.sh lint
+	@tools/setup.sh lint firmware
 	@echo clang-format-19; clang-format-19 --dry-run --Werror $(SOURCES)
 	$(DEV_ENV)/bin/ruff format --check
 	$(DEV_ENV)/bin/ruff check

@@ -1,4 +1,4 @@
-"""Run clang-tidy, in parallel, on the project's own files among those that the builds compile.
+"""Run clang-tidy, in parallel, on all of the project's C++.
 
 Most of its time goes on the standard headers, so files with the same flags are checked together where their
 private names do not collide. If such a batch fails, it is halved until single files decide.
@@ -70,6 +70,33 @@ def compiled_files(paths: list[Path]) -> dict[Flags, list[Path]]:
     return files
 
 
+def cortex_m_flags(core: str) -> Flags:
+    """With the cross compiler's libraries, but Clang's own intrinsics."""
+    target = (f"-mcpu={core}", "-mfloat-abi=hard", "-xc++")
+    probe = subprocess.run(
+        ["arm-none-eabi-g++", *target, "-E", "-v", os.devnull], capture_output=True, text=True
+    )
+    folders = re.findall(r"^ (/\S+)$", probe.stderr, re.M)
+    libraries = [f"-isystem{each}" for each in folders if not re.search(r"\d/include(-fixed)?$", each)]
+    own = (f"-I{ROOT / 'include'}", f"-I{ROOT / 'src'}")
+    return ("--target=arm-none-eabi", *target, "-std=gnu++20", "-O2", *own, *libraries)
+
+
+def all_files(paths: list[Path]) -> dict[Flags, list[Path]]:
+    """Also what only a firmware, another configuration or a test compiles."""
+    files = compiled_files([ROOT])
+    compiled = {file for each in files.values() for file in each}
+    tracked = subprocess.check_output(["git", "ls-files", "*.cpp"], cwd=ROOT, text=True).splitlines()
+    usual = next(flags for flags, each in files.items() if ROOT / "cli" / "main.cpp" in each)
+    files[usual] += {ROOT / name for name in tracked} - compiled
+    for core in ("cortex-m4", "cortex-m55"):
+        files[cortex_m_flags(core)] = list((ROOT / "src" / "kernels" / "cortex_m").glob("*.h"))
+    return {
+        flags: [file for file in each if any(map(file.is_relative_to, paths))]
+        for flags, each in files.items()
+    }
+
+
 def private_names(file: Path) -> set[str]:
     """Roughly, what the file declares in its unnamed namespaces or as static."""
     text = file.read_text()
@@ -109,7 +136,7 @@ def main() -> None:
     parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="files or folders; default: all")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    files = compiled_files([path.resolve() for path in args.paths])
+    files = all_files([path.resolve() for path in args.paths])
     batches = [batch for flags, each in files.items() for batch in batches_of(flags, each)]
     with ThreadPoolExecutor(args.jobs) as pool:
         faulty = sum(map(len, pool.map(complaints, batches)))

@@ -10,12 +10,16 @@ target_link_libraries(fuzz_targets PUBLIC sprat::text fmt::fmt ZLIB::ZLIB)
 sprat_test(replay_test calls_test.cpp replay_test.cpp)
 target_link_libraries(replay_test PRIVATE fuzz_targets)
 
+# Always defined, so that clang-tidy sees it.
+add_library(fuzz_driver OBJECT EXCLUDE_FROM_ALL)
+sprat_sources(fuzz_driver fuzzer.cpp mutators.cpp)
+target_link_libraries(fuzz_driver PRIVATE fuzz_targets)
+
 if(SPRAT_BUILD_FUZZER)
   # The kernels are left unguided: their loops would only slow it down.
   foreach(guided sprat sprat_text fuzz_targets)
     target_compile_options(${guided} PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth)
   endforeach()
   add_executable(fuzzer)
-  sprat_sources(fuzzer fuzzer.cpp mutators.cpp)
-  target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_driver fuzz_targets -fsanitize=fuzzer)
 endif()
