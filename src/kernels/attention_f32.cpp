@@ -116,15 +116,18 @@ void attend_in_lanes(const Attention& a, ptrdiff_t first_head, ptrdiff_t heads, 
   }
 }
 
-// The scores of one query with `Keys` keys.
+// The scores of one query with `Keys` keys. As many rows from `wanted` on are prefetched.
 template <int Keys>
-SPRAT_INLINE void score_keys(const AttentionParams& p, const float* query, const float* keys, float* scores) {
+SPRAT_INLINE void score_keys(const AttentionParams& p, const float* query, const float* keys, float* scores,
+                             const float* wanted) {
   F32 sums[Keys] = {};
   for_pieces<lanes>(0, p.size, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
     const F32 part = load_first<F32>(query + at, 4 * count);
     SPRAT_UNROLL
-    for (ptrdiff_t k = 0; k < Keys; ++k)
+    for (ptrdiff_t k = 0; k < Keys; ++k) {
       sums[k] = multiply_add(part, load_first<F32>(keys + k * p.position_stride + at, 4 * count), sums[k]);
+      if constexpr (vector_bytes > 16) __builtin_prefetch(wanted + k * p.position_stride + at, 0, 2);
+    }
   });
   SPRAT_UNROLL
   for (int k = 0; k < Keys; ++k)
@@ -171,12 +174,15 @@ void attend_one_row(const Attention& a, ptrdiff_t row, ptrdiff_t first_head, ptr
   };
   for (ptrdiff_t at = 0; at < count; at += turn) {
     for (ptrdiff_t head = first_head; head < end_head; ++head) {
+      // Decoding finds the cache cold. Heads that share keys take turns to ask for later keys and the values.
+      const float* wanted = static_cast<int32_t>(head) % p.group % 2 == 0 ? a.keys + place(head, at + turn)
+                                                                          : a.values + place(head, at);
       if (at + turn <= count) {
-        score_keys<turn>(p, a.query(row, head), a.keys + place(head, at), scores_of(head) + at);
+        score_keys<turn>(p, a.query(row, head), a.keys + place(head, at), scores_of(head) + at, wanted);
         continue;
       }
       for (ptrdiff_t k = at; k < count; ++k)
-        score_keys<1>(p, a.query(row, head), a.keys + place(head, k), scores_of(head) + k);
+        score_keys<1>(p, a.query(row, head), a.keys + place(head, k), scores_of(head) + k, wanted);
     }
   }
   for (ptrdiff_t head = first_head; head < end_head; ++head) {
@@ -193,6 +199,8 @@ void attend_one_row(const Attention& a, ptrdiff_t row, ptrdiff_t first_head, ptr
       ptrdiff_t i = 0;
       for (; i + 4 * width <= p.size; i += 4 * width)
         add_values<8>(weights, values + i, p.position_stride, positions, result + i, vector_bytes);
+      for (; i + 2 * width <= p.size; i += 2 * width)
+        add_values<4>(weights, values + i, p.position_stride, positions, result + i, vector_bytes);
       for (; i < p.size; i += lanes)
         add_values<1>(weights, values + i, p.position_stride, positions, result + i, 4 * (p.size - i));
     }

@@ -10,6 +10,8 @@
 
 #ifdef SPRAT_NEON
 #include "kernels/arm/nibble_math.h"
+#elif defined(__AVX512BW__)
+#include "kernels/x86/nibble_pairs.h"
 #else
 #include "kernels/nibble_math.h"
 #endif
@@ -23,6 +25,8 @@ using U64 = Vec<uint64_t>;
 constexpr ptrdiff_t panel_width = ptrdiff_t{2} * lanes;
 // A core reads memory faster as several streams than as one.
 constexpr int streams = 4;
+// x86's own prefetcher stops at the end of each page.
+constexpr ptrdiff_t lead_bytes = 1024;
 constexpr uint64_t even_bytes = 0x00ff00ff00ff00ff;
 
 struct RowScale {
@@ -30,7 +34,7 @@ struct RowScale {
   float zero_point;
 };
 
-// Writes up to a vector past the codes, before it writes their sums there.
+// Writes up to a vector past the codes.
 RowScale quantize_row(const float* x, ptrdiff_t depth, std::byte* codes) {
   const RowRange range = range_of_row(x, depth);
   const CodePacker pack(
@@ -51,6 +55,12 @@ RowScale quantize_row(const float* x, ptrdiff_t depth, std::byte* codes) {
     store(codes + at,
           geometry.weight_word == 8 ? U64{even[0] | even[1] << 32, odd[0] | odd[1] << 32} : even | odd << 32);
   }
+  // The zero point is taken off in float, and a row of zeros must not magnify what that leaves.
+  return {range.all_zero ? 0 : 1.0F / range.multiplier,
+          static_cast<float>(range.zero_point - geometry.code_offset)};
+}
+
+void append_starting_sums(std::byte* codes, ptrdiff_t depth) {
   for (ptrdiff_t at = 0; at < depth; at += Params::block) {
     uint64_t pairs = 0;
     SPRAT_UNROLL
@@ -65,9 +75,6 @@ RowScale quantize_row(const float* x, ptrdiff_t depth, std::byte* codes) {
                                       ? (Params::block * geometry.code_offset - low - high) * 8
                                       : ((0 - 8 * low) & 0xffff) | (0 - 8 * high) << 16);
   }
-  // The zero point is taken off in float, and a row of zeros must not magnify what that leaves.
-  return {range.all_zero ? 0 : 1.0F / range.multiplier,
-          static_cast<float>(range.zero_point - geometry.code_offset)};
 }
 
 struct Tile {
@@ -128,21 +135,31 @@ template <int Rows, int Panels>
 #endif
           for (int i = 0; i < Panels; ++i)
               add_block(rows, at, depth + at / 8, weights + i * apart, scales[i], totals[i]);
+      if constexpr (Rows == 1 && vector_bytes > 16) {
+        SPRAT_UNROLL
+        for (int i = 0; i < Panels; ++i)
+          prefetch(weights + i * apart + lead_bytes, ptrdiff_t{9} * vector_bytes);
+      }
       weights += ptrdiff_t{8} * vector_bytes;
     }
   }
   for (int i = 0; i < Panels; ++i) finish(tile, row, panel + i * distance, totals[i]);
 }
 
-#ifdef SPRAT_NEON
+#if defined(SPRAT_NEON) || defined(__AVX512BW__)
 
-// Several rows lie after the first row's place, as [blocks][pairs of rows].
+// Several rows lie after the first row's place and its last vector, as [blocks][pairs of rows].
+std::byte* pairs_of(const Tile& tile) { return tile.codes + round_up(tile.code_stride, vector_bytes); }
+
 RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t row, ptrdiff_t rows) {
   const RowScale scale = quantize_row(x, depth, tile.codes);
-  std::byte* pair = tile.codes + tile.code_stride + row / 2 * pair_bytes;
+  if (rows == 1) append_starting_sums(tile.codes, depth);
+  std::byte* pair = pairs_of(tile) + row / 2 * pair_bytes;
   for (ptrdiff_t at = 0; at < depth && rows > 1; at += Params::block, pair += ceil_div(rows, 2) * pair_bytes)
     place_in_pair(pair, row % 2, tile.codes + at);
+#ifdef SPRAT_NEON
   finish_stores();
+#endif
   return scale;
 }
 
@@ -152,7 +169,7 @@ RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t 
   const ptrdiff_t pairs = ceil_div(rows, 2);
   const ptrdiff_t scale_bytes = tile.p.scale_bytes * panel_width;
   const std::byte* weights = tile.weights + panel * tile.panel_bytes + ptrdiff_t{4} * vector_bytes;
-  const std::byte* codes = tile.codes + tile.code_stride;
+  const std::byte* codes = pairs_of(tile);
   PairTotals totals[Params::strip_rows / 2];
   for (ptrdiff_t pair = 0; pair < pairs; ++pair) totals[pair] = {};
   for (ptrdiff_t groups = tile.p.groups; groups > 0; --groups) {
@@ -173,7 +190,9 @@ RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t 
 #else
 
 RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t row, ptrdiff_t /*rows*/) {
-  return quantize_row(x, depth, tile.codes + row * tile.code_stride);
+  const RowScale scale = quantize_row(x, depth, tile.codes + row * tile.code_stride);
+  append_starting_sums(tile.codes + row * tile.code_stride, depth);
+  return scale;
 }
 
 void multiply_panel(const Tile& tile, ptrdiff_t rows, ptrdiff_t panel) {

@@ -40,6 +40,13 @@ SPRAT_INLINE auto narrow(V a, V b) {
   }
 }
 
+// Asks for memory that is about to be read. The addresses need not be valid.
+SPRAT_INLINE void prefetch(const void* address, ptrdiff_t bytes) {
+  SPRAT_UNROLL
+  for (ptrdiff_t at = 0; at < bytes; at += 64)
+    __builtin_prefetch(static_cast<const std::byte*>(address) + at);
+}
+
 // Clamps floats. NaN passes through.
 struct Clamp {
   F32 low;

@@ -6,7 +6,7 @@
 namespace sprat::kernels::SPRAT_SET {
 
 // Adds to each 16-bit half of a lane the products of its two unsigned bytes in a and b, modulo 2^16. Those of
-// b are below 64.
+// b are below 64, and on x86 may be negative.
 template <class V>
 SPRAT_INLINE V dot_small_pairs(V sum, V a, V b) {
 #ifdef __AVX2__

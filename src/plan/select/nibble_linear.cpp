@@ -5,6 +5,7 @@
 #include "kernels/product_params.h"
 #include "ops/matmul.h"
 #include "plan/select/select.h"
+#include "plan/select/transpose_words.h"
 
 namespace sprat {
 namespace {
@@ -18,51 +19,61 @@ T read(const std::byte* address) {
   return value;
 }
 
-// Spreads one output's block over its steps, and returns the sum of its weights.
-int pack_block(const std::byte* from, std::byte* to, int64_t width, int64_t word_bytes) {
-  for (int64_t at = 0; at < Params::block / 2; at += 4)
-    std::memcpy(to + (at & -word_bytes) * width + (at & (word_bytes - 1)), from + at, 4);
+// The sum of a block's weights.
+int block_sum(const std::byte* block) {
   constexpr uint64_t low = 0x0f0f0f0f0f0f0f0f;
   constexpr uint64_t even = 0x00ff00ff00ff00ff;
-  const auto first = read<uint64_t>(from);
-  const auto second = read<uint64_t>(from + 8);
-  const uint64_t bytes = (first & low) + (first >> 4 & low) + (second & low) + (second >> 4 & low);
+  using Halves = uint64_t __attribute__((vector_size(16)));
+  const auto halves = read<Halves>(block);
+  const Halves nibbles = (halves & low) + (halves >> 4 & low);
+  const uint64_t bytes = nibbles[0] + nibbles[1];
   return static_cast<int>(((bytes & even) + (bytes >> 8 & even)) * 0x0001000100010001 >> 48) -
          8 * Params::block;
 }
 
-void pack_nibbles(std::byte* panels, Value node, const Params p, int64_t lanes, int64_t word_bytes) {
+// Copies an output's scales to places `stride` apart, and returns the sum of its real weights.
+template <class Scale>
+float pack_scales(std::byte* to, int64_t stride, const std::byte* scales, const std::byte* weights,
+                  const Params p) {
+  double total = 0;
+  for (int64_t group = 0; group < p.groups; ++group) {
+    const auto scale = read<Scale>(scales + group * sizeof(Scale));
+    std::memcpy(to + group * stride, &scale, sizeof scale);
+    int64_t sum = 0;
+    for (int64_t block = 0; block < p.group_blocks; ++block, weights += Params::block / 2)
+      sum += block_sum(weights);
+    total += real(sum) * std::bit_cast<float>(uint32_t{scale} << (32 - 8 * sizeof scale));
+  }
+  return static_cast<float>(total);
+}
+
+void pack_nibbles(std::byte* to, Value node, const Params p, int64_t lanes, int64_t word_bytes) {
   const Bytes weights = evaluate(node.input(1));
   const Bytes bias = evaluate(node.input(2));
   const Bytes scales = evaluate(ops::stored_scales(node));
   const int64_t width = 2 * lanes;
-  const int64_t panel_bytes =
-      width * (8 + p.groups * (p.scale_bytes + int64_t{p.group_blocks} * Params::block / 2));
-  const std::byte* from = weights.data();
-  const std::byte* scale = scales.data();
-  for (int64_t output = 0; output < p.extent.channels; ++output) {
-    std::byte* panel = panels + output / width * panel_bytes;
-    const int64_t column = output % width;
-    const int64_t scale_place = p.scale_bytes == 4 ? 4 * column : 4 * (column % lanes) + 2 * (column / lanes);
-    std::byte* to = panel + 8 * width;
-    double total = 0;
-    for (int64_t group = 0; group < p.groups; ++group, scale += p.scale_bytes) {
-      const uint32_t bits =
-          p.scale_bytes == 4 ? read<uint32_t>(scale) : uint32_t{read<uint16_t>(scale)} << 16;
-      if (p.scale_bytes == 4) {
-        std::memcpy(to + scale_place, scale, 4);
-      } else {
-        std::memcpy(to + scale_place, scale, 2);
-      }
-      to += p.scale_bytes * width;
-      int64_t sum = 0;
-      for (int64_t block = 0; block < p.group_blocks; ++block, from += Params::block / 2, to += 16 * width)
-        sum += pack_block(from, to + word_bytes * column, width, word_bytes);
-      total += real(sum) * std::bit_cast<float>(bits);
+  const int64_t group_bytes = int64_t{p.group_blocks} * Params::block / 2;
+  const int64_t row_bytes = p.groups * group_bytes;
+  const int64_t stride = width * (p.scale_bytes + group_bytes);
+  for (int64_t first = 0; first < p.extent.channels; first += width) {
+    const int64_t columns = std::min(width, p.extent.channels - first);
+    const std::byte* rows = weights.data() + first * row_bytes;
+    std::memcpy(to, bias.data() + 4 * first, 4 * columns);
+    for (int64_t column = 0; column < columns; ++column) {
+      const int64_t place = p.scale_bytes == 4 ? 4 * column : 4 * (column % lanes) + 2 * (column / lanes);
+      const float total =
+          (p.scale_bytes == 4
+               ? pack_scales<uint32_t>
+               : pack_scales<uint16_t>)(to + 8 * width + place, stride,
+                                        scales.data() + (first + column) * p.groups * p.scale_bytes,
+                                        rows + column * row_bytes, p);
+      std::memcpy(to + 4 * (width + column), &total, 4);
     }
-    const auto rounded = static_cast<float>(total);
-    std::memcpy(panel + 4 * column, bias.data() + 4 * output, 4);
-    std::memcpy(panel + 4 * (width + column), &rounded, 4);
+    to += 8 * width;
+    for (int64_t group = 0; group < p.groups; ++group, to += stride) {
+      pack_run(to + p.scale_bytes * width, width, {rows + group * group_bytes, row_bytes, columns},
+               group_bytes, word_bytes);
+    }
   }
 }
 
