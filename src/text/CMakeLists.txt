@@ -2,8 +2,8 @@ include(dependencies.cmake)
 
 add_library(sprat_text STATIC)
 sprat_sources(sprat_text added_tokens.cpp character_map.cpp generator.cpp language_model.cpp llama2c.cpp pattern.cpp
-              sampler.cpp sentencepiece.cpp sentencepiece_file.cpp tiktoken.cpp tokenizer.cpp unicode.cpp)
-sprat_sources(sprat_text OPTIMIZE -O1 hugging_face.cpp hugging_face_steps.cpp)
+              sampler.cpp sentencepiece.cpp sentencepiece_file.cpp spellings.cpp tiktoken.cpp tokenizer.cpp unicode.cpp)
+sprat_sources(sprat_text OPTIMIZE -O2 hugging_face.cpp hugging_face_file.cpp hugging_face_steps.cpp)
 add_library(sprat::text ALIAS sprat_text)
 target_include_directories(sprat_text PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(sprat_text SYSTEM PRIVATE ${SPRAT_PROTOZERO_INCLUDE})

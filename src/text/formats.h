@@ -2,9 +2,9 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
 
 #include "sprat/text/tokenizer.h"
+#include "text/spellings.h"
 #include "text/unicode.h"
 
 namespace sprat::text {
@@ -28,22 +28,6 @@ class Tokenizer::Impl {
   std::map<std::string, Token, std::less<>> special_tokens;
   std::optional<Token> begin;
   std::vector<Token> ends;
-};
-
-// Tokens by their spelling.
-class Spellings {
- public:
-  void add(std::string_view spelling, Token token) { tokens_.try_emplace(std::string(spelling), token); }
-  std::optional<Token> find(std::string_view spelling) const {
-    const auto found = tokens_.find(spelling);
-    return found == tokens_.end() ? std::nullopt : std::optional(found->second);
-  }
-
- private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;  // NOLINT(readability-identifier-naming): the standard's name.
-  };
-  std::unordered_map<std::string, Token, Hash, std::equal_to<>> tokens_;
 };
 
 // Tokens to text, one at a time.

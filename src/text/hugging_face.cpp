@@ -1,10 +1,11 @@
 // Hugging Face's tokenizer.json with a BPE model. A text loses its added tokens, is normalized, loses those
 // that are spelled in normal form, and is cut into words, each of which is merged by itself.
-#include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "base/failure.h"
 #include "text/added_tokens.h"
 #include "text/formats.h"
+#include "text/hugging_face_file.h"
 #include "text/hugging_face_steps.h"
 #include "text/merge.h"
 
@@ -13,9 +14,38 @@ namespace {
 
 using Json = nlohmann::json;
 
-uint64_t pair_of(Token left, Token right) {
-  return static_cast<uint64_t>(left) << 32 | static_cast<uint32_t>(right);
-}
+// The merges by their left token, and those of one by their right token.
+class MergeTable {
+ public:
+  struct Merge {
+    Token left;
+    Token right;
+    Token joined;
+    int32_t rank;
+  };
+
+  MergeTable() = default;
+  MergeTable(const std::vector<Merge>& merges, size_t tokens) : merges_(merges.size()), starts_(tokens + 1) {
+    for (const Merge& merge : merges) ++starts_[merge.left];
+    std::inclusive_scan(starts_.begin(), starts_.end(), starts_.begin());
+    for (const Merge& merge : merges) merges_[--starts_[merge.left]] = merge;
+    // Of two merges of one pair, the later counts.
+    const auto order = [](const Merge& merge) { return std::pair(merge.right, -merge.rank); };
+    for (size_t left = 0; left < tokens; ++left)
+      std::ranges::sort(merges_.begin() + starts_[left], merges_.begin() + starts_[left + 1], {}, order);
+  }
+
+  std::optional<Join> find(Token left, Token right) const {
+    const std::span merges(merges_.begin() + starts_[left], merges_.begin() + starts_[left + 1]);
+    const auto found = std::ranges::lower_bound(merges, right, {}, &Merge::right);
+    if (found == merges.end() || found->right != right) return std::nullopt;
+    return Join{static_cast<double>(found->rank), found->joined};
+  }
+
+ private:
+  std::vector<Merge> merges_;
+  std::vector<int32_t> starts_;
+};
 
 void require_plain_bpe(const Json& model) {
   const std::string type = model.value("type", model.contains("merges") ? "BPE" : "of this file");
@@ -35,7 +65,8 @@ int64_t id_of(const Json& number) {
 
 class HuggingFace final : public Tokenizer::Impl {
  public:
-  explicit HuggingFace(const Json& file) : Impl("huggingface") {
+  explicit HuggingFace(const HuggingFaceFile& parsed) : Impl("huggingface") {
+    const Json& file = parsed.tree;
     const Json& model = file.at("model");
     require_plain_bpe(model);
     normalizers_ = normalizers_of(member(file, "normalizer"));
@@ -43,11 +74,15 @@ class HuggingFace final : public Tokenizer::Impl {
     const Decoder decoder = decoder_of(member(file, "decoder"));
     drops_first_space = decoder.drops_first_space;
     require(model.at("vocab").is_object(), "the vocabulary is no table of tokens");
-    for (const auto& [spelling, id] : model.at("vocab").items()) {
-      set_piece(id_of(id), decoded(decoder, spelling));
-      vocabulary_.add(spelling, id);
+    pieces.reserve(std::min(parsed.ids.size(), most_tokens));
+    for (size_t i = 0; i < parsed.ids.size(); ++i) {
+      set_piece(parsed.ids[i], decoded(decoder, parsed.spellings[i]));
+      vocabulary_.add(parsed.spellings[i], static_cast<Token>(parsed.ids[i]));
+      if (known(parsed.spellings[i]) != parsed.ids[i])
+        fail(Code::invalid_model, "the token '{}' has two ids", printable(parsed.spellings[i]));
     }
-    read_merges(model.at("merges"));
+    require(model.at("merges").is_array(), "the merges are no list");
+    read_merges(parsed.merges);
     read_unknowns(model);
     takes_whole_words_ = member(model, "ignore_merges") == true;
     for (const Json& added : member(file, "added_tokens")) read_added_token(added, decoder);
@@ -64,8 +99,8 @@ class HuggingFace final : public Tokenizer::Impl {
   }
 
  private:
-  static std::string decoded(const Decoder& decoder, const std::string& spelling) {
-    std::string bytes = spelling;
+  static std::string decoded(const Decoder& decoder, std::string_view spelling) {
+    std::string bytes(spelling);
     for (const auto& step : decoder.steps) {
       bytes = step(bytes);
       require_modest_growth(spelling.size(), bytes.size());
@@ -73,25 +108,22 @@ class HuggingFace final : public Tokenizer::Impl {
     return bytes;
   }
 
-  Token known(const std::string& spelling) const {
+  Token known(std::string_view spelling) const {
     const std::optional<Token> token = vocabulary_.find(spelling);
     if (!token)
       fail(Code::invalid_model, "the token '{}' is used, but not in the vocabulary", printable(spelling));
     return *token;
   }
 
-  // A merge is a pair of spellings or, in older files, the two with a space between.
-  void read_merges(const Json& merges) {
-    joins_.reserve(merges.size());
-    double rank = 0;
-    for (const Json& merge : merges) {
-      std::string left = merge.is_string() ? merge : merge.at(0);
-      const size_t space = left.find(' ');
-      require(!merge.is_string() || space != std::string::npos, "merge {} is no pair", rank);
-      const std::string right = merge.is_string() ? left.substr(space + 1) : merge.at(1).get<std::string>();
-      if (merge.is_string()) left.resize(space);
-      joins_[pair_of(known(left), known(right))] = {rank++, known(left + right)};
+  void read_merges(const StringList& spellings) {
+    if (spellings.size() / 2 > INT32_MAX) fail(Code::limit_exceeded, "there are too many merges");
+    std::vector<MergeTable::Merge> merges;
+    merges.reserve(spellings.size() / 2);
+    for (size_t i = 0; i < spellings.size(); i += 2) {
+      merges.push_back({known(spellings[i]), known(spellings[i + 1]), known(spellings.joined(i, i + 1)),
+                        static_cast<int32_t>(i / 2)});
     }
+    merges_ = MergeTable(merges, pieces.size());
   }
 
   void read_unknowns(const Json& model) {
@@ -170,10 +202,7 @@ class HuggingFace final : public Tokenizer::Impl {
       }
     }
     add_unknown();
-    merge_pairs(tokens, first, [&](Token left, Token right) {
-      const auto found = joins_.find(pair_of(left, right));
-      return found == joins_.end() ? std::nullopt : std::optional(found->second);
-    });
+    merge_pairs(tokens, first, [&](Token left, Token right) { return merges_.find(left, right); });
   }
 
   AddedTokens added_;
@@ -181,7 +210,7 @@ class HuggingFace final : public Tokenizer::Impl {
   AddedTokens added_in_normal_form_;
   std::vector<PreTokenizer> pre_tokenizers_;
   Spellings vocabulary_;
-  std::unordered_map<uint64_t, Join> joins_;
+  MergeTable merges_;
   std::optional<Token> byte_tokens_[256];
   std::optional<std::string> unknown_;
   bool fuses_unknowns_ = false;
@@ -196,9 +225,9 @@ std::unique_ptr<Tokenizer::Impl> load_hugging_face(std::string_view file) {
   if (start == std::string_view::npos || file[start] != '{' || file.substr(0, 16).find('\0') < 16)
     return nullptr;
   try {
-    const Json parsed = Json::parse(file);
-    if (parsed.contains("model")) return std::make_unique<HuggingFace>(parsed);
-    if (parsed.contains("config") && parsed.contains("vocab"))
+    const HuggingFaceFile parsed(file);
+    if (parsed.tree.contains("model")) return std::make_unique<HuggingFace>(parsed);
+    if (parsed.tree.contains("config") && parsed.tree.contains("vocab"))
       fail(Code::unsupported, "Tekken's format is not supported. Use the model's tokenizer.json");
   } catch (const Json::exception& error) {
     fail(Code::invalid_model, "this tokenizer.json is cut off or damaged: {}", printable(error.what()));

@@ -47,7 +47,7 @@ Pattern pattern_of(const Json& step) {
 // GPT-2 spells each byte as a visible character: itself if it is one, or else the next from U+0100 on.
 struct ByteAlphabet {
   std::array<std::string, 256> letters;
-  std::unordered_map<char32_t, char> bytes;
+  std::array<std::optional<char>, 0x200> bytes;
 
   ByteAlphabet() {
     for (char32_t byte = 0, spare = 0x100; byte < 256; ++byte) {
@@ -67,11 +67,13 @@ const ByteAlphabet& byte_alphabet() {
 
 // An added token may have other letters, and then stands for itself.
 std::string from_byte_letters(std::string_view spelling) {
+  const auto& known = byte_alphabet().bytes;
   std::string bytes;
   for (std::string_view rest = spelling; !rest.empty(); rest.remove_prefix(character_size(rest[0]))) {
-    const auto found = byte_alphabet().bytes.find(first_code_point(rest));
-    if (found == byte_alphabet().bytes.end()) return std::string(spelling);
-    bytes += found->second;
+    const char32_t code = first_code_point(rest);
+    const std::optional<char> byte = code < known.size() ? known[code] : std::nullopt;
+    if (!byte) return std::string(spelling);
+    bytes += *byte;
   }
   return bytes;
 }

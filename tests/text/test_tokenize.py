@@ -86,6 +86,48 @@ def test_what_is_not_supported_is_an_error(edit, word, tmp_path):
     assert word in error["message"]
 
 
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda model: model["vocab"].update(a=1.5), "no whole number"),
+        (lambda model: model["vocab"].update(a=[1]), "no whole number"),
+        (lambda model: model["vocab"].update(a=2**64 - 1), "is not from 0 to"),
+        (lambda model: model.update(vocab=[]), "no table of tokens"),
+        (lambda model: model.update(merges={}), "no list"),
+        (lambda model: model.update(merges=["a b", "ab"]), "merge 1 is no pair"),
+        (lambda model: model.update(merges=[["a"], ["a", "b", "c"]]), "merge 0 is no pair"),
+        (lambda model: model.update(merges=[["a", "b", "c"]]), "merge 0 is no pair"),
+        (lambda model: model.update(merges=[["a", ["b"]]]), "merge 0 is no pair"),
+        (
+            lambda model: model.update(merges=[["a", "unheard"]]),
+            "'unheard' is used, but not in the vocabulary",
+        ),
+    ],
+)
+def test_a_damaged_vocabulary_or_merge_is_named(edit, cause, tmp_path):
+    assert cause in error_of(edited(tmp_path, lambda file: edit(file["model"])))["message"]
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        ('"vocab": {"a": 0, "a": 1}, "merges": []', "'a' has two ids"),
+        ('"vocab": {"a": 0}, "merges": [], "vocab": {"b": 1}', "'vocab' is given twice"),
+    ],
+)
+def test_what_is_said_twice_is_an_error(model, cause, tmp_path):
+    (tmp_path / "tokenizer.json").write_text(f'{{"model": {{{model}}}}}')
+    assert cause in error_of(tmp_path / "tokenizer.json")["message"]
+
+
+def test_the_order_of_keys_and_lists_of_the_same_name_do_not_matter(tmp_path):
+    def shuffle(file):
+        file["model"] = dict(reversed(file["model"].items())) | {"notes": {"vocab": {"a": 7}, "merges": [1]}}
+        file["notes"] = {"vocab": {"a": 7}, "model": {"merges": [1]}}
+
+    assert digests(batch(edited(tmp_path, shuffle), STRINGS)) == DIGESTS["smol.json"]
+
+
 @pytest.mark.parametrize("name", ["smol.json", "tiktoken.model", "sentencepiece.model", "llama2c.bin"])
 def test_a_cut_off_file_is_an_error(name, tmp_path):
     (tmp_path / name).write_bytes((DATA / name).read_bytes()[:1001])
