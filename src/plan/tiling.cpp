@@ -120,8 +120,9 @@ double estimate(Stages step, const Tiling& tiling, const Target& target) {
   const double footprint = real(in.bytes() + out.bytes()) / target.threads + std::min(weights, 2 * l2);
   const double read = runs * real(run_rows * in.row_bytes()) * input_share;
   cycles += traffic(read + real(own_tasks) * strip_bytes, footprint);
-  // Memory is worth a little, so that of two equal plans the smaller wins.
-  cycles += (real(out.bytes()) + static_cast<double>(layout.bytes)) / 100;
+  // Memory is worth a little, so that of two equal plans the smaller wins. A large cache hides more of the
+  // difference between them.
+  cycles += (real(out.bytes()) + static_cast<double>(layout.bytes)) / (l2 > 768 << 10 ? 25 : 100);
   if (target.threads == 1) return cycles;
 
   // Slices, and a lone task, read rows that other threads wrote, and leave rows that others will read.

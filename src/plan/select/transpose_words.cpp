@@ -35,6 +35,8 @@ void transpose(std::byte* to, int64_t to_stride, const std::byte* from, int64_t 
     for (int64_t row = 0; row < rows; row += 4) {
       int64_t column = first;
       for (; row + 4 <= rows && column + 4 <= end; column += 4) {
+        // The file is cold, and these pieces are too short for the CPU to see the next one coming.
+        __builtin_prefetch(from + (row + 8 + column / 4 % 4) * from_stride + column / 16 * 16 * size);
         transpose_4x4<Word>(to + column * to_stride + row * size, to_stride,
                             from + row * from_stride + column * size, from_stride);
       }
