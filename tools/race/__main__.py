@@ -11,12 +11,13 @@ import dataclasses
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from tools.race.chart import to_svg
 from tools.race.forms import form_path
 from tools.race.results import Heat, Results, Start, thread_words, to_markdown
-from tools.race.runners import RIVALS, Rival, RivalProcess, Sprat, cpu_flags, mark_for
+from tools.race.runners import RIVALS, Rival, RivalError, RivalProcess, Sprat, cpu_flags, mark_for
 from tools.zoo import PRECISIONS, RACE_MODELS, Network, Precision
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
@@ -89,8 +90,8 @@ def run_heat(
     results: Results,
 ) -> Heat:
     heat = Heat(entry.network.stem, entry.precision, threads, rounds_ms={"sprat": []})
-    workers = [worker for worker in workers if entry.precision in worker.rival.precisions]
-    for worker in workers:
+
+    def load(worker: RivalProcess) -> None:
         title = worker.rival.title
         error = worker.ask("load", model=entry.file_for(worker.rival), case=entry.case)["error"]
         if entry.precision == "fp32" and not error < RIVAL_TOLERANCE:
@@ -99,16 +100,30 @@ def run_heat(
         if mark := mark_for(worker.rival, entry.precision, results.isa, cpu_flags()):
             heat.marks[title] = mark
 
-    turns: list[RivalProcess | None] = [None, *workers]
+    def time(worker: RivalProcess) -> None:
+        heat.rounds_ms[worker.rival.title].append(worker.ask("time", warmup=WARMUP_RUNS, runs=args.runs))
+
+    def survives(worker: RivalProcess, step: Callable[[RivalProcess], None]) -> bool:
+        try:
+            step(worker)
+        except RivalError as error:
+            heat.rounds_ms.pop(worker.rival.title, None)
+            heat.marks.pop(worker.rival.title, None)
+            results.failed.append(f"{heat.model} {heat.precision}, {thread_words(threads)}: {error}")
+            return False
+        return True
+
+    workers = [worker for worker in workers if entry.precision in worker.rival.precisions]
+    turns: list[RivalProcess | None] = [None, *(worker for worker in workers if survives(worker, load))]
     for _ in range(args.rounds):
-        for turn in turns:
-            if turn:
-                heat.rounds_ms[turn.rival.title].append(turn.ask("time", warmup=WARMUP_RUNS, runs=args.runs))
-                continue
-            budget = ["--warmup", WARMUP_RUNS, "--runs", args.runs]
-            report = sprat.report("bench", entry.pte, "-i", entry.case, "--threads", threads, *budget)
-            heat.rounds_ms["sprat"].append(report["latency_ms"]["median"])
-            heat.macs = report["macs"]
+        for turn in turns.copy():
+            if turn is None:
+                budget = ["--warmup", WARMUP_RUNS, "--runs", args.runs]
+                report = sprat.report("bench", entry.pte, "-i", entry.case, "--threads", threads, *budget)
+                heat.rounds_ms["sprat"].append(report["latency_ms"]["median"])
+                heat.macs = report["macs"]
+            elif not survives(turn, time):
+                turns.remove(turn)
         turns.append(turns.pop(0))
     return heat
 
@@ -177,7 +192,7 @@ def main() -> None:
     if not args.replay:
         write(args.json, json.dumps(dataclasses.asdict(results), indent=1))
     write(args.chart, to_svg(results))
-    sys.exit(1 if results.wrong else 0)
+    sys.exit(1 if results.wrong or results.failed else 0)
 
 
 if __name__ == "__main__":

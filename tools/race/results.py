@@ -56,6 +56,7 @@ class Results:
     heats: list[Heat] = field(default_factory=list)
     starts: list[Start] = field(default_factory=list)
     wrong: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Results":
@@ -150,4 +151,6 @@ def to_markdown(results: Results) -> str:
         sections.append(start_section(results))
     if results.wrong:
         sections.append("".join(f"WRONG: {line}\n" for line in results.wrong))
+    if results.failed:
+        sections.append("".join(f"NOT TIMED: {line}\n" for line in results.failed))
     return "\n".join(sections)

@@ -61,34 +61,47 @@ def mark_for(rival: Rival, precision: Precision, isa: str, flags: set[str]) -> s
     return "wider" if not held and (wider or isa in ("scalar", "reference")) else ""
 
 
+class RivalError(Exception):
+    """A rival's process ended. The next request starts another."""
+
+
 class RivalProcess:
     """A worker that is stopped between requests, so that its spinning threads disturb nobody else's turn."""
 
     def __init__(self, rival: Rival, threads: int, isa: str) -> None:
         self.rival = rival
-        environment = os.environ | {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"}
+        self.environment = os.environ | {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"}
         if rival.key == "openvino" and isa in ONEDNN_ISAS:
-            environment["ONEDNN_MAX_CPU_ISA"] = ONEDNN_ISAS[isa]
-        command = [sys.executable, "-m", "tools.race.rivals", rival.key, str(threads)]
-        self.log = tempfile.TemporaryFile("w+")  # noqa: SIM115  Closed in __exit__.
-        self.process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.log,
-            text=True,
-            env=environment,
-        )
+            self.environment["ONEDNN_MAX_CPU_ISA"] = ONEDNN_ISAS[isa]
+        self.command = [sys.executable, "-m", "tools.race.rivals", rival.key, str(threads)]
+        self.start()
 
     def __enter__(self) -> "RivalProcess":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.process.kill()
-        self.process.communicate()
-        self.log.close()
+        self.stop()
+
+    def start(self) -> None:
+        self.log = tempfile.TemporaryFile("w+")  # noqa: SIM115  Closed in stop().
+        self.process = subprocess.Popen(
+            self.command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            text=True,
+            env=self.environment,
+        )
+
+    def stop(self) -> None:
+        if not self.log.closed:
+            self.process.kill()
+            self.process.communicate()
+            self.log.close()
 
     def ask(self, action: str, **arguments: object) -> Any:
+        if self.log.closed:
+            self.start()
         assert self.process.stdin and self.process.stdout
         self.process.send_signal(signal.SIGCONT)
         answer = ""
@@ -96,8 +109,11 @@ class RivalProcess:
             print(json.dumps({"do": action, **arguments}, default=str), file=self.process.stdin, flush=True)
             answer = self.process.stdout.readline()
         if not answer:
+            status = self.process.wait()
             self.log.seek(0)
-            sys.exit(f"{self.rival.title} failed:\n{self.log.read()}")
+            cause = signal.strsignal(-status) if status < 0 else self.log.read().strip()
+            self.stop()
+            raise RivalError(f"{self.rival.title} failed: {cause}")
         self.process.send_signal(signal.SIGSTOP)
         return json.loads(answer)
 
