@@ -111,6 +111,10 @@ GREEDY: dict[str, tuple[Callable[[], bytes], str]] = {
         ),
         "loop",
     ),
+    "pte cycle on data": (
+        lambda: pte.model([pte.tensor(2)] * 2, ["sub"], [pte.call(0, 0, 0, 1), pte.jump(1, 0)]),
+        "depend on the data",
+    ),
     "pte nesting": (
         lambda: pte.model([pte.tensor(2), pte.slot("TensorList", slots=[1])], [], []),
         "holds a list",
@@ -126,6 +130,12 @@ GREEDY: dict[str, tuple[Callable[[], bytes], str]] = {
     "torchscript a million pieces": (
         lambda: torchscript.model("return torch.unbind(torch.expand(x, [1000000, 2]))[0]"),
         "nodes",
+    ),
+    "torchscript sizes from data": (
+        lambda: torchscript.model(
+            "for i in range(1000):\n  y = torch.zeros([int(torch.select(x, 0, 0))])\nreturn x"
+        ),
+        "depend on the data",
     ),
     "torchscript nesting": (lambda: torchscript.model("return " + "(" * 100_000), "nests"),
     "torchscript recursion": (lambda: torchscript.model("return (self).forward(x, )"), "nests"),

@@ -12,6 +12,10 @@ namespace {
 // Hashing a mapped weight would read it; its address names it as long as the model is loaded.
 constexpr size_t largest_hashed_mapping = 64;
 
+// Each value that is observed costs a trace, a plan and a run of everything before it.
+constexpr size_t most_observed = 256;
+constexpr size_t traces_of_a_node = 8;
+
 void check_type(const TensorType& type, const Limits& limits) {
   const size_t bytes = byte_size(type.dtype, checked_elements(type.shape));
   if (bytes > limits.max_bytes) {
@@ -123,12 +127,30 @@ Value Graph::state(std::string key, const TensorType& type, Bytes initial) {
 }
 
 Bytes Graph::read(Value value) {
+  operations_on_constants_ += static_cast<double>(value.type().elements());
+  check_count(operations_on_constants_, "reading the model's shapes and conditions", limits_);
   if (value.is_constant()) return evaluate(value);
-  if (next_observed_ == observed_.size()) throw NeedsValue{value};
-  const Bytes& bytes = observed_[next_observed_++];
-  if (bytes.size() != value.type().bytes())
+  if (const auto known = observation_of_.find(value->id); known != observation_of_.end())
+    return observed_[known->second];
+
+  const size_t next = observation_of_.size();
+  if (next == most_observed) {
+    fail(Code::limit_exceeded,
+         "more than {} shapes, branches and turns of loops depend on the data, which is the limit",
+         most_observed);
+  }
+  nodes_traced_again_ += nodes_.size();
+  if (nodes_traced_again_ / traces_of_a_node > limits_.max_nodes) {
+    fail(Code::limit_exceeded,
+         "the shapes and branches that depend on the data take plans of {} nodes in all, and the limit is {} "
+         "times {}",
+         nodes_traced_again_, traces_of_a_node, limits_.max_nodes);
+  }
+  if (next == observed_.size()) throw NeedsValue{value};
+  if (observed_[next].size() != value.type().bytes())
     fail(Code::internal, "tracing a method again took another course");
-  return bytes;
+  observation_of_.emplace(value->id, next);
+  return observed_[next];
 }
 
 void Graph::charge(Value constant) {

@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 #include <type_traits>
+#include <unordered_map>
 #include <vector>
 
 #include "base/bytes.h"
@@ -112,7 +113,7 @@ struct NeedsValue {
 
 class Graph {
  public:
-  // `observed` answers the calls of `read` on values that are not constant, in order.
+  // `observed` answers `read` for the values that are not constant, in the order of their first reading.
   explicit Graph(const Limits& limits = {}, std::vector<Bytes> observed = {});
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
@@ -176,7 +177,8 @@ class Graph {
   std::vector<std::string> layer_names_ = {"input"};
   size_t layer_ = 0;
   std::vector<Bytes> observed_;
-  size_t next_observed_ = 0;
+  std::unordered_map<size_t, size_t> observation_of_;  // From a node's id to its place in `observed_`.
+  size_t nodes_traced_again_ = 0;
   double operations_on_constants_ = 0;
   double table_bytes_ = 0;
 };

@@ -54,10 +54,11 @@ Value Item::as_tensor(Graph& graph, DType dtype) const {
 
 Item Item::resolved() const {
   if (symbol() == nullptr) return *this;
-  Graph& graph = symbol()->value.graph();
-  const Bytes bytes = graph.read(as_tensor(graph, dtype()));
+  const Bytes bytes = symbol()->value.graph().read(symbol()->value);
   if (dtype() == DType::boolean) return bytes.read<uint8_t>(0, "a number") != 0;
-  if (dtype() == DType::int64) return bytes.read<int64_t>(0, "a number");
+  if (dtype() == DType::int64)  // The sum wraps, as it does in a tensor.
+    return static_cast<int64_t>(bytes.read<uint64_t>(0, "a number") +
+                                static_cast<uint64_t>(symbol()->offset));
   return bytes.read<double>(0, "a number");
 }
 

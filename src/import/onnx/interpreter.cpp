@@ -67,19 +67,6 @@ Item::List Interpreter::run_subgraph(const Body& body, Scope& outer, const Item:
   return run_body({body, &outer, outer.opset, outer.caller_attributes}, arguments);
 }
 
-Bytes Interpreter::read(Value value) {
-  if (value.is_constant()) return graph_.read(value);
-  if (const auto known = observed_.find(value->id); known != observed_.end()) return known->second;
-  // Each costs a plan and a run of everything before it.
-  constexpr size_t most_observed = 256;
-  if (observed_.size() == most_observed) {
-    fail(Code::limit_exceeded,
-         "more than {} shapes, branches and turns of loops depend on the data, which is the limit",
-         most_observed);
-  }
-  return observed_[value->id] = graph_.read(value);
-}
-
 // Loops and functions can take any time without adding a node, so they are held to the same limit.
 void Interpreter::spend(size_t steps) {
   constexpr size_t steps_of_a_node = 16;

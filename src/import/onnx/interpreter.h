@@ -26,8 +26,6 @@ class Interpreter {
 
   void trace();
   Item::List run_subgraph(const Body& body, Scope& outer, const Item::List& arguments);
-  // As `Graph::read`, but asks only once for a value.
-  Bytes read(Value value);
 
   // By the id of a node that holds such a product, as int32 or cast to float32.
   std::unordered_map<size_t, ScaledProduct> products;
@@ -41,7 +39,6 @@ class Interpreter {
 
   const File& file_;
   Graph& graph_;
-  std::unordered_map<size_t, Bytes> observed_;
   size_t steps_ = 0;
   int depth_ = 0;
 };

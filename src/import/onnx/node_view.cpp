@@ -17,7 +17,7 @@ std::vector<T> contents_of(const NodeView& node, size_t index) {
           value.shape());
   std::vector<T> values(static_cast<size_t>(value.type().elements()));
   if (values.empty()) return values;
-  const Bytes bytes = node.interpreter.read(value);
+  const Bytes bytes = value.graph().read(value);
   load({value.type(), const_cast<std::byte*>(bytes.data())}, 0, 1, std::ssize(values), values.data());
   return values;
 }

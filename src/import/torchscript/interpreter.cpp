@@ -13,9 +13,6 @@ namespace {
 
 using Form = Expression::Kind;
 
-// Each costs a plan, and a trace of everything before it.
-constexpr int most_decisions_on_data = 256;
-
 constexpr Unknown anything = {.may_be_none = true};
 
 // Sets a variable until the end of the scope.
@@ -196,25 +193,12 @@ void Interpreter::execute(const Statement& statement, Frame& frame) {
   if (statement.kind == give_back) frame.result = value;
   if (statement.kind == branch && is_unknown(value))
     return explore(statement.body, statement.otherwise, frame);
-  if (statement.kind == branch) execute(decide(value) ? statement.body : statement.otherwise, frame);
+  if (statement.kind == branch) execute(is_true(heap, value) ? statement.body : statement.otherwise, frame);
   if (statement.kind != with) return;
   require(value.object() != nullptr, "`with` needs an object");
   call_method(*value.object(), "__enter__", {});
   execute(statement.body, frame);
   call_method(*value.object(), "__exit__", {{}, {}, {}});
-}
-
-void Interpreter::count_decision(const Datum& condition) {
-  const bool on_data = condition.tensor() != nullptr
-                           ? !condition.tensor()->read().is_constant()
-                           : condition.scalar() != nullptr && condition.scalar()->symbol() != nullptr;
-  if (on_data && ++decisions_on_data_ > most_decisions_on_data)
-    fail(Code::limit_exceeded, "more than {} branches depend on data", most_decisions_on_data);
-}
-
-bool Interpreter::decide(const Datum& condition) {
-  count_decision(condition);
-  return is_true(heap, condition);
 }
 
 // A side that fails is one that the inputs must avoid.
@@ -259,7 +243,7 @@ void Interpreter::loop(const Statement& statement, Frame& frame) {
     const Datum condition = counted ? count : evaluate(statement.value, frame);
     if (counted) assign(statement.target, is_unknown(count) ? count : Item(round), frame);
     if (is_unknown(condition)) return explore(statement.body, {}, frame);
-    if (!counted && !decide(condition)) return;
+    if (!counted && !is_true(heap, condition)) return;
     execute(statement.body, frame);
   }
 }
@@ -462,8 +446,6 @@ Datum Interpreter::call_operator(const std::string& name, const std::vector<Datu
   for (const auto& [keyword, value] : keywords) unknown = unknown ? unknown : first_unknown(value);
   if (unknown) return explore_operator(name, args, *unknown);
 
-  if (builtin != nullptr && (name == "bool" || name == "aten::Bool" || name == "aten::__not__"))
-    count_decision(args[0]);
   if (builtin != nullptr && keywords.empty()) {
     const auto answer = [&] { return builtin->run(heap, args); };
     const bool raises = name == "prim::RaiseException";

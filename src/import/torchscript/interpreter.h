@@ -52,8 +52,6 @@ class Interpreter {
   void explore(const std::vector<Statement>& one, const std::vector<Statement>& other, Frame& frame);
   void loop(const Statement& statement, Frame& frame);
   void assign(const Expression& target, const Datum& value, Frame& frame);
-  bool decide(const Datum& condition);
-  void count_decision(const Datum& condition);
 
   Datum evaluate(const Expression& expression, Frame& frame);
   Datum evaluate_name(const std::string& name, const Frame& frame);
@@ -77,7 +75,6 @@ class Interpreter {
   int depth_ = 0;
   int uncertain_branches_ = 0;
   int restoring_ = 0;
-  int decisions_on_data_ = 0;
 };
 
 }  // namespace sprat::torchscript
