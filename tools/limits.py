@@ -115,6 +115,14 @@ GREEDY: dict[str, tuple[Callable[[], bytes], str]] = {
         lambda: pte.model([pte.tensor(2)] * 2, ["sub"], [pte.call(0, 0, 0, 1), pte.jump(1, 0)]),
         "depend on the data",
     ),
+    "pte cycle over a long list": (
+        lambda: pte.model(
+            [pte.tensor(2), pte.slot("Bool"), pte.slot("IntList", slots=[1] * 20_000), pte.tensor(2)],
+            [],
+            [pte.move(2, 2), pte.jump(1, 0)],
+        ),
+        "loop",
+    ),
     "pte nesting": (
         lambda: pte.model([pte.tensor(2), pte.slot("TensorList", slots=[1])], [], []),
         "holds a list",

@@ -25,6 +25,10 @@ def call(operator: int, *slots: int) -> Table:
     return {"action_type": "Kernel", "action": {"target": operator, "arguments": [*slots, slots[-1]]}}
 
 
+def move(source: int, destination: int) -> Table:
+    return {"action_type": "Move", "action": {"source": source, "destination": destination}}
+
+
 def jump(condition: int, destination: int) -> Table:
     return {"action_type": "JumpIfFalse", "action": {"condition": condition, "destination": destination}}
 

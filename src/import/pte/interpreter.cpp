@@ -18,6 +18,8 @@ namespace {
 
 using aten::Item;
 
+constexpr size_t items_of_a_step = 16;
+
 // `aten::_softmax.out` gives "softmax", and `aten::permute_copy.out` "permute".
 std::string layer_stem(std::string_view name) {
   name.remove_prefix(name.find("::") + 2);
@@ -35,12 +37,7 @@ class Interpreter {
 
   void run() {
     bind_inputs();
-    size_t steps_left = method_.instructions.size() + graph_.limits().max_nodes;
     for (size_t at = 0; at < method_.instructions.size();) {
-      if (steps_left-- == 0) {
-        fail(Code::limit_exceeded, "a loop runs for more than {} steps, the limit on nodes",
-             graph_.limits().max_nodes);
-      }
       try {
         at = step(at);
       } catch (Failure& failure) {
@@ -53,6 +50,16 @@ class Interpreter {
   }
 
  private:
+  // A loop can take any time without adding a node, so its steps and its lists are held to the same limit.
+  void spend(size_t items) {
+    items_spent_ += items;
+    const size_t steps = items_spent_ / items_of_a_step;
+    if (steps - std::min(steps, method_.instructions.size()) > graph_.limits().max_nodes) {
+      fail(Code::limit_exceeded, "a loop runs for more than {} steps, the limit on nodes",
+           graph_.limits().max_nodes);
+    }
+  }
+
   void bind_inputs() {
     size_t given = 0;
     for (const int32_t slot : method_.inputs) {
@@ -96,6 +103,7 @@ class Interpreter {
   size_t step(size_t at) {
     const Instruction& instruction = method_.instructions[at];
     const SlotList& slots = instruction.slots;
+    spend(std::max(items_of_a_step, slots.size()));
     switch (instruction.kind) {
       case Instruction::Kind::kernel:
         call_kernel(instruction.target, slots);
@@ -178,6 +186,7 @@ class Interpreter {
 
   // The payload sees each argument as it lies in memory.
   void call_delegate(const XnnpackPayload& payload, const SlotList& slots) {
+    spend(payload.table_bytes() / 8);
     const auto tensor_at = [&](size_t position) -> const TensorSlot& {
       require(position < slots.size() && method_.tensor(slots[position]) != nullptr,
               "the XNNPACK payload uses argument {}, and the call has no such tensor", position);
@@ -210,12 +219,17 @@ class Interpreter {
   Item read(int32_t slot) {
     if (method_.tensor(slot) != nullptr) return memory_.read(slot);
     if (const auto* list = method_.get<SlotList>(slot)) {
+      spend(list->size());
       Item::List items;
       for (const int32_t item : *list) items.push_back(read(item));
       return items;
     }
     const auto found = numbers_.find(slot);
-    return found == numbers_.end() ? stored(slot) : found->second;
+    if (found != numbers_.end()) return found->second;
+    Item item = stored(slot);
+    if (item.is_list()) spend(item.list().size());
+    if (const auto* text = method_.get<std::string>(slot)) spend(text->size() / 256);
+    return item;
   }
 
   void write(int32_t slot, const Item& item) {
@@ -240,6 +254,7 @@ class Interpreter {
   Memory memory_;
   std::vector<const aten::Operator*> operators_;
   std::unordered_map<int32_t, Item> numbers_;  // Those that instructions have overwritten.
+  size_t items_spent_ = 0;
 };
 
 // All the inputs' shapes, or nothing if each is the one that the file declares.
