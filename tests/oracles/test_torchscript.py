@@ -36,8 +36,8 @@ def test_traced_resnets(name, tmp_path):
     assert "layer3.1.conv2" in check(script, [photo(224)], tmp_path)
 
 
-@pytest.mark.parametrize("way", ["traced", "scripted"])
-def test_quantized_mobilenet(way, tmp_path):
+@pytest.fixture
+def quantized_mobilenet():
     torch.manual_seed(0)
     torch.backends.quantized.engine = "qnnpack"
     model, batch = torchvision.models.quantization.mobilenet_v2(), torch.from_numpy(photo_batch(224, 4))
@@ -45,14 +45,56 @@ def test_quantized_mobilenet(way, tmp_path):
     model.fuse_model()
     model.qconfig = quantization.default_qconfig
     quantization.prepare(model, inplace=True)(batch)
-    quantization.convert(model, inplace=True)
-    script = (
-        torch.jit.script(model)
-        if way == "scripted"
-        else torch.jit.trace(model, photo(224), check_trace=False)
-    )
-    assert "features.17.conv.2" in check(script, [photo(224)], tmp_path)
-    assert report("inspect", tmp_path / "model.pt", "--shape", "1x3x224x224")["precision"] == "int8"
+    return quantization.convert(model, inplace=True)
+
+
+class OneLayer(torch.nn.Module):
+    def __init__(self, layer, codes):
+        super().__init__()
+        self.layer, self.scale, self.zero_point = layer, codes.q_scale(), codes.q_zero_point()
+
+    def forward(self, x):
+        return self.layer(
+            torch.quantize_per_tensor(x, self.scale, self.zero_point, torch.quint8)
+        ).dequantize()
+
+
+def test_each_layer_of_a_quantized_mobilenet_is_within_one_step(quantized_mobilenet, tmp_path):
+    inputs = {}
+    hooks = [
+        layer.register_forward_pre_hook(lambda layer, given: inputs.update({layer: given[0]}))
+        for layer in quantized_mobilenet.modules()
+        if isinstance(layer, torch.ao.nn.quantized.Conv2d | torch.ao.nn.quantized.Linear)
+    ]
+    quantized_mobilenet(photo(224))
+    for hook in hooks:
+        hook.remove()
+    assert len(inputs) == 53
+    for layer, codes in inputs.items():
+        x = codes.dequantize()
+        check(torch.jit.trace(OneLayer(layer, codes), x, check_trace=False), [x], tmp_path)
+
+
+# Random weights amplify one code that rounds the other way, so the whole is held to PyTorch's own spread.
+@pytest.mark.parametrize("way", ["traced", "scripted"])
+def test_a_quantized_mobilenet_is_as_near_qnnpack_as_fbgemm_is(way, quantized_mobilenet, tmp_path):
+    x, model, pixels = photo(224), tmp_path / "model.pt", tmp_path / "x.npy"
+    if way == "scripted":
+        torch.jit.script(quantized_mobilenet).save(model)
+    else:
+        torch.jit.trace(quantized_mobilenet, x, check_trace=False).save(model)
+    np.save(pixels, x.numpy())
+    qnnpack = quantized_mobilenet(x).numpy()
+    torch.backends.quantized.engine = "fbgemm"
+    fbgemm = torch.jit.load(model)(x).numpy()
+
+    def steps(scores):
+        return np.rint(np.abs(scores - qnnpack).max() / quantized_mobilenet.classifier[1].scale)
+
+    report("run", model, "-i", pixels, "-o", tmp_path / "out")
+    assert steps(np.load(tmp_path / "out" / "output0.npy")) <= max(1, steps(fbgemm))
+    assert "features.17.conv.2" in str(report("profile", model, "-i", pixels, "--runs", 1)["steps"])
+    assert report("inspect", model, "--shape", "1x3x224x224")["precision"] == "int8"
 
 
 FAMILIES = {
