@@ -50,10 +50,10 @@ void ThreadPool::stop() {
 
 int ThreadPool::threads_to_use() {
   if (crowded_.exchange(false, std::memory_order_relaxed)) {
-    // The delay doubles while each retry fails at once.
+    // The delay grows fourfold while each retry fails at once.
     const Clock::time_point now = Clock::now();
     retry_delay_ = now < retry_time_ + 4 * judging_time + retry_delay_
-                       ? std::clamp(2 * retry_delay_, first_retry, last_retry)
+                       ? std::clamp(4 * retry_delay_, first_retry, last_retry)
                        : first_retry;
     retry_time_ = now + retry_delay_;
     in_use_ = (in_use_ + 1) / 2;
