@@ -245,7 +245,7 @@ void add_quantize_options(CLI::App& app, Options& options) {
       into(options.calibration));
   add(app, "--validation", "[NAME=]PATH", "Samples to measure accuracy on; default: a quarter of the others",
       into(options.validation));
-  add(app, "--min-agreement", "P", "Keep the top class for this share of samples, such as 0.99 or 99%",
+  add(app, "--min-agreement", "P", "The share of inputs that keep a classifier's top class; default: 95%",
       [&](const std::string& text) {
         const bool percent = text.ends_with('%');
         const auto numbers = parse_reals(text.substr(0, text.size() - (percent ? 1 : 0)));
@@ -253,8 +253,11 @@ void add_quantize_options(CLI::App& app, Options& options) {
           stop_for_usage("--min-agreement needs a share such as 0.99 or 99%, not '{}'", text);
         quantize.min_agreement = numbers->at(0) / (percent || numbers->at(0) > 1 ? 100 : 1);
       });
-  add_amount(app, "--min-snr", "DB", "Keep every output's signal-to-noise ratio above this",
+  add_amount(app, "--min-snr", "DB",
+             "The least signal-to-noise ratio of every output; default: 20, for all but class scores",
              quantize.min_snr_db);
+  app.add_flag("--no-budget", quantize.no_budget, "Quantize every layer that gains speed, at any loss")
+      ->excludes("--min-agreement", "--min-snr");
   app.add_flag("--int8-io", quantize.int8_io, "Take and give int8 codes in place of floats");
   app.add_flag("--dynamic", quantize.dynamic, "For transformers: find ranges when running, with no samples")
       ->excludes("--int8-io");

@@ -25,6 +25,7 @@ struct QuantizeOptions {
   // The fewest, most sensitive layers that meet these stay float.
   std::optional<double> min_agreement;  // The share of samples that keep their top class, from 0 to 1.
   std::optional<double> min_snr_db;     // Of every float output.
+  bool no_budget = false;               // Accept any loss of accuracy.
 
   bool int8_io = false;
   // Linear layers find their input's range as they run. It needs no samples, and any given only measure.
