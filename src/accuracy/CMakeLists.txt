@@ -1,0 +1,1 @@
+sprat_sources(sprat OPTIMIZE -O1 agreement.cpp class_scores.cpp closeness.cpp)
