@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <map>
 #include <set>
@@ -168,15 +169,36 @@ int current_processor() {
 #endif
 }
 
-void leave_processor([[maybe_unused]] int processor) {
 #ifdef __linux__
-  cpu_set_t allowed;
-  if (processor < 0 || sched_getcpu() != processor || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-    return;
+// What a thread reads as its affinity is what was asked for, cut down to its cpuset. Since Linux 6.2 what it
+// writes is kept as a request (`user_cpus_ptr`) that limits every later cpuset. So writing back what was read
+// would hold a thread to the little cores that Android gives an app in the background, for good. The request
+// that this leaves behind rules out only those processors that the cpuset offered and the thread did not
+// have.
+void move_off(int processor, const AffinityCalls& calls) {
+  constexpr size_t size = sizeof(cpu_set_t);
+  cpu_set_t leader_before, leader_after, allowed, cpuset, request;
+  if (calls.get(getpid(), size, &leader_before) != 0 || calls.get(0, size, &allowed) != 0) return;
   cpu_set_t others = allowed;
   CPU_CLR(processor, &others);
-  if (CPU_COUNT(&others) != 0 && sched_setaffinity(0, sizeof others, &others) == 0)
-    sched_setaffinity(0, sizeof allowed, &allowed);
+  std::memset(&request, 0xff, size);
+  if (CPU_COUNT(&others) == 0 || calls.set(0, size, &request) != 0) return;
+  // If the process changed cpusets between the two readings, their difference means nothing.
+  if (calls.get(0, size, &cpuset) == 0 && calls.get(getpid(), size, &leader_after) == 0 &&
+      CPU_EQUAL(&leader_before, &leader_after)) {
+    cpu_set_t ruled_out;
+    CPU_OR(&ruled_out, &cpuset, &allowed);
+    CPU_XOR(&ruled_out, &ruled_out, &allowed);
+    CPU_XOR(&request, &request, &ruled_out);
+  }
+  calls.set(0, size, &others);
+  calls.set(0, size, &request);
+}
+#endif
+
+void leave_processor([[maybe_unused]] int processor) {
+#ifdef __linux__
+  if (processor >= 0 && sched_getcpu() == processor) move_off(processor);
 #endif
 }
 

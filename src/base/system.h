@@ -1,6 +1,10 @@
 // Everything that only one operating system offers, with a plain answer elsewhere.
 #pragma once
 
+#ifdef __linux__
+#include <sched.h>
+#endif
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -37,8 +41,18 @@ void prefault(void* start, size_t size);
 
 // The processor that this thread is on, or -1.
 int current_processor();
-// Moves this thread to another processor that it may use, if it is on this one. Its affinity stays as it was.
+// Moves this thread to another processor that it may use, if it is on this one. It may then use the same
+// processors as before, and any that its cpuset gains later.
 void leave_processor(int processor);
+
+#ifdef __linux__
+// The move itself, through calls that a test can replace.
+struct AffinityCalls {
+  int (*get)(pid_t, size_t, cpu_set_t*) = sched_getaffinity;
+  int (*set)(pid_t, size_t, const cpu_set_t*) = sched_setaffinity;
+};
+void move_off(int processor, const AffinityCalls& calls = {});
+#endif
 
 // How long this thread has run, and how long it was ready but had to wait for a processor. Zeros if unknown.
 // Allocates nothing.

@@ -80,6 +80,65 @@ TEST(Cores, FollowTheAffinityMask) {
     EXPECT_EQ(usable_cores(), 1);
   }).join();
 }
+
+TEST(Affinity, IsTheSameAfterLeavingAProcessor) {
+  std::thread([] {
+    cpu_set_t before, after;
+    ASSERT_EQ(sched_getaffinity(0, sizeof before, &before), 0);
+    leave_processor(current_processor());
+    ASSERT_EQ(sched_getaffinity(0, sizeof after, &after), 0);
+    EXPECT_TRUE(CPU_EQUAL(&before, &after));
+  }).join();
+}
+
+// One thread on eight processors, by the rules of Linux 6.2 and later: sched_setaffinity saves its argument
+// in `user_cpus_ptr`, and __set_cpus_allowed_ptr intersects each new cpuset with that.
+struct Kernel {
+  uint8_t cpuset = 0xff;
+  uint8_t request = 0xff;
+  int calls_until_foreground = -1;
+  bool left = false;  // Whether processor 0 was ever ruled out.
+
+  uint8_t mask() const { return (cpuset & request) != 0 ? cpuset & request : cpuset; }
+  void count_call() {
+    if (calls_until_foreground-- == 0) cpuset = 0xff;
+  }
+} kernel;
+
+constexpr AffinityCalls simulated_calls = {[](pid_t thread, size_t, cpu_set_t* mask) {
+                                             kernel.count_call();
+                                             const uint8_t bits = thread == 0 ? kernel.mask() : kernel.cpuset;
+                                             CPU_ZERO(mask);
+                                             for (int cpu = 0; cpu < 8; ++cpu) {
+                                               if ((bits >> cpu & 1) != 0) CPU_SET(cpu, mask);
+                                             }
+                                             return 0;
+                                           },
+                                           [](pid_t, size_t, const cpu_set_t* mask) {
+                                             kernel.count_call();
+                                             kernel.request = 0;
+                                             for (int cpu = 0; cpu < 8; ++cpu)
+                                               kernel.request |= CPU_ISSET(cpu, mask) ? 1 << cpu : 0;
+                                             kernel.left |= (kernel.mask() & 1) == 0;
+                                             return 0;
+                                           }};
+
+TEST(Affinity, AnAppInTheBackgroundGetsTheBigCoresBack) {
+  for (int moment = 0; moment < 10; ++moment) {
+    kernel = {.cpuset = 0x0f, .calls_until_foreground = moment};
+    move_off(0, simulated_calls);
+    EXPECT_TRUE(kernel.left);
+    kernel.cpuset = 0xff;
+    EXPECT_EQ(kernel.mask(), 0xff) << moment;
+  }
+}
+
+TEST(Affinity, ThatTheAppChoseIsKept) {
+  kernel = {.request = 0x13};
+  move_off(0, simulated_calls);
+  EXPECT_TRUE(kernel.left);
+  EXPECT_EQ(kernel.mask(), 0x13);
+}
 #endif
 
 TEST(ThreadPool, NoWorkerIsInAJobAfterItReturns) {
