@@ -1,7 +1,6 @@
 #include "sprat/measure/compare.h"
 
 #include <algorithm>
-#include <random>
 
 #include "base/failure.h"
 #include "measure/accuracy.h"
@@ -9,6 +8,7 @@
 #include "measure/layer_match.h"
 #include "measure/statistics.h"
 #include "measure/timing.h"
+#include "timing/interleaving.h"
 
 namespace sprat::measure {
 namespace {
@@ -16,24 +16,13 @@ namespace {
 constexpr int64_t trial_count = 10;
 constexpr double default_compare_seconds = 3;
 constexpr int64_t fewest_turns = 3;
-// A turn is long enough to refill the caches, and short enough that both sides meet the same disturbances.
-constexpr double turn_ms = 4;
-constexpr int64_t longest_turn_runs = 32;
 
 struct Side {
   Subject& original;
   std::vector<Tensor> inputs;
   Benchmark& benchmark;
+  int busy_threads = 1;
 };
-
-// The median of a few runs in a row. The first pays for the other side's use of the caches and the cores, so
-// it does not count, unless it is so long that this is lost in it.
-double take_turn(Subject& subject, const Side& side, int64_t runs, bool settle) {
-  if (settle) time_run(subject, side.inputs);
-  std::vector<double>& samples = side.benchmark.samples_ms;
-  for (int64_t run = 0; run < runs; ++run) samples.push_back(time_run(subject, side.inputs));
-  return median(std::span(samples).last(static_cast<size_t>(runs)));
-}
 
 // The part of the budget that one trial gets.
 Budget trial_budget(const Budget& budget, int64_t trial) {
@@ -44,21 +33,17 @@ Budget trial_budget(const Budget& budget, int64_t trial) {
   return part;
 }
 
-// Returns each trial's ratios of A's time to B's. `slower_ms` is roughly the slower side's time.
-std::vector<std::vector<double>> run_trials(const Side (&sides)[2], double slower_ms,
-                                            const CompareOptions& options) {
-  std::mt19937 random(0);
-  const int64_t turn_runs =
-      std::clamp<int64_t>(static_cast<int64_t>(turn_ms / slower_ms), 1, longest_turn_runs);
-  const bool settle = slower_ms < 25 * turn_ms;
-  std::vector<std::vector<double>> trials;
+timing::Speedup run_trials(const Side (&sides)[2], const CompareOptions& options) {
+  timing::Interleaving interleaving;
   for (int64_t trial = 0; trial < trial_count; ++trial) {
     const Budget budget = trial_budget(options.budget, trial);
     if (budget.runs == 0) break;
     std::optional<Subject> fresh[2];
+    std::array<timing::Runnable, 2> runnables;
     for (const int64_t i : {trial % 2, 1 - trial % 2}) {
       fresh[i] = unwrap(Subject::load(sides[i].original.path(), sides[i].original.options()));
-      time_run(*fresh[i], sides[i].inputs);
+      runnables[i] = {[&, i] { unwrap(fresh[i]->run(sides[i].inputs)); }, sides[i].busy_threads};
+      runnables[i].run();
     }
     const auto progress = [&](std::string_view activity, double done) {
       return !options.progress ||
@@ -66,32 +51,52 @@ std::vector<std::vector<double>> run_trials(const Side (&sides)[2], double slowe
     };
     Allowance allowance(budget, 0, progress, "comparing");
     const bool defaults = !options.budget.runs && !options.budget.seconds;
-    std::vector<double>& ratios = trials.emplace_back();
-    for (bool more = true; more;) {
-      const int64_t runs = budget.runs ? std::min(turn_runs, *budget.runs - allowance.runs()) : turn_runs;
-      // A fixed order would fall into step with the scheduler's ticks.
-      const size_t first = random() % 2;
-      double ms[2] = {};
-      for (const size_t i : {first, 1 - first}) ms[i] = take_turn(*fresh[i], sides[i], runs, settle);
-      ratios.push_back(ms[0] / ms[1]);
-      more = allowance.another(runs) || (defaults && settle && std::ssize(ratios) < fewest_turns);
-    }
+    int64_t turns = 0;
+    interleaving.run_trial(
+        runnables, [&] { return budget.runs.value_or(INT64_MAX) - allowance.runs(); },
+        [&](int64_t runs) {
+          ++turns;
+          return allowance.another(runs) ||
+                 (defaults && !interleaving.runs_are_long() && turns < fewest_turns);
+        });
     if (allowance.interrupted() || !progress("comparing", 1)) {
       for (const Side& side : sides) side.benchmark.interrupted = true;
       break;
     }
   }
-  return trials;
+  return interleaving.result();
 }
 
-void judge_speed(const Side (&sides)[2], double slower_ms, const CompareOptions& options,
-                 Comparison& result) {
-  const Ratio ratio = combine_trials(run_trials(sides, slower_ms, options));
+std::optional<std::string> load_warning(const timing::Speedup& speedup, int threads) {
+  constexpr double noticeable_share = 0.10;
+  if (speedup.crowded) {
+    return fmt::format(
+        "the {} threads did not get a core each, which slows two models unequally. Close other programs, or "
+        "compare with --threads 1",
+        threads);
+  }
+  if (speedup.lost_share < noticeable_share) return {};
+  return fmt::format(
+      "other programs took {:.0f}% of the processor time. The times leave that out, and the interval is "
+      "wider "
+      "for it",
+      100 * speedup.lost_share);
+}
+
+void judge_speed(const Side (&sides)[2], const CompareOptions& options, Comparison& result) {
+  const timing::Speedup speedup = run_trials(sides, options);
+  const timing::Ratio& ratio = speedup.ratio;
   result.speedup = ratio.estimate;
   result.interval = {ratio.low, ratio.high};
+  if (!ratio.bounded()) result.verdict = Verdict::inconclusive;
   if (ratio.low > 1) result.verdict = Verdict::b_faster;
   if (ratio.high < 1) result.verdict = Verdict::a_faster;
+  if (auto warning = load_warning(speedup, result.a.setup.threads)) result.warnings.push_back(*warning);
+  if (!ratio.bounded() && !speedup.crowded)
+    result.warnings.emplace_back("the runs were too few for an interval");
 
+  result.a.samples_ms = speedup.samples_ms[0];
+  result.b.samples_ms = speedup.samples_ms[1];
   const size_t baseline =
       std::min(result.a.startup.resident_before_bytes, result.b.startup.resident_before_bytes);
   for (Benchmark* benchmark : {&result.a, &result.b}) {
@@ -114,7 +119,7 @@ void judge_speed(const Side (&sides)[2], double slower_ms, const CompareOptions&
   }
 }
 
-Profile brief_profile(const Side& side, const Samples& samples, const CompareOptions& options) {
+Profile brief_profile(Side& side, const Samples& samples, const CompareOptions& options) {
   constexpr double share_of_time = 0.15;
   Budget budget = options.budget;
   if (budget.seconds || !budget.runs)
@@ -122,6 +127,7 @@ Profile brief_profile(const Side& side, const Samples& samples, const CompareOpt
   Profile result = unwrap(profile(side.original, samples, {budget, options.progress}));
   side.benchmark.setup = result.setup;
   side.benchmark.startup = side.original.startup();
+  side.busy_threads = timing::busy_threads(side.original.session(), result.plan);
   return result;
 }
 
@@ -138,20 +144,20 @@ void scale_to_median(Profile& profile, const Benchmark& benchmark) {
 }  // namespace
 
 const char* name_of(Verdict verdict) {
-  constexpr const char* names[] = {"a_faster", "b_faster", "no_difference"};
+  constexpr const char* names[] = {"a_faster", "b_faster", "no_difference", "inconclusive"};
   return names[static_cast<size_t>(verdict)];
 }
 
 Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples, const CompareOptions& options) {
   return guarded({}, [&] {
     Comparison result;
-    const Side sides[2] = {{a, first_inputs(a, samples), result.a}, {b, first_inputs(b, samples), result.b}};
+    Side sides[2] = {{a, first_inputs(a, samples), result.a}, {b, first_inputs(b, samples), result.b}};
     Profile profiles[2] = {brief_profile(sides[0], samples, options),
                            brief_profile(sides[1], samples, options)};
     if (result.a.setup.input_shapes != result.b.setup.input_shapes) {
       result.warnings.emplace_back("the inputs differ in shape, so the two models do not do the same work");
     }
-    judge_speed(sides, std::max(profiles[0].total_ms, profiles[1].total_ms), options, result);
+    judge_speed(sides, options, result);
 
     const Contender contenders[2] = {{"a", a, profiles[0].plan.optimized, sides[0].inputs, &LayerPair::a},
                                      {"b", b, profiles[1].plan.optimized, sides[1].inputs, &LayerPair::b}};

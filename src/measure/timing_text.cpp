@@ -61,6 +61,8 @@ std::string verdict_text(const Comparison& comparison) {
       return fmt::format("A ({}) is {:.2f}x as fast as B ({}); 95% interval {:.2f}x to {:.2f}x.\n",
                          comparison.a.setup.precision, 1 / comparison.speedup, comparison.b.setup.precision,
                          1 / high, 1 / low);
+    case Verdict::inconclusive:
+      return "No verdict on speed: these times cannot be compared, for the reason in the warning.\n";
     case Verdict::no_difference:
       break;
   }

@@ -2,45 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include <cmath>
-#include <random>
-
 namespace sprat::measure {
 namespace {
-
-// Ten trials on a bad machine: each pair of sessions has its own luck, every run scatters, and one run in ten
-// is interrupted for up to three times its length.
-Ratio simulate(double true_ratio, std::mt19937& random) {
-  std::normal_distribution<double> normal;
-  std::uniform_real_distribution<double> uniform;
-  const auto run = [&] {
-    return std::exp(0.08 * normal(random)) * (uniform(random) < 0.1 ? 1 + 3 * uniform(random) : 1);
-  };
-  std::vector<std::vector<double>> trials(10);
-  for (std::vector<double>& ratios : trials) {
-    const double luck = std::exp(0.03 * normal(random));
-    for (int turn = 0; turn < 20; ++turn) ratios.push_back(true_ratio * luck * run() / run());
-  }
-  return combine_trials(trials);
-}
-
-TEST(CombineTrials, IntervalHoldsTheTruthAndFindsTenPercent) {
-  std::mt19937 random(1);
-  int honest = 0, found = 0;
-  for (int i = 0; i < 400; ++i) {
-    const Ratio same = simulate(1, random);
-    honest += same.low < 1 && same.high > 1;
-    found += simulate(1.1, random).low > 1;
-  }
-  EXPECT_GE(honest, 380);
-  EXPECT_GE(found, 380);
-}
-
-TEST(CombineTrials, OneTrialProvesNothing) {
-  const Ratio ratio = combine_trials({{2, 2, 2}});
-  EXPECT_DOUBLE_EQ(ratio.estimate, 2);
-  EXPECT_LT(ratio.low, 1);
-}
 
 // The percentiles are NumPy's; the trimmed mean is Minibench's, of sorted samples 1 to 8.
 TEST(Summarize, MatchesTheDefinitions) {
@@ -67,18 +30,8 @@ TEST(StabilityWarnings, NameDriftAndNoise) {
 }
 
 TEST(Medians, MisleadWhenTheyFallIntoDifferentHeaps) {
-  // B is 1.1x as fast, and the machine's speed halves one turn before the middle for B alone.
-  std::vector<double> a;
-  std::vector<double> b;
-  std::vector<std::vector<double>> trials(10);
-  for (int turn = 0; turn < 101; ++turn) {
-    a.push_back(turn <= 50 ? 1.1 : 2.2);
-    b.push_back(turn < 50 ? 1 : 2);
-    trials[turn % 10].push_back(a.back() / b.back());
-  }
-  const Ratio ratio = combine_trials(trials);
-  EXPECT_NEAR(ratio.estimate, 1.1, 1e-9);
-  EXPECT_TRUE(medians_mislead(median(a), median(b), ratio));
+  const timing::Ratio ratio = {1.1, 1.09, 1.11};
+  EXPECT_TRUE(medians_mislead(1.1, 2, ratio));
   EXPECT_TRUE(medians_mislead(2.2, 1, ratio));
   EXPECT_FALSE(medians_mislead(2.2, 2, ratio));
 }

@@ -7,7 +7,8 @@
 
 namespace sprat::measure {
 
-enum class Verdict { a_faster, b_faster, no_difference };
+// `inconclusive` has an unbounded interval: the threads did not get a core each, or the runs were too few.
+enum class Verdict { a_faster, b_faster, no_difference, inconclusive };
 
 const char* name_of(Verdict verdict);
 

@@ -3,7 +3,8 @@ const decibels = (snr) => (snr >= 999 ? "equal" : `${snr.toFixed(1)} dB`);
 
 function verdictOf({a, b, verdict, speedup, interval: [low, high]}) {
   const name = (side, label) => (a.precision === b.precision ? label : `${side.precision} (${label})`);
-  const range = (from, to) => (high === null ? "too few runs for an interval" : `95% interval ${times(from)} to ${times(to)}`);
+  const range = (from, to) => `95% interval ${times(from)} to ${times(to)}`;
+  if (verdict === "inconclusive") return ["No verdict on speed", "see the warning"];
   if (verdict === "b_faster") return [`${name(b, "B")} is ${times(speedup)} as fast as ${name(a, "A")}`, range(low, high)];
   if (verdict === "a_faster") {
     return [`${name(a, "A")} is ${times(1 / speedup)} as fast as ${name(b, "B")}`, range(1 / high, 1 / low)];

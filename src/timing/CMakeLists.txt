@@ -1,0 +1,1 @@
+sprat_sources(sprat OPTIMIZE -Os interleaving.cpp machine.cpp ratio.cpp)
