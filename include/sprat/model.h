@@ -30,6 +30,11 @@ class Model {
   const ModelInfo& info() const;
   // An empty name means `forward`, or else the first method.
   Result<const MethodInfo*> method(std::string_view name = {}) const;
+  // For each input, the real values that get through unclipped, where the file states them: the input is
+  // quantized, or is a float that is only moved, shifted or scaled on its way to being quantized. Takes one
+  // shape for each input, with nothing left open, and does not plan.
+  Result<std::vector<std::optional<RealRange>>> input_ranges(std::span<const Shape> shapes,
+                                                             std::string_view method = {}) const;
 
   struct Impl;  // Not part of the API.
 

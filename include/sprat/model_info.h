@@ -27,6 +27,12 @@ struct TensorInfo {
   bool undeclared() const { return dynamic && shape.rank() == 0; }
 };
 
+// Real values from `min` to `max`.
+struct RealRange {
+  double min = 0;
+  double max = 0;
+};
+
 // A part of a method that was compiled for a backend.
 struct DelegateInfo {
   std::string backend;

@@ -26,10 +26,25 @@ struct NodeInfo {
   int64_t weight_scales = 0;
 };
 
+// `sigmoid` stands for any function that gives each score its own value from 0 to 1.
+enum class OutputActivation { none, softmax, log_softmax, sigmoid, log_sigmoid };
+
+const char* name_of(OutputActivation activation);
+
+// What the graph has done to an output's scores. Reshaping, selecting, averaging, casting and quantizing them
+// afterwards changes nothing. With no activation they are logits, or no scores at all.
+struct OutputScores {
+  OutputActivation activation = OutputActivation::none;
+  // The values that the output stores for 0 and for 1: codes if it is quantized, 0 and 100 for a percentage.
+  double zero = 0;
+  double one = 1;
+};
+
 struct GraphInfo {
   std::vector<NodeInfo> nodes;
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::vector<OutputScores> scores;  // One for each output. Take them from `PlanInfo::imported`.
 };
 
 // One kernel within a step.

@@ -81,6 +81,7 @@ GraphInfo describe_graph(Graph& graph) {
   }
   for (const Value input : graph.inputs) info.inputs.push_back(positions[input->id]);
   for (const Value output : graph.outputs) info.outputs.push_back(positions[output->id]);
+  info.scores = describe_scores(graph);
   return info;
 }
 
