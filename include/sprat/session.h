@@ -24,6 +24,8 @@ struct SessionOptions {
   int threads = 0;         // 0: `this_cpu().threads`.
   std::optional<Isa> isa;  // The default is the best that the CPU has.
   TraceHooks trace;
+  // For the random operators to which the model gives no seed. By default, no two sessions draw alike.
+  std::optional<uint64_t> seed;
 };
 
 // Runs a model. It owns the threads, the working memory and the model's state, such as a key-value cache, and

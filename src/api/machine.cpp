@@ -1,6 +1,7 @@
 #include "api/machine.h"
 
 #include <functional>
+#include <random>
 
 #include "plan/arena.h"
 
@@ -10,22 +11,30 @@ std::byte* Machine::state_memory(const State& state) {
   const size_t bytes = state.before.type().bytes();
   auto found = states_.find(state.key);
   if (found == states_.end()) {
-    found = states_.emplace(state.key, StateMemory{Buffer(bytes), state.initial}).first;
-    if (state.initial.size() != 0) std::memcpy(found->second.buffer.data(), state.initial.data(), bytes);
+    found =
+        states_.emplace(state.key, StateMemory{Buffer(bytes), state.initial, state.starts_at_random}).first;
+    // A new buffer is zeros already, and its pages are better left untouched.
+    if (state.initial.size() != 0 || state.starts_at_random) reset(found->second);
   }
   require(found->second.buffer.size() == bytes, "state '{}' has {} bytes here and {} elsewhere",
           printable(state.key), bytes, found->second.buffer.size());
   return found->second.buffer.data();
 }
 
-void Machine::reset_states() {
-  for (const auto& [key, state] : states_) {
-    if (state.initial.size() == 0) {
-      std::memset(state.buffer.data(), 0, state.buffer.size());
-    } else {
-      std::memcpy(state.buffer.data(), state.initial.data(), state.buffer.size());
-    }
+void Machine::reset(const StateMemory& state) const {
+  if (state.starts_at_random) {
+    std::random_device entropy;
+    *state.buffer.as<uint64_t>() =
+        seed_ ? std::mt19937_64(*seed_)() : std::uniform_int_distribution<uint64_t>()(entropy);
+  } else if (state.initial.size() == 0) {
+    std::memset(state.buffer.data(), 0, state.buffer.size());
+  } else {
+    std::memcpy(state.buffer.data(), state.initial.data(), state.buffer.size());
   }
+}
+
+void Machine::reset_states() {
+  for (const auto& [key, state] : states_) reset(state);
 }
 
 LoadedPlan Machine::load(Plan plan, const Graph& graph) {

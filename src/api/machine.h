@@ -21,7 +21,7 @@ struct LoadedPlan {
 // One session's threads, arena and states, which all its plans share.
 class Machine {
  public:
-  explicit Machine(int threads) : pool_(threads) {}
+  Machine(int threads, std::optional<uint64_t> seed) : pool_(threads), seed_(seed) {}
 
   // `plan` was made from `graph`.
   LoadedPlan load(Plan plan, const Graph& graph);
@@ -33,11 +33,15 @@ class Machine {
   struct StateMemory {
     Buffer buffer;
     Bytes initial;
+    bool starts_at_random;
   };
+
+  void reset(const StateMemory& state) const;
 
   std::byte* state_memory(const State& state);
 
   ThreadPool pool_;
+  std::optional<uint64_t> seed_;
   Buffer arena_;  // Then each thread's scratch.
   std::vector<SharedCounter> counters_;
   std::map<std::string, StateMemory> states_;

@@ -81,7 +81,7 @@ struct Session::Impl {
       : model(std::move(shared)),
         target(target_for(options)),
         hooks(options.trace),
-        machine(target.threads) {}
+        machine(target.threads, options.seed) {}
 
   const std::string& source() const { return model->imported.info.source; }
 

@@ -104,6 +104,8 @@ struct State {
   Value before;   // What this call finds.
   Value after;    // What it leaves for the next; none if it only reads.
   Bytes initial;  // Empty means zeros.
+  // It is one 64-bit word, which starts as the session's seed.
+  bool starts_at_random = false;
 };
 
 // Thrown by `Graph::read`. The session catches it, runs the graph as far as `value`, and traces again.

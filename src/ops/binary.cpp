@@ -172,7 +172,7 @@ Value binary(Binary kind, Value a, Value b, const Bounds& bounds) {
                        BinaryAttrs{kind, bounds});
 }
 
-Value binary(Binary kind, Value a, double b) {
+Value binary(Binary kind, Value a, Scalar b) {
   return binary(kind, a, full(a.graph(), {a.dtype(), filled_shape(a.rank(), 1)}, b));
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/failure.h"
+#include "ops/scalar.h"
 
 namespace sprat {
 namespace {
@@ -116,6 +117,14 @@ template void load(const TensorView&, int64_t, int64_t, int64_t, uint64_t*);
 template void store(const TensorView&, int64_t, int64_t, int64_t, const double*);
 template void store(const TensorView&, int64_t, int64_t, int64_t, const int64_t*);
 template void store(const TensorView&, int64_t, int64_t, int64_t, const uint64_t*);
+
+double Scalar::real() const {
+  return std::visit([](auto value) { return static_cast<double>(value); }, value_);
+}
+
+void Scalar::store(const TensorView& element) const {
+  std::visit([&](auto value) { store_one(element, 0, value); }, value_);
+}
 
 int32_t scale_q31(int32_t value, int64_t multiplier, int64_t shift) {
   const int64_t left = std::clamp<int64_t>(shift, 0, 31);

@@ -2,6 +2,7 @@
 // A Quant on an operand is ignored, and results have none. Each float result is rounded once; integers wrap.
 #pragma once
 
+#include "ops/scalar.h"
 #include "ops/window.h"
 
 namespace sprat {
@@ -121,7 +122,7 @@ Value clamp(Value x, const Bounds& bounds);
 Value binary(Binary kind, Value a, Value b, const Bounds& bounds = {});
 Value where(Value condition, Value if_true, Value if_false);
 // With a constant of a's dtype.
-Value binary(Binary kind, Value a, double b);
+Value binary(Binary kind, Value a, Scalar b);
 
 // As PyTorch's `Tensor.to`: integers wrap, and floats round towards zero (through int64, saturating, with NaN
 // as 0). uint4 may be the source or the target.

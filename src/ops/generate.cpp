@@ -4,6 +4,7 @@
 
 #include "base/failure.h"
 #include "ops/elements.h"
+#include "ops/elementwise.h"
 #include "ops/layout.h"
 
 namespace sprat {
@@ -57,21 +58,39 @@ namespace ops {
 constinit const Op iota_op{.name = "iota", .reference = run_iota};
 constinit const Op random_op{.name = "random", .reference = run_random};
 
-Value full(Graph& graph, const TensorType& type, double value) {
+Value full(Graph& graph, const TensorType& type, Scalar value) {
   const TensorType element = type.with_shape(filled_shape(type.shape.rank(), 1));
   const Buffer bytes(element.bytes());
-  store_one({element, bytes.data()}, 0, value);
+  value.store({element, bytes.data()});
   return broadcast_to(graph.constant(element, bytes), type.shape);
 }
 
-Value iota(Graph& graph, DType dtype, int64_t count, double start, double step) {
-  return graph.add(iota_op, {}, {dtype, {count}}, IotaAttrs{start, step});
+Value iota(Graph& graph, DType dtype, int64_t count, Scalar start, Scalar step) {
+  const double reach = std::fabs(start.real()) + std::fabs(step.real()) * static_cast<double>(count);
+  if (is_float(dtype) || !start.is_integer() || !step.is_integer() || reach < 0x1p53)
+    return graph.add(iota_op, {}, {dtype, {count}}, IotaAttrs{start.real(), step.real()});
+  return binary(Binary::add, binary(Binary::multiply, iota(graph, dtype, count), step), start);
 }
 
-Value random(Value seed, DType dtype, const Shape& shape, const RandomAttrs& attrs) {
+Value random(Value counter, DType dtype, const Shape& shape, const RandomAttrs& attrs) {
   require(is_float(dtype), "random numbers are floats, not {}", dtype);
-  require(seed.dtype() == DType::int64 && seed.type().elements() == 1, "a random seed is one int64");
-  return seed.graph().add(random_op, {seed}, {dtype, shape}, attrs);
+  require(counter.dtype() == DType::int64 && counter.type().elements() == 1, "a random counter is one int64");
+  return counter.graph().add(random_op, {counter}, {dtype, shape}, attrs);
+}
+
+// A generator is a state that counts its draws.
+Value draw(Graph& graph, Distribution distribution, DType dtype, const Shape& shape,
+           const std::optional<RandomSeed>& seed) {
+  const std::string key = seed ? "random numbers of " + seed->owner : "random numbers";
+  auto generator = std::ranges::find(graph.states, key, &State::key);
+  if (generator == graph.states.end()) {
+    graph.state(key, {DType::int64, {}});
+    generator = graph.states.end() - 1;
+    generator->starts_at_random = !seed;
+  }
+  const Value counter = generator->after ? generator->after : generator->before;
+  generator->after = binary(Binary::add, counter, 1);
+  return random(counter, dtype, shape, {distribution, seed ? seed->value : 0});
 }
 
 }  // namespace ops

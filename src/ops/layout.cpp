@@ -89,13 +89,13 @@ std::string list(const Shape& numbers) {
 }
 
 // The bytes of one element that stands for `value`.
-int64_t element_for(const TensorType& type, double value) {
+int64_t element_for(const TensorType& type, Scalar value) {
   if (type.quant) {
-    value = static_cast<double>(to_code(static_cast<float>(value) * (1.0F / type.quant.scale),
-                                        type.quant.zero_point, code_range(type.dtype)));
+    value = to_code(static_cast<float>(value.real()) * (1.0F / type.quant.scale), type.quant.zero_point,
+                    code_range(type.dtype));
   }
   alignas(int64_t) std::byte bytes[sizeof(int64_t)] = {};
-  store_one({type, bytes}, 0, value);
+  value.store({type, bytes});
   return std::bit_cast<int64_t>(bytes);
 }
 
@@ -299,7 +299,7 @@ Value concat(const std::vector<Value>& parts, int64_t axis) {
   return first.graph().add(concat_op, std::move(kept), type, ConcatAttrs{axis});
 }
 
-Value pad(Value x, const Shape& before, const Shape& after, double value) {
+Value pad(Value x, const Shape& before, const Shape& after, Scalar value) {
   require(before.rank() == x.rank() && after.rank() == x.rank(),
           "shape {} needs {} amounts of padding a side", x.shape(), x.rank());
   PadAttrs attrs{before, element_for(x.type(), value)};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "ops/scalar.h"
 
 namespace sprat {
 
@@ -76,7 +77,7 @@ Value broadcast_to(Value x, const Shape& shape);
 // Any number of parts, of one dtype, Quant and rank.
 Value concat(const std::vector<Value>& parts, int64_t axis);
 // A negative amount cuts. For codes with a Quant, `value` is a real number.
-Value pad(Value x, const Shape& before, const Shape& after, double value = 0);
+Value pad(Value x, const Shape& before, const Shape& after, Scalar value = 0);
 
 }  // namespace ops
 }  // namespace sprat

@@ -139,6 +139,13 @@ Value before_scaling(Value value, double& factor) {
   return {};
 }
 
+// The same where no factor may stand: one on either side of the softmax cannot be moved through it.
+Value before_reshaping(Value value) {
+  double factor = 1;
+  const Value source = before_scaling(value, factor);
+  return factor == 1 ? source : Value();
+}
+
 // [rows, positions], if all heads have the same.
 Value shared_mask(Value mask, int64_t rows, int64_t positions) {
   const Shape& shape = mask.shape();
@@ -151,11 +158,10 @@ Value shared_mask(Value mask, int64_t rows, int64_t positions) {
 
 Value find_attention(Value node) {
   if (!node.is(ops::matmul_op) || node.dtype() != DType::float32 || node.type().elements() == 0) return {};
-  double after = 1;
-  const Value softmax = before_scaling(node.input(0), after);
+  const Value softmax = before_reshaping(node.input(0));
   if (!softmax || !softmax.is(ops::softmax_op) || softmax.attrs<SoftmaxAttrs>().log != 0) return {};
-  const Value sum = before_scaling(softmax.input(0), after);
-  if (!sum || !is_binary(sum, Binary::add) || after != 1) return {};
+  const Value sum = before_reshaping(softmax.input(0));
+  if (!sum || !is_binary(sum, Binary::add)) return {};
   const size_t scores_at = sum.input(0).shape() == sum.shape() ? 0 : 1;
   double scale = 1;
   const Value scores = before_scaling(sum.input(scores_at), scale);

@@ -195,6 +195,13 @@ Value simplify_avg_pool(Value node) {
   return ops::clamp(ops::reduce(Reduce::mean, x, 1, 3), attrs.bounds);
 }
 
+// Over one element.
+Value simplify_reduce(Value node) {
+  const Value x = node.input(0);
+  if (node.shape() != x.shape() || x.quant()) return {};
+  return node.attrs<ReduceAttrs>().kind >= Reduce::argmin ? ops::full(node.graph(), node.type(), 0) : x;
+}
+
 Value simplify_node(Value node) {
   const Value x = node.input(0);
   if (node.type().elements() == 0) return node.graph().constant(node.type(), {});
@@ -210,7 +217,7 @@ Value simplify_node(Value node) {
   if (node.is(ops::matmul_op)) return simplify_matmul(node);
   if (node.is(ops::linear_op)) return simplify_linear(node);
   if (node.is(ops::avg_pool_op)) return simplify_avg_pool(node);
-  if (node.is(ops::reduce_op) && node.type() == x.type() && !x.quant()) return x;
+  if (node.is(ops::reduce_op)) return simplify_reduce(node);
   return {};
 }
 
