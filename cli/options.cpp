@@ -176,7 +176,10 @@ void add_generation_options(CLI::App& app, TextOptions& text) {
   add_count(app, "--top-k", "Draw from the N likeliest tokens; default: all", 0, sampling.top_k);
   add_amount(app, "--top-p", "P", "Draw from the likeliest that add up to P; default: 0.9", sampling.top_p);
   add_count(app, "--seed", "Makes the draws repeat", 0, sampling.seed);
-  app.add_flag("--bos", text.begin_token, "Put the tokenizer's beginning token before the prompt");
+  app.add_flag("--bos", text.begin_token,
+               "Put the beginning token first even if the tokenizer does not ask for it");
+  app.add_flag("--no-bos", text.no_begin_token, "Leave out the beginning token that the tokenizer asks for")
+      ->excludes("--bos");
 }
 
 void add_generate_options(CLI::App& app, TextOptions& text) {
@@ -192,7 +195,7 @@ void add_generate_options(CLI::App& app, TextOptions& text) {
   });
   app.add_flag("--ignore-end", text.generate.ignore_end, "Go on past the tokens that end a text");
   app.add_flag("--chat", text.chat, "Ask the prompt as a user, in the model's chat format")
-      ->excludes("--bos");
+      ->excludes("--bos", "--no-bos");
   add(app, "--chat-format", "NAME", "chatml or llama3; default: from the tokenizer",
       [&](const std::string& name) {
         if (name != "chatml" && name != "llama3")
@@ -311,7 +314,7 @@ void add_commands(CLI::App& app, Options& options) {
   add_count(bench, "--prompt-tokens", "Repeat or cut the prompt to this length", 1,
             options.text.prompt_tokens);
   for (const char* name : {"--prompt", "--prompt-tokens", "--max-tokens", "--temperature", "--top-k",
-                           "--top-p", "--seed", "--bos"})
+                           "--top-p", "--seed", "--bos", "--no-bos"})
     bench.get_option(name)->needs("--tokenizer")->group("Language models");
 
   CLI::App& compare = command("compare", compare_command, "A", "Find which of two models is faster, and why",

@@ -18,6 +18,7 @@ struct TextOptions {
   std::string prompt = "The ultimate answer";  // Minibench's.
   std::optional<int64_t> prompt_tokens;
   bool begin_token = false;
+  bool no_begin_token = false;
   bool chat = false;
   std::optional<text::ChatFormat> chat_format;
   std::string system;

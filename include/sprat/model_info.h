@@ -67,6 +67,7 @@ struct ModelInfo {
   size_t file_bytes = 0;
   std::vector<MethodInfo> methods;
   std::vector<std::string> warnings;
+  std::string producer;  // The program that wrote the file, if the file says: "sprat", "pytorch", ...
 };
 
 // What a file may ask for. Each is checked before the memory or the time is spent.
