@@ -39,7 +39,7 @@ Status mean_f32(const Work& work) {
       store(totals + at, load<F32>(totals + at) + load<F32>(sums + at));
   }
   for (ptrdiff_t at = 0; at < bytes; at += vector_bytes) {
-    store_first(work.output + work.channel_begin * ptrdiff_t{4} + at, load<F32>(totals + at) * p.scale,
+    store_first(work.output + work.channel_begin * ptrdiff_t{4} + at, load<F32>(totals + at) / p.scale,
                 bytes - at);
   }
   return Status::ok;

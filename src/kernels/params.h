@@ -70,13 +70,16 @@ struct ConvParams {
 // A 3x3 convolution of stride 1 by Winograd's F(tile, 3), for a tile of 2 or 4.
 //
 // Weights: the biases and, for integers, the scales, each padded to whole vectors; then for each panel and
-// each of the (tile + 2)^2 positions, [steps][outputs][one float or two int16].
+// each of the (tile + 2)^2 positions, [steps][outputs][one float or two int16]. The float kernel's next
+// operand, at any alignment, has the untransformed weights: [outputs][3][3][inputs], or with `taps_last`
+// [outputs][inputs][3][3].
 struct WinogradParams {
   Axis rows;
   Axis columns;
   int32_t inputs;
   int32_t outputs;
   int32_t tile;
+  int32_t taps_last;
   int32_t pad_code;
   OutputRange range;
 };
@@ -120,7 +123,7 @@ struct AverageParams {
   int32_t divisor;  // If not 0, it stands for the count.
 };
 
-// The mean of all pixels of an image: sum * scale, or for codes
+// The mean of all pixels of an image: sum / scale, or for codes
 // round(float(sum - sum_offset) * scale + offset) + code_offset, which gives the bits of signed codes too.
 struct MeanKernelParams {
   int32_t pixels;

@@ -8,6 +8,11 @@
 namespace sprat::kernels::SPRAT_SET {
 namespace {
 
+// Softmax's powers are 2^lift too large, which its division undoes. So the smallest shares become subnormal,
+// as they should, and not zero, whose logarithm is infinite.
+constexpr int lift = 32;
+constexpr float unlift = 0x1p-32F;
+
 const float* first_run(const Work& work, const Extent& extent) {
   return reinterpret_cast<const float*>(strip_input(work, extent, 4));
 }
@@ -52,11 +57,11 @@ void softmax_of_short_runs(const SoftmaxParams& p, const float* x, float* y, ptr
     highest = masked ? F32{} : highest;
     F32 sum = {};
     for (ptrdiff_t at = 0; at < end; at += stride) {
-      const F32 power = exp(load<F32>(column + at) - highest);
+      const F32 power = exp<lift>(load<F32>(column + at) - highest);
       if (p.log == 0) store(column + at, power);
       sum += power;
     }
-    const F32 last = p.log != 0 ? log(sum) : 1.0F / sum;
+    const F32 last = p.log != 0 ? log(sum * unlift) : 1.0F / sum;
     for (ptrdiff_t at = 0; at < end; at += stride) {
       const F32 value = load<F32>(column + at);
       store(column + at, masked ? sum : p.log != 0 ? value - highest - last : value * last);
@@ -88,12 +93,12 @@ Status softmax_f32(const Work& work) {
     const bool masked = p.zero_masked_rows != 0 && highest[0] == -infinity;
     if (masked) highest = F32{};
     const F32 sum = sum_of_run(length, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
-      const F32 power = exp(read(at, count) - highest);
+      const F32 power = exp<lift>(read(at, count) - highest);
       store(powers + at, power);
       return power;
     });
     if (p.log != 0 && !masked) {
-      const F32 log_sum = log(sum);
+      const F32 log_sum = log(sum * unlift);
       write_run(y, length,
                 [&](ptrdiff_t at, ptrdiff_t count) { return read(at, count) - highest - log_sum; });
     } else {

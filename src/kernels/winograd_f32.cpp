@@ -1,4 +1,5 @@
 #include "kernels/winograd.h"
+#include "kernels/winograd_guard.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -35,6 +36,14 @@ struct Floats {
 
 }  // namespace
 
-Status winograd_f32(const Work& work) { return run_winograd<Floats>(work); }
+Status winograd_f32(const Work& work) {
+  run_winograd<Floats>(work);
+  if (params_of<WinogradParams>(work).tile == 4) {
+    WinogradGuard<4>(work).run();
+  } else {
+    WinogradGuard<2>(work).run();
+  }
+  return Status::ok;
+}
 
 }  // namespace sprat::kernels::SPRAT_SET

@@ -42,7 +42,7 @@ Axis split_axis(const Window& window, int64_t extent, int64_t extra, const Limit
   }
   const int64_t common = std::gcd(window.stride, window.dilation);
   const int64_t period = window.stride / common;
-  axis.phases.assign(static_cast<size_t>(count), {{.pad_after = axis.positions - extent}, -1, 0});
+  axis.phases.assign(static_cast<size_t>(count), {.first = -1});
   // Weight k takes input i to output i * stride + k * dilation - pad_before. The last weight of a phase
   // reaches furthest back, so it is the window's first tap.
   for (int64_t k = std::max<int64_t>(window.size - period, 0); k < window.size; ++k) {
@@ -60,14 +60,12 @@ Axis split_axis(const Window& window, int64_t extent, int64_t extra, const Limit
 
 bool share_a_window(const Axis& axis) {
   return std::ranges::all_of(axis.phases, [&](const Phase& phase) {
-    return std::memcmp(&phase.window, &axis.phases[0].window, sizeof(Window)) == 0;
+    return phase.first >= 0 && std::memcmp(&phase.window, &axis.phases[0].window, sizeof(Window)) == 0;
   });
 }
 
 Value phase_weights(Value weights, const Phase& row, const Phase& column) {
   const Shape shape = {weights.shape()[0], row.window.size, column.window.size, weights.shape()[3]};
-  if (row.first < 0 || column.first < 0)
-    return ops::full(weights.graph(), weights.type().with_shape(shape), 0);
   const Shape strides = dense_strides(weights.shape());
   return ops::strided(weights, shape, {strides[0], row.step * strides[1], column.step * strides[2], 1},
                       row.first * strides[1] + column.first * strides[2]);
@@ -87,6 +85,15 @@ Value phase_conv(Value x, const Layer& layer, ConvAttrs attrs, const Phase& row,
   return ops::conv(ops::pad(x, before, after), layer, attrs);
 }
 
+// A phase that no weight reaches. It must not read x, since zero times an infinity is NaN.
+Value phase_of_bias(Value x, Layer layer, const ConvAttrs& attrs, int64_t rows, int64_t columns) {
+  const int64_t outputs = layer.weights.shape()[0];
+  layer.weights = ops::full(x.graph(), layer.weights.type().with_shape({outputs, 1, 1, 1}), 0);
+  const Value zero = ops::full(x.graph(), x.type().with_shape({1, 1, 1, 1}), x.quant().zero_point);
+  return ops::broadcast_to(ops::conv(zero, layer, {.bounds = attrs.bounds, .rounding = attrs.rounding}),
+                           {x.shape()[0], rows, columns, outputs});
+}
+
 // A bias or scales, once for each phase.
 Value repeated(Value per_output, int64_t outputs, int64_t times) {
   if (!per_output || per_output.rank() == 0 || per_output.shape()[0] != outputs) return per_output;
@@ -101,6 +108,10 @@ Value all_phases(Value x, Layer layer, const ConvAttrs& attrs, const Axis& rows,
   std::vector<Value> parts;
   for (const Phase& row : rows.phases) {
     for (const Phase& column : columns.phases) {
+      if (row.first < 0 || column.first < 0) {
+        parts.push_back(phase_of_bias(x, layer, attrs, rows.positions, columns.positions));
+        continue;
+      }
       layer.weights = phase_weights(weights, row, column);
       parts.push_back(one_layer ? layer.weights : phase_conv(x, layer, attrs, row, column));
     }
@@ -119,6 +130,8 @@ Value ops::conv_transpose(Value x, const Layer& layer, ConvAttrs attrs, int64_t 
   const Shape& weights = layer.weights.shape();
   require(x.rank() == 4 && weights.rank() == 4,
           "weights {} of a transposed convolution do not fit the input {}", weights, x.shape());
+  require(attrs.groups > 0 && checked_mul(weights[3], attrs.groups) == x.shape()[3],
+          "weights {} in {} groups do not fit the channels-last input {}", weights, attrs.groups, x.shape());
   attrs.rows.size = weights[1];
   attrs.columns.size = weights[2];
   const Axis rows = split_axis(attrs.rows, x.shape()[1], extra_rows, x.graph().limits());

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "passes/coded_weights.h"
+#include "passes/exposure.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
@@ -79,7 +80,7 @@ bool ends_with_bias(Value node) {
   return node.is(ops::layer_norm_op);
 }
 
-Value fold_affine(Value node) {
+Value fold_affine(Value node, Exposure exposure) {
   const Value layer = node.input(0);
   if (!ends_with_bias(layer)) return {};
   const std::optional<Affine> affine = affine_of(node);
@@ -89,6 +90,8 @@ Value fold_affine(Value node) {
   std::vector<Value> operands = layer->inputs;
   Value& scaled = operands[layer.is(ops::dynamic_linear_op) ? 3 : 1];
   if (!operands[2].is_constant() || (affine->scales && !scaled.is_constant())) return {};
+  // Nine ones over nine are exactly one, and nine ninths are not.
+  if (affine->scales && exposure == Exposure::direct && is_layer(layer)) return {};
   if (affine->scales) {
     if (is_dequantized(scaled))
       return decline("fold_into_layers", layer, "a factor cannot join its quantized weights");
@@ -102,15 +105,18 @@ Value fold_affine(Value node) {
   return ops::clamp(rebuild(layer, std::move(operands), layer.type()), node.attrs<BinaryAttrs>().bounds);
 }
 
-Value fold_into_layer(Value node) {
+Value fold_into_layer(Value node, Exposure exposure) {
   if (node.is(ops::matmul_op)) return matmul_as_linear(node);
   if (node.is(ops::conv_op)) return fold_padding<ConvAttrs>(node);
   if (node.is(ops::max_pool_op)) return fold_padding<PoolAttrs>(node);
-  return fold_affine(node);
+  return fold_affine(node, exposure);
 }
 
 }  // namespace
 
-bool fold_into_layers(Graph& graph) { return rewrite(graph, fold_into_layer); }
+bool fold_into_layers(Graph& graph) {
+  const std::vector<Exposure> exposed = exposures(graph, graph.schedule());
+  return rewrite(graph, [&](Value node) { return fold_into_layer(node, exposed[node->id]); });
+}
 
 }  // namespace sprat::passes

@@ -2,6 +2,7 @@
 
 #include "base/failure.h"
 #include "ops/elements.h"
+#include "ops/suppress.h"
 
 namespace sprat::passes {
 namespace {
@@ -91,6 +92,20 @@ bool only_moves_elements(Value node) {
   if (node.is(ops::resize_op)) return node.attrs<ResizeAttrs>().interpolation == Interpolation::nearest;
   return node.is(ops::transpose_op) || node.is(ops::slice_op) || node.is(ops::strided_op) ||
          node.is(ops::gather_op) || node.is(ops::gather_elements_op);
+}
+
+bool jumps(Value node) {
+  if (node.is(ops::unary_op)) {
+    const Unary kind = node.attrs<UnaryAttrs>().kind;
+    return kind == Unary::sign || kind == Unary::logical_not || (kind >= Unary::ceil && kind <= Unary::trunc);
+  }
+  if (node.is(ops::binary_op)) {
+    const Binary kind = node.attrs<BinaryAttrs>().kind;
+    return kind >= Binary::equal || (kind >= Binary::trunc_divide && kind <= Binary::remainder);
+  }
+  if (node.is(ops::cast_op)) return !is_float(node.dtype());
+  if (node.is(ops::reduce_op)) return node.attrs<ReduceAttrs>().kind >= Reduce::argmin;
+  return node.is(ops::argsort_op) || node.is(ops::max_pool_indices_op) || node.is(ops::suppress_op);
 }
 
 Value under_reshape(Value value) {

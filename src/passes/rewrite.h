@@ -43,6 +43,8 @@ bool is_layer(Value value);                // conv or linear.
 size_t elementwise_operands(Value node);
 // Whether every element of the result is an element of the first operand, chosen by position alone.
 bool only_moves_elements(Value node);
+// Whether its result jumps at some values of a float operand, as a comparison's or a rounding's does.
+bool jumps(Value node);
 
 // What lies under a view that changes only the shape.
 Value under_reshape(Value value);

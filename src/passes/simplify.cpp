@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ops/elements.h"
+#include "passes/exposure.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
@@ -89,19 +90,40 @@ Value drop_broadcasts(Value node) {
   return ops::broadcast_to(rebuild(node, std::move(operands), node.type().with_shape(shape)), node.shape());
 }
 
+// Whether no element can be below zero, or be -0.
+bool has_no_minus_sign(Value x, int depth = 0) {
+  constexpr int deepest = 6;
+  if (const std::optional<double> scalar = scalar_of(x)) return !std::signbit(*scalar);
+  if (is_unary(x, Unary::square) || is_unary(x, Unary::abs) || is_unary(x, Unary::exp)) return true;
+  if (depth == deepest) return false;
+  const auto inherits = [&](Value operand) { return has_no_minus_sign(operand, depth + 1); };
+  if (is_binary(x, Binary::add) || is_binary(x, Binary::multiply))
+    return std::ranges::all_of(x->inputs, inherits);
+  return (only_moves_elements(x) || x.is(ops::reduce_op)) && inherits(x.input(0));
+}
+
+// A root keeps the sign of -0, and is NaN for minus infinity; a power takes both as positive.
+Value root_as_power(Unary kind, Value x) {
+  if (has_no_minus_sign(x)) return ops::unary(kind, x);
+  const Value lowest = ops::binary(Binary::equal, x, Bounds().min);
+  return ops::unary(Unary::abs, ops::unary(kind, ops::where(lowest, ops::unary(Unary::abs, x), x)));
+}
+
 Value simplify_power(Value x, double exponent) {
   if (exponent == 1) return x;
   if (exponent == 2) return ops::unary(Unary::square, x);
   if (exponent == 3) return ops::binary(Binary::multiply, ops::unary(Unary::square, x), x);
-  if (exponent == 0.5) return ops::unary(Unary::sqrt, x);
-  if (exponent == -0.5) return ops::unary(Unary::rsqrt, x);
+  if (exponent == 0.5) return root_as_power(Unary::sqrt, x);
+  if (exponent == -0.5) return root_as_power(Unary::rsqrt, x);
   return exponent == -1 ? ops::unary(Unary::reciprocal, x) : Value();
 }
 
 // For floats.
-Value with_scalar(Binary kind, Value x, double scalar) {
+Value with_scalar(Binary kind, Value x, double scalar, Exposure exposure) {
   if (std::isnan(scalar)) return {};
-  if (kind == Binary::add || kind == Binary::subtract) return scalar == 0 ? x : Value();
+  // Adding zero turns -0 into 0, which a division can tell.
+  if (kind == Binary::add || kind == Binary::subtract)
+    return scalar == 0 && exposure != Exposure::direct ? x : Value();
   if (kind == Binary::multiply || kind == Binary::divide) return scalar == 1 ? x : Value();
   if (kind == Binary::maximum) return ops::clamp(x, {.min = scalar});
   if (kind == Binary::minimum) return ops::clamp(x, {.max = scalar});
@@ -117,7 +139,7 @@ bool is_all_true(Value value) {
   return evaluate(value).text().find('\0') == std::string_view::npos;
 }
 
-Value simplify_binary(Value node) {
+Value simplify_binary(Value node, Exposure exposure) {
   if (const Value direct = drop_broadcasts(node)) return direct;
   const auto& [kind, bounds] = node.attrs<BinaryAttrs>();
   const Value a = node.input(0);
@@ -131,7 +153,7 @@ Value simplify_binary(Value node) {
   if (!is_float(node.dtype()) || a.shape() != node.shape()) return {};
   Value result;
   if (kind == Binary::multiply && a == b) result = ops::unary(Unary::square, a);
-  if (const std::optional<double> scalar = scalar_of(b)) result = with_scalar(kind, a, *scalar);
+  if (const std::optional<double> scalar = scalar_of(b)) result = with_scalar(kind, a, *scalar, exposure);
   return result ? ops::clamp(result, bounds) : Value();
 }
 
@@ -202,7 +224,7 @@ Value simplify_reduce(Value node) {
   return node.attrs<ReduceAttrs>().kind >= Reduce::argmin ? ops::full(node.graph(), node.type(), 0) : x;
 }
 
-Value simplify_node(Value node) {
+Value simplify_node(Value node, Exposure exposure) {
   const Value x = node.input(0);
   if (node.type().elements() == 0) return node.graph().constant(node.type(), {});
   if (node.is(ops::view_op) && (x.is(ops::view_op) || x.type() == node.type()))
@@ -212,7 +234,7 @@ Value simplify_node(Value node) {
   if (node.is(ops::quantize_op)) return simplify_quantize(node);
   if (node.is(ops::slice_op)) return simplify_slice(node);
   if (node.is(ops::gather_op)) return simplify_gather(node);
-  if (node.is(ops::binary_op)) return simplify_binary(node);
+  if (node.is(ops::binary_op)) return simplify_binary(node, exposure);
   if (node.is(ops::where_op) || node.is(ops::quantized_binary_op)) return drop_broadcasts(node);
   if (node.is(ops::matmul_op)) return simplify_matmul(node);
   if (node.is(ops::linear_op)) return simplify_linear(node);
@@ -239,11 +261,13 @@ std::vector<uint64_t> identity_of(Value node) {
 
 bool simplify(Graph& graph) {
   std::map<std::vector<uint64_t>, Value> known;
+  const std::vector<Exposure> exposed = exposures(graph, graph.schedule());
   return rewrite(graph, [&](Value node) {
+    const Exposure exposure = exposed[node->id];
     // A rule may hand back a new node to which another applies.
     constexpr int most_steps = 3;
     for (int step = 0; step < most_steps; ++step) {
-      const Value simpler = simplify_node(node);
+      const Value simpler = simplify_node(node, exposure);
       if (!simpler) break;
       node = simpler;
       if (node->uses > 0 || node.is_constant() || node->inputs.empty()) return node;

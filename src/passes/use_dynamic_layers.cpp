@@ -1,8 +1,6 @@
 // A linear layer with quantized weights, whose input is quantized by its own range and dequantized again,
-// becomes `dynamic_linear`. That takes the range of each row even where the file takes one for the whole
-// tensor, as ExecuTorch does when it delegates the same model to XNNPACK. It rounds less, but not the same.
-//
-// In ONNX and TorchScript the graph computes one step and zero point, and these are kept.
+// becomes `dynamic_linear`. That finds the range of each row itself. Where the file takes one range for the
+// whole tensor, the graph computes that step and zero point, and the layer is given them.
 #include <utility>
 
 #include "passes/coded_weights.h"
@@ -12,27 +10,44 @@
 namespace sprat::passes {
 namespace {
 
-// Whether `chosen` is the scale or zero point that `choose_quant` finds for whole rows of x, as int8.
-bool is_chosen_for(Value chosen, Value x, int64_t width) {
-  chosen = under_reshape(chosen);
-  if (!chosen.is(ops::choose_quant_op)) return false;
-  const auto& attrs = chosen.attrs<ChooseQuantAttrs>();
-  return attrs.max - attrs.min >= 254 && attrs.max - attrs.min <= 255 &&
-         chosen.input(0).shape().back() % width == 0 && under_reshape(chosen.input(0)) == under_reshape(x);
+// A value from before its round trip through int8 codes, which `choose_quant` spread over its range.
+struct RoundTrip {
+  Value reals;
+  bool by_rows = false;  // Otherwise the tensor has one range.
+};
+
+std::optional<RoundTrip> round_trip_of(Value value) {
+  const Value reals = under_reshape(value);
+  if (!reals.is(ops::dequantize_axis_op) || reals->inputs.size() != 3) return std::nullopt;
+  const Value codes = under_reshape(reals.input(0));
+  if (!codes.is(ops::quantize_axis_op) || codes->inputs.size() != 3) return std::nullopt;
+  const Value x = codes.input(0);
+  const int64_t ranges = codes.input(1).type().elements();
+  const auto has_a_pair_a_row = [&](Value node) {
+    return node.rank() > 0 && node.shape().back() == value.shape().back() &&
+           node.input(1).shape() == with_dim(node.shape(), node.rank() - 1, 1);
+  };
+  const bool by_rows = has_a_pair_a_row(codes) && has_a_pair_a_row(reals);
+  if (!by_rows && ranges != 1) return std::nullopt;
+  const auto& clamp = codes.attrs<QuantizeAttrs>();
+  for (const size_t i : {1, 2}) {
+    const Value chosen = under_reshape(codes.input(i));
+    if (chosen != under_reshape(reals.input(i)) || !chosen.is(ops::choose_quant_op) ||
+        under_reshape(chosen.input(0)) != under_reshape(x)) {
+      return std::nullopt;
+    }
+    const auto& attrs = chosen.attrs<ChooseQuantAttrs>();
+    if (attrs.max - attrs.min != UINT8_MAX || clamp.min != attrs.min || clamp.max != attrs.max)
+      return std::nullopt;
+  }
+  return RoundTrip{ops::reshape(x, value.shape()), by_rows};
 }
 
-// The value from before its round trip through codes, or none.
-Value before_round_trip(Value value) {
-  const int64_t width = value.shape().back();
-  const Value reals = under_reshape(value);
-  if (!reals.is(ops::dequantize_axis_op) || reals->inputs.size() != 3) return {};
-  const Value codes = under_reshape(reals.input(0));
-  if (!codes.is(ops::quantize_axis_op) || codes->inputs.size() != 3) return {};
-  for (const size_t i : {1, 2}) {
-    if (under_reshape(codes.input(i)) != under_reshape(reals.input(i))) return {};
-    if (!is_chosen_for(codes.input(i), codes.input(0), width)) return {};
-  }
-  return ops::reshape(codes.input(0), value.shape());
+// The layer with one step and one uint8 zero point for all its rows.
+Value with_one_range(Value layer, Value step, Value zero_point) {
+  std::vector<Value> operands = layer->inputs;
+  operands.insert(operands.end(), {step, zero_point});
+  return rebuild(layer, std::move(operands), layer.type());
 }
 
 // (codes - zero_point) * step, where both are single numbers that are known only when running.
@@ -109,9 +124,7 @@ Value on_run_time_codes(Value node) {
       x && node.is(ops::linear_op) && weights->codes.dtype() == DType::int8) {
     const Value by_rows =
         ops::dynamic_linear(x, weights->codes, weights->scales_of_each_output(), node.input(2), bounds);
-    std::vector<Value> operands = by_rows->inputs;
-    operands.insert(operands.end(), {coded->step, coded->zero_point});
-    return rebuild(by_rows, std::move(operands), by_rows.type());
+    return with_one_range(by_rows, coded->step, coded->zero_point);
   }
   const Layer unbiased = {node.input(1)};
   const Value sums =
@@ -125,16 +138,24 @@ Value on_run_time_codes(Value node) {
 Value make_dynamic(Value node) {
   if (const Value layer = on_run_time_codes(node)) return layer;
   if (!node.is(ops::linear_op) || node->inputs.size() != 3 || node.input(0).type().elements() == 0) return {};
-  const Value x = before_round_trip(node.input(0));
-  if (!x) return {};
+  const std::optional<RoundTrip> trip = round_trip_of(node.input(0));
+  if (!trip) return {};
   const std::optional<CodedWeights> weights = coded_weights(node.input(1));
   if (!weights || weights->codes.dtype() != DType::int8) {
     return decline("use_dynamic_layers", node,
                    "its weights are not symmetric codes with scales for each output");
   }
   node.graph().continue_layer(node);
-  return ops::dynamic_linear(x, weights->codes, weights->scales_of_each_output(), node.input(2),
-                             node.attrs<ConvAttrs>().bounds);
+  const Value layer = ops::dynamic_linear(trip->reals, weights->codes, weights->scales_of_each_output(),
+                                          node.input(2), node.attrs<ConvAttrs>().bounds);
+  if (trip->by_rows) return layer;
+  // The two extremes have the tensor's range, and tuned kernels find them.
+  const Value all = ops::reshape(trip->reals, {trip->reals.type().elements()});
+  const Value extremes =
+      ops::concat({ops::reduce(Reduce::min, all, 0, 1), ops::reduce(Reduce::max, all, 0, 1)}, 0);
+  const ChosenQuant chosen = ops::choose_quant(extremes, INT8_MIN, INT8_MAX);
+  const Value zero_point = ops::binary(Binary::add, ops::cast(chosen.zero_points, DType::float32), 128);
+  return with_one_range(layer, ops::reshape(chosen.scales, {}), ops::reshape(zero_point, {}));
 }
 
 }  // namespace

@@ -20,8 +20,9 @@ Value codes_of(Value value) {
   return codes ? rebuild(value, with_first(value, codes), codes.type().with_shape(value.shape())) : Value();
 }
 
-// None if a channel's bias would leave the products no room in 32 bits.
-Value quantized_bias(Value bias, float input_scale, Value weight_scales) {
+// None if a channel's bias would leave the products no room in 32 bits, or if rounding it would move the
+// result by more than half a step.
+Value quantized_bias(Value bias, float input_scale, Value weight_scales, float result_scale) {
   const std::vector<double> reals = elements_of(bias);
   const std::vector<double> scales = elements_of(weight_scales);
   std::vector<int32_t> codes;
@@ -31,6 +32,8 @@ Value quantized_bias(Value bias, float input_scale, Value weight_scales) {
                                              : 1.0F / (static_cast<float>(scales[i]) * input_scale);
     const float code = std::rint(static_cast<float>(reals[i]) * inverse);
     if (!(std::fabs(code) < 0x1p30F)) return {};
+    const double step = scales[scales.size() == 1 ? 0 : i] * input_scale;
+    if (std::fabs(step) > result_scale && std::fabs(code * step - reals[i]) > result_scale / 2) return {};
     codes.push_back(static_cast<int32_t>(code));
   }
   return bias.graph().constant(bias.shape(), codes);
@@ -66,9 +69,11 @@ Value integer_layer(Value layer, const Layer& operands, const Bounds& bounds) {
 Value layer_to_codes(Value layer, const TensorType& result, const Bounds& bounds) {
   std::optional<Layer> operands = integer_weights(layer);
   if (!operands || !layer.input(2).is_constant()) return {};
-  operands->bias = quantized_bias(layer.input(2), codes_of(layer.input(0)).quant().scale, operands->scales);
+  operands->bias = quantized_bias(layer.input(2), codes_of(layer.input(0)).quant().scale, operands->scales,
+                                  result.quant.scale);
   if (!operands->bias)
-    return decline("use_integers", layer, "its bias does not fit 32 bits, so it is added in float");
+    return decline("use_integers", layer,
+                   "its bias is no 32-bit multiple of its step, so it is added in float");
   operands->result_dtype = result.dtype;
   operands->result_quant = result.quant;
   return integer_layer(layer, *operands, then(layer.attrs<ConvAttrs>().bounds, bounds));

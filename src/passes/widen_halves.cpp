@@ -29,8 +29,8 @@ Value compute_in_float32(Value node) {
   if (node.is(ops::cast_op)) {
     return node.dtype() == DType::float32 && is_narrowed(node.input(0)) ? widened(node.input(0)) : Value();
   }
-  // A test or a comparison must see the rounded value.
-  if (!is_half(node)) return {};
+  // A test, a comparison or a rounding must see the rounded value.
+  if (!is_half(node) || jumps(node)) return {};
   const bool follows_work = std::ranges::any_of(node->inputs, is_narrowed);
   if (node.is(ops::pad_op) && follows_work) {
     const Value padded =

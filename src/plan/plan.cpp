@@ -77,6 +77,7 @@ class Planner {
 
   std::vector<Candidates> select() {
     std::vector<Candidates> candidates;
+    const std::vector<passes::Exposure> exposures = passes::exposures(graph_, order_);
     Value previous;
     for (size_t i = 0; i < order_.size(); ++i) {
       const Value value = order_[i];
@@ -86,7 +87,7 @@ class Planner {
       if (value.type().bytes() == 0) {
         if (!is_view(value) || value.is_constant()) tensors_[value->id].place = Operand{};
       } else if (is_computed(value)) {
-        candidates.push_back(select_kernels({value, previous, target_}));
+        candidates.push_back(select_kernels({value, previous, target_, exposures[value->id]}));
         for (const StagePlan& stage : candidates.back()) count_constant_bytes(stage.params.size());
         previous = value;
       }
@@ -227,6 +228,8 @@ class Planner {
     const auto first_operand = static_cast<uint32_t>(plan_.operands.size());
     if (stage.packing) plan_.operands.push_back(add_constant(packed_[index]));
     for (const Value operand : stage.operands) plan_.operands.push_back(operand_of(operand));
+    if (const Value spare = stage.spare)
+      plan_.operands.push_back(add_constant(spare->bytes ? *spare->bytes : weights_.constant(spare)));
     plan_.stages.push_back({.kernel = stage.kernel
                                           ? find_kernel(*stage.kernel, target_.isa, target_.byte_permute)
                                           : run_reference,

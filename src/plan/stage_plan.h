@@ -8,6 +8,7 @@
 #include "graph/graph.h"
 #include "kernels/kernels.h"
 #include "kernels/params.h"
+#include "passes/exposure.h"
 #include "plan/target.h"
 #include "runtime/program.h"
 
@@ -60,6 +61,8 @@ struct StagePlan {
   Value input;  // Streamed by rows. May be none.
   std::optional<Packing> packing;
   std::vector<Value> operands;  // Read whole, after the packed weights.
+  // A constant that comes last, and is seldom read. It stays where the file has it, at any alignment.
+  Value spare;
 
   Image in;
   Image out;
@@ -85,6 +88,7 @@ struct Request {
   Value node;
   Value previous;  // The node computed just before. Where there is a choice, stream this one.
   Target target;
+  passes::Exposure exposure = passes::Exposure::none;
 };
 
 // The ways that a family of kernels can compute the node, the one with the least packed weights first.

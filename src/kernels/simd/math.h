@@ -30,22 +30,29 @@ SPRAT_INLINE F32 exp2_of_fraction(F32 x) {
   return polynomial(x, fit);
 }
 
-// 2^x. It is 0 below -126.5 and infinite above 127.5, and keeps NaN.
+// 2^(x + Lift). It is 0 below -126.5 - Lift and infinite above 127.5 - Lift, and keeps NaN.
+template <int Lift = 0>
 SPRAT_INLINE F32 exp2(F32 x) {
-  x = at_most(splat<F32>(128.0F), at_least(splat<F32>(-127.0F), x));
-  const F32 shifted = x + exponent_magic;
-  return exp2_of_fraction(x - (shifted - exponent_magic)) * bits_as<F32>(bits_as<U32>(shifted) << 23);
+  constexpr float magic = exponent_magic + Lift;
+  x = at_most(splat<F32>(128.0F - Lift), at_least(splat<F32>(-127.0F - Lift), x));
+  const F32 shifted = x + magic;
+  return exp2_of_fraction(x - (shifted - magic)) * bits_as<F32>(bits_as<U32>(shifted) << 23);
 }
 
-SPRAT_INLINE F32 exp(F32 x) { return exp2(x * log2_e); }
+template <int Lift = 0>
+SPRAT_INLINE F32 exp(F32 x) {
+  return exp2<Lift>(x * log2_e);
+}
 
-// factor * sigmoid(x). This is exp2 again, with its first and last multiplications fused into additions.
+// factor * sigmoid(x). This is exp2 again, with its first and last multiplications fused into additions. Both
+// sides of the fraction are halved, so that the power overflows no sooner than a float does.
 SPRAT_INLINE F32 gate(F32 factor, F32 x) {
-  x = at_most(splat<F32>(127 / log2_e), at_least(splat<F32>(-128 / log2_e), x));
+  constexpr float magic = exponent_magic - 1;
+  x = at_most(splat<F32>(126 / log2_e), at_least(splat<F32>(-129 / log2_e), x));
   const F32 slope = splat<F32>(-log2_e);
-  const F32 shifted = multiply_add(x, slope, splat<F32>(exponent_magic));
-  const F32 fraction = exp2_of_fraction(multiply_add(x, slope, exponent_magic - shifted));
-  return factor / multiply_add(fraction, bits_as<F32>(bits_as<U32>(shifted) << 23), splat<F32>(1.0F));
+  const F32 shifted = multiply_add(x, slope, splat<F32>(magic));
+  const F32 fraction = exp2_of_fraction(multiply_add(x, slope, magic - shifted));
+  return factor * 0.5F / multiply_add(fraction, bits_as<F32>(bits_as<U32>(shifted) << 23), splat<F32>(0.5F));
 }
 
 SPRAT_INLINE F32 tanh(F32 x) {

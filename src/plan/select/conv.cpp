@@ -152,7 +152,7 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
 Candidates select_conv(const Request& request) {
   const std::optional<LayerFacts> layer = LayerFacts::of(request.node);
   if (!layer) return {};
-  Candidates candidates = winograd_candidates(*layer, request.target);
+  Candidates candidates = winograd_candidates(*layer, request);
   candidates.insert(candidates.begin(), direct_stage(*layer, request.target));
   return candidates;
 }

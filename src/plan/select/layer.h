@@ -42,6 +42,6 @@ class LayerFacts {
 };
 
 // Where a 3x3 layer suits Winograd, its versions by growing tile.
-Candidates winograd_candidates(const LayerFacts& layer, const Target& target);
+Candidates winograd_candidates(const LayerFacts& layer, const Request& request);
 
 }  // namespace sprat

@@ -91,7 +91,7 @@ Candidates select_mean(Value node) {
                      .channel_step = 64 / element_bytes,
                      .channelwise = true};
   MeanKernelParams params = {narrow(pixels), narrow(channels),
-                             attrs.kind == Reduce::sum ? 1 : 1 / static_cast<float>(pixels)};
+                             attrs.kind == Reduce::sum ? 1 : static_cast<float>(pixels)};
   if (codes) {
     const MeanParams mean = quantized_mean_params(x.type(), node.quant(), pixels);
     params.scale = mean.scale;

@@ -2,7 +2,10 @@
 // reason why the integer version is exact.
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 
+#include "ops/layout.h"
 #include "plan/select/layer.h"
 #include "plan/select/transpose_words.h"
 
@@ -111,6 +114,32 @@ bool sums_fit(const LayerFacts& layer, int bits) {
   return fit;
 }
 
+// Whether a filter looks designed rather than trained: it is of small whole numbers or their halves, or its
+// corners mirror each other, as those of a box, an edge detector and a filter of zeros do.
+bool has_designed_filter(const LayerFacts& layer) {
+  const int64_t inputs = layer.in.channels;
+  const Bytes bytes = evaluate(layer.weights());
+  bool found = false;
+  for (int64_t output = 0; output < layer.out.channels && !found; ++output) {
+    const float* taps = bytes.as<float>().data() + output * 9 * inputs;
+    for (int64_t input = 0; input < inputs; ++input) {
+      const auto size = [&](int64_t tap) { return std::fabs(taps[tap * inputs + input]); };
+      uint32_t bits = 0;
+      for (int64_t tap = 0; tap < 9; ++tap) bits |= std::bit_cast<uint32_t>(size(tap));
+      found |= (bits & 0xffff) == 0 || (size(0) == size(2) && size(6) == size(8));
+    }
+  }
+  bytes.release_pages();
+  return found;
+}
+
+// A direct convolution is exact on whole numbers, and cancels to exact zeros; float Winograd does neither.
+// Trained filters give an exact result only for a window of zeros, which kernels/winograd_guard.h keeps.
+bool must_stay_exact(const LayerFacts& layer, passes::Exposure exposure) {
+  return exposure == passes::Exposure::direct ||
+         (exposure == passes::Exposure::behind_layers && has_designed_filter(layer));
+}
+
 StagePlan winograd_stage(const LayerFacts& layer, const Target& target, int64_t tile) {
   const IsaGeometry geometry = target.geometry();
   const int64_t lanes = geometry.lanes();
@@ -120,11 +149,16 @@ StagePlan winograd_stage(const LayerFacts& layer, const Target& target, int64_t 
   const KernelId kernel = layer.integer ? KernelId::winograd_u8 : KernelId::winograd_f32;
 
   StagePlan stage = window_stage(layer.node, layer.attrs.rows);
+  const Value weights = layer.weights();
+  const bool taps_last =
+      weights.is(ops::transpose_op) && weights.attrs<TransposeAttrs>().order == Shape{0, 2, 3, 1};
+  if (!layer.integer) stage.spare = taps_last ? weights.input(0) : weights;
   stage.set_kernel(kernel, WinogradParams{.rows = layer.row_axis(),
                                           .columns = layer.column_axis(),
                                           .inputs = narrow(layer.in.channels),
                                           .outputs = narrow(layer.out.channels),
                                           .tile = narrow(tile),
+                                          .taps_last = taps_last ? 1 : 0,
                                           .pad_code = layer.pad_code(),
                                           .range = layer.range()});
   stage.packing = Packing{layer.packing_key(kernel, {lanes, geometry.panel_vectors(), tile}),
@@ -153,7 +187,8 @@ StagePlan winograd_stage(const LayerFacts& layer, const Target& target, int64_t 
 
 }  // namespace
 
-Candidates winograd_candidates(const LayerFacts& layer, const Target& target) {
+Candidates winograd_candidates(const LayerFacts& layer, const Request& request) {
+  const Target& target = request.target;
   const auto suits = [](const Window& window) {
     return window.size == 3 && window.stride == 1 && window.dilation == 1;
   };
@@ -162,6 +197,7 @@ Candidates winograd_candidates(const LayerFacts& layer, const Target& target) {
   // The kernel finds a strip's transformed tiles by 32-bit offsets.
   const double tiles = real(ceil_div(layer.out.rows, 2) * ceil_div(layer.out.columns, 2));
   if (tiles * real(round_up(4 * layer.in.channels, 64)) > INT32_MAX) return {};
+  if (!layer.integer && must_stay_exact(layer, request.exposure)) return {};
   Candidates candidates;
   if (!layer.integer || sums_fit(layer, 29)) candidates.push_back(winograd_stage(layer, target, 2));
   if (!layer.integer || sums_fit(layer, 25)) candidates.push_back(winograd_stage(layer, target, 4));
