@@ -58,9 +58,9 @@ Value bias_of(const NodeView& node, DType dtype, int64_t queries, int64_t keys) 
   }
   if (node.flag("is_causal")) allow(ops::binary(Binary::less_equal, key, query));
   if (const int64_t left = node.integer("left_window_size", -1); left >= 0)
-    allow(ops::binary(Binary::less_equal, query - key, static_cast<double>(left)));
+    allow(ops::binary(Binary::less_equal, query - key, left));
   if (const int64_t right = node.integer("right_window_size", -1); right >= 0)
-    allow(ops::binary(Binary::less_equal, key - query, static_cast<double>(right)));
+    allow(ops::binary(Binary::less_equal, key - query, right));
   return bias;
 }
 

@@ -215,7 +215,7 @@ ImportedModel import_file(const ImportRequest& request) {
   for (const ValueInfo& input : file->graph.inputs) method.inputs.push_back(describe(input));
   for (const ValueInfo& output : file->graph.outputs) method.outputs.push_back(describe(output));
   method.blocker = survey.blocker();
-  return {.info = {.format = "onnx", .methods = {method}},
+  return {.info = {.format = "onnx", .methods = {method}, .producer = printable(file->producer)},
           .tracers = {[file](Graph& graph) { Interpreter(*file, graph).trace(); }}};
 }
 

@@ -1,4 +1,5 @@
 // Arithmetic, comparisons, activations and casts.
+#include <bit>
 #include <cmath>
 
 #include "import/onnx/interpreter.h"
@@ -95,12 +96,23 @@ Results is_inf(const NodeView& node) {
 
 Results where(const NodeView& node) { return ops::where(node[0], node[1], node[2]); }
 
+double largest_finite(DType dtype) {
+  if (dtype == DType::float16) return 0x1.ffcp15;
+  if (dtype == DType::bfloat16) return 0x1.fep127;
+  return dtype == DType::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
+// A bound that is left out is the largest finite number, so an infinity is clipped too.
 Results clip(const NodeView& node) {
   Value x = node[0];
   const auto is_fixed = [&](size_t index) { return !node.has(index) || node[index].is_constant(); };
-  if (is_float(x.dtype()) && is_fixed(1) && is_fixed(2)) {
-    return ops::clamp(x, {node.has(1) ? node.read_real(1) : node.real("min", -infinity),
-                          node.has(2) ? node.read_real(2) : node.real("max", infinity)});
+  if (is_float(x.dtype())) {
+    const double largest = largest_finite(x.dtype());
+    if (is_fixed(1) && is_fixed(2)) {
+      return ops::clamp(x, {node.has(1) ? node.read_real(1) : node.real("min", -largest),
+                            node.has(2) ? node.read_real(2) : node.real("max", largest)});
+    }
+    x = ops::clamp(x, {node.has(1) ? -infinity : -largest, node.has(2) ? infinity : largest});
   }
   if (node.has(1)) x = ops::binary(Binary::maximum, x, ops::reshape(node[1], {}));
   return node.has(2) ? ops::binary(Binary::minimum, x, ops::reshape(node[2], {})) : x;
@@ -144,11 +156,13 @@ Results thresholded_relu(const NodeView& node) {
 }
 
 Results shrink(const NodeView& node) {
-  const Value x = as_real(node[0]);
   const double bias = node.real("bias", 0);
   const double threshold = node.real("lambd", 0.5);
-  const Value above = ops::where(ops::binary(Binary::greater, x, threshold), x - bias, number_like(x, 0));
-  return ops::narrow(ops::where(ops::binary(Binary::less, x, -threshold), x + bias, above), node[0].dtype());
+  const Value real = as_real(node[0]);
+  const Value x = !is_float(node[0].dtype()) && bias == std::trunc(bias) ? node[0] : real;
+  const Value above = ops::where(ops::binary(Binary::greater, real, threshold), x - bias, number_like(x, 0));
+  return ops::narrow(ops::where(ops::binary(Binary::less, real, -threshold), x + bias, above),
+                     node[0].dtype());
 }
 
 Results gelu(const NodeView& node) {
@@ -172,12 +186,15 @@ Results dropout(const NodeView& node) {
   return {node.codes(0), ops::full(node.graph, {mask, node[0].shape()}, 1)};
 }
 
-// ONNX fixes no generator, so `seed` promises no particular numbers.
+// ONNX fixes no generator: with a `seed` every session draws the same numbers, but not ONNX Runtime's.
 template <Distribution Kind>
 Results random(const NodeView& node) {
   const Shape shape = node.has(0) ? node[0].shape() : shape_from(node.attribute("shape").integers);
   const DType dtype = node.dtype("dtype", node.has(0) ? node[0].dtype() : DType::float32);
-  const Value draws = fresh_random(node.graph, Kind, dtype, shape);
+  std::optional<RandomSeed> seed;
+  if (node.has_attribute("seed"))
+    seed = {std::bit_cast<int64_t>(node.real("seed")), std::string(node.first_output)};
+  const Value draws = ops::draw(node.graph, Kind, dtype, shape, seed);
   if (Kind == Distribution::normal) return draws * node.real("scale", 1) + node.real("mean", 0);
   return draws * (node.real("high", 1) - node.real("low", 0)) + node.real("low", 0);
 }

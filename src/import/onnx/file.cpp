@@ -156,6 +156,8 @@ class Reader {
         has_opsets = true;
       } else if (message.field() == model_field::function) {
         read_function(message.message(), file);
+      } else if (message.field() == model_field::producer_name) {
+        file.producer = message.text();
       }
     }
     require(has_graph && has_opsets,

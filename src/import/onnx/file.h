@@ -71,6 +71,7 @@ struct File {
   Body graph;
   std::map<std::tuple<Name, Name, Name>, Function> functions;  // By domain, name and overload.
   std::vector<std::string> missing_files;                      // Of external data.
+  Name producer;
 
   const Function* function_for(const Operation& operation) const {
     const auto found = functions.find({operation.domain, operation.type, operation.overload});

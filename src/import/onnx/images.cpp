@@ -46,8 +46,8 @@ Results max_pool(const NodeView& node) {
     const Value row = within / x.shape()[3];
     within = (within - row * x.shape()[3]) * x.shape()[2] + row;
   }
-  const Value starts = ops::iota(node.graph, DType::int64, x.shape().product(0, 2), 0,
-                                 static_cast<double>(x.shape().product(2, x.rank())));
+  const Value starts =
+      ops::iota(node.graph, DType::int64, x.shape().product(0, 2), 0, x.shape().product(2, x.rank()));
   return {y, within + ops::reshape(starts, spliced(x.shape(), 2, x.rank(), filled_shape(x.rank() - 2, 1)))};
 }
 
@@ -129,6 +129,14 @@ constexpr Operator image_table[] = {
 };
 
 }  // namespace
+
+Results average_of_whole_windows(const NodeView& node) {
+  return pooled(node, node[0], [](Value x, const PoolAttrs& attrs) {
+    PoolAttrs whole = attrs;
+    whole.divisor = attrs.rows.size * attrs.columns.size;
+    return ops::avg_pool(x, whole);
+  });
+}
 
 std::span<const Operator> image_operators() { return image_table; }
 

@@ -57,7 +57,7 @@ Results tensor_scatter(const NodeView& node) {
   Value positions = along_axis(ops::iota(node.graph, DType::int64, update.shape()[axis]), axis, cache.rank());
   if (node.has(2)) positions = positions + along_axis(node[2], 0, cache.rank());
   if (node.choice("mode", {"linear", "circular"}) == 1)
-    positions = ops::binary(Binary::remainder, positions, static_cast<double>(cache.shape()[axis]));
+    positions = ops::binary(Binary::remainder, positions, cache.shape()[axis]);
   return ops::scatter_elements(cache, ops::broadcast_to(positions, update.shape()), update, {.axis = axis});
 }
 

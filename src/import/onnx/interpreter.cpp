@@ -130,8 +130,10 @@ void Interpreter::run_operation(const Operation& operation, Scope& scope) {
   const bool named = !operation.name.empty();
   graph_.begin_layer(named ? printable(operation.name) : lower_case(operation.type), !named);
   try {
+    const Name first_output = operation.outputs.empty() ? Name() : operation.outputs[0];
     NodeView node = {
-        graph_, *this, scope, scope.opset, {}, operation.outputs.size(), attributes_of(operation, scope)};
+        graph_,      *this, scope, scope.opset, {}, operation.outputs.size(), attributes_of(operation, scope),
+        first_output};
     for (const Name input : operation.inputs)
       node.inputs.push_back(input.empty() ? Item() : find(input, scope));
     while (node.output_count > 0 && operation.outputs[node.output_count - 1].empty()) --node.output_count;

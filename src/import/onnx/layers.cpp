@@ -1,5 +1,6 @@
 // Convolutions and matrix products.
 #include <algorithm>
+#include <cmath>
 
 #include "import/onnx/operators.h"
 
@@ -74,8 +75,9 @@ Results gemm(const NodeView& node) {
   const double alpha = node.real("alpha", 1);
   const double beta = node.real("beta", 1);
   const auto scaled = [](Value x, double factor) {
-    return is_float(x.dtype()) || factor == 1 ? x * factor
-                                              : ops::cast(ops::cast(x, DType::float64) * factor, x.dtype());
+    return is_float(x.dtype()) || factor == std::trunc(factor)
+               ? x * factor
+               : ops::cast(ops::cast(x, DType::float64) * factor, x.dtype());
   };
   const Item bias = node.has(2) && beta != 0 ? Item(scaled(node[2], beta)) : Item();
   if (alpha == 1) return call_aten(node.graph, "aten::linear.out", {a, weights, bias}).tensor();

@@ -16,22 +16,30 @@ Results qlinear_binary(const NodeView& node) {
   return quantize_by(ops::binary(Kind, reals_at(node, 0), reals_at(node, 3)), node, 6, node[0].dtype());
 }
 
-// One of ONNX's own operators, between a dequantize and a quantize.
-Value on_codes(Name name, NodeView node) {
+// A float operator, between a dequantize and a quantize.
+Value on_codes(Lowering lower, NodeView node) {
   const bool channels_last = node.flag("channels_last");
   const int last = node[0].rank() - 1;
   const Value x = reals_at(node, 0);
   node.opset = node.integer("opset", node.opset);
-  const Value y = lower_as(name, node.with({channels_last ? ops::move_axis(x, last, 1) : x})).first();
+  const Value y = lower(node.with({channels_last ? ops::move_axis(x, last, 1) : x})).first();
   return quantize_by(channels_last ? ops::move_axis(y, 1, last) : y, node, 3, node[0].dtype());
 }
+
+Value on_codes(Name name, const NodeView& node) { return on_codes(find_operator("", name)->lower, node); }
 
 Results qlinear_sigmoid(const NodeView& node) { return on_codes("Sigmoid", node); }
 Results qlinear_leaky_relu(const NodeView& node) { return on_codes("LeakyRelu", node); }
 Results qlinear_softmax(const NodeView& node) { return on_codes("Softmax", node); }
-Results qlinear_average_pool(const NodeView& node) { return on_codes("AveragePool", node); }
 Results qlinear_global_average_pool(const NodeView& node) { return on_codes("GlobalAveragePool", node); }
 Results qlinear_reduce_mean(const NodeView& node) { return on_codes("ReduceMean", node); }
+
+// Unlike AveragePool, it counts an overhang as padding.
+Results qlinear_average_pool(const NodeView& node) {
+  if (node.flag("ceil_mode") && node.flag("count_include_pad"))
+    return on_codes(average_of_whole_windows, node);
+  return on_codes("AveragePool", node);
+}
 
 Results contrib_qlinear_conv(const NodeView& node) {
   if (!node.flag("channels_last")) return lower_as("QLinearConv", node);

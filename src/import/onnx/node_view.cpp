@@ -69,6 +69,13 @@ std::vector<double> NodeView::read_reals(size_t index) const { return contents_o
 int64_t NodeView::read_integer(size_t index) const { return only_element(read_integers(index), index); }
 double NodeView::read_real(size_t index) const { return only_element(read_reals(index), index); }
 
+Scalar NodeView::read_scalar(size_t index) const {
+  const DType dtype = codes(index).dtype();
+  if (is_float(dtype)) return read_real(index);
+  const int64_t integer = read_integer(index);
+  return dtype == DType::uint64 ? Scalar(static_cast<uint64_t>(integer)) : Scalar(integer);
+}
+
 std::vector<int64_t> NodeView::integers_from(Name name, size_t index) const {
   return has(index) ? read_integers(index) : integers(name);
 }

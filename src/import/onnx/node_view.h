@@ -31,6 +31,7 @@ struct NodeView {
   Item::List inputs;
   size_t output_count;
   std::map<Name, const Attribute*> attributes;
+  Name first_output;  // Its name.
 
   // The same node on other inputs, any of which may be none.
   NodeView with(const std::vector<Value>& operands) const;
@@ -48,6 +49,7 @@ struct NodeView {
   std::vector<double> read_reals(size_t index) const;
   int64_t read_integer(size_t index) const;
   double read_real(size_t index) const;
+  Scalar read_scalar(size_t index) const;  // Exact, whatever its dtype.
   // What is an attribute in early opsets and an input in later ones. Empty if it is neither.
   std::vector<int64_t> integers_from(Name name, size_t index) const;
 

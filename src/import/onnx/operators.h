@@ -67,6 +67,9 @@ inline Value integer_list(Graph& graph, const std::vector<int64_t>& values) {
 // From `kernel`, `strides`, `dilations`, `pads` and `auto_pad`, for the axes of x after the first two.
 std::vector<Window> windows_of(const NodeView& node, Value x, const Shape& kernel);
 
+// AveragePool that divides by the window's size, also where it overhangs the padding.
+Results average_of_whole_windows(const NodeView& node);
+
 // Between reals and codes, by a node's scale in input `first` and its zero point in the next. Several run
 // along `axis`.
 Value dequantize_by(Value codes, const NodeView& node, size_t first, int64_t axis = 0);

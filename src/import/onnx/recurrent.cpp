@@ -11,11 +11,11 @@ using Activation = std::function<Value(Value)>;
 
 // In order, for all directions. Only those that have an alpha or a beta use one up.
 std::vector<Activation> activations_of(const NodeView& node, std::vector<Name> names, int64_t directions) {
-  const size_t count = names.size() * static_cast<size_t>(directions);
+  const size_t each = names.size();
+  const size_t count = each * static_cast<size_t>(directions);
   for (size_t i = 0; names.size() < count; ++i) names.push_back(Name(names[i]));
   if (node.has_attribute("activations")) names = node.attribute("activations").texts;
   require(names.size() >= count, "{} activations are too few", names.size());
-  const double limit = node.real("clip", infinity);
   std::map<Name, size_t> used;
   std::vector<Activation> activations;
   for (const Name name : std::span(names).first(count)) {
@@ -30,6 +30,9 @@ std::vector<Activation> activations_of(const NodeView& node, std::vector<Name> n
           used[list] < node.attribute(list).reals.size())
         own.push_back({.name = single, .reals = {node.attribute(list).reals[used[list]++]}});
     }
+    // `clip` bounds the gates. An LSTM's third activation takes its memory, which is not bounded.
+    const bool takes_memory = each == 3 && activations.size() % each == 2;
+    const double limit = takes_memory ? infinity : node.real("clip", infinity);
     activations.emplace_back([&node, name, own, limit](Value x) {
       NodeView call = node.with({ops::clamp(x, {-limit, limit})});
       call.attributes.clear();
@@ -138,7 +141,7 @@ std::vector<Value> run_direction(const NodeView& node, const Kind& kind, Value x
     std::vector<Value> next = kind.step(cell, element(projected, time), state);
     Value output = next[0];
     if (node.has(4)) {
-      const Value active = ops::binary(Binary::greater, along_axis(node[4], 0, 2), static_cast<double>(time));
+      const Value active = ops::binary(Binary::greater, along_axis(node[4], 0, 2), time);
       output = ops::where(active, output, zeros);
       for (size_t i = 0; i < state.size(); ++i) next[i] = ops::where(active, next[i], state[i]);
     }
@@ -147,7 +150,12 @@ std::vector<Value> run_direction(const NodeView& node, const Kind& kind, Value x
   }
   if (backwards) std::ranges::reverse(hidden);
   std::vector<Value> results = {ops::concat(hidden, 0)};
-  for (const Value part : state) results.push_back(ops::with_rank(part, 3));
+  for (Value part : state) {
+    // An empty sequence ends with zeros, not with its initial state.
+    if (node.has(4) && (node.has(5) || node.has(6)))
+      part = ops::where(ops::binary(Binary::greater, along_axis(node[4], 0, 2), 0), part, zeros);
+    results.push_back(ops::with_rank(part, 3));
+  }
   return results;
 }
 

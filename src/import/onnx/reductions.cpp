@@ -131,6 +131,7 @@ Value softmax(Value x, int64_t axis) { return ops::softmax(x, axis); }
 Value log_softmax(Value x, int64_t axis) { return ops::softmax(x, axis, {.log = 1}); }
 
 Value hardmax(Value x, int64_t axis) {
+  if (x.type().elements() == 0) return x;
   const Value positions = along_axis(ops::iota(x.graph(), DType::int64, x.shape()[axis]), axis, x.rank());
   return ops::cast(ops::binary(Binary::equal, positions, ops::reduce(Reduce::argmax, x, axis, axis + 1)),
                    x.dtype());

@@ -11,7 +11,8 @@ namespace {
 
 enum class Mode : size_t { nearest, linear, cubic };
 enum class Transform : size_t { half_pixel, symmetric, pytorch, align_corners, asymmetric, tf_nearest, crop };
-enum class Nearest : size_t { prefer_floor, prefer_ceil, floor, ceil };
+// Before opset 11, a position is rounded down where the axis grows, and up where it shrinks.
+enum class Nearest : size_t { prefer_floor, prefer_ceil, floor, ceil, by_scale };
 
 constexpr int64_t most_weights = 1 << 24;
 
@@ -49,7 +50,7 @@ Rules rules_of(const NodeView& node) {
                  node.real("extrapolation_value", 0)};
   if (node.opset < 11) {
     rules.transform = Transform::asymmetric;
-    rules.nearest = Nearest::floor;
+    rules.nearest = Nearest::by_scale;
   }
   return rules;
 }
@@ -73,7 +74,7 @@ std::vector<Axis> axes_of(const NodeView& node, const Rules& rules) {
       sizes.empty() ? 0 : node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   scales.resize(count);
   for (size_t i = 0; i < sizes.size(); ++i)
-    scales[i] = sizes[i] / static_cast<double>(shape[named[static_cast<int64_t>(i)]]);
+    scales[i] = static_cast<float>(sizes[i] / static_cast<double>(shape[named[static_cast<int64_t>(i)]]));
   if (policy != 0) scales.assign(count, policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales));
   const std::vector<double> crop = rules.transform == Transform::crop ? list(1) : std::vector<double>();
   require(crop.empty() || crop.size() == 2 * count, "a region of {} numbers does not fit {} axes",
@@ -84,9 +85,9 @@ std::vector<Axis> axes_of(const NodeView& node, const Rules& rules) {
   for (size_t i = 0; i < count; ++i) {
     Axis& axis = axes[named[static_cast<int64_t>(i)]];
     if (axis.inputs == 0) continue;
-    const double exact = scales[i] * static_cast<double>(axis.inputs);
     // A scale is a float32, and so is its product in ONNX Runtime.
-    const double outputs = sizes.empty() ? static_cast<float>(exact) : exact + 0.5;
+    const double scaled = static_cast<float>(scales[i] * static_cast<double>(axis.inputs));
+    const double outputs = sizes.empty() ? scaled : policy == 0 ? sizes[i] : std::round(scaled);
     require(outputs >= 0 && outputs <= most_weights, "shape {} cannot be scaled by {}", shape, scales[i]);
     axis = {axis.inputs, static_cast<int64_t>(outputs), scales[i], crop.empty() ? 0 : crop[i],
             crop.empty() ? 1 : crop[i + count]};
@@ -102,12 +103,13 @@ float source_of(const Rules& rules, const Axis& axis, int64_t output) {
   const auto inputs = static_cast<float>(axis.inputs);
   const auto outputs = static_cast<float>(axis.outputs);
   const float centred = (at + 0.5F) / scale - 0.5F;
+  const float margin = inputs / 2 * (1 - outputs / (scale * inputs));
   const auto start = static_cast<float>(axis.crop_start);
   const auto end = static_cast<float>(axis.crop_end);
   // clang-format off
   switch (rules.transform) {
     case Transform::half_pixel: return centred;
-    case Transform::symmetric: return inputs / 2 * (1 - outputs / (scale * inputs)) + centred;
+    case Transform::symmetric: return static_cast<float>(margin + (at + 0.5) / scale - 0.5);
     case Transform::pytorch: return outputs > 1 ? centred : 0;
     case Transform::align_corners: return outputs > 1 ? at * (inputs - 1) / (outputs - 1) : 0;
     case Transform::asymmetric: return at / scale;
@@ -119,13 +121,19 @@ float source_of(const Rules& rules, const Axis& axis, int64_t output) {
   return start * (inputs - 1) + at * (end - start) * (inputs - 1) / (outputs - 1);
 }
 
+float nearest_to(float at, Nearest rule, double scale) {
+  if (rule == Nearest::by_scale) rule = scale < 1 ? Nearest::ceil : Nearest::floor;
+  // A position is rounded on its way here, so ONNX Runtime takes one this close to the middle for a tie.
+  constexpr float tie_width = 1e-6F;
+  const bool prefers = rule == Nearest::prefer_floor || rule == Nearest::prefer_ceil;
+  if (prefers && std::fabs(at - std::floor(at) - 0.5F) > tie_width) return std::round(at);
+  return rule == Nearest::prefer_floor || rule == Nearest::floor ? std::floor(at) : std::ceil(at);
+}
+
 // For nearest, a whole position.
 double inside(const Rules& rules, const Axis& axis, int64_t output) {
-  double at = source_of(rules, axis, output);
-  if (rules.mode == Mode::nearest) {
-    const double rounded[] = {std::ceil(at - 0.5), std::floor(at + 0.5), std::floor(at), std::ceil(at)};
-    at = rounded[static_cast<size_t>(rules.nearest)];
-  }
+  const float source = source_of(rules, axis, output);
+  const double at = rules.mode == Mode::nearest ? nearest_to(source, rules.nearest, axis.scale) : source;
   return at > 0 ? std::min(at, static_cast<double>(axis.inputs - 1)) : 0;
 }
 
@@ -134,7 +142,8 @@ bool agrees(const Rules& rules, const Axis& axis, const ResizeAttrs& attrs, Real
     const ResizeTap tap = resize_tap(attrs, step.f32(), i, axis.inputs);
     const double at =
         static_cast<double>(tap.first) + tap.weight * static_cast<double>(tap.second - tap.first);
-    if (std::fabs(at - inside(rules, axis, i)) > 1e-6 + 4e-7 * at) return false;
+    const double allowed = rules.mode == Mode::nearest ? 0 : 1e-6 + 4e-7 * at;
+    if (std::fabs(at - inside(rules, axis, i)) > allowed) return false;
   }
   return true;
 }
@@ -226,6 +235,8 @@ Results resize(const NodeView& node) {
   Shape shape;
   for (const Axis& axis : axes) shape.push_back(axis.outputs);
   if (checked_elements(shape) == 0) return ops::full(node.graph, {x.dtype(), shape}, 0);
+  // As in ONNX Runtime, scales that are too near 1 to change any size change nothing.
+  if (shape == x.shape() && rules.transform != Transform::crop) return x;
   for (const Axis& axis : axes)
     node.graph.charge_table(axis.changes() ? static_cast<double>(axis.outputs) : 0);
   if (const Value y = by_primitive(x, rules, axes)) return y;

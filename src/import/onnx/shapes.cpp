@@ -27,19 +27,34 @@ Results constant_of_shape(const NodeView& node) {
   return ops::broadcast_to(ops::reshape(element, {}), shape_from(node.read_integers(0)));
 }
 
+// In unsigned numbers, since the distance between two int64s may not be one.
+Value integer_range(const NodeView& node) {
+  const int64_t start = node.read_integer(0);
+  const int64_t limit = node.read_integer(1);
+  const int64_t step = node.read_integer(2);
+  const auto beyond = [](int64_t high, int64_t low) {
+    return high > low ? static_cast<uint64_t>(high) - static_cast<uint64_t>(low) : 0;
+  };
+  const uint64_t distance = step > 0 ? beyond(limit, start) : beyond(start, limit);
+  const uint64_t stride = beyond(step, 0) + beyond(0, step);
+  const uint64_t count = distance == 0 || stride == 0 ? 0 : (distance - 1) / stride + 1;
+  require(step != 0 && count <= uint64_t{max_elements}, "a range cannot go from {} to {} in steps of {}",
+          start, limit, step);
+  return ops::iota(node.graph, node[0].dtype(), static_cast<int64_t>(count), start, step);
+}
+
 Results range(const NodeView& node) {
+  const DType dtype = node[0].dtype();
+  if (!is_float(dtype)) return integer_range(node);
   const double start = node.read_real(0);
   const double limit = node.read_real(1);
   const double step = node.read_real(2);
-  const double count = std::max(std::ceil((limit - start) / step), 0.0);
+  // ONNX Runtime subtracts in the operands' type, and divides in a double.
+  const double distance = dtype == DType::float32 ? static_cast<float>(limit - start) : limit - start;
+  const double count = std::max(std::ceil(distance / step), 0.0);
   require(step != 0 && count <= max_elements, "a range cannot go from {} to {} in steps of {}", start, limit,
           step);
-  const DType dtype = node[0].dtype();
-  const auto length = static_cast<int64_t>(count);
-  constexpr double exact_in_a_double = 0x1p53;
-  if (!is_float(dtype) && std::max(std::fabs(start), std::fabs(limit)) > exact_in_a_double)
-    fail(Code::unsupported, "a range of integers beyond 2^53 is not supported");
-  return ops::iota(node.graph, dtype, length, start, step);
+  return ops::iota(node.graph, dtype, static_cast<int64_t>(count), start, step);
 }
 
 // Column minus row, for each element of a matrix.
@@ -200,15 +215,14 @@ enum class PadMode : size_t { constant, reflect, edge, wrap };
 Value pad_with_own(Value x, int64_t axis, int64_t before, int64_t after, PadMode mode) {
   const int64_t size = x.shape()[axis];
   require(size > 0, "axis {} of shape {} has nothing to pad with", axis, x.shape());
-  const auto last = static_cast<double>(size - 1);
-  Value at = ops::iota(x.graph(), DType::int64, checked_add(checked_add(before, size), after),
-                       -static_cast<double>(before));
+  const int64_t last = size - 1;
+  Value at = ops::iota(x.graph(), DType::int64, checked_add(checked_add(before, size), after), -before);
   if (mode == PadMode::wrap) {
     at = ops::binary(Binary::remainder, at, last + 1);
   } else if (mode == PadMode::reflect && size > 1) {
     at = last - ops::unary(Unary::abs, ops::binary(Binary::remainder, at, 2 * last) - last);
   }
-  return ops::gather(x, ops::clamp(at, {0, last}), {.axis = axis});
+  return ops::gather(x, ops::clamp(at, {0, static_cast<double>(last)}), {.axis = axis});
 }
 
 Results pad(const NodeView& node) {
@@ -227,7 +241,7 @@ Results pad(const NodeView& node) {
   if (mode == PadMode::constant) {
     if (!node.has(2) || node[2].type().elements() == 0)
       return ops::pad(x, before, after, node.real("value", 0));
-    if (node[2].is_constant()) return ops::pad(x, before, after, node.read_real(2));
+    if (node[2].is_constant()) return ops::pad(x, before, after, node.read_scalar(2));
     const Value inside = ops::pad(ops::full(node.graph, {DType::boolean, x.shape()}, 1), before, after);
     return ops::where(inside, ops::pad(x, before, after), ops::reshape(node[2], {}));
   }

@@ -25,8 +25,7 @@ Value fourier(Value x, int64_t length, int64_t bins, bool inverse) {
   const double scale = inverse ? 1 / static_cast<double>(length) : 1;
   const Value products =
       with_new_axis(ops::iota(graph, DType::int32, bins), 1) * ops::iota(graph, DType::int32, samples);
-  const Value turns = ops::reshape(ops::binary(Binary::remainder, products, static_cast<double>(length)),
-                                   {bins, 1, samples, 1});
+  const Value turns = ops::reshape(ops::binary(Binary::remainder, products, length), {bins, 1, samples, 1});
   const auto wave = [&](Unary kind, double factor) {
     // Rounding takes away the last bit, so that a zero is exact.
     const Value values = ops::unary(Unary::round, ops::unary(kind, angles) * 0x1p50) * (factor * 0x1p-50);
