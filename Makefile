@@ -12,7 +12,7 @@ SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h
 
 .PHONY: build install java demo test test-oracles race firmware bench lint format build-profile examples clean help \
         build-arm64 test-arm64 race-arm64 build-profile-arm64 bench-bindings check-libcxx \
-        test-sanitized fuzz bench-limits \
+        test-sanitized fuzz sweep bench-limits \
         configure-arm64 configure-tests dev-env oracle-env
 
 build: ## Build build/release/sprat
@@ -54,9 +54,13 @@ fuzz: oracle-env ## Fuzz each parser for 20 minutes; FUZZ=--help shows the optio
 	cmake --build --preset fuzz --parallel $(JOBS) --target fuzzer
 	$(ORACLE_ENV)/bin/python -m tools.fuzz $(FUZZ)
 
-test-oracles: configure-tests oracle-env ## Check full-size models against ExecuTorch and PyTorch, live
+test-oracles: configure-tests oracle-env ## Check full-size and random models against their own runtimes, live
 	cmake --build --preset release --parallel $(JOBS) --target sprat_cli convert_test
 	$(ORACLE_ENV)/bin/python -m pytest -q tests/oracles
+
+sweep: build oracle-env ## Check 50,000 random models against ONNX Runtime and PyTorch; SWEEP=--help shows the options
+	$(ORACLE_ENV)/bin/python -m tools.differential onnx --count 35000 --jobs $(JOBS) $(SWEEP)
+	$(ORACLE_ENV)/bin/python -m tools.differential torchscript --count 15000 --jobs $(JOBS) $(SWEEP)
 
 race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
 	$(ORACLE_ENV)/bin/python -m tools.race $(RACE)

@@ -35,6 +35,13 @@ class Jitter:
             moved = np.where(moved == 0, 0 * draws, moved)
             return np.where(np.isfinite(x), moved, x).astype(x.dtype)
 
+    def or_zero(self, x: Array, unjittered: Array) -> Array:
+        """What is nothing but rounding error may as well be exactly zero, which noise alone never hits."""
+        if x.shape != unjittered.shape or self._random.random() < 0.75:
+            return x
+        with np.errstate(all="ignore"):
+            return np.where(np.abs(x - unjittered) > np.abs(unjittered), 0, x).astype(x.dtype)
+
 
 class IllConditioned(Exception):
     """Rounding alone changes a shape, or leads to a result that the format leaves undefined."""

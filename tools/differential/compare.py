@@ -22,13 +22,17 @@ def distance(a: Array, b: Array) -> Array:
     return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.where(np.isnan(gap), np.inf, gap))
 
 
+def lower_quartile(sizes: Array) -> float:
+    """Of those that are neither zero nor infinite."""
+    kept = np.sort(sizes[(sizes > 0) & np.isfinite(sizes)])
+    return float(kept[kept.size // 4]) if kept.size else 0
+
+
 def tolerance(expected: Array) -> Array:
     if expected.dtype.kind != "f":
         return np.zeros(expected.shape)
     sizes = np.where(np.isfinite(expected), np.abs(expected), 0).astype(np.float64)
-    nonzero = np.sort(sizes[sizes > 0])
-    lower_quartile = nonzero[nonzero.size // 4] if nonzero.size else 0
-    relative: Array = RELATIVE_TOLERANCE[expected.itemsize] * (sizes + lower_quartile)
+    relative: Array = RELATIVE_TOLERANCE[expected.itemsize] * (sizes + lower_quartile(sizes))
     return relative + float(np.finfo(expected.dtype).tiny)
 
 

@@ -30,7 +30,11 @@ def record(format_name: str, seeds: range) -> None:
         refused = isinstance(result, Verdict) and result.kind == "refused"
         if not refused and len(lzma.compress(b"".join(own.values()), preset=1)) <= LARGEST_CASE:
             files |= own
-    with tarfile.open(FOLDER / f"{format_name}.tar.xz", "w:xz") as archive:
+    write_archive(format_name, files)
+
+
+def write_archive(stem: str, files: dict[str, bytes]) -> None:
+    with tarfile.open(FOLDER / f"{stem}.tar.xz", "w:xz") as archive:
         for name, content in files.items():
             member = tarfile.TarInfo(name)
             member.size = len(content)
@@ -39,7 +43,7 @@ def record(format_name: str, seeds: range) -> None:
 
 def recorded() -> dict[str, Case]:
     """Those of every format, by the model's file name."""
-    files = {}
+    files: dict[str, bytes] = {}
     for path in sorted(FOLDER.glob("*.tar.xz")):
         with tarfile.open(path) as archive:
             files |= {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
