@@ -1,10 +1,10 @@
 // Keeps float Winograd from changing what a convolution means.
 //
 // Winograd mixes all the pixels of a patch, so each output gets rounding errors in proportion to the whole
-// patch, and any NaN or infinity in it. That is harmless while the windows of a tile hold values of a like
-// size. The guard measures each window's energy, its sum of squares, and computes again, directly, the
-// outputs of a tile that is not finite and those whose window is far quieter than another of their tile. So a
-// window of zeros gives exactly the bias, and an outlier reaches only the windows that hold it.
+// patch, and any NaN or infinity in it. That is harmless while the patch holds values of a like size. The
+// guard measures energies, which are sums of squares. It computes a tile again, directly, if the tile is not
+// finite, if one window is far quieter than another, or if one pixel drowns the rest. So a window of zeros
+// gives exactly the bias, and an outlier reaches only the windows that hold it.
 #pragma once
 
 #include "kernels/simd/across.h"
@@ -62,35 +62,37 @@ class WinogradGuard {
     }
   }
 
-  void check_tile(ptrdiff_t top, ptrdiff_t left) const {
-    const ptrdiff_t height = least(Tile, rows_ - top);
-    const ptrdiff_t width = least(Tile, p_.columns.output - left);
+  bool is_even(ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, ptrdiff_t width) const {
+    const auto larger = [](float a, float b) { return a > b ? a : b; };
     float triples[side][Tile];
+    float loudest_pixel = 0;
     for (ptrdiff_t y = 0; y < side; ++y) {
       const float* row = energies_ + (top + y) * stride_ + left;
       for (ptrdiff_t x = 0; x < Tile; ++x) triples[y][x] = row[x] + row[x + 1] + row[x + 2];
+      // Only these can lie in every window of the tile.
+      if (y < 3) loudest_pixel = larger(larger(row[0], row[1]), larger(row[2], loudest_pixel));
     }
-    const auto window = [&](ptrdiff_t y, ptrdiff_t x) {
-      return triples[y][x] + triples[y + 1][x] + triples[y + 2][x];
-    };
     float total = 0;
     float loudest = 0;
     float quietest = infinity;
     for (ptrdiff_t y = 0; y < height; ++y) {
       for (ptrdiff_t x = 0; x < width; ++x) {
-        const float energy = window(y, x);
+        const float energy = triples[y][x] + triples[y + 1][x] + triples[y + 2][x];
         total += energy;
-        loudest = energy > loudest ? energy : loudest;
+        loudest = larger(energy, loudest);
         quietest = energy < quietest ? energy : quietest;
       }
     }
-    const bool finite = total < infinity;
-    if (finite && quietest * widest_ratio >= loudest) return;
+    return total < infinity && quietest * widest_ratio >= loudest &&
+           (loudest - loudest_pixel) * widest_ratio >= loudest;
+  }
 
-    for (ptrdiff_t y = 0; y < height; ++y) {
-      for (ptrdiff_t x = 0; x < width; ++x) {
-        if (!finite || window(y, x) * widest_ratio < loudest) convolve_directly(top + y, left + x);
-      }
+  void check_tile(ptrdiff_t top, ptrdiff_t left) const {
+    const ptrdiff_t height = least(Tile, rows_ - top);
+    const ptrdiff_t width = least(Tile, p_.columns.output - left);
+    if (is_even(top, left, height, width)) return;
+    for (ptrdiff_t y = top; y < top + height; ++y) {
+      for (ptrdiff_t x = left; x < left + width; ++x) convolve_directly(y, x);
     }
   }
 
