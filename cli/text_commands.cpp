@@ -52,13 +52,10 @@ Tokens prompt_of(const text::Tokenizer& tokenizer, const TextOptions& options) {
     if (!options.system.empty()) messages.insert(messages.begin(), {"system", options.system});
     return take(tokenizer.encode_chat(messages, options.chat_format));
   }
-  Tokens tokens = take(tokenizer.encode(prompt));
-  if (options.begin_token) {
-    const std::optional<text::Token> begin = tokenizer.begin_token();
-    if (!begin) stop(Code::invalid_option, "--bos: {} has no token that begins a text", options.tokenizer);
-    tokens.insert(tokens.begin(), *begin);
-  }
-  return tokens;
+  if (options.begin_token && !tokenizer.begin_token())
+    stop(Code::invalid_option, "--bos: {} has no token that begins a text", options.tokenizer);
+  if (!options.begin_token && !options.no_begin_token) return take(tokenizer.encode_prompt(prompt));
+  return take(tokenizer.encode_prompt(prompt, options.begin_token ? 1 : 0));
 }
 
 struct Loaded {

@@ -5,6 +5,8 @@
 namespace sprat::jni {
 namespace {
 
+constexpr jint as_tokenizer_asks = -1;  // As in TextGenerator.java.
+
 struct Conversation {
   text::Tokenizer tokenizer;
   text::Generator generator;
@@ -53,8 +55,13 @@ JNIEXPORT void Java_dev_sprat_Native_freeGenerator(JNIEnv*, jclass, jlong handle
   delete &conversation_at(handle);
 }
 
-JNIEXPORT void Java_dev_sprat_Native_clearText(JNIEnv*, jclass, jlong handle) {
-  conversation_at(handle).tokens.clear();
+JNIEXPORT jint Java_dev_sprat_Native_textLength(JNIEnv*, jclass, jlong handle) {
+  return static_cast<jint>(conversation_at(handle).tokens.size());
+}
+
+JNIEXPORT void Java_dev_sprat_Native_truncateText(JNIEnv*, jclass, jlong handle, jint length) {
+  std::vector<text::Token>& tokens = conversation_at(handle).tokens;
+  if (length >= 0 && length < std::ssize(tokens)) tokens.resize(static_cast<size_t>(length));
 }
 
 JNIEXPORT jint Java_dev_sprat_Native_appendText(JNIEnv* env, jclass native, jlong handle, jbyteArray words,
@@ -62,14 +69,20 @@ JNIEXPORT jint Java_dev_sprat_Native_appendText(JNIEnv* env, jclass native, jlon
   return entry(env, native, [&] {
     Conversation& conversation = conversation_at(handle);
     const text::Tokenizer& tokenizer = conversation.tokenizer;
-    if (begins < 0 || ends < 0 || (begins > 0 && !tokenizer.begin_token()) ||
+    if (ends < 0 || ends > conversation.generator.context_length() ||
         (ends > 0 && tokenizer.end_tokens().empty()))
-      throw Error{Code::invalid_option, "the tokenizer cannot add these begin and end tokens"};
-    std::vector<text::Token> added = take(tokenizer.encode(text_of(env, words)));
-    if (begins > 0) added.insert(added.begin(), static_cast<size_t>(begins), *tokenizer.begin_token());
-    if (ends > 0) added.insert(added.end(), static_cast<size_t>(ends), tokenizer.end_tokens()[0]);
-    conversation.tokens.insert(conversation.tokens.end(), added.begin(), added.end());
-    return static_cast<jint>(added.size());
+      throw Error{Code::invalid_option, "the tokenizer cannot add " + std::to_string(ends) + " end tokens"};
+    std::vector<text::Token> tokens = conversation.tokens;
+    std::optional<int> begin_tokens;
+    if (begins != as_tokenizer_asks) begin_tokens = begins;
+    const std::vector<text::Token> added =
+        take(tokenizer.encode_prompt(text_of(env, words), tokens.empty() ? begin_tokens : 0));
+    tokens.insert(tokens.end(), added.begin(), added.end());
+    if (ends > 0) tokens.insert(tokens.end(), static_cast<size_t>(ends), tokenizer.end_tokens()[0]);
+    if (const Result<void> fits = conversation.generator.check_prompt(tokens); !fits && !tokens.empty())
+      throw fits.error();
+    conversation.tokens.swap(tokens);
+    return static_cast<jint>(conversation.tokens.size() - tokens.size());
   });
 }
 
@@ -83,7 +96,13 @@ JNIEXPORT jdoubleArray Java_dev_sprat_Native_generate(JNIEnv* env, jclass native
     const text::Generation made =
         most_tokens == 0 ? text::Generation() : continue_text(env, conversation, options, listener);
     conversation.tokens.insert(conversation.tokens.end(), made.tokens.begin(), made.tokens.end());
-    const double counts[] = {static_cast<double>(made.tokens.size()), made.prefill_ms, made.decode_ms};
+    const double counts[] = {static_cast<double>(made.tokens.size()),
+                             made.prefill_ms,
+                             made.decode_ms,
+                             made.model_ms,
+                             made.sampling_ms,
+                             made.last_call_start_ms,
+                             made.last_call_end_ms};
     jdoubleArray result = env->NewDoubleArray(std::ssize(counts));
     check(env);
     env->SetDoubleArrayRegion(result, 0, std::ssize(counts), counts);

@@ -27,6 +27,7 @@ class Tokenizer::Impl {
   bool drops_first_space = false;   // Encoding puts a space before a text, which decoding takes away.
   std::map<std::string, Token, std::less<>> special_tokens;
   std::optional<Token> begin;
+  std::vector<Token> prefix;  // What the file says to put before every text.
   std::vector<Token> ends;
 };
 

@@ -86,6 +86,12 @@ class HuggingFace final : public Tokenizer::Impl {
     read_unknowns(model);
     takes_whole_words_ = member(model, "ignore_merges") == true;
     for (const Json& added : member(file, "added_tokens")) read_added_token(added, decoder);
+    for (const int64_t id : prefix_of(member(file, "post_processor"))) {
+      require(id >= 0 && id < std::ssize(pieces), "the post-processor adds token {}, which does not exist",
+              id);
+      prefix.push_back(static_cast<Token>(id));
+    }
+    if (!prefix.empty()) begin = prefix[0];
   }
 
   void encode(std::string_view text, Specials specials, std::vector<Token>& tokens) const override {

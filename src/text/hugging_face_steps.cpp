@@ -178,6 +178,34 @@ const Json& member(const Json& object, const char* key) {
   return object.contains(key) ? object.at(key) : absent;
 }
 
+std::vector<int64_t> prefix_of(const Json& post_processor) {
+  constexpr size_t longest_prefix = 64;
+  std::vector<int64_t> prefix;
+  for (const Json* step : steps_of(post_processor, "processors")) {
+    const std::string type = step->at("type");
+    // Each step wraps what the earlier ones made.
+    ptrdiff_t place = 0;
+    const auto add = [&](const Json& id) {
+      require(id.is_number_integer(), "the post-processor has an id that is no whole number");
+      if (prefix.size() == longest_prefix)
+        fail(Code::limit_exceeded, "the post-processor puts over {} tokens before a text", longest_prefix);
+      prefix.insert(prefix.begin() + place++, id.get<int64_t>());
+    };
+    if (type == "TemplateProcessing") {
+      for (const Json& piece : step->at("single")) {
+        if (!piece.contains("SpecialToken")) break;
+        const std::string name = piece.at("SpecialToken").at("id");
+        for (const Json& id : step->at("special_tokens").at(name).at("ids")) add(id);
+      }
+    } else if (type == "RobertaProcessing" || type == "BertProcessing") {
+      add(step->at("cls").at(1));
+    } else if (type != "ByteLevel") {
+      fail(Code::unsupported, "the post-processor {} is not supported", printable(type));
+    }
+  }
+  return prefix;
+}
+
 std::vector<Normalizer> normalizers_of(const Json& description) {
   std::vector<Normalizer> normalizers;
   for (const Json* step : steps_of(description, "normalizers")) normalizers.push_back(normalizer_of(*step));

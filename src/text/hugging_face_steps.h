@@ -2,6 +2,7 @@
 // is not known here is a Failure.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -23,6 +24,9 @@ struct Decoder {
 std::vector<Normalizer> normalizers_of(const nlohmann::json& description);
 std::vector<PreTokenizer> pre_tokenizers_of(const nlohmann::json& description);
 Decoder decoder_of(const nlohmann::json& description);
+// The ids that a post-processor puts before a text. Those that it puts after are left out, as they would end
+// a prompt that is to be continued.
+std::vector<int64_t> prefix_of(const nlohmann::json& post_processor);
 
 // Null if it is absent.
 const nlohmann::json& member(const nlohmann::json& object, const char* key);

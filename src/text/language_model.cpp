@@ -70,6 +70,11 @@ LanguageModel::LanguageModel(const Model& model, const SessionOptions& options, 
     buffers_.push_back(unwrap(Tensor::zeros(input.dtype, {chunk_})));
 }
 
+int64_t LanguageModel::vocabulary_size() const {
+  const Shape& logits = method_.outputs[0].shape;
+  return logits.rank() == 0 ? 0 : std::max<int64_t>(logits.back(), 0);
+}
+
 // What a method without inputs gives, or nothing if there is none.
 std::vector<int64_t> LanguageModel::constants(const Model& model, std::string_view method) {
   const Result<const MethodInfo*> found = model.method(method);

@@ -18,6 +18,8 @@ class LanguageModel {
   std::span<const float> read(std::span<const Token> text, size_t& position);
 
   int64_t context_length() const { return context_length_; }
+  // How many tokens it scores, or 0 if the file leaves that open.
+  int64_t vocabulary_size() const;
   std::span<const Token> end_tokens() const { return end_tokens_; }
   const Session& session() const { return session_; }
 

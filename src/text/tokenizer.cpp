@@ -46,6 +46,25 @@ void append_tokens(const Tokenizer::Impl& tokenizer, std::string_view text, Spec
   tokenizer.encode(text, specials, tokens);
 }
 
+std::vector<Token> prefix_for(const Tokenizer::Impl& tokenizer, std::optional<int> begin_tokens) {
+  constexpr int most = 1024;
+  if (!begin_tokens || (*begin_tokens == 1 && !tokenizer.prefix.empty())) return tokenizer.prefix;
+  if (*begin_tokens == 0) return {};
+  if (*begin_tokens < 0 || *begin_tokens > most)
+    fail(Code::invalid_option, "a text begins with 0 to {} tokens, not {}", most, *begin_tokens);
+  if (!tokenizer.begin) fail(Code::invalid_option, "the tokenizer has no token that begins a text");
+  return std::vector<Token>(static_cast<size_t>(*begin_tokens), *tokenizer.begin);
+}
+
+// Adds as much of the prefix as the tokens do not start with already.
+std::vector<Token> begun_with(std::span<const Token> prefix, std::vector<Token> tokens) {
+  size_t present = std::min(prefix.size(), tokens.size());
+  while (!std::ranges::equal(prefix.last(present), std::span(tokens).first(present))) --present;
+  const std::span<const Token> missing = prefix.first(prefix.size() - present);
+  tokens.insert(tokens.begin(), missing.begin(), missing.end());
+  return tokens;
+}
+
 ChatFormat chat_format_of(const Tokenizer::Impl& tokenizer) {
   if (tokenizer.special_tokens.contains("<|im_start|>")) return ChatFormat::chatml;
   if (tokenizer.special_tokens.contains("<|start_header_id|>")) return ChatFormat::llama3;
@@ -84,7 +103,7 @@ std::vector<Token> chat_tokens(const Tokenizer::Impl& tokenizer, std::span<const
     if (format == ChatFormat::chatml) plain("\n");
   }
   open_turn("assistant", "");
-  return tokens;
+  return format == ChatFormat::chatml ? begun_with(tokenizer.prefix, std::move(tokens)) : tokens;
 }
 
 }  // namespace
@@ -141,6 +160,11 @@ Result<std::vector<Token>> Tokenizer::encode(std::string_view text, Specials spe
     append_tokens(*impl_, text, specials, tokens);
     return tokens;
   });
+}
+
+Result<std::vector<Token>> Tokenizer::encode_prompt(std::string_view text,
+                                                    std::optional<int> begin_tokens) const {
+  return guarded({}, [&] { return begun_with(prefix_for(*impl_, begin_tokens), unwrap(encode(text))); });
 }
 
 Result<std::vector<Token>> Tokenizer::encode_chat(std::span<const Message> messages,

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 
 from tests.command import report, sprat
 from tests.text.strings import varied_strings
+from tests.text.test_generate import POST_PROCESSORS, edited_tokenizer
 from tools.llama import SMOLLM2, ExecuTorchLlama, ensure_smollm2
 
 PROMPTS = [
@@ -37,6 +38,14 @@ def test_published_tokenizers(name):
     ours = report("tokenize", "--tokenizer", path, "--batch", stdin=json.dumps(strings))
     for text, ids in zip(strings, ours, strict=True):
         assert ids == reference.encode(text, add_special_tokens=False).ids, ascii(text)
+
+
+@pytest.mark.parametrize("name", POST_PROCESSORS)
+def test_the_prefixes_that_generate_is_tested_with_are_the_librarys(tmp_path, name):
+    processor, prefix = POST_PROCESSORS[name]
+    reference = Tokenizer.from_file(str(edited_tokenizer(tmp_path, post_processor=processor)[1]))
+    spelled = reference.encode(prefix + "Once", add_special_tokens=False).ids
+    assert reference.encode("Once").ids[: len(spelled)] == spelled
 
 
 @pytest.mark.parametrize(

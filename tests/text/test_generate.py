@@ -100,18 +100,93 @@ def test_a_message_cannot_spell_a_special_token():
     assert lengths[1] > lengths[0] + 1
 
 
-def test_the_llama_3_format():
+def edited_tokenizer(folder, added=(), special=False, post_processor=None):
+    """The model's tokenizer with more tokens, or another post-processor."""
+    file = json.loads((DATA / "smol.json").read_text())
+    file["post_processor"] = post_processor
+    file["added_tokens"] += [
+        {"id": index, "content": name, "special": special} for index, name in enumerate(added, 320)
+    ]
+    (folder / "tokenizer.json").write_text(json.dumps(file))
+    return ("--tokenizer", folder / "tokenizer.json")
+
+
+def test_the_llama_3_format(tmp_path):
     spelled = "<|begin_of_text|><|start_header_id|>user<|end_header_id|>\n\nHi<|eot_id|>"
     spelled += "<|start_header_id|>assistant<|end_header_id|>\n\n"
-    tokenizer = ("--tokenizer", DATA / "tiktoken.model")
-    result = report("generate", MODEL, *tokenizer, "--chat", "--prompt", " Hi ", "--max-tokens", 0)
-    assert result["prompt_tokens"] == len(report("tokenize", *tokenizer, stdin=spelled))
+    # The model's own tokenizer, with Llama 3's names for its special tokens and for its last word.
+    file = json.loads((DATA / "smol.json").read_text())
+    names = {0: "<|begin_of_text|>", 1: "<|start_header_id|>", 2: "<|eot_id|>", 319: "<|end_header_id|>"}
+    file["model"]["vocab"] = {names.get(index, word): index for word, index in file["model"]["vocab"].items()}
+    file["model"]["merges"].pop()
+    file["added_tokens"] = [{"id": index, "content": name, "special": True} for index, name in names.items()]
+    path = tmp_path / "tokenizer.json"
+    path.write_text(json.dumps(file))
+    result = report("generate", MODEL, "--tokenizer", path, "--chat", "--prompt", " Hi ", "--max-tokens", 0)
+    assert result["prompt_tokens"] == len(report("tokenize", "--tokenizer", path, stdin=spelled))
+
+
+def template(before, after=()):
+    ids = {"<|endoftext|>": 0, "<|im_start|>": 1, "<|im_end|>": 2}
+    tokens = [[{"SpecialToken": {"id": name, "type_id": 0}} for name in names] for names in (before, after)]
+    single = [*tokens[0], {"Sequence": {"id": "A", "type_id": 0}}, *tokens[1]]
+    named = {name: {"id": name, "ids": [index], "tokens": [name]} for name, index in ids.items()}
+    return {"type": "TemplateProcessing", "single": single, "pair": single, "special_tokens": named}
+
+
+BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": False, "use_regex": True}
+ROBERTA = BYTE_LEVEL | {"type": "RobertaProcessing", "cls": ["<|endoftext|>", 0], "sep": ["<|im_end|>", 2]}
+# Each with what the `tokenizers` library puts before a text.
+POST_PROCESSORS = {
+    "llama2": (template(["<|endoftext|>"]), "<|endoftext|>"),
+    "llama3": ({"type": "Sequence", "processors": [BYTE_LEVEL, template(["<|im_end|>"])]}, "<|im_end|>"),
+    "two": (template(["<|im_end|>", "<|endoftext|>"]), "<|im_end|><|endoftext|>"),
+    "roberta": (ROBERTA, "<|endoftext|>"),
+    "end_only": (template([], ["<|im_end|>"]), ""),
+    "gpt2": (BYTE_LEVEL, ""),
+}
+
+
+@pytest.mark.parametrize("name", POST_PROCESSORS)
+def test_a_text_begins_as_the_post_processor_asks(tmp_path, name):
+    processor, prefix = POST_PROCESSORS[name]
+    tokenizer = edited_tokenizer(tmp_path, post_processor=processor)
+
+    def run(tokenizer, prompt, *options):
+        result = report(
+            "generate", MODEL, *tokenizer, *GREEDY, "--max-tokens", 4, "--prompt", prompt, *options
+        )
+        return result["prompt_tokens"], result["tokens"]
+
+    expected = run(TOKENIZER, prefix + "Once")
+    assert run(tokenizer, "Once") == run(tokenizer, prefix + "Once") == expected
+    assert not prefix or run(tokenizer, "Once", "--bos") == expected
+    assert run(tokenizer, "Once", "--no-bos") == run(TOKENIZER, "Once")
+    chat = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
+    assert run(tokenizer, "Hi", "--chat") == run(TOKENIZER, prefix + chat)
+
+
+@pytest.mark.parametrize("name", ["qwen.json", "tiktoken.model", "sentencepiece.model", "llama2c.bin"])
+def test_a_tokenizer_with_more_tokens_than_the_model_is_refused(name):
+    arguments = (MODEL, "--tokenizer", DATA / name, "--prompt", "a")
+    assert "the model has 320" in refusal("generate", *arguments)["message"]
+
+
+def test_a_spare_special_token_is_refused_only_in_a_prompt(tmp_path):
+    assert (
+        "321 tokens"
+        in refusal("generate", MODEL, *edited_tokenizer(tmp_path, ["word"]), "--prompt", "a")["message"]
+    )
+    spare = edited_tokenizer(tmp_path, ["<image>"], special=True)
+    assert (
+        report("generate", MODEL, *spare, *GREEDY, "--prompt", "Once")["tokens"]
+        == generate(*GREEDY)["tokens"]
+    )
+    assert "out of range" in refusal("generate", MODEL, *spare, "--prompt", "<image>")["message"]
 
 
 def test_mismatches_are_explained():
     assert "no language model" in refusal("generate", EXAMPLE_INT8, *TOKENIZER, "--prompt", "a")["message"]
-    other = ("--tokenizer", DATA / "tiktoken.model", "--prompt", "<|eot_id|>")
-    assert "out of range" in refusal("generate", MODEL, *other)["message"]
     assert "top-p" in refusal("generate", MODEL, *TOKENIZER, "--prompt", "a", "--top-p", 2)["message"]
 
 

@@ -31,6 +31,12 @@ struct Generation {
   size_t prompt_tokens = 0;
   double prefill_ms = 0;  // Until the first new token is chosen.
   double decode_ms = 0;   // For the others, with sampling and the callback.
+  // Of those two together, the time in the model and in choosing tokens.
+  double model_ms = 0;
+  double sampling_ms = 0;
+  // When the model's last call began and ended, counted from the start.
+  double last_call_start_ms = 0;
+  double last_call_end_ms = 0;
 
   double prefill_tokens_per_s() const;
   double decode_tokens_per_s() const;
@@ -44,12 +50,15 @@ using OnToken = std::function<bool(Token token, std::string_view text)>;
 // serves one caller at a time.
 class Generator {
  public:
+  // Fails if the tokenizer's vocabulary cannot be the model's.
   static Result<Generator> create(const Model& model, const Tokenizer& tokenizer,
                                   const SessionOptions& options = {}, std::string_view method = {});
   Generator(Generator&&) noexcept;
   Generator& operator=(Generator&&) noexcept;
   ~Generator();
 
+  // Fails if `generate` would refuse this prompt.
+  Result<void> check_prompt(std::span<const Token> prompt) const;
   // Each call starts a new text. With a key-value cache, nothing is allocated after the second new token.
   Result<Generation> generate(std::span<const Token> prompt, const GenerateOptions& options = {},
                               const OnToken& on_token = {});

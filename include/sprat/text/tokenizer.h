@@ -37,6 +37,9 @@ class Tokenizer {
 
   // The text must be UTF-8. No token is added to it.
   Result<std::vector<Token>> encode(std::string_view text, Specials specials = Specials::as_tokens) const;
+  // The start of a text for a model to continue. By default the tokens that a tokenizer.json's post-processor
+  // asks for come first; `begin_tokens` says otherwise how many. Those that the text spells itself count.
+  Result<std::vector<Token>> encode_prompt(std::string_view text, std::optional<int> begin_tokens = {}) const;
   // A conversation up to where the assistant's answer begins. A message cannot spell a special token. The
   // default format is the one whose special tokens this tokenizer has.
   Result<std::vector<Token>> encode_chat(std::span<const Message> messages,

@@ -7,14 +7,14 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.LongConsumer;
 import java.util.function.LongFunction;
 
-/** A native object that has one user at a time, and is never freed under that user. */
+/** A native object that has one user at a time while others wait, and is never freed under that user. */
 final class Handle extends PhantomReference<Object> {
   private static final ReferenceQueue<Object> FORGOTTEN = new ReferenceQueue<>();
   private static final Set<Handle> OPEN = ConcurrentHashMap.newKeySet();
 
   private final long address;
   private final LongConsumer free;
-  private boolean busy;
+  private Thread user;
   private boolean closed;
 
   /** Also frees the objects whose owners were dropped without being closed. */
@@ -43,15 +43,23 @@ final class Handle extends PhantomReference<Object> {
   }
 
   private synchronized void enter() {
-    if (closed) throw new IllegalStateException("the module has been closed");
-    if (busy) {
-      throw new IllegalStateException("the module is already running. Load one for each thread, or take turns");
+    if (user == Thread.currentThread()) throw new IllegalStateException("a callback cannot call its own module");
+    boolean interrupted = false;
+    while (user != null && !closed) {
+      try {
+        wait();
+      } catch (InterruptedException later) {
+        interrupted = true; // As with a lock, the thread learns of it afterwards.
+      }
     }
-    busy = true;
+    if (interrupted) Thread.currentThread().interrupt();
+    if (closed) throw new IllegalStateException("the module has been closed");
+    user = Thread.currentThread();
   }
 
   private synchronized void leave() {
-    busy = false;
+    user = null;
+    notifyAll();
     if (closed) free.accept(address);
   }
 
@@ -60,6 +68,7 @@ final class Handle extends PhantomReference<Object> {
     if (closed) return;
     closed = true;
     OPEN.remove(this);
-    if (!busy) free.accept(address);
+    notifyAll();
+    if (user == null) free.accept(address);
   }
 }

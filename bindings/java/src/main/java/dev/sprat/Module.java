@@ -12,7 +12,7 @@ import java.util.Map;
 
 /**
  * A model in any format that sprat reads, with its threads and its state. It serves one caller at a time, and
- * throws at a second. A thread count of 0 means the default.
+ * a second waits. A thread count of 0 means the default.
  */
 public final class Module implements Closeable {
   // A file is always mapped, whichever of these is given.

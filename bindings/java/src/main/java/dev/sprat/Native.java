@@ -42,12 +42,14 @@ final class Native {
 
   static native void freeGenerator(long generator);
 
-  static native void clearText(long generator);
+  static native int textLength(long generator);
+
+  static native void truncateText(long generator, int length);
 
   /** Adds to the text so far. Returns the number of tokens added. */
   static native int appendText(long generator, byte[] text, int beginTokens, int endTokens);
 
-  /** Continues the text so far. Returns the tokens made, and the milliseconds until the first and after it. */
+  /** Continues the text so far. Returns the fields of `TextGenerator.Counts`. */
   static native double[] generate(long generator, long mostTokens, float temperature, Listener listener);
 
   /** Called by the native code, with the number of a sprat::Code. */

@@ -4,16 +4,28 @@ import java.util.function.Predicate;
 
 /** A language model, its tokenizer and the text so far. `extension.llm.LlmModule` is built on it. */
 public final class TextGenerator implements AutoCloseable {
+  /** As a number of begin tokens: those that the tokenizer's post-processor asks for. */
+  public static final int AS_TOKENIZER_ASKS = -1;
+
   /** What one call of `generate` did. */
   public static final class Counts {
     public final long newTokens;
     public final double prefillMs;
     public final double decodeMs;
+    public final double modelMs;
+    public final double samplingMs;
+    // Of the model's last call, counted from the start.
+    public final double lastCallStartMs;
+    public final double lastCallEndMs;
 
     Counts(double[] numbers) {
       newTokens = (long) numbers[0];
       prefillMs = numbers[1];
       decodeMs = numbers[2];
+      modelMs = numbers[3];
+      samplingMs = numbers[4];
+      lastCallStartMs = numbers[5];
+      lastCallEndMs = numbers[6];
     }
   }
 
@@ -33,7 +45,10 @@ public final class TextGenerator implements AutoCloseable {
     handle = new Handle(this, address, Native::freeGenerator);
   }
 
-  /** Adds text between so many of the tokenizer's begin and end tokens. Returns the number of tokens added. */
+  /**
+   * Adds text and so many end tokens. The begin tokens go only before the first text. Returns the number of tokens
+   * added, or throws and adds none.
+   */
   public int append(String text, int beginTokens, int endTokens) {
     return handle.use(address -> Native.appendText(address, Native.bytes(text), beginTokens, endTokens));
   }
@@ -47,8 +62,18 @@ public final class TextGenerator implements AutoCloseable {
     return new Counts(handle.use(address -> Native.generate(address, maxTokens, temperature, listener)));
   }
 
+  /** Of the text so far, in tokens. */
+  public int length() {
+    return handle.use(Native::textLength);
+  }
+
+  /** Forgets all but the first tokens. */
+  public void truncate(int length) {
+    handle.run(address -> Native.truncateText(address, length));
+  }
+
   public void clear() {
-    handle.run(Native::clearText);
+    truncate(0);
   }
 
   @Override

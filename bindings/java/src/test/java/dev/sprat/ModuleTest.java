@@ -13,7 +13,8 @@ import java.nio.FloatBuffer;
 import java.nio.ShortBuffer;
 import java.nio.file.Files;
 import java.nio.file.Paths;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 import org.junit.Rule;
 import org.junit.Test;
 import org.junit.function.ThrowingRunnable;
@@ -117,25 +118,28 @@ public class ModuleTest {
   }
 
   @Test(timeout = 120_000)
-  public void aSecondThreadIsRefusedAndClosingWaitsForTheFirst() throws InterruptedException {
+  public void aSecondThreadWaitsForTheFirst() throws Exception {
+    try (Module module = Module.load(MOBILENET, Module.LOAD_MODE_FILE, 1)) {
+      float[] alone = module.forward()[0].toTensor().getDataAsFloatArray();
+      Runnable calls = () -> {
+        for (int i = 0; i < 10; ++i) assertArrayEquals(alone, module.forward()[0].toTensor().getDataAsFloatArray(), 0);
+      };
+      CompletableFuture<Void> other = CompletableFuture.runAsync(calls);
+      calls.run();
+      other.get();
+    }
+  }
+
+  @Test
+  public void closingLetsACallFinishAndRefusesTheNext() throws Exception {
     Module module = Module.load(MOBILENET, Module.LOAD_MODE_FILE, 1);
-    AtomicBoolean collided = new AtomicBoolean();
-    Runnable calls = () -> {
-      for (; ; ) {
-        try {
-          module.forward();
-        } catch (IllegalStateException refused) {
-          if (refused.getMessage().contains("closed")) return;
-          collided.set(true);
-          module.close();
-        }
-      }
-    };
-    Thread other = new Thread(calls);
-    other.start();
-    calls.run();
-    other.join();
-    assertTrue(collided.get());
+    CountDownLatch running = new CountDownLatch(3);
+    CompletableFuture<Void> other = CompletableFuture.runAsync(() -> assertFails(IllegalStateException.class, "closed", () -> {
+      for (; ; running.countDown()) module.forward();
+    }));
+    running.await();
+    module.close();
+    other.get();
   }
 
   @Test

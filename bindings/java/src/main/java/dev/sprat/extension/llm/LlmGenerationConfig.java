@@ -1,6 +1,6 @@
 package dev.sprat.extension.llm;
 
-/** For one call. `seqLen` counts the prompt too; a limit of -1 is none. Warming calls nothing back. */
+/** For one call. `seqLen` counts the prompt too; a limit of -1 is none. Warming calls nothing back and keeps nothing. */
 public final class LlmGenerationConfig {
   final boolean echo;
   final int maxNewTokens;
@@ -22,6 +22,34 @@ public final class LlmGenerationConfig {
 
   public static Builder create() {
     return new Builder();
+  }
+
+  public boolean isEcho() {
+    return echo;
+  }
+
+  public int getMaxNewTokens() {
+    return maxNewTokens;
+  }
+
+  public boolean isWarming() {
+    return warming;
+  }
+
+  public int getSeqLen() {
+    return seqLen;
+  }
+
+  public float getTemperature() {
+    return temperature;
+  }
+
+  public int getNumBos() {
+    return numBos;
+  }
+
+  public int getNumEos() {
+    return numEos;
   }
 
   public static final class Builder {

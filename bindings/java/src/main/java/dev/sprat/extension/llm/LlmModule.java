@@ -1,16 +1,23 @@
 package dev.sprat.extension.llm;
 
 import dev.sprat.ExecutorchRuntimeException;
+import dev.sprat.ExecutorchRuntimeException.ExecutorchInvalidArgumentException;
 import dev.sprat.LoadOptions;
 import dev.sprat.TextGenerator;
 import java.io.Closeable;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
 
-/** Generates text. Each call goes on from the last, until `resetContext`. Methods return 0 or throw. */
+/**
+ * Generates text. Each call goes on from the last, until `resetContext`. Methods return 0, or throw and leave the
+ * text as it was. A second thread waits for the first.
+ */
 public class LlmModule implements Closeable {
   public static final int MODEL_TYPE_TEXT = 1;
   public static final int MODEL_TYPE_TEXT_VISION = 2;
+  public static final int MODEL_TYPE_MULTIMODAL = 2;
   private static final int DEFAULT_SEQ_LEN = 128;
 
   private final String modulePath;
@@ -19,8 +26,9 @@ public class LlmModule implements Closeable {
   private final float temperature;
   private final int numBos;
   private final int numEos;
+  private final ReentrantLock turn = new ReentrantLock();
   private TextGenerator generator;
-  private boolean closed;
+  private volatile boolean closed;
   private long loadStart;
   private long loadEnd;
   private volatile boolean stopped;
@@ -43,7 +51,12 @@ public class LlmModule implements Closeable {
 
   public LlmModule(
       int modelType, String modulePath, String tokenizerPath, float temperature, List<String> dataFiles) {
-    this(modelType, modulePath, tokenizerPath, temperature, dataFiles, 0, 0);
+    this(modelType, modulePath, tokenizerPath, temperature, dataFiles, TextGenerator.AS_TOKENIZER_ASKS, 0);
+  }
+
+  public LlmModule(int modelType, String modulePath, String tokenizerPath, float temperature, String dataPath,
+      int numBos, int numEos) {
+    this(modelType, modulePath, tokenizerPath, temperature, listOf(dataPath), numBos, numEos);
   }
 
   public LlmModule(LlmModuleConfig config) {
@@ -72,8 +85,7 @@ public class LlmModule implements Closeable {
 
   /** The first use does this otherwise. */
   public int load() {
-    loaded();
-    return 0;
+    return inTurn(model -> {});
   }
 
   public int generate(String prompt, LlmCallback callback) {
@@ -89,32 +101,29 @@ public class LlmModule implements Closeable {
   }
 
   public int generate(String prompt, int seqLen, LlmCallback callback, boolean echo) {
-    return generate(prompt, seqLen, callback, echo, temperature, numBos, numEos);
+    return generate(prompt, seqLen, callback, echo, temperature, 0, numEos);
   }
 
   public int generate(
       String prompt, int seqLen, LlmCallback callback, boolean echo, float temperature, int numBos, int numEos) {
     LlmGenerationConfig.Builder config = LlmGenerationConfig.create().seqLen(seqLen).echo(echo);
-    config.temperature(temperature < 0 ? this.temperature : temperature).numBos(numBos).numEos(numEos);
+    config.temperature(temperature).numBos(numBos).numEos(numEos);
     return generate(prompt, config.build(), callback);
   }
 
   public int generate(String prompt, LlmGenerationConfig config, LlmCallback callback) {
     try {
-      TextGenerator model = loaded();
-      long start = System.currentTimeMillis();
-      int promptTokens = model.append(prompt, config.numBos, config.numEos);
-      stopped = false;
-      long limit = config.seqLen < 0 ? -1 : Math.max(config.seqLen - promptTokens, 0);
-      if (config.maxNewTokens >= 0) limit = limit < 0 ? config.maxNewTokens : Math.min(limit, config.maxNewTokens);
-      if (config.echo && !config.warming) callback.onResult(prompt);
-      TextGenerator.Counts counts = model.generate(limit, config.temperature, text -> {
-        if (!text.isEmpty() && !config.warming) callback.onResult(text);
-        return !stopped;
+      return inTurn(model -> {
+        int known = model.length();
+        boolean keep = false;
+        try {
+          String stats = continueText(model, prompt, config, callback);
+          keep = !config.warming;
+          if (keep) callback.onStats(stats);
+        } finally {
+          if (!keep && !closed) model.truncate(known);
+        }
       });
-      if (config.warming) model.clear();
-      else callback.onStats(stats(start, promptTokens, counts));
-      return 0;
     } catch (ExecutorchRuntimeException failure) {
       callback.onError(failure.getErrorCode(), failure.getMessage());
       throw failure;
@@ -123,12 +132,11 @@ public class LlmModule implements Closeable {
 
   /** Adds text for the next `generate` to go on from. */
   public int prefillPrompt(String prompt) {
-    loaded().append(prompt, 0, 0);
-    return 0;
+    return inTurn(model -> model.append(prompt, numBos, 0));
   }
 
   public void resetContext() {
-    loaded().clear();
+    inTurn(TextGenerator::clear);
   }
 
   /** Ends the running `generate` after its next token. Any thread may call it. */
@@ -147,6 +155,42 @@ public class LlmModule implements Closeable {
     if (generator != null) generator.close();
   }
 
+  private int inTurn(Consumer<TextGenerator> work) {
+    if (turn.isHeldByCurrentThread()) throw new IllegalStateException("a callback cannot call its own module");
+    turn.lock();
+    try {
+      stopped = false;
+      work.accept(loaded());
+      return 0;
+    } finally {
+      turn.unlock();
+    }
+  }
+
+  /** Returns the text for `onStats`. */
+  private String continueText(TextGenerator model, String prompt, LlmGenerationConfig config, LlmCallback callback) {
+    if (prompt.isEmpty() && model.length() == 0) {
+      throw new ExecutorchRuntimeException(ExecutorchRuntimeException.INVALID_STATE,
+          "the prompt is empty, and there is no text to go on from. Give one here or to prefillPrompt");
+    }
+    long start = System.currentTimeMillis();
+    int added = model.append(prompt, config.numBos != 0 ? config.numBos : numBos, config.numEos);
+    if (config.seqLen >= 0 && config.seqLen <= added) {
+      throw new ExecutorchInvalidArgumentException(
+          "the prompt has " + added + " tokens, so a seqLen of " + config.seqLen + " leaves room for no more. Raise it");
+    }
+    int promptTokens = prompt.isEmpty() ? model.length() : added;
+    long limit = config.seqLen < 0 ? -1 : config.seqLen - added;
+    if (config.maxNewTokens >= 0) limit = limit < 0 ? config.maxNewTokens : Math.min(limit, config.maxNewTokens);
+    if (config.echo && !config.warming && !prompt.isEmpty()) callback.onResult(prompt);
+    TextGenerator.Counts counts =
+        model.generate(limit, config.temperature < 0 ? temperature : config.temperature, text -> {
+          if (!text.isEmpty() && !config.warming) callback.onResult(text);
+          return !stopped;
+        });
+    return LlmStats.toJson(loadStart, loadEnd, start, promptTokens, counts);
+  }
+
   private synchronized TextGenerator loaded() {
     if (closed) throw new IllegalStateException("the module has been closed");
     if (generator == null) {
@@ -155,16 +199,6 @@ public class LlmModule implements Closeable {
       loadEnd = System.currentTimeMillis();
     }
     return generator;
-  }
-
-  /** As in ExecuTorch, the first new token belongs to the prompt's time, and is not counted. */
-  private String stats(long start, int promptTokens, TextGenerator.Counts counts) {
-    long firstToken = start + Math.round(counts.prefillMs);
-    return "{\"prompt_tokens\":" + promptTokens + ",\"generated_tokens\":" + Math.max(counts.newTokens - 1, 0)
-        + ",\"model_load_start_ms\":" + loadStart + ",\"model_load_end_ms\":" + loadEnd
-        + ",\"inference_start_ms\":" + start + ",\"inference_end_ms\":" + (firstToken + Math.round(counts.decodeMs))
-        + ",\"prompt_eval_end_ms\":" + firstToken + ",\"first_token_ms\":" + firstToken
-        + ",\"SCALING_FACTOR_UNITS_PER_SECOND\":1000}";
   }
 
   private static List<String> listOf(String path) {

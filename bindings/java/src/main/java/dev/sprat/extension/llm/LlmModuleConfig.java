@@ -1,9 +1,19 @@
 package dev.sprat.extension.llm;
 
 import dev.sprat.LoadOptions;
+import dev.sprat.Module;
+import dev.sprat.TextGenerator;
 
 /** What to load. */
 public final class LlmModuleConfig {
+  public static final int LOAD_MODE_FILE = Module.LOAD_MODE_FILE;
+  public static final int LOAD_MODE_MMAP = Module.LOAD_MODE_MMAP;
+  public static final int LOAD_MODE_MMAP_USE_MLOCK = Module.LOAD_MODE_MMAP_USE_MLOCK;
+  public static final int LOAD_MODE_MMAP_USE_MLOCK_IGNORE_ERRORS = Module.LOAD_MODE_MMAP_USE_MLOCK_IGNORE_ERRORS;
+  public static final int MODEL_TYPE_TEXT = LlmModule.MODEL_TYPE_TEXT;
+  public static final int MODEL_TYPE_TEXT_VISION = LlmModule.MODEL_TYPE_TEXT_VISION;
+  public static final int MODEL_TYPE_MULTIMODAL = LlmModule.MODEL_TYPE_MULTIMODAL;
+
   final String modulePath;
   final String tokenizerPath;
   final float temperature;
@@ -11,6 +21,7 @@ public final class LlmModuleConfig {
   final int modelType;
   final int numBos;
   final int numEos;
+  final int loadMode;
   final LoadOptions loadOptions;
 
   private LlmModuleConfig(Builder builder) {
@@ -21,6 +32,7 @@ public final class LlmModuleConfig {
     modelType = builder.modelType;
     numBos = builder.numBos;
     numEos = builder.numEos;
+    loadMode = builder.loadMode;
     loadOptions = builder.loadOptions;
   }
 
@@ -28,14 +40,47 @@ public final class LlmModuleConfig {
     return new Builder();
   }
 
+  public String getModulePath() {
+    return modulePath;
+  }
+
+  public String getTokenizerPath() {
+    return tokenizerPath;
+  }
+
+  public float getTemperature() {
+    return temperature;
+  }
+
+  public String getDataPath() {
+    return dataPath;
+  }
+
+  public int getModelType() {
+    return modelType;
+  }
+
+  public int getNumBos() {
+    return numBos == TextGenerator.AS_TOKENIZER_ASKS ? 0 : numBos;
+  }
+
+  public int getNumEos() {
+    return numEos;
+  }
+
+  public int getLoadMode() {
+    return loadMode;
+  }
+
   public static final class Builder {
     private String modulePath;
     private String tokenizerPath;
     private float temperature = 0.8f;
     private String dataPath;
-    private int modelType = LlmModule.MODEL_TYPE_TEXT;
-    private int numBos;
+    private int modelType = MODEL_TYPE_TEXT;
+    private int numBos = TextGenerator.AS_TOKENIZER_ASKS;
     private int numEos;
+    private int loadMode = LOAD_MODE_MMAP;
     private LoadOptions loadOptions = new LoadOptions();
 
     public Builder modulePath(String value) {
@@ -63,6 +108,7 @@ public final class LlmModuleConfig {
       return this;
     }
 
+    /** Without this, a text begins as the tokenizer's post-processor asks. */
     public Builder numBos(int value) {
       numBos = value;
       return this;
@@ -75,6 +121,10 @@ public final class LlmModuleConfig {
 
     /** A file is always mapped, whatever the mode. */
     public Builder loadMode(int value) {
+      if (value < LOAD_MODE_FILE || value > LOAD_MODE_MMAP_USE_MLOCK_IGNORE_ERRORS) {
+        throw new IllegalArgumentException(value + " is no load mode. Use a LOAD_MODE_ constant");
+      }
+      loadMode = value;
       return this;
     }
 
@@ -85,6 +135,9 @@ public final class LlmModuleConfig {
     }
 
     public LlmModuleConfig build() {
+      if (modulePath == null || tokenizerPath == null) {
+        throw new IllegalArgumentException("a configuration needs both modulePath and tokenizerPath");
+      }
       return new LlmModuleConfig(this);
     }
   }
