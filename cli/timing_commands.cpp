@@ -65,8 +65,10 @@ int bench_command(const Options& options) {
 
 int compare_command(const Options& options) {
   const measure::Samples samples = samples_from(options);
-  measure::Subject a = take(measure::Subject::load(options.model, options.subject));
-  measure::Subject b = take(measure::Subject::load(options.other_model, options.subject));
+  measure::SubjectOptions subject = options.subject;
+  subject.session.seed = 0;  // Random operators must draw alike in both.
+  measure::Subject a = take(measure::Subject::load(options.model, subject));
+  measure::Subject b = take(measure::Subject::load(options.other_model, subject));
   const measure::Comparison comparison =
       take(measure::compare(a, b, samples, {options.budget, start_progress()}));
   for (const measure::Finding& finding : comparison.findings) {

@@ -13,8 +13,10 @@ namespace {
 // Values that span this many codes or fewer have kept about three bits.
 constexpr float few_codes = 8;
 constexpr double starved_channel_share = 0.10;
-// Calibration by histogram clips on purpose, but loses well under this share of the signal's energy.
-constexpr double clipped_share = 0.02;
+
+bool is_from_executorch(const Subject& subject) {
+  return origin_of(subject.model().info()) == Origin::executorch;
+}
 
 std::vector<Tensor> observe_as_floats(Subject& subject, std::span<const Tensor> inputs,
                                       const std::vector<int>& nodes) {
@@ -52,9 +54,7 @@ std::optional<Finding> find_depthwise_scale(Subject& subject, const GraphInfo& g
   const std::vector<Tensor> codes = observe_as_floats(subject, inputs, weights);
   Finding finding{.id = "depthwise_scale",
                   .kind = Finding::Kind::accuracy,
-                  .title = "Depthwise channels of very different range share one scale",
-                  .fix = "Give each channel its own scale, which costs no time:",
-                  .fix_code = per_channel_quantizer};
+                  .title = "Depthwise channels of very different range share one scale"};
   for (size_t i = 0; i < layers.size(); ++i) {
     const double share =
         starved_share(codes[i].values<float>(), static_cast<size_t>(layers[i]->weight_shape[0]));
@@ -67,7 +67,10 @@ std::optional<Finding> find_depthwise_scale(Subject& subject, const GraphInfo& g
         "their filters are mostly rounding error.",
         layers[i]->name, 100 * share, few_codes / 2);
   }
-  return finding.layers.empty() ? std::nullopt : std::optional(finding);
+  if (finding.layers.empty()) return {};
+  const char* fix = "Give each channel its own scale, which costs no time:";
+  return with_fix(finding,
+                  is_from_executorch(subject) ? Fix{fix, per_channel_quantizer} : quantize_again(fix));
 }
 
 // The concatenations of codes that reach an output with nothing computed from them.
@@ -95,7 +98,7 @@ std::optional<Finding> find_shared_output_scale(Subject& subject, const GraphInf
       widest = std::max(widest, *high - *low + 1);
     }
     if (narrowest > few_codes || widest < 8 * few_codes) continue;
-    return Finding{
+    const Finding finding = {
         .id = "shared_output_scale",
         .kind = Finding::Kind::accuracy,
         .title = "Outputs of very different range, such as boxes and scores, share one scale",
@@ -103,11 +106,18 @@ std::optional<Finding> find_shared_output_scale(Subject& subject, const GraphInf
                               "another only {}, so its values are lost to rounding.",
                               join->name, join->quantization->scale, widest, narrowest),
         .layers = {join->name},
-        .cost = 1 - narrowest / widest,
-        .fix =
-            "Return the parts from forward() as outputs of their own, in place of torch.cat, so that each "
-            "gets its own scale:",
-        .fix_code = "return boxes, scores"};
+        .cost = 1 - narrowest / widest};
+    if (!is_from_executorch(subject)) {
+      return with_fix(
+          finding,
+          {"Make the parts outputs of their own, or leave the last concatenation in float, so that each "
+           "gets its own scale. Then quantize again."});
+    }
+    return with_fix(
+        finding,
+        {"Return the parts from forward() as outputs of their own, in place of torch.cat, so that each "
+         "gets its own scale:",
+         "return boxes, scores"});
   }
   return {};
 }
@@ -122,43 +132,6 @@ std::vector<Finding> find_scale_faults(Subject& subject, const GraphInfo& optimi
     if (finding) findings.push_back(*finding);
   }
   return findings;
-}
-
-void Clipping::add(std::span<const float> truth, const Quantization& quantization) {
-  const float low = static_cast<float>(quantization.quant_min - quantization.zero_point) * quantization.scale;
-  const float high =
-      static_cast<float>(quantization.quant_max - quantization.zero_point) * quantization.scale;
-  for (const float value : truth) {
-    if (!std::isfinite(value)) continue;
-    const float kept = std::max(low, std::min(value, high));
-    signal += double{value} * value;
-    lost += double{value - kept} * (value - kept);
-    if (std::abs(value - kept) <= std::abs(largest - limit)) continue;
-    largest = value;
-    limit = kept;
-  }
-}
-
-std::optional<Finding> find_clipping(std::span<const Clipping> layers) {
-  Finding finding{.id = "clipping",
-                  .kind = Finding::Kind::accuracy,
-                  .title = "Activations exceed the range that they were calibrated for",
-                  .fix =
-                      "Calibrate on a hundred or so real inputs, prepared as the app prepares them, and not "
-                      "on torch.randn or on one sample:",
-                  .fix_code = "for sample in real_samples:\n    prepared(*sample)"};
-  for (const Clipping& layer : layers) {
-    if (layer.share() < clipped_share) continue;
-    if (finding.layers.empty()) {
-      finding.detail = fmt::format(
-          "It starts at {}, where values reach {:.3g} but are cut off at {:.3g}, which "
-          "loses {:.0f}% of the signal's energy.",
-          layer.layer, layer.largest, layer.limit, 100 * layer.share());
-    }
-    finding.layers.push_back(layer.layer);
-    finding.cost = std::max(finding.cost, layer.share());
-  }
-  return finding.layers.empty() ? std::nullopt : std::optional(finding);
 }
 
 }  // namespace sprat::measure

@@ -76,7 +76,7 @@ Result<Benchmark> bench(Subject& subject, const Samples& samples, const BenchOpt
     result.pss_bytes = proportional_bytes();
     measure_latency(subject, inputs, options, result);
     result.setup = setup_of(subject, unwrap(subject.describe(inputs)), inputs, samples);
-    if (const auto finding = find_misleading_name(subject.path(), result.setup.precision)) {
+    if (const auto finding = find_misleading_name(subject, result.setup.precision)) {
       result.warnings.insert(result.warnings.begin(), finding->title);
     }
     return result;

@@ -5,6 +5,7 @@
 #include "base/failure.h"
 #include "measure/accuracy.h"
 #include "measure/findings.h"
+#include "measure/graph_facts.h"
 #include "measure/layer_match.h"
 #include "measure/statistics.h"
 #include "measure/timing.h"
@@ -169,7 +170,7 @@ Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples, const
       }
     }
     result.layers = match_layers(profiles[0], profiles[1]);
-    const size_t reference = result.b.setup.precision == "fp32" && result.a.setup.precision != "fp32" ? 1 : 0;
+    const size_t reference = is_quantized(contenders[0].graph) && !is_quantized(contenders[1].graph) ? 1 : 0;
     assess_accuracy(contenders[reference], contenders[1 - reference], samples, options.progress, result);
     rank(result.findings);
     return result;

@@ -23,7 +23,8 @@ std::string_view claim_in(std::string name, std::initializer_list<std::string_vi
 
 }  // namespace
 
-std::optional<Finding> find_misleading_name(const std::filesystem::path& path, const std::string& precision) {
+std::optional<Finding> find_misleading_name(const Subject& subject, const std::string& precision) {
+  const std::filesystem::path& path = subject.path();
   const std::string stem = path.stem().string();
   const std::string_view real = claim_in(stem, {"fp32", "f32", "float32", "unquantized"});
   const std::string_view integer =
@@ -31,23 +32,30 @@ std::optional<Finding> find_misleading_name(const std::filesystem::path& path, c
                       "int4", "q4", "8da4w", "qdq", "quant", "quantized", "quantised"});
   // A name such as "int8_fp32_io" claims nothing definite.
   if (real.empty() == integer.empty() || (precision == "fp32") != real.empty()) return {};
-  return Finding{
+  const Finding finding = {
       .id = "misleading_name",
       .kind = Finding::Kind::label,
       .title = fmt::format("{} is named '{}', but its precision is {}", path.filename().string(),
                            real.empty() ? integer : real, precision),
       .detail =
           "Precision is read from the multiply-adds inside the file. Times recorded under this name "
-          "belong to the other precision.",
-      .fix = real.empty() ? "Rename the file. If it was meant to be quantized, export the module that "
-                            "convert_pt2e returns, not the original."
-                          : "Rename the file, and check whether the export script writes each model to the "
-                            "other's path.",
-      .fix_code = real.empty() ? "model = convert_pt2e(prepared)" : ""};
+          "belong to the other precision."};
+  if (!real.empty()) {
+    return with_fix(
+        finding,
+        {"Rename the file, and check whether the export script writes each model to the other's path."});
+  }
+  if (origin_of(subject.model().info()) != Origin::executorch)
+    return with_fix(finding,
+                    quantize_again("Rename the file. If it was meant to be quantized, do that:", {}, path));
+  return with_fix(finding, {"Rename the file. If it was meant to be quantized, export the module that "
+                            "convert_pt2e returns, not the original.",
+                            "model = convert_pt2e(prepared)"});
 }
 
 void rank(std::vector<Finding>& findings) {
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+    if ((a.id == lost_accuracy_id) != (b.id == lost_accuracy_id)) return a.id == lost_accuracy_id;
     return a.kind != b.kind ? a.kind < b.kind : a.cost > b.cost;
   });
 }

@@ -15,18 +15,28 @@ bool moves_values(const NodeInfo& node);
 // Whether the node is a layer that multiplies codes of a fixed scale by integer weights.
 bool is_integer_layer(const GraphInfo& graph, const NodeInfo& node);
 
+// Whether any of its work is on codes or with integer weights.
+bool is_quantized(const GraphInfo& graph);
+
 // "fp32", "int8" or "dynamic".
 const char* layer_precision(const GraphInfo& graph, const NodeInfo& layer);
 
 // The operator as a user would name it: "sigmoid" for a "unary".
 std::string operation_name(const NodeInfo& node);
 
+// Whether it turns codes into floats. A table does that together with a function of them.
+bool dequantizes(const NodeInfo& node);
+
 // For each node, the nodes that read it.
 std::vector<std::vector<int>> readers_of(const GraphInfo& graph);
 
+// The node that holds a layer's result after its bias, activation and conversions. Two files may have those
+// inside the layer, behind it or in pieces, and still agree here.
+int after_activation(const GraphInfo& graph, const std::vector<std::vector<int>>& readers, int layer);
+
 enum class Role {
   data,      // An input, a constant or a state, or work on indices.
-  integer,   // Work on codes.
+  integer,   // Work on codes, or the bias of a layer that does that.
   real,      // Float work where float is to be expected.
   island,    // Float work between codes, or a float layer in a model that has integer ones.
   crossing,  // A quantize or dequantize in the middle of the model.

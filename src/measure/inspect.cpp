@@ -63,7 +63,7 @@ Result<Inspection> inspect(Subject& subject) {
       }
     }
     if (!result.plan) return result;
-    if (const auto finding = find_misleading_name(subject.path(), result.plan->precision)) {
+    if (const auto finding = find_misleading_name(subject, result.plan->precision)) {
       result.warnings.push_back(finding->title);
     }
     return result;

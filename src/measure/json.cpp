@@ -257,7 +257,8 @@ Json comparison_json(const Comparison& comparison) {
   const auto output_json = [](const Closeness& output) -> Json {
     return {{"snr_db", finite_db(output.snr_db())},
             {"max_difference", output.max_difference()},
-            {"relative_error", output.relative_error()}};
+            {"relative_error", output.relative_error()},
+            {"equal_share", output.equal_share()}};
   };
   return {{"a", benchmark_json(comparison.a)},
           {"b", benchmark_json(comparison.b)},
@@ -268,6 +269,8 @@ Json comparison_json(const Comparison& comparison) {
            {{"assessed", accuracy.assessed},
             {"samples", accuracy.samples},
             {"top1_agreement", or_null(accuracy.top1_agreement)},
+            {"top1_agreement_interval", accuracy.top1_agreement ? Json(accuracy.top1_interval) : Json()},
+            {"lost", accuracy.lost},
             {"collapse_layer", or_null(accuracy.collapse_layer)},
             {"outputs", list(accuracy.outputs, output_json)}}},
           {"findings", list(comparison.findings, finding_json)},

@@ -72,11 +72,11 @@ Result<Profile> profile(Subject& subject, const Samples& samples, const ProfileO
     result.node_ms.resize(result.plan.optimized.nodes.size());
     for (size_t step = 0; step < result.plan.steps.size(); ++step) add_step(result, step, runs);
 
-    result.findings = find_speed_faults(result);
+    result.findings = find_speed_faults(result, origin_of(subject.model().info()));
     for (Finding& finding : find_scale_faults(subject, result.plan.optimized, inputs)) {
       result.findings.push_back(std::move(finding));
     }
-    if (auto finding = find_misleading_name(subject.path(), result.plan.precision)) {
+    if (auto finding = find_misleading_name(subject, result.plan.precision)) {
       result.findings.push_back(std::move(*finding));
     }
     rank(result.findings);

@@ -16,9 +16,21 @@ constexpr double conversion_share = 0.25;
 constexpr double declined_share = 0.10;
 constexpr double memory_share = 0.33;
 
-constexpr const char* dynamic_quantizer =
-    "quantizer = XNNPACKQuantizer().set_global(\n"
-    "    get_symmetric_quantization_config(is_per_channel=True, is_dynamic=True))";
+// In the words of PyTorch and ONNX, where the graph has its own.
+std::string usual_name(const NodeInfo& node) {
+  static const std::map<std::string, const char*> names = {{"conv", "convolution"},
+                                                           {"suppress", "non-maximum suppression"},
+                                                           {"iota", "arange"},
+                                                           {"rotary", "rotary embedding"},
+                                                           {"read_cache", "reading a cache"},
+                                                           {"choose_quant", "dynamic quantization"},
+                                                           {"dynamic_round", "dynamic quantization"},
+                                                           {"quantize_axis", "quantization"},
+                                                           {"dequantize_axis", "dequantization"},
+                                                           {"max_pool_indices", "max_pool"}};
+  const auto found = names.find(node.op);
+  return found == names.end() ? operation_name(node) : found->second;
+}
 
 // Some nodes of a profile, the slowest first.
 class Culprits {
@@ -57,7 +69,35 @@ class Culprits {
   double ms_ = 0;
 };
 
-std::optional<Finding> find_float_islands(const Profile& profile, const std::vector<Role>& roles) {
+Fix fix_for_island(const NodeInfo& slowest, Origin origin) {
+  constexpr std::string_view known_to_xnnpack[] = {"add",      "avg_pool", "clamp",    "concat",
+                                                   "max_pool", "mean",     "multiply", "pad"};
+  const std::string name = usual_name(slowest);
+  if (origin == Origin::executorch && has_weights(slowest)) {
+    return {
+        "The quantizer was not applied to these layers. Unless their accuracy needs float, apply it to the "
+        "whole model:",
+        per_channel_quantizer};
+  }
+  if (origin == Origin::executorch && std::ranges::count(known_to_xnnpack, name) == 0) {
+    return {
+        fmt::format(
+            "XNNPACKQuantizer has no int8 form of {}. In a convolutional network, use operators that it has, "
+            "such as BatchNorm2d and ReLU. In a network of linear layers, leave the activations in float and "
+            "quantize dynamically:",
+            name),
+        dynamic_quantizer};
+  }
+  return quantize_again(
+      "The quantizer left these in float. `sprat quantize` chooses what stays float by its accuracy and its "
+      "time. For a "
+      "network of linear layers, add --dynamic:");
+}
+
+std::optional<Finding> find_float_islands(const Profile& profile, const std::vector<Role>& roles,
+                                          Origin origin) {
+  // What `sprat quantize` leaves in float, it leaves so for accuracy or for speed.
+  if (origin == Origin::sprat) return {};
   const Culprits work(profile, [&](size_t id, const NodeInfo& node) {
     return roles[id] == Role::island && !moves_values(node);
   });
@@ -65,8 +105,8 @@ std::optional<Finding> find_float_islands(const Profile& profile, const std::vec
     return roles[id] == Role::island || roles[id] == Role::crossing;
   });
   if (all.share() < island_share || work.ms() == 0) return {};
-  const std::string operations = join_some(work.distinct(operation_name), 4);
-  Finding finding{
+  const std::string operations = join_some(work.distinct(usual_name), 4);
+  const Finding finding = {
       .id = "float_island",
       .title = fmt::format("{:.0f}% of the time goes on float work inside an int8 model", 100 * all.share()),
       .detail = fmt::format("These run in float: {}. They take {:.0f}% of the time, and converting to float "
@@ -74,21 +114,11 @@ std::optional<Finding> find_float_islands(const Profile& profile, const std::vec
                             operations, 100 * work.share(), 100 * (all.share() - work.share())),
       .layers = work.layers(),
       .cost = all.ms()};
-  if (has_weights(work.slowest())) {
-    finding.fix = "The quantizer was not applied to these layers. Apply it to the whole model:";
-    finding.fix_code = per_channel_quantizer;
-  } else {
-    finding.fix = fmt::format(
-        "XNNPACKQuantizer has no int8 form of {}. In a convolutional network, use operators that it has, "
-        "such as BatchNorm2d and ReLU. In a network of linear layers, leave the activations in float and "
-        "quantize dynamically:",
-        operation_name(work.slowest()));
-    finding.fix_code = dynamic_quantizer;
-  }
-  return finding;
+  return with_fix(finding, fix_for_island(work.slowest(), origin));
 }
 
-std::optional<Finding> find_costly_boundary(const Profile& profile, const std::vector<Role>& roles) {
+std::optional<Finding> find_costly_boundary(const Profile& profile, const std::vector<Role>& roles,
+                                            Origin origin) {
   const Culprits conversions(profile,
                              [&](size_t id, const NodeInfo&) { return roles[id] == Role::boundary; });
   // In a model of microseconds, any step is a large share.
@@ -102,19 +132,22 @@ std::optional<Finding> find_costly_boundary(const Profile& profile, const std::v
     }
     return join(positions);
   };
-  return Finding{
+  const Finding finding = {
       .id = "io_conversion",
       .title =
           fmt::format("{:.0f}% of the time goes on converting inputs and outputs", 100 * conversions.share()),
       .detail = "The model computes in int8 but takes and gives floats, which are four times the bytes.",
       .layers = conversions.layers(),
-      .cost = conversions.ms(),
-      .fix =
-          "If the app can supply and use int8, as with camera frames and masks, make the inputs and outputs "
-          "int8 before lowering to XNNPACK. `sprat inspect` then shows their scales.",
-      .fix_code = fmt::format(
-          "edge = edge.transform([QuantizeInputs(edge, [{}]), QuantizeOutputs(edge, [{}])])",
-          float_positions(profile.plan.optimized.inputs), float_positions(profile.plan.optimized.outputs))};
+      .cost = conversions.ms()};
+  const std::string advice =
+      "If the app can supply and use int8, as with camera frames and masks, make the inputs and outputs int8";
+  if (origin != Origin::executorch) return with_fix(finding, quantize_again(advice + ":", "--int8-io"));
+  return with_fix(
+      finding,
+      {advice + " before lowering to XNNPACK. `sprat inspect` then shows their scales.",
+       fmt::format("edge = edge.transform([QuantizeInputs(edge, [{}]), QuantizeOutputs(edge, [{}])])",
+                   float_positions(profile.plan.optimized.inputs),
+                   float_positions(profile.plan.optimized.outputs))});
 }
 
 // What it means to a user that a pass declined.
@@ -123,34 +156,37 @@ struct Remedy {
   bool costs_readers;  // The price is paid by the weightless work behind the layer, not by the layer.
   const char* subject;
   const char* fix;
-  const char* code = "";
+  const char* code = "";                 // For an ExecuTorch export script.
+  const char* quantize_flags = nullptr;  // If `sprat quantize` is the fix for other files.
 };
 
 constexpr Remedy remedies[] = {
     {"fold_clamps", true, "activations that could not be fused into their layers",
      "A ReLU is free when nothing else reads the layer's result. If the design allows, let the other readers "
-     "take the activation's output too:",
+     "take the activation's output too.",
      "y = torch.relu(self.layer(x))"},
     {"fold_into_layers", true, "scaling and shifting that could not be folded into the weights",
      "Apply the batch norm or the constant to the layer's only result, and fold it into the weights before "
      "quantizing, as with torch.nn.utils.fuse_conv_bn_eval."},
-    {"make_tables", false, "functions of int8 values that could not become tables",
-     "Use an activation that can, such as Sigmoid, Tanh, SiLU, GELU or Hardswish."},
+    {"make_tables", false, "functions of int8 values that are computed in float",
+     "Use an activation that runs on int8, such as Sigmoid, Tanh, SiLU, GELU or Hardswish."},
     {"use_integers", false, "quantized layers that could not run on integers",
-     "Quantize weights and activations alike, with one quantizer for the whole model:",
-     per_channel_quantizer},
+     "Quantize weights and activations alike, with one quantizer for the whole model:", per_channel_quantizer,
+     ""},
     {"use_dynamic_layers", false, "dynamically quantized layers that could not run on integers",
-     "Quantize the weights symmetrically, with a scale for each channel:", dynamic_quantizer},
+     "Quantize the weights symmetrically, with a scale for each channel:", dynamic_quantizer, "--dynamic"},
 };
 
-std::optional<Finding> find_declined(const Profile& profile, const Remedy& remedy) {
+std::optional<Finding> find_declined(const Profile& profile, const Remedy& remedy, Origin origin) {
+  if (remedy.pass == "use_integers" && origin == Origin::sprat) return {};  // As for float islands.
   std::map<std::string, std::string> reasons;
   for (const Declined& declined : profile.plan.declined) {
     if (declined.pass == remedy.pass) reasons.emplace(declined.layer, declined.reason);
   }
   const std::vector<NodeInfo>& nodes = profile.plan.optimized.nodes;
   const auto declined_at = [&](const NodeInfo& node) {
-    if (!remedy.costs_readers) return reasons.find(node.name);
+    // A layer may multiply integers and have been declined only its bias.
+    if (!remedy.costs_readers) return node.weight_scales > 0 ? reasons.end() : reasons.find(node.name);
     const std::string operation = operation_name(node);
     const bool with_constant =
         node.op == "binary" && (nodes[node.inputs[0]].constant || nodes[node.inputs[1]].constant);
@@ -162,19 +198,21 @@ std::optional<Finding> find_declined(const Profile& profile, const Remedy& remed
   });
   if (unfused.share() < declined_share) return {};
   const auto worst = declined_at(unfused.slowest());
-  return Finding{
+  const Finding finding = {
       .id = "fusion_declined",
       .title = fmt::format("{:.0f}% of the time goes on {}", 100 * unfused.share(), remedy.subject),
-      .detail = fmt::format("The pass {} declined at {}: {}.", remedy.pass, worst->first, worst->second),
+      .detail = fmt::format("The costliest is at {}: {}.", worst->first, worst->second),
       .layers = unfused.layers(),
-      .cost = unfused.ms(),
-      .fix = remedy.fix,
-      .fix_code = remedy.code};
+      .cost = unfused.ms()};
+  if (origin == Origin::executorch) return with_fix(finding, {remedy.fix, remedy.code});
+  return with_fix(finding, remedy.quantize_flags != nullptr
+                               ? quantize_again(remedy.fix, remedy.quantize_flags)
+                               : Fix{remedy.fix});
 }
 
 // A layer that uses each weight once or twice, and whose weights do not fit a core's cache, runs at the speed
 // of memory whatever its kernel.
-std::optional<Finding> find_memory_bound(const Profile& profile) {
+std::optional<Finding> find_memory_bound(const Profile& profile, Origin origin) {
   const auto weight_bytes = [](const NodeInfo& node) {
     return static_cast<size_t>(node.weight_shape.elements()) * (node.weight_scales > 0 ? 1 : sizeof(float));
   };
@@ -193,9 +231,11 @@ std::optional<Finding> find_memory_bound(const Profile& profile) {
                             worst.name, format_bytes(weight_bytes(worst)), format_bytes(this_cpu().l2_bytes)),
       .layers = starved.layers(),
       .cost = starved.ms(),
-      .fix = fmt::format("Read fewer bytes for each result: {}, or run several samples in one call:",
+      .fix = fmt::format("Read fewer bytes for each result: {}, or run several samples in one call.",
                          worst.weight_scales > 0 ? "make the layer smaller" : "quantize the layer"),
-      .fix_code = "example_inputs = tuple(torch.cat([x] * 8) for x in example_inputs)"};
+      .fix_code = origin == Origin::executorch
+                      ? "example_inputs = tuple(torch.cat([x] * 8) for x in example_inputs)"
+                      : ""};
 }
 
 std::optional<Finding> find_missing_dot_product(const Profile& profile) {
@@ -220,15 +260,16 @@ std::optional<Finding> find_missing_dot_product(const Profile& profile) {
 
 }  // namespace
 
-std::vector<Finding> find_speed_faults(const Profile& profile) {
+std::vector<Finding> find_speed_faults(const Profile& profile, Origin origin) {
   const std::vector<Role> roles = roles_of(profile.plan.optimized);
   std::vector<Finding> findings;
-  for (const auto& finding : {find_float_islands(profile, roles), find_costly_boundary(profile, roles),
-                              find_memory_bound(profile), find_missing_dot_product(profile)}) {
+  for (const auto& finding :
+       {find_float_islands(profile, roles, origin), find_costly_boundary(profile, roles, origin),
+        find_memory_bound(profile, origin), find_missing_dot_product(profile)}) {
     if (finding) findings.push_back(*finding);
   }
   for (const Remedy& remedy : remedies) {
-    if (auto finding = find_declined(profile, remedy)) findings.push_back(std::move(*finding));
+    if (auto finding = find_declined(profile, remedy, origin)) findings.push_back(std::move(*finding));
   }
   return findings;
 }

@@ -30,8 +30,8 @@ std::string heading(const Setup& setup) {
                      format_count(setup.macs), inputs_text(setup), machine_text(setup));
 }
 
-std::string findings_text(const std::vector<Finding>& findings) {
-  std::string text = findings.empty() ? "\nNo findings.\n" : "\nFindings, the costliest first\n";
+std::string findings_text(const std::vector<Finding>& findings, const char* none = "No findings.") {
+  std::string text = findings.empty() ? fmt::format("\n{}\n", none) : "\nFindings, the costliest first\n";
   for (size_t i = 0; i < findings.size(); ++i) {
     const Finding& finding = findings[i];
     const std::string owner = finding.side.empty() ? "" : finding.side == "a" ? "A: " : "B: ";
@@ -48,6 +48,11 @@ std::string findings_text(const std::vector<Finding>& findings) {
     }
   }
   return text;
+}
+
+std::string loss_headline(const Finding& loss) {
+  return wrap("", fmt::format("{}: {}.\nThe first finding below says what to do, with `sprat quantize`.\n",
+                              loss.side == "a" ? "A" : "B", loss.title));
 }
 
 std::string verdict_text(const Comparison& comparison) {
@@ -76,8 +81,11 @@ std::string accuracy_text(const Comparison& comparison) {
                      : comparison.a.setup.given_inputs
                          ? "Accuracy was not assessed.\n"
                          : "Accuracy was not assessed: give real inputs with -i FILE or -i FOLDER.\n";
-  if (accuracy.top1_agreement)
-    text += fmt::format("  top-1 agreement {:.1f}%\n", 100 * *accuracy.top1_agreement);
+  if (accuracy.top1_agreement) {
+    text += fmt::format("  top-1 agreement {:.1f}% (95% interval {:.1f} to {:.1f})\n",
+                        100 * *accuracy.top1_agreement, 100 * accuracy.top1_interval[0],
+                        100 * accuracy.top1_interval[1]);
+  }
   for (size_t i = 0; i < accuracy.outputs.size(); ++i) {
     const Closeness& output = accuracy.outputs[i];
     text += fmt::format("  {}output {}: ", accuracy.assessed ? "" : "on seeded noise, ", i);
@@ -216,10 +224,16 @@ std::string to_text(const Comparison& comparison) {
                format_ms(side->startup.load_ms + side->startup.first_ms),
                format_bytes(side->startup.memory_added_bytes), format_bytes(side->setup.file_bytes)});
   }
-  return terminal_safe(
-      fmt::format("{}; {} interleaved runs each; {}\n\n{}\n{}{}{}{}", machine_text(comparison.a.setup),
-                  comparison.a.runs, inputs_text(comparison.a.setup), table.text(), verdict_text(comparison),
-                  accuracy_text(comparison), layers_text(comparison), findings_text(comparison.findings)));
+  const Accuracy& accuracy = comparison.accuracy;
+  std::string text = accuracy.lost ? loss_headline(comparison.findings.at(0)) : "";
+  text += fmt::format("{}; {} interleaved runs each; {}\n\n{}\n", machine_text(comparison.a.setup),
+                      comparison.a.runs, inputs_text(comparison.a.setup), table.text());
+  text += accuracy.lost ? accuracy_text(comparison) + verdict_text(comparison)
+                        : verdict_text(comparison) + accuracy_text(comparison);
+  const char* none = !accuracy.assessed            ? "No findings in speed."
+                     : comparison.warnings.empty() ? "No findings."
+                                                   : "No findings, but see the warnings.";
+  return terminal_safe(text + layers_text(comparison) + findings_text(comparison.findings, none));
 }
 
 }  // namespace sprat::measure

@@ -49,6 +49,11 @@ def test_without_inputs_accuracy_is_not_assessed():
     assert all(layer["snr_db"] is None for layer in result["layers"])
 
 
+def test_too_few_runs_give_no_verdict():
+    result = report("compare", FP32, INT8, "--runs", 1, "--threads", 1)
+    assert (result["verdict"], result["interval"]) == ("inconclusive", [0, None])
+
+
 def test_different_networks_are_timed_but_not_matched():
     result = report("compare", FP32, EXAMPLE_FP32, *BRIEFLY)
     assert any("differ in shape" in warning for warning in result["warnings"])

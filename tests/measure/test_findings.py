@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,27 @@ def test_the_printed_fix_clears_the_finding(models, case, expected):
     assert expected not in findings("profile", models / f"{case}_fixed.pte")
 
 
+def as_onnx(models, case, producer):
+    path = models / f"{case}_by_{producer}.onnx"
+    sprat("convert", models / f"{case}.pte", "-o", path)
+    path.write_bytes(path.read_bytes().replace(b"\x12\x05sprat", b"\x12\x05" + producer.encode(), 1))
+    return path
+
+
+@pytest.mark.parametrize("case", sorted(FIXES.keys() - {"clipping"}))
+def test_an_onnx_file_gets_no_executorch_code_and_no_internal_names(models, case):
+    found = findings("profile", as_onnx(models, case, "other"))
+    assert found.keys() - {"no_int8_dot_product"}
+    for finding in found.values():
+        assert finding["fix_code"] == "" or finding["fix_code"].startswith("sprat quantize")
+        text = " ".join(finding[part] for part in ("title", "detail", "fix"))
+        assert not re.search(r"XNNPACK|torch\.cat|forward\(|\btables?\b|\bpass\b|fold_", text)
+
+
+def test_layers_that_sprat_keeps_in_float_are_no_finding(models):
+    assert findings("profile", as_onnx(models, "float_layer", "sprat")).keys() <= {"no_int8_dot_product"}
+
+
 def against_twin(models, case, suffix=""):
     pair = (models / f"{case}_twin.pte", models / f"{case}{suffix}.pte")
     return ("compare", *pair, "-i", DATA / "photo.npy")
@@ -60,7 +82,7 @@ def test_calibrating_on_noise_clips(models):
 def test_the_layer_where_accuracy_collapses_is_named(models):
     result = report(*against_twin(models, "depthwise_scale"), *BUDGET)
     assert result["layers"][result["accuracy"]["collapse_layer"]]["weight_shape"] == [16, 3, 3, 1]
-    assert result["findings"][0]["kind"] == "accuracy"
+    assert result["findings"][0]["id"] == "lost_accuracy"
     assert (
         report(*against_twin(models, "depthwise_scale", "_fixed"), *BUDGET)["accuracy"]["collapse_layer"]
         is None

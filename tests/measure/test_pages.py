@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.command import BRIEFLY, CLI_DATA, EXAMPLE_FP32, EXAMPLE_INT8, EXAMPLES, sprat
+from tests.measure.test_lost_accuracy import linear_pair
 
 HOSTILE = "</script><b>"
 PAGES = {
@@ -83,6 +84,18 @@ def test_pages_read_well_in_light_and_dark(visit, name):
     assert len(backgrounds) == 2
     page.set_viewport_size({"width": 400, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 400
+
+
+def test_lost_accuracy_is_the_headline(visit, tmp_path):
+    page = visit(*linear_pair(tmp_path, 0.4)[0])
+    assert "Accuracy is lost" in page.locator("h1.bad").inner_text()
+    assert "sprat quantize" in page.locator(".card").first.inner_text()
+    assert page.locator(".good").count() == 0
+
+
+def test_no_verdict_is_said(visit):
+    page = visit("compare", EXAMPLE_FP32, EXAMPLE_INT8, "--runs", 1, "--threads", 1)
+    assert page.locator("h1").inner_text() == "No verdict on speed"
 
 
 def test_a_name_in_the_model_stays_text(visit):

@@ -35,9 +35,11 @@ struct LayerPair {
 struct Accuracy {
   bool assessed = false;  // False on seeded inputs, which say nothing about accuracy.
   size_t samples = 0;
-  std::vector<Closeness> outputs;        // Empty if the models' outputs differ in number or size.
-  std::optional<double> top1_agreement;  // A share, if the first output holds class scores.
-  std::optional<size_t> collapse_layer;  // The first where the signal is lost, if the output's is.
+  std::vector<Closeness> outputs;                // Empty if the models' outputs differ in number or size.
+  std::optional<double> top1_agreement;          // A share, if an output holds class scores.
+  std::array<double, 2> top1_interval = {0, 1};  // 95%.
+  bool lost = false;                             // Then the first finding says how.
+  std::optional<size_t> collapse_layer;          // The first where the signal is lost, if the output's is.
 };
 
 struct Comparison {
@@ -48,7 +50,7 @@ struct Comparison {
   Verdict verdict = Verdict::no_difference;
   std::vector<LayerPair> layers;
   Accuracy accuracy;
-  std::vector<Finding> findings;  // The costliest first.
+  std::vector<Finding> findings;  // Lost accuracy first, and then the costliest.
   std::vector<std::string> warnings;
 };
 
@@ -57,7 +59,8 @@ struct CompareOptions {
   Progress progress;
 };
 
-// Loads both files several times over, so that luck in memory placement shows in the interval.
+// Loads both files several times over, so that luck in memory placement shows in the interval. For
+// models with random operators, give both subjects the same `SessionOptions::seed`.
 Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples = {},
                            const CompareOptions& options = {});
 

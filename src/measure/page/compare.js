@@ -28,7 +28,7 @@ function sideCard(report, tint) {
     }));
 }
 
-function accuracyCard({accuracy, layers, findings}) {
+function accuracyCard({accuracy, layers, findings, warnings}) {
   const [worst] = [...accuracy.outputs].sort((x, y) => x.snr_db - y.snr_db);
   if (!accuracy.assessed) {
     return card("Accuracy was not assessed",
@@ -39,12 +39,13 @@ function accuracyCard({accuracy, layers, findings}) {
   return card(`Accuracy on ${plural(accuracy.samples, "sample")}`,
     figures({
       "top-1 agreement": accuracy.top1_agreement === null ? null : percent(accuracy.top1_agreement, 1),
+      "its 95% interval": accuracy.top1_agreement_interval?.map((share) => percent(share)).join(" to ") ?? null,
       "output signal-to-noise": worst ? decibels(worst.snr_db) : null,
       "largest difference": worst ? worst.max_difference?.toPrecision(3) ?? "not finite" : null,
     }),
     collapsed && el("p", "bad", `Accuracy collapses first at ${collapsed.a.name} (B's ${collapsed.b.name}), a `,
       `${collapsed.op} with ${shape(collapsed.weight_shape)} weights: ${decibels(collapsed.snr_db)}.`),
-    !collapsed && findings.length === 0 && el("p", "good", "No findings, in speed or in accuracy."));
+    findings.length + warnings.length === 0 && el("p", "good", "No findings, in speed or in accuracy."));
 }
 
 function layerCharts({layers, accuracy}) {
@@ -91,10 +92,16 @@ function layersCard(report) {
 
 function compareView(report) {
   const [verdict, interval] = verdictOf(report);
+  const sides = el("div", "columns", sideCard(report, "a"), sideCard(report, "b"));
+  const findings = findingsCard(report.findings);
+  const notes = [interval, machine(report.a), inputsOf(report.a)];
+  // A model that is wrong has no speed to boast of.
+  const loss = report.accuracy.lost && report.findings[0];
+  const top = header("compare", ...(loss ? [`${loss.side.toUpperCase()}: ${loss.title}`] : []), verdict, ...notes);
+  if (loss) top.querySelector("h1").classList.add("bad");
   return [
-    header("compare", verdict, interval, machine(report.a), inputsOf(report.a)),
-    el("div", "columns", sideCard(report, "a"), sideCard(report, "b")),
-    findingsCard(report.findings),
+    top,
+    loss ? [findings, sides] : [sides, findings],
     warningsCard(report.warnings),
     el("div", "columns", accuracyCard(report),
       card(`${report.a.runs} interleaved runs each`, runsChart([["a", report.a], ["b", report.b]], 490))),
