@@ -21,7 +21,7 @@ struct LoadedPlan {
 // One session's threads, arena and states, which all its plans share.
 class Machine {
  public:
-  Machine(int threads, std::optional<uint64_t> seed) : pool_(threads), seed_(seed) {}
+  explicit Machine(int threads, std::optional<uint64_t> seed = {}) : pool_(threads), seed_(seed) {}
 
   // `plan` was made from `graph`.
   LoadedPlan load(Plan plan, const Graph& graph);
