@@ -37,9 +37,17 @@ def test_traced_resnets(name, tmp_path):
 
 
 @pytest.fixture
-def quantized_mobilenet():
-    torch.manual_seed(0)
+def qnnpack():
+    """The engine belongs to the process, so it is put back whatever a test makes of it."""
+    before = torch.backends.quantized.engine
     torch.backends.quantized.engine = "qnnpack"
+    yield
+    torch.backends.quantized.engine = before
+
+
+@pytest.fixture
+def quantized_mobilenet(qnnpack):
+    torch.manual_seed(0)
     model, batch = torchvision.models.quantization.mobilenet_v2(), torch.from_numpy(photo_batch(224, 4))
     settle_batch_norms(model, batch)
     model.fuse_model()

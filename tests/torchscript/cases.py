@@ -317,3 +317,57 @@ class QuantizedLayers(nn.Module):
         for layer in self.images:
             results.append(layer(x))
         return [self.dequantize(result) for result in results]
+
+
+class Integers(nn.Module):
+    """Numbers that the tensor's dtype cannot hold, or that a double cannot, and the types of results."""
+
+    def forward(self, pixels, large, x):
+        small, mask, big = pixels.to(torch.int8), pixels > 5, 9007199254740993
+        return (
+            pixels.clamp(-1, 300),
+            small.clamp(-200, 3),
+            small.clamp_max(200),
+            F.hardtanh(pixels, -1.0, 7.0),
+            pixels == -1,
+            pixels + 300,
+            large.clamp(-big, big),
+            large == big,
+            torch.threshold(large, big, big + 2),
+            torch.constant_pad_nd(large, [1, 0], big),
+            torch.where(mask, large, big),
+            torch.addcmul(large, small, pixels, value=big),
+            torch.addmm(large[None], large[None, :1], large[None], beta=big, alpha=3),
+            torch.arange(big, big + 5, 2),
+            torch.arange(0.5, 3.7, 1.5, dtype=torch.int32),
+            torch.linspace(-2.5, 10.7, 6, dtype=torch.int64),
+            large >> 3,
+            pixels.any(),
+            pixels.all(0),
+            mask.square(),
+            torch.logsumexp(pixels, 0),
+            torch.addcdiv(x, pixels, x),
+            x.sign(),
+            torch.lerp(x * 1e9, x, 1.0),
+        )
+
+
+class Nearest(nn.Module):
+    """Factors that are not the ratio of the sizes, for each of PyTorch's kernels."""
+
+    def forward(self, x):
+        last = x.contiguous(memory_format=torch.channels_last)
+        turned = x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2).relu()
+        codes = torch.quantize_per_tensor(x[:, :1], 4.0, 0, torch.quint8)
+        results: list[Tensor] = []
+        for mode in ["nearest", "nearest-exact"]:
+            for factor in [1.01, 2.01, 0.7]:
+                for y in [x, last, turned, x[..., :30], x[:, 0], x[:, None].double(), codes]:
+                    resized = F.interpolate(y, scale_factor=factor, mode=mode)
+                    results.append(
+                        (resized.dequantize() if resized.is_quantized else resized.float()).flatten()
+                    )
+            results.append(
+                F.interpolate(x, scale_factor=1.3, mode=mode, recompute_scale_factor=True).flatten()
+            )
+        return torch.cat(results)

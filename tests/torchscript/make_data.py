@@ -87,6 +87,15 @@ def dynamic():
     both_ways("halves", halves, torch.randn(3, 8))
 
 
+def edges():
+    pixels = torch.tensor([0, 5, 200, 255], dtype=torch.uint8)
+    large = torch.tensor([2**53, 2**53 + 1, 2**53 + 2, -(2**63) + 1])
+    inputs = pixels, large, torch.tensor([1.5, torch.nan, -2, 0.25])
+    record("integers", cases.Integers(), *inputs)
+    write("integers.scripted.pt", torch.jit.script(cases.Integers()))
+    both_ways("nearest", cases.Nearest(), torch.arange(4 * 3 * 70.0).reshape(1, 4, 3, 70))
+
+
 class Counter(nn.Module):
     def __init__(self):
         super().__init__()
@@ -126,6 +135,7 @@ def main():
     quantized()
     refused()
     dynamic()
+    edges()
 
 
 if __name__ == "__main__":

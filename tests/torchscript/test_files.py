@@ -6,6 +6,7 @@ import struct
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.command import refusal, report, sprat
@@ -79,10 +80,29 @@ def test_refusals_name_the_cause(name, words):
     assert all(word in message for word in words), message
 
 
-def test_dropout_that_was_left_on_is_left_out_with_a_warning():
-    assert values(DATA / "training.pt", "1,2,3,4", "4") == [1, 2, 3, 4]
+def drawn(model, folder, shape):
+    report("run", model, "--shape", shape, "-i", 1, "-o", folder / "out")
+    return np.load(folder / "out" / "output0.npy")
+
+
+def test_dropout_that_was_left_on_drops_as_in_pytorch_with_a_warning(tmp_path):
+    first, second = (drawn(DATA / "training.pt", tmp_path, "1000") for _ in range(2))
+    assert set(first) == {0, 2}
+    assert 0.8 < first.mean() < 1.2
+    assert (first != second).any()
     assert "model.eval()" in sprat("run", DATA / "training.pt", "--shape", 4).stderr
     assert report("inspect", DATA / "classifier.scripted.pt", "--shape", "1x3x20x20")["warnings"] == []
+
+
+def test_feature_dropout_drops_whole_channels(tmp_path):
+    result = drawn(archive(tmp_path, "return torch.feature_dropout(x, 0.75, True)"), tmp_path, "2x200x3")
+    assert set(result.ravel()) == {0, 4}
+    assert (result == result[..., :1]).all()
+
+
+def test_alpha_dropout_gives_pytorchs_two_values(tmp_path):
+    result = drawn(archive(tmp_path, "return torch.alpha_dropout(x, 0.25, True)"), tmp_path, "1000")
+    assert np.unique(result) == pytest.approx([-1.1435441970825195, 1.2484393119812012])
 
 
 def test_random_numbers_are_new_for_each_element(tmp_path):

@@ -32,6 +32,17 @@ def test_outputs_are_pytorchs(model):
     check(model, case, "--isa", "reference")
 
 
+@pytest.mark.parametrize("model", ["integers.scripted.pt", "nearest.scripted.pt", "nearest.traced.pt"])
+def test_integers_and_picked_pixels_are_exact(model, tmp_path):
+    case = DATA / f"{model.split('.')[0]}.npz"
+    report("run", DATA / model, "-i", case, "-o", tmp_path)
+    for name, expected in np.load(case).items():
+        if name.startswith("output"):
+            output = np.load(tmp_path / f"{name}.npy")
+            compare = np.testing.assert_allclose if expected.dtype.kind == "f" else np.testing.assert_equal
+            compare(output, expected, err_msg=name)
+
+
 @pytest.mark.parametrize("model", OLD_MODELS, ids=lambda path: path.stem)
 def test_old_quantized_models_are_within_one_step(model, tmp_path):
     case = np.load(model.with_suffix(".npz"))

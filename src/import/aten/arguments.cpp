@@ -47,9 +47,10 @@ Value Item::as_tensor(Graph& graph, DType dtype) const {
     return ops::cast(sum, dtype);
   }
   if (!is_number()) return ops::cast(tensor(), dtype);
-  if (dtype == DType::float32) return graph.scalar(static_cast<float>(real()));
-  return ops::cast(std::holds_alternative<double>(held_) ? graph.scalar(real()) : graph.scalar(integer()),
-                   dtype);
+  const bool is_real = std::holds_alternative<double>(held_);
+  if (dtype == DType::float32)
+    return graph.scalar(is_real ? static_cast<float>(real()) : static_cast<float>(integer()));
+  return ops::cast(is_real ? graph.scalar(real()) : graph.scalar(integer()), dtype);
 }
 
 Item Item::resolved() const {
@@ -74,6 +75,8 @@ double Item::real() const {
   if (!is_number()) fail_to_be("a number");
   return std::holds_alternative<double>(held_) ? std::get<double>(held_) : static_cast<double>(integer());
 }
+
+Scalar Item::scalar() const { return is_float(dtype()) ? Scalar(real()) : Scalar(integer()); }
 
 DType result_type(const Item::List& operands) {
   std::optional<DType> ranks[3];  // Numbers, tensors without dimensions, and tensors with.

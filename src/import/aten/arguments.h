@@ -6,6 +6,7 @@
 
 #include "graph/graph.h"
 #include "import/aten/types.h"
+#include "ops/scalar.h"
 
 namespace sprat::aten {
 
@@ -48,10 +49,11 @@ class Item {
   // A tensor or a number as a tensor, without reading any data.
   Value as_tensor(Graph& graph, DType dtype) const;
 
-  // These three read a Symbol, which makes the plan depend on its value.
+  // These four read a Symbol, which makes the plan depend on its value.
   Item resolved() const;
   int64_t integer() const;
   double real() const;
+  Scalar scalar() const;
 
  private:
   [[noreturn]] void fail_to_be(const char* wanted) const;
@@ -94,8 +96,11 @@ class Arguments {
   Graph& graph;
   // Of the first result, where the file says. `out` variants have no other way to name a dtype.
   std::optional<DType> result_dtype;
-  // Whether the first argument lies channels-last in the file's memory plan.
+  // Whether the first argument lies channels-last in the source runtime's memory.
   bool first_is_channels_last = false;
+  bool first_has_known_layout = true;
+  // Whether it is the real values of an eager-quantized tensor.
+  bool first_is_quantized = false;
 
  private:
   size_t count_;

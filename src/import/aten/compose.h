@@ -20,7 +20,7 @@ template <class T>
 concept Number = std::is_arithmetic_v<T>;
 
 inline Value number_like(Value like, Number auto number) {
-  return ops::full(like.graph(), {like.dtype(), filled_shape(like.rank(), 1)}, static_cast<double>(number));
+  return ops::full(like.graph(), {like.dtype(), filled_shape(like.rank(), 1)}, number);
 }
 inline Value operator+(Value a, Number auto b) { return b == 0 ? a : a + number_like(a, b); }
 inline Value operator-(Value a, Number auto b) { return b == 0 ? a : a - number_like(a, b); }
@@ -59,6 +59,9 @@ inline Value saturated(Value x, DType dtype) {
 Value matrix_product(Value a, Value b);
 Value einstein_sum(std::string equation, const std::vector<Value>& operands);
 
+// alpha * product + beta * bias, as in `addmm`. A factor of None is 1.
+Value scaled_terms(Value product, const Item& alpha, Value bias, const Item& beta);
+
 // Output i reduces the positions from floor(i * in / outputs) up to ceil((i + 1) * in / outputs).
 Value adaptive_pool(Reduce kind, Value x, int64_t axis, int64_t outputs);
 
@@ -83,9 +86,6 @@ PoolAttrs max_pool_windows(const Arguments& args);
 
 // For each element of x, how many of the ascending `boundaries` are less, or with `right`, not greater.
 Value count_below(Value x, Value boundaries, bool right);
-
-// Uniform in [0, 1) or standard normal, and different in each call of a session.
-Value fresh_random(Graph& graph, Distribution distribution, DType dtype, const Shape& shape);
 
 // Arguments 0 to 4 are a tensor, a scale, a zero point and the range of codes; 5 is the codes' dtype.
 Item quantize_per_tensor(Arguments& args);

@@ -1,6 +1,5 @@
 // New tensors, copies and casts. A graph's values never change and have no memory format, so a copy is its
 // source.
-#include <algorithm>
 #include <cmath>
 
 #include "import/aten/compose.h"
@@ -32,18 +31,37 @@ Item zeros(Arguments& args) { return filled(args, args.shape(0), 0.0); }
 Item ones(Arguments& args) { return filled(args, args.shape(0), 1.0); }
 Item scalar_tensor(Arguments& args) { return filled(args, {}, args[0]); }
 
+// In double, as PyTorch counts, unless the bounds and the result are int64.
+int64_t range_length(const Item& first, const Item& last, const Item& step, DType dtype) {
+  double count = std::ceil((last.real() - first.real()) / step.real());
+  if (dtype == DType::int64 && result_type({first, last, step}) == dtype && !step.equals(0)) {
+    const bool rises = step.integer() > 0;
+    const int64_t low = (rises ? first : last).integer();
+    const int64_t high = (rises ? last : first).integer();
+    const uint64_t distance = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+    const auto stride = static_cast<uint64_t>(step.integer());
+    const uint64_t whole = distance == 0 ? 0 : (distance - 1) / (rises ? stride : 0 - stride) + 1;
+    count = high < low ? -1 : static_cast<double>(whole);
+  }
+  require(count >= 0 && count <= max_elements, "no range leads from {} to {} in steps of {}", first.real(),
+          last.real(), step.real());
+  return static_cast<int64_t>(count);
+}
+
 Value numbers(Arguments& args, const Item& start, const Item& end, const Item& step) {
   const DType dtype = args.result_dtype.value_or(result_type({start, end, step}));
   // From a position that comes from data to a fixed distance beyond it.
   const bool relative =
       start.symbol() != nullptr && end.symbol() != nullptr && start.symbol()->value == end.symbol()->value;
-  const double first = relative ? static_cast<double>(start.symbol()->offset) : start.real();
-  const double last = relative ? static_cast<double>(end.symbol()->offset) : end.real();
-  const double stride = step.real();
-  const double count = std::ceil((last - first) / stride);
-  require(count >= 0 && count <= max_elements, "no range leads from {} to {} in steps of {}", first, last,
-          stride);
-  const Value range = ops::iota(args.graph, dtype, static_cast<int64_t>(count), first, stride);
+  const Item first = relative ? Item(start.symbol()->offset) : start.resolved();
+  const Item last = relative ? Item(end.symbol()->offset) : end.resolved();
+  const Item stride = step.resolved();
+  const int64_t count = range_length(first, last, stride, dtype);
+  // An integer range drops the fractions of its start and its step.
+  const auto term = [&](const Item& number) {
+    return is_float(dtype) || !is_float(number.dtype()) ? number.scalar() : Scalar(std::trunc(number.real()));
+  };
+  const Value range = ops::iota(args.graph, dtype, count, term(first), term(stride));
   return relative ? range + ops::cast(start.symbol()->value, dtype) : range;
 }
 
@@ -54,7 +72,7 @@ Item arange_from(Arguments& args) {
 
 template <Distribution Kind>
 Item random(Arguments& args) {
-  return fresh_random(args.graph, Kind, args.result_dtype.value_or(DType::float32), args.shape(0));
+  return ops::draw(args.graph, Kind, args.result_dtype.value_or(DType::float32), args.shape(0));
 }
 
 constexpr Operator creation_table[] = {
@@ -85,18 +103,6 @@ constexpr Operator creation_table[] = {
 };
 
 }  // namespace
-
-// The seed is a state that counts the session's calls.
-Value fresh_random(Graph& graph, Distribution distribution, DType dtype, const Shape& shape) {
-  constexpr const char* key = "calls that drew random numbers";
-  auto counter = std::ranges::find(graph.states, key, &State::key);
-  if (counter == graph.states.end()) {
-    const Value calls = graph.state(key, {DType::int64, {}});
-    graph.states.back().after = calls + 1;
-    counter = graph.states.end() - 1;
-  }
-  return ops::random(counter->before, dtype, shape, {distribution, static_cast<int64_t>(graph.node_count())});
-}
 
 std::span<const Operator> creation_operators() { return creation_table; }
 

@@ -89,16 +89,28 @@ Item logical(Arguments& args) {
   return combine(Kind, args[0], args[1], DType::boolean, args.graph);
 }
 
+// An integer bound beyond the dtype's range bounds nothing, where other operators would wrap it.
+Value bound_as(DType dtype, const Item& bound, Graph& graph) {
+  if (bound.is_tensor() || is_float(dtype) || bit_width(dtype) > 32 || dtype == DType::uint32)
+    return bound.as_tensor(graph, dtype);
+  return saturated(bound.as_tensor(graph, DType::int64), dtype);
+}
+
 Value clamp_as(DType result, const Item& input, const Item& lowest, const Item& highest, Graph& graph) {
   Value x = input.as_tensor(graph, result);
   const auto is_fixed = [](const Item& bound) { return !bound.is_tensor() && bound.symbol() == nullptr; };
   if (is_float(result) && is_fixed(lowest) && is_fixed(highest)) {
-    const Bounds bounds = {lowest.is_none() ? -infinity : lowest.real(),
-                           highest.is_none() ? infinity : highest.real()};
+    // In half precision a bound is rounded first, and a tiny one is 0.
+    const auto rounded = [&](const Item& bound) {
+      if (result == widened(result)) return bound.real();
+      return Item(Symbol{ops::cast(bound.as_tensor(graph, result), DType::float64)}).real();
+    };
+    const Bounds bounds = {lowest.is_none() ? -infinity : rounded(lowest),
+                           highest.is_none() ? infinity : rounded(highest)};
     return on_reals(x, [&](Value real) { return ops::clamp(real, bounds); });
   }
-  if (!lowest.is_none()) x = ops::binary(Binary::maximum, x, lowest.as_tensor(graph, result));
-  if (!highest.is_none()) x = ops::binary(Binary::minimum, x, highest.as_tensor(graph, result));
+  if (!lowest.is_none()) x = ops::binary(Binary::maximum, x, bound_as(result, lowest, graph));
+  if (!highest.is_none()) x = ops::binary(Binary::minimum, x, bound_as(result, highest, graph));
   return x;
 }
 
@@ -166,7 +178,7 @@ Item dropout(Arguments& args) {
   const double dropped = args.real(1);
   if (!args.flag(2, true) || dropped == 0)
     return Item::List{x, ops::full(args.graph, {DType::boolean, x.shape()}, 1)};
-  const Value draws = fresh_random(args.graph, Distribution::uniform, DType::float32, x.shape());
+  const Value draws = ops::draw(args.graph, Distribution::uniform, DType::float32, x.shape());
   const Value kept = ops::binary(Binary::greater_equal, draws, dropped);
   const double scale = dropped == 1 ? 0 : 1 / (1 - dropped);
   return Item::List{on_reals(x, [&](Value real) { return real * ops::cast(kept, real.dtype()) * scale; }),

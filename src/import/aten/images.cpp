@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "import/aten/compose.h"
+#include "import/aten/resize.h"
 
 namespace sprat::aten {
 namespace {
@@ -52,34 +53,15 @@ Item adaptive_average_pool(Arguments& args) {
   return from_image(ops::cast(adaptive_pool(Reduce::mean, rows, 2, size[1]), x.dtype()), x);
 }
 
-// Argument 1 is the size, or else argument `factors` gives the scale factors.
-Value upsample(Arguments& args, size_t factors, ResizeAttrs attrs) {
+Item upsample_nearest(Arguments& args) {
   const Value x = args.tensor(0);
-  const Value image = to_image(x);
-  Shape size = {0, 0};
-  if (args.has(1)) {
-    size = args.per_axis(1, 2);
-  } else {
-    const Item::List scales = args[factors].list();
-    require(scales.size() == 2, "an image needs 2 scale factors, not {}", scales.size());
-    for (size_t i = 0; i < 2; ++i) {
-      const auto axis = static_cast<int64_t>(i);
-      const double scaled = static_cast<double>(image.shape()[axis + 1]) * scales[i].real();
-      require(scaled >= 1 && scaled <= max_elements, "shape {} cannot be scaled by {}", x.shape(),
-              scales[i].real());
-      size[axis] = static_cast<int64_t>(scaled);
-      (i == 0 ? attrs.row_step : attrs.column_step) = 1 / scales[i].real();
-    }
-  }
-  return from_image(ops::resize(image, size[0], size[1], attrs), x);
+  return resize_nearest(x, scalings_of(args, 2), NearestKernel::plain, false);
 }
 
-Item upsample_nearest(Arguments& args) { return upsample(args, 2, {}); }
-
 Item upsample_bilinear(Arguments& args) {
-  return upsample(
-      args, 3,
-      {Interpolation::bilinear, args.flag(2) ? Coordinates::align_corners : Coordinates::half_pixel});
+  const Value x = args.tensor(0);
+  const std::vector<AxisScaling> scalings = scalings_of(args, 3);
+  return resize_linear(x, scalings, args.flag(2));
 }
 
 // A filter for antialiasing: how far it reaches, and its weight at a distance.

@@ -15,7 +15,7 @@ struct Range {
   int64_t step = 1;
 
   Value positions(Graph& graph) const {
-    const Value steps = ops::iota(graph, DType::int64, count, 0, static_cast<double>(step));
+    const Value steps = ops::iota(graph, DType::int64, count, 0, step);
     return steps + start.as_tensor(graph, DType::int64);
   }
 };
@@ -138,8 +138,7 @@ std::vector<Value> nonzero_coordinates(Value x) {
   std::vector<Value> coordinates;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Value whole = positions / strides[axis];
-    coordinates.push_back(
-        axis == 0 ? whole : ops::binary(Binary::remainder, whole, static_cast<double>(x.shape()[axis])));
+    coordinates.push_back(axis == 0 ? whole : ops::binary(Binary::remainder, whole, x.shape()[axis]));
   }
   return coordinates;
 }

@@ -82,6 +82,8 @@ Value multiply(Value a, Value b, Value bias) {
   return bias ? ops::matmul(a, b) + bias : ops::matmul(a, b);
 }
 
+bool is_one(const Item& factor) { return factor.is_none() || factor.equals(1); }
+
 Item mm(Arguments& args) {
   const Value a = args.tensor(0);
   return multiply(a, args.tensor(1), {});
@@ -91,12 +93,8 @@ Item addmm(Arguments& args) {
   const Value bias = args.tensor(0);
   const Value a = args.tensor(1);
   const Value b = args.tensor(2);
-  const double beta = args.real(3, 1);
-  const double alpha = args.real(4, 1);
-  if (alpha == 1 && beta == 1) return multiply(a, b, bias);
-  const Value product = multiply(widen(a), widen(b), {}) * alpha;
-  // With a beta of 0, not even a NaN in the bias counts.
-  return ops::cast(beta == 0 ? product : product + widen(bias) * beta, a.dtype());
+  if (is_one(args[3]) && is_one(args[4])) return multiply(a, b, bias);
+  return ops::cast(scaled_terms(multiply(widen(a), widen(b), {}), args[4], widen(bias), args[3]), a.dtype());
 }
 
 Item bmm(Arguments& args) {
@@ -127,6 +125,15 @@ constexpr Operator layer_table[] = {
 };
 
 }  // namespace
+
+Value scaled_terms(Value product, const Item& alpha, Value bias, const Item& beta) {
+  const auto times = [](Value x, const Item& factor) {
+    return is_one(factor) ? x : x * factor.as_tensor(x.graph(), x.dtype());
+  };
+  // With a factor of 0, not even a NaN in the term counts.
+  product = alpha.equals(0) ? ops::full(product.graph(), product.type(), 0) : times(product, alpha);
+  return beta.equals(0) ? product : product + times(bias, beta);
+}
 
 Value matrix_product(Value a, Value b) {
   require(a.rank() > 0 && b.rank() > 0, "a scalar is no matrix");

@@ -55,12 +55,15 @@ Item extreme_and_position(Arguments& args) {
   return Item::List{extreme<Kind>(args), extreme<Position>(args)};
 }
 
+// For uint8, which was PyTorch's first type of mask, the result is uint8.
 Item any(Arguments& args) {
   const Value x = ops::cast(args.tensor(0), DType::boolean);
-  if (args[1].is_list() && args[1].list().empty()) return x;
+  const DType dtype = args[0].dtype() == DType::uint8 ? DType::uint8 : DType::boolean;
+  if (args[1].is_list() && args[1].list().empty()) return ops::cast(x, dtype);
   const Shape axes = axes_of(args, 1, x);
   // The maximum of nothing is undefined, and the sum is false.
-  return ops::reduce_axes(x.type().elements() == 0 ? Reduce::sum : Reduce::max, x, axes, args.flag(2));
+  const Reduce kind = x.type().elements() == 0 ? Reduce::sum : Reduce::max;
+  return ops::cast(ops::reduce_axes(kind, x, axes, args.flag(2)), dtype);
 }
 
 // (self, dim, correction, keepdim). The older `unbiased` flag is a correction of 1 or 0.
@@ -195,7 +198,7 @@ Value count_below(Value x, Value boundaries, bool right) {
   const int64_t size = boundaries.shape()[0];
   Value count = ops::full(x.graph(), {DType::int64, x.shape()}, 0);
   for (uint64_t step = std::bit_floor(static_cast<uint64_t>(size)); step > 0; step /= 2) {
-    const Value more = ops::binary(Binary::minimum, count + step, static_cast<double>(size));
+    const Value more = ops::binary(Binary::minimum, count + step, size);
     const Value boundary = ops::gather(boundaries, more - 1, {});
     count =
         ops::where(ops::binary(right ? Binary::greater : Binary::greater_equal, boundary, x), count, more);

@@ -144,8 +144,8 @@ Item roll(Arguments& args) {
 Item tril(Arguments& args) {
   const Value x = args.tensor(0);
   const Shape matrix = part_of(x.shape(), x.rank() - 2, x.rank());
-  const Value last_kept =
-      ops::iota(args.graph, DType::int64, matrix[0], static_cast<double>(args.integer(1, 0)));
+  const Value last_kept = ops::iota(args.graph, DType::int64, matrix[0],
+                                    std::clamp(args.integer(1, 0), -max_elements, max_elements));
   const Value columns = ops::iota(args.graph, DType::int64, matrix[1]);
   const Value kept = ops::binary(Binary::less_equal, columns, with_new_axis(last_kept, 1));
   return ops::where(kept, x, number_like(x, 0));
@@ -230,7 +230,7 @@ std::pair<Shape, Shape> padding_of(const Arguments& args, Value x) {
 Item constant_pad(Arguments& args) {
   const Value x = args.tensor(0);
   const auto [before, after] = padding_of(args, x);
-  return ops::pad(x, before, after, args.real(2, 0));
+  return ops::pad(x, before, after, args.has(2) ? args[2].scalar() : Scalar(0));
 }
 
 template <bool Reflect>

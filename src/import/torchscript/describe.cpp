@@ -240,7 +240,7 @@ ImportedModel import_archive(const ImportRequest& request) {
     model.info.methods.push_back(description.info);
     if (interpreter.findings.drops_out && model.info.warnings.empty()) {
       model.info.warnings.emplace_back(
-          "it was saved with dropout on, which sprat leaves out. Call model.eval() before saving");
+          "it was saved with dropout on, so its results are random. Call model.eval() before saving");
     }
     model.tracers.emplace_back(
         [archive, description](Graph& graph) { trace_or_explain(*archive, description, graph); });

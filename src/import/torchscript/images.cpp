@@ -1,6 +1,7 @@
 // Pooling, resizing and padding.
 #include <cmath>
 
+#include "import/aten/resize.h"
 #include "import/torchscript/operators.h"
 
 namespace sprat::torchscript {
@@ -17,99 +18,127 @@ Item on_one_row(Arguments& args, std::string_view name, std::initializer_list<in
     const bool spatial = i <= across.size() && !args.integers(i).empty();
     items.push_back(spatial ? list_of({across.begin()[i - 1], args.integers(i)[0]}) : args[i]);
   }
-  const Value y = compose(args.graph, name, items).tensor();
-  return ops::reshape(y, with_dim(x.shape(), x.rank() - 1, y.shape().back()));
+  const auto flat = [&](const Item& y) {
+    return ops::reshape(y.tensor(), with_dim(x.shape(), x.rank() - 1, y.tensor().shape().back()));
+  };
+  const Item result = compose(args.graph, name, items);
+  return result.is_list() ? Item(Item::List{flat(result.list()[0]), flat(result.list()[1])}) : flat(result);
 }
 
 Item max_pool(Arguments& args) { return delegate("aten::max_pool2d_with_indices.out", args).list()[0]; }
 Item max_pool_1d(Arguments& args) { return on_one_row(args, "max_pool2d", {1, 1, 0, 1}); }
+Item max_pool_1d_with_indices(Arguments& args) {
+  return on_one_row(args, "max_pool2d_with_indices", {1, 1, 0, 1});
+}
 Item average_pool_1d(Arguments& args) { return on_one_row(args, "avg_pool2d", {1, 1, 0}); }
 Item adaptive_average_pool_1d(Arguments& args) { return on_one_row(args, "adaptive_avg_pool2d", {1}); }
 
-// The second result, the positions, is None.
+// The last axis goes first, so that of equal values the first in row-major order gives the position.
+// Of NaNs, the last does.
 template <int Axes>
 Item adaptive_max_pool(Arguments& args) {
   Value x = args.tensor(0);
   const Shape size = args.per_axis(1, Axes);
   require(x.rank() > Axes && checked_elements(size) > 0, "shape {} cannot be pooled to {}", x.shape(), size);
-  for (int i = 0; i < Axes; ++i) x = adaptive_pool(Reduce::max, x, x.rank() - Axes + i, size[i]);
-  return Item::List{x, {}};
+  const Shape strides = dense_strides(x.shape());
+  const Shape plane = part_of(x.shape(), x.rank() - Axes, x.rank());
+  const Value places = ops::reshape(ops::iota(args.graph, DType::int64, plane.elements()), plane);
+  Value last_nan = ops::where(ops::unary(Unary::is_nan, x), places, number_like(places, -1));
+  Value positions;
+  for (int i = Axes - 1; i >= 0; --i) {
+    const int axis = x.rank() - Axes + i;
+    const Value starts = ops::iota(args.graph, DType::int64, size[i], 0, x.shape()[axis]) / size[i];
+    const Value found = adaptive_pool(Reduce::argmax, x, axis, size[i]) + along_axis(starts, axis, x.rank());
+    positions =
+        positions ? ops::gather_elements(positions, found, {.axis = axis}) + found * strides[axis] : found;
+    x = adaptive_pool(Reduce::max, x, axis, size[i]);
+    last_nan = adaptive_pool(Reduce::max, last_nan, axis, size[i]);
+  }
+  return Item::List{x, ops::where(ops::unary(Unary::is_nan, x), last_nan, positions)};
 }
 
-// A sequence counts as an image of one row.
-struct Resizing {
-  Value image;  // Channels first.
-  Shape size = {1, 1};
-  double steps[2] = {};  // One over the scale factor, or 0 where there is none.
-
-  // Argument 1 is the size or None. From `first` on come the factors: a list, or one argument for each axis.
-  Resizing(const Arguments& args, size_t first) : image(args.tensor(0)) {
-    const int axes = image.rank() - 2;
-    if (axes != 1 && axes != 2)
-      fail(Code::unsupported, "only sequences and images can be resized, not shape {}", image.shape());
-    if (axes == 1) image = with_new_axis(image, 2);
-    for (int i = 0, axis = 2 - axes; i < axes; ++i, ++axis) {
-      require(!args[first].is_list() || std::ssize(args[first].list()) == axes,
-              "each axis needs one scale factor");
-      const Item factor = args[first].is_list() ? args[first].list()[i] : args[first + i];
-      const double scaled =
-          factor.is_none() ? 0 : static_cast<double>(image.shape()[axis + 2]) * factor.real();
-      require(args.has(1) || (scaled >= 1 && scaled <= max_elements), "shape {} cannot be so scaled",
-              image.shape());
-      size[axis] = args.has(1) ? args.per_axis(1, axes)[i] : static_cast<int64_t>(scaled);
-      steps[axis] = scaled > 0 ? 1 / factor.real() : 0;
+// PyTorch takes its channels-last kernel for small images too, and for no fewer than four channels.
+NearestKernel nearest_kernel(const Arguments& args, const std::vector<AxisScaling>& scalings, bool exact) {
+  constexpr int64_t most_rows_and_columns = 128;
+  const Value x = args.tensor(0);
+  if (x.rank() == 3) return NearestKernel::generic;
+  if (args.first_is_quantized) return NearestKernel::plain;
+  if (x.rank() == 4 && scalings[0].outputs + scalings[1].outputs <= most_rows_and_columns)
+    return NearestKernel::channels_last;
+  if (x.shape()[1] < 4) return NearestKernel::generic;
+  if (args.first_has_known_layout)
+    return args.first_is_channels_last ? NearestKernel::channels_last : NearestKernel::generic;
+  for (int axis = 2; axis < x.rank() && !exact; ++axis) {
+    const AxisScaling& scaling = scalings[static_cast<size_t>(axis - 2)];
+    if (nearest_positions(NearestKernel::channels_last, false, x, axis, scaling) !=
+        nearest_positions(NearestKernel::plain, false, x, axis, scaling)) {
+      fail(
+          Code::unsupported,
+          "with a scale factor of {}, PyTorch's pixels depend on the memory format, which is not known here. "
+          "Add .contiguous() before it, or recompute_scale_factor=True, and save the model again",
+          scaling.factor);
     }
   }
-
-  Value by(Interpolation interpolation, Coordinates coordinates) const {
-    return channels_first(ops::resize(channels_last(image), size[0], size[1],
-                                      {interpolation, coordinates, steps[0], steps[1]}));
-  }
-
-  // Each output's position along an axis, in a sampling grid's units.
-  Value grid_line(int axis, bool align_corners) const {
-    const auto inputs = static_cast<double>(image.shape()[axis + 2]);
-    const auto outputs = static_cast<double>(size[axis]);
-    double step = steps[axis] > 0 ? steps[axis] : inputs / outputs;
-    if (align_corners) step = outputs > 1 ? (inputs - 1) / (outputs - 1) : 0;
-    const double first = align_corners ? 0.5 : step / 2;
-    const Value line =
-        ops::iota(image.graph(), DType::float32, size[axis], 2 * first / inputs - 1, 2 * step / inputs);
-    return ops::broadcast_to(along_axis(line, axis + 1, 4), {image.shape()[0], size[0], size[1], 1});
-  }
-};
-
-Item like_input(const Arguments& args, Value image) {
-  return args.tensor(0).rank() == 4 ? image : ops::reshape(image, spliced(image.shape(), 2, 3, {}));
+  return NearestKernel::generic;
 }
 
-template <Coordinates Rule>
+template <bool Exact>
 Item nearest(Arguments& args) {
-  return like_input(args, Resizing(args, 2).by(Interpolation::nearest, Rule));
+  const Value x = args.tensor(0);
+  const std::vector<AxisScaling> scalings = scalings_of(args, 2);
+  const NearestKernel kernel = nearest_kernel(args, scalings, Exact);
+  const bool keeps_size =
+      std::ranges::equal(scalings, part_of(x.shape(), 2, x.rank()), {}, &AxisScaling::outputs);
+  if (kernel == NearestKernel::plain && keeps_size) return x;
+  return resize_nearest(x, scalings, kernel, Exact);
 }
 
-Item linear(Arguments& args) {
-  const Coordinates rule = args.flag(2) ? Coordinates::align_corners : Coordinates::half_pixel;
-  return like_input(args, Resizing(args, 3).by(Interpolation::bilinear, rule));
+// Each output weighs the four inputs around it, and those beyond an edge are the edge.
+Value cubic_along(Value x, int axis, const AxisScaling& scaling, bool align_corners) {
+  const auto inputs = static_cast<double>(x.shape()[axis]);
+  const auto outputs = static_cast<double>(scaling.outputs);
+  double step = scaling.factor > 0 ? scaling.step() : inputs / outputs;
+  if (align_corners) step = outputs > 1 ? (inputs - 1) / (outputs - 1) : 0;
+  x.graph().charge_table(4 * outputs);
+  std::vector<int64_t> positions;
+  std::vector<double> weights;
+  for (int64_t i = 0; i < scaling.outputs; ++i) {
+    const auto index = static_cast<double>(i);
+    const double centre = align_corners ? index * step : (index + 0.5) * step - 0.5;
+    for (const double offset : {-1, 0, 1, 2}) {
+      constexpr double a = -0.75;
+      const double at = std::floor(centre) + offset;
+      const double far = std::abs(at - centre);
+      positions.push_back(static_cast<int64_t>(std::fmin(std::fmax(at, 0), inputs - 1)));
+      weights.push_back(far <= 1 ? ((a + 2) * far - (a + 3)) * far * far + 1
+                                 : (((far - 5) * far + 8) * far - 4) * a);
+    }
+  }
+  return blend_along(x, axis, scaling.outputs, positions, weights);
 }
 
+std::vector<AxisScaling> image_scalings(const Arguments& args) {
+  require(args.tensor(0).rank() == 4, "shape {} is not a batch of images", args.tensor(0).shape());
+  return scalings_of(args, 3);
+}
+
+// PyTorch has fixed-point kernels for bytes, which round after each axis and differ from CPU to CPU.
 Item bicubic(Arguments& args) {
-  constexpr int64_t bicubic_mode = 2;
-  constexpr int64_t border_padding = 1;
-  const Resizing resizing(args, 3);
-  const Value grid =
-      ops::concat({resizing.grid_line(1, args.flag(2)), resizing.grid_line(0, args.flag(2))}, 3);
-  return call(args.graph, "aten::grid_sampler_2d.out",
-              {resizing.image, grid, bicubic_mode, border_padding, false});
+  const Value x = args.tensor(0);
+  const std::vector<AxisScaling> scalings = image_scalings(args);
+  Value y = as_real(x);
+  for (const int axis : {3, 2}) {
+    y = cubic_along(y, axis, scalings[static_cast<size_t>(axis - 2)], args.flag(2));
+    if (!is_float(x.dtype())) y = as_real(saturated(ops::unary(Unary::round, y), x.dtype()));
+  }
+  return ops::cast(y, x.dtype());
 }
 
 template <Spelling Name>
 Item antialiased(Arguments& args) {
-  const Resizing resizing(args, 3);
-  const auto factor = [&](int axis) {
-    return resizing.steps[axis] > 0 ? Item(1 / resizing.steps[axis]) : Item();
-  };
-  return call(args.graph, Name.text, {args[0], list_of(resizing.size), args[2], factor(0), factor(1)});
+  const std::vector<AxisScaling> scalings = image_scalings(args);
+  const Item size = list_of({scalings[0].outputs, scalings[1].outputs});
+  return call(args.graph, Name.text, {args[0], size, args[2], scalings[0].factor, scalings[1].factor});
 }
 
 Item channel_shuffle(Arguments& args) {
@@ -127,9 +156,13 @@ Value wrapped_around(Value x, const std::vector<int64_t>& amounts) {
           x.shape());
   for (size_t i = 0; i < amounts.size(); i += 2) {
     const int64_t axis = x.rank() - 1 - static_cast<int64_t>(i / 2);
-    const Value front =
-        ops::slice_axis(x, axis, checked_add(x.shape()[axis], checked_mul(amounts[i], -1)), amounts[i]);
-    x = ops::concat({front, x, ops::slice_axis(x, axis, 0, amounts[i + 1])}, axis);
+    // A negative amount cuts, and what is left wraps around.
+    const Shape none = filled_shape(x.rank(), 0);
+    x = ops::pad(x, with_dim(none, axis, std::min<int64_t>(amounts[i], 0)),
+                 with_dim(none, axis, std::min<int64_t>(amounts[i + 1], 0)));
+    const int64_t before = std::max<int64_t>(amounts[i], 0);
+    const Value front = ops::slice_axis(x, axis, x.shape()[axis] - before, before);
+    x = ops::concat({front, x, ops::slice_axis(x, axis, 0, std::max<int64_t>(amounts[i + 1], 0))}, axis);
   }
   return x;
 }
@@ -145,6 +178,7 @@ Item pad(Arguments& args) {
 
 constexpr Entry image_table[] = {
     {"max_pool1d", max_pool_1d},
+    {"max_pool1d_with_indices", max_pool_1d_with_indices},
     {"max_pool2d quantized_max_pool2d", max_pool},
     {"max_pool2d_with_indices", same_as<"aten::max_pool2d_with_indices.out">},
     {"avg_pool1d", average_pool_1d},
@@ -153,9 +187,10 @@ constexpr Entry image_table[] = {
     {"adaptive_avg_pool2d", same_as<"aten::_adaptive_avg_pool2d.out">},
     {"adaptive_max_pool1d", adaptive_max_pool<1>},
     {"adaptive_max_pool2d", adaptive_max_pool<2>},
-    {"upsample_nearest1d upsample_nearest2d", nearest<Coordinates::asymmetric>},
-    {"_upsample_nearest_exact1d _upsample_nearest_exact2d", nearest<Coordinates::half_pixel>},
-    {"upsample_linear1d upsample_bilinear2d", linear},
+    {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", nearest<false>},
+    {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", nearest<true>},
+    {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d",
+     same_as<"aten::upsample_bilinear2d.vec_out">},
     {"upsample_bicubic2d", bicubic},
     {"_upsample_bilinear2d_aa", antialiased<"aten::_upsample_bilinear2d_aa.out">},
     {"_upsample_bicubic2d_aa", antialiased<"aten::_upsample_bicubic2d_aa.out">},
@@ -165,8 +200,8 @@ constexpr Entry image_table[] = {
     {"channel_shuffle", channel_shuffle},
     {"pad", pad},
     {"constant_pad_nd", same_as<"aten::constant_pad_nd.out">},
-    {"reflection_pad1d reflection_pad2d", same_as<"aten::reflection_pad2d.out">},
-    {"replication_pad1d replication_pad2d", same_as<"aten::replication_pad2d.out">},
+    {"reflection_pad1d reflection_pad2d reflection_pad3d", same_as<"aten::reflection_pad2d.out">},
+    {"replication_pad1d replication_pad2d replication_pad3d", same_as<"aten::replication_pad2d.out">},
 };
 
 }  // namespace

@@ -83,8 +83,8 @@ Item matmul(Arguments& args) {
 }
 
 Item baddbmm(Arguments& args) {
-  const Value product = ops::matmul(args.tensor(1), args.tensor(2)) * args.real(4, 1);
-  return args.real(3, 1) == 0 ? product : product + args.tensor(0) * args.real(3, 1);
+  const Value product = ops::matmul(widen(args.tensor(1)), widen(args.tensor(2)));
+  return ops::cast(scaled_terms(product, args[4], widen(args.tensor(0)), args[3]), args[1].dtype());
 }
 
 Item outer(Arguments& args) {
@@ -169,7 +169,7 @@ constexpr Entry layer_table[] = {
     {"baddbmm", baddbmm, Yields::fresh, "_ _ _ beta alpha"},
     {"matmul mm bmm mv dot", matmul},
     {"outer ger", outer},
-    {"einsum", einsum, Yields::fresh, "_ _ path"},
+    {"einsum", einsum, Yields::of_list, "_ _ path"},
     {"embedding", same_as<"aten::embedding.out">},
     {"batch_norm", batch_norm},
     {"group_norm", group_norm},

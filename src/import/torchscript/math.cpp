@@ -16,15 +16,17 @@ Item activation(Arguments& args) {
 }
 
 Item hardtanh(Arguments& args) {
-  return call(args.graph, "aten::hardtanh.out", {args[0], args.real(1, -1), args.real(2, 1)});
+  return call(args.graph, "aten::hardtanh.out",
+              {args[0], args.has(1) ? args[1] : whole(-1), args.has(2) ? args[2] : whole(1)});
 }
 Item relu6(Arguments& args) { return call(args.graph, "aten::hardtanh.out", {args[0], 0.0, 6.0}); }
 Item clamp_max(Arguments& args) { return call(args.graph, "aten::clamp.out", {args[0], {}, args[1]}); }
 Item add_relu(Arguments& args) { return compose(args.graph, "relu", {delegate("aten::add.out", args)}); }
 
-Item selu(Arguments& args) {
-  return call(args.graph, "aten::elu.out", {args[0], 1.6732632423543772, 1.0507009873554805});
-}
+constexpr double selu_alpha = 1.6732632423543772;
+constexpr double selu_scale = 1.0507009873554805;
+
+Item selu(Arguments& args) { return call(args.graph, "aten::elu.out", {args[0], selu_alpha, selu_scale}); }
 
 Item celu(Arguments& args) {
   return ops::unary(Unary::elu, args.tensor(0), args.real(1, 1), 1 / args.real(1, 1));
@@ -56,11 +58,28 @@ Item log_sigmoid(Arguments& args) { return 0 - softplus_of(0 - args.tensor(0)); 
 
 Item threshold(Arguments& args) {
   const Value x = args.tensor(0);
-  return ops::where(ops::binary(Binary::less_equal, x, args.real(1)), number_like(x, args.real(2)), x);
+  const Value low =
+      ops::binary(Binary::less_equal, widen(x), args[1].as_tensor(args.graph, widened(x.dtype())));
+  return ops::where(low, args[2].as_tensor(args.graph, x.dtype()), x);
 }
 
-// A file that was saved with it on gets a warning.
-Item dropout(Arguments& args) { return args[0]; }
+// (x, probability, training). `Whole` drops channels, and `Alpha` keeps the mean and variance of SELU's
+// output.
+template <bool Whole, bool Alpha>
+Item dropout(Arguments& args) {
+  const Value x = args.tensor(0);
+  const double dropped = args.real(1);
+  if (!args.flag(2) || dropped == 0) return x;
+  if (dropped == 1) return x * 0;
+  Shape shape = x.shape();
+  for (int axis = 2; Whole && axis < x.rank(); ++axis) shape[axis] = 1;
+  const Value draws = ops::draw(args.graph, Distribution::uniform, DType::float32, shape);
+  const Value kept = ops::cast(ops::binary(Binary::greater_equal, draws, dropped), x.dtype());
+  if (!Alpha) return x * (kept / (1 - dropped));
+  constexpr double limit = selu_alpha * selu_scale;  // A dropped element is as SELU of minus infinity.
+  const double scale = 1 / std::sqrt((limit * limit * dropped + 1) * (1 - dropped));
+  return (x * kept + (kept - (1 - dropped)) * limit) * scale;
+}
 
 // Arithmetic
 
@@ -71,12 +90,30 @@ Item floor_divide(Arguments& args) {
 // (x, a, b, value)
 template <Binary Kind>
 Item add_combined(Arguments& args) {
-  return args.tensor(0) + ops::binary(Kind, args.tensor(1) * args.real(3, 1), args.tensor(2));
+  const DType result = result_type({args[0], args[1], args[2]});
+  const auto operand = [&](size_t i) { return widen(args[i].as_tensor(args.graph, result)); };
+  const Value scaled = args.has(3) ? operand(1) * args[3].as_tensor(args.graph, widened(result)) : operand(1);
+  return ops::narrow(operand(0) + ops::binary(Kind, scaled, operand(2)), result);
 }
 
+// From the nearer end, so that a weight of 1 gives that end exactly.
 Item lerp(Arguments& args) {
+  const DType result = result_type({args[0], args[1], args[2]});
+  const auto operand = [&](size_t i) { return args[i].as_tensor(args.graph, widened(result)); };
+  const Value weight = operand(2);
+  const Value near_start = ops::binary(Binary::less, ops::unary(Unary::abs, weight), 0.5);
+  const Value end = args[2].is_tensor() ? ops::where(near_start, operand(0), operand(1))
+                                        : operand(std::abs(args.real(2)) < 0.5 ? 0 : 1);
+  return ops::narrow(end + (operand(1) - operand(0)) * ops::where(near_start, weight, weight - 1), result);
+}
+
+Item square(Arguments& args) { return compose(args.graph, "pow", {args[0], whole(2)}); }
+
+// The sign of NaN is 0 in PyTorch, and NaN in ExecuTorch.
+Item sign(Arguments& args) {
   const Value x = args.tensor(0);
-  return x + (args.tensor(1) - x) * args[2].as_tensor(args.graph, x.dtype());
+  const Value signs = ops::unary(Unary::sign, x);
+  return is_float(x.dtype()) ? ops::where(ops::unary(Unary::is_nan, x), number_like(x, 0), signs) : signs;
 }
 
 Item is_finite(Arguments& args) {
@@ -107,7 +144,8 @@ Item extreme(Arguments& args) {
 }
 
 Item all(Arguments& args) {
-  return ~compose(args.graph, "any", {~ops::cast(args.tensor(0), DType::boolean), args[1], args[2]}).tensor();
+  const Value fails = compose(args.graph, "any", {~args.tensor(0), args[1], args[2]}).tensor();
+  return ops::cast(~fails, args[0].dtype() == DType::uint8 ? DType::uint8 : DType::boolean);
 }
 
 // (x, axes, correction, keepdim), or (x, unbiased).
@@ -120,8 +158,7 @@ Item variance(Arguments& args) { return variance_and_mean(args).list()[0]; }
 Item deviation(Arguments& args) { return ops::unary(Unary::sqrt, variance(args).tensor()); }
 
 // (x, order, axes, keepdim)
-Item norm(Arguments& args) {
-  const Value x = ops::cast(args.tensor(0), args.result_dtype.value_or(args[0].dtype()));
+Value norm_of(const Arguments& args, Value x) {
   const double order = args.real(1, 2);
   const auto over_axes = [&](std::string_view name, Value terms) {
     return compose(args.graph, name, {terms, args[2], args[3]}).tensor();
@@ -133,23 +170,29 @@ Item norm(Arguments& args) {
   return ops::binary(Binary::pow, over_axes("sum", ops::binary(Binary::pow, sizes, order)), 1 / order);
 }
 
+Item norm(Arguments& args) {
+  const DType dtype = args.result_dtype.value_or(args[0].dtype());
+  return ops::narrow(norm_of(args, widen(ops::cast(args.tensor(0), dtype))), dtype);
+}
+
 Item frobenius_norm(Arguments& args) { return compose(args.graph, "norm", {args[0], 2.0, args[1], args[2]}); }
 
 // (x, axes, keepdim)
 Item logsumexp(Arguments& args) {
-  const Value x = args.tensor(0);
+  const Value x = as_real(args.tensor(0));
   const Value largest = compose(args.graph, "amax", {x, args[1], true}).tensor();
   const Value shift = ops::where(ops::unary(Unary::is_inf, largest), number_like(x, 0), largest);
   const Value sums =
       compose(args.graph, "sum", {ops::unary(Unary::exp, x - shift), args[1], args[2]}).tensor();
-  return ops::unary(Unary::log, sums) + ops::reshape(shift, sums.shape());
+  return ops::narrow(ops::unary(Unary::log, sums) + ops::reshape(shift, sums.shape()),
+                     at_least_float(args[0].dtype()));
 }
 
 // (x, axis, descending). It is always stable.
 Item sort(Arguments& args) {
   const Value x = args.tensor(0);
   const int64_t axis = wrap_axis(args.integer(1, -1), x.rank());
-  return call(args.graph, "aten::topk.values", {x, x.shape()[axis], axis, args.flag(2)});
+  return call(args.graph, "aten::topk.values", {x, x.rank() == 0 ? 1 : x.shape()[axis], axis, args.flag(2)});
 }
 
 Item argsort(Arguments& args) { return sort(args).list()[1]; }
@@ -171,6 +214,8 @@ constexpr Entry math_table[] = {
     {"atan2", same_as<"aten::atan2.out">},
     {"atanh", same_as<"aten::atanh.out">},
     {"bitwise_and __and__", same_as<"aten::bitwise_and.Tensor_out">},
+    {"bitwise_left_shift __lshift__", same_as<"aten::bitwise_left_shift.Tensor_out">},
+    {"bitwise_right_shift __rshift__", same_as<"aten::bitwise_right_shift.Tensor_out">},
     {"bitwise_not", same_as<"aten::bitwise_not.out">},
     {"bitwise_or __or__", same_as<"aten::bitwise_or.Tensor_out">},
     {"bitwise_xor __xor__", same_as<"aten::bitwise_xor.Tensor_out">},
@@ -215,7 +260,7 @@ constexpr Entry math_table[] = {
     {"round", same_as<"aten::round.out">},
     {"rsqrt", same_as<"aten::rsqrt.out">},
     {"sigmoid", same_as<"aten::sigmoid.out">},
-    {"sign", same_as<"aten::sign.out">},
+    {"sign", sign},
     {"sin", same_as<"aten::sin.out">},
     {"sinh", same_as<"aten::sinh.out">},
     {"sqrt", same_as<"aten::sqrt.out">},
@@ -237,7 +282,7 @@ constexpr Entry math_table[] = {
     {"silu", activation<Unary::silu>},
     {"hardswish", activation<Unary::hardswish>},
     {"hardsigmoid", activation<Unary::hardsigmoid>},
-    {"square", activation<Unary::square>},
+    {"square", square},
     {"hardtanh", hardtanh},
     {"relu6 quantized::relu6", relu6},
     {"clamp_max", clamp_max},
@@ -249,7 +294,10 @@ constexpr Entry math_table[] = {
     {"mish", mish},
     {"log_sigmoid", log_sigmoid},
     {"threshold", threshold},
-    {"dropout feature_dropout alpha_dropout", dropout, Yields::converted},
+    {"dropout", dropout<false, false>, Yields::converted},
+    {"feature_dropout", dropout<true, false>, Yields::converted},
+    {"alpha_dropout", dropout<false, true>, Yields::converted},
+    {"feature_alpha_dropout", dropout<true, true>, Yields::converted},
     {"floor_divide", floor_divide},
     {"addcmul", add_combined<Binary::multiply>, fresh, "_ _ _ value"},
     {"addcdiv", add_combined<Binary::divide>, fresh, "_ _ _ value"},

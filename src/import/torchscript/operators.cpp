@@ -39,17 +39,63 @@ Item lower(Item (*lowering)(Arguments&), Graph& graph, const Item::List& items, 
   return lowering(args);
 }
 
+// The usual operators of a network whose result is channels-last if their first argument is.
+bool keeps_channels_last(std::string_view name) {
+  static const std::vector<std::string_view> names = words_of(
+      "_convolution convolution conv2d conv3d conv_transpose2d batch_norm group_norm max_pool2d avg_pool2d "
+      "adaptive_avg_pool2d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact2d "
+      "upsample_bilinear2d relu relu6 leaky_relu hardtanh hardswish silu gelu sigmoid tanh clamp add sub mul "
+      "div clone to");
+  return std::ranges::count(names, name.substr(name.rfind(':') + 1)) != 0;
+}
+
+bool is_view(Yields result) { return result == Yields::view || result == Yields::part; }
+
+// Whether `contiguous` surely copies a tensor that does not have the layout it wants.
+bool is_copied(Layout layout, Layout wanted) {
+  return layout == Layout::row_major || layout == Layout::channels_last ||
+         (layout == Layout::permuted && wanted == Layout::row_major);
+}
+
+// `torch.MemoryFormat`.
+enum class Format : int64_t { contiguous, preserve, channels_last, channels_last_3d };
+
+// Of a dense tensor in that format. With one channel or one pixel, the two are the same.
+Layout layout_in(Format format, const Shape& shape) {
+  const bool moves =
+      format != Format::contiguous && shape.rank() > 2 && shape[1] > 1 && shape.product(2, shape.rank()) > 1;
+  return moves ? Layout::channels_last : Layout::row_major;
+}
+
+// Of a view that `value` shows to be made from a row-major `base`.
+Layout layout_of_view(Value value, Value base) {
+  const Value source = base.is(ops::view_op) ? base.input(0) : base;
+  if (value == base || value == source || (value.is(ops::view_op) && value.input(0) == source))
+    return Layout::row_major;
+  if (!value.is(ops::transpose_op)) return Layout::unknown;
+  if (value.input(0) != base) return Layout::permuted;
+  const Shape& order = value.attrs<TransposeAttrs>().order;
+  return order == Shape{0, 3, 1, 2} || order == Shape{0, 4, 1, 2, 3} ? Layout::channels_last
+                                                                     : Layout::permuted;
+}
+
 class Application {
  public:
   Application(Heap& heap, std::string_view name, std::span<const Datum> args)
       : heap_(heap), name_(name), known_(*find(name)) {
     for (const Datum& each : args) {
       note_tensor(each);
-      if (each.collection() != nullptr && !each.collection()->items.empty())
-        note_tensor(each.collection()->items[0]);
+      if (each.collection() != nullptr) {
+        for (const Datum& item : each.collection()->items) note_tensor(item);
+        if (list_ == nullptr) list_ = each.collection();
+      }
       items_.push_back(heap.item_of(each));
     }
     if (!args.empty()) self_ = args[0].tensor();
+    // `to` may have its format last, after the flags `non_blocking` and `copy`.
+    if (name == "aten::to" && items_.size() > 4 && items_.back().is_number() &&
+        items_.back().dtype() == DType::int64)
+      format_ = static_cast<Format>(items_.back().integer());
     if (!codes_ || (known_.result != Yields::quantized && name != "aten::int_repr")) return;
     // The lowering finds the operand's dtype, and where it needs them its codes, under a dequantize.
     dtype_ = codes_->dtype;
@@ -70,8 +116,7 @@ class Application {
     } else if (keyword == "dtype") {
       dtype_ = aten::checked_dtype(value.integer());
     } else if (keyword == "memory_format") {
-      constexpr int64_t preserve_format = 1;
-      reformatted_ = value.integer() > preserve_format;
+      format_ = static_cast<Format>(value.integer());
     } else {
       fail(Code::unsupported, "the argument '{}' is not supported", printable(keyword));
     }
@@ -86,13 +131,19 @@ class Application {
   }
 
   Datum run() {
-    const Item result = lower(known_.lower, heap_.graph, items_, dtype_);
+    Arguments args(heap_.graph, items_.size(), [&](size_t i) { return items_[i]; });
+    args.result_dtype = dtype_;
+    args.first_is_quantized = codes_.has_value();
+    const Layout layout = self_ != nullptr ? self_->layout : Layout::unknown;
+    args.first_is_channels_last = layout == Layout::channels_last;
+    args.first_has_known_layout = layout != Layout::unknown && layout != Layout::permuted;
+    const Item result = known_.lower(args);
     if (!is_in_place(name_)) return datum_of(result, {});
     require(self_ != nullptr, "it has no tensor to write to");
     const Value before = self_->read();
     const Value after = ops::cast(result.tensor(), before.dtype());
     if (after == before) return self_;
-    if (after.shape() != before.shape() || known_.result == Yields::view)
+    if (after.shape() != before.shape() || is_view(known_.result))
       fail(Code::unsupported, "changing a tensor's shape in place is not supported");
     if (self_->codes) self_->codes = codes_of_result(plain_name(name_), *self_->codes);
     self_->write(self_->codes ? rounded_to(*self_->codes, after) : after);
@@ -104,7 +155,7 @@ class Application {
     const Tensor* tensor = datum.tensor();
     if (tensor == nullptr) return;
     if (!std::exchange(has_tensor_, true)) codes_ = tensor->codes;
-    all_row_major_ &= tensor->layout == Layout::row_major;
+    all_row_major_ &= tensor->layout == Layout::row_major || tensor->layout == Layout::sliced;
   }
 
   // `position` is the result's among several.
@@ -117,7 +168,21 @@ class Application {
     if (!result.is_tensor()) return result;
     const bool shares =
         self_ != nullptr && known_.result != Yields::fresh && known_.result < Yields::quantized;
-    return shares ? sharing_tensor(result.tensor(), position) : fresh_tensor(result.tensor());
+    if (shares) return sharing_tensor(result.tensor(), position);
+    Tensor* tensor = fresh_tensor(result.tensor());
+    if (known_.result == Yields::of_list && list_ != nullptr && (position || list_->items.size() == 1))
+      tensor->perhaps_share(list_->items.at(position.value_or(0)).as_tensor());
+    return tensor;
+  }
+
+  // Results take after their operands.
+  Layout fresh_layout(const Shape& shape) const {
+    if (format_ != Format::preserve) return layout_in(format_, shape);
+    if (known_.result >= Yields::strided) return Layout::unknown;
+    if (all_row_major_) return Layout::row_major;
+    const bool follows = self_ != nullptr && self_->layout == Layout::channels_last &&
+                         self_->read().rank() == shape.rank() && keeps_channels_last(name_);
+    return follows ? layout_in(Format::channels_last, shape) : Layout::unknown;
   }
 
   Tensor* fresh_tensor(Value value) {
@@ -130,43 +195,45 @@ class Application {
     }
     Tensor* tensor = heap_.tensor(value);
     tensor->codes = codes;
-    // Results take after their operands, and quantized kernels prefer channels-last.
-    const bool row_major = all_row_major_ && !reformatted_ && !codes;
-    tensor->layout = row_major ? Layout::row_major : Layout::unknown;
+    // Quantized kernels prefer channels-last.
+    tensor->layout = codes ? Layout::unknown : fresh_layout(value.shape());
     return tensor;
   }
 
   Tensor* sharing_tensor(Value value, std::optional<size_t> position) {
     const Value base = self_->read();
     const Yields kind = known_.result;
-    const Layout layout = reformatted_ ? Layout::unknown : self_->layout;
+    const Layout layout = self_->layout;
+    // What `contiguous`, or a conversion with a format, asks for.
+    const Layout wanted = layout_in(format_ == Format::preserve ? Format::contiguous : format_, base.shape());
     if (kind == Yields::converted) {
-      if (value != base) return fresh_tensor(value);
       // The flags of `to` are `non_blocking` and `copy`.
       const auto is_set = [](const Item& each) {
         return each.is_number() && each.dtype() == DType::boolean && each.equals(1);
       };
-      if (!reformatted_ && std::ranges::none_of(items_, is_set)) return self_;
+      if (value != base) return fresh_tensor(value);
+      // Where the two formats are the same, `to` goes by strides that are not followed.
+      const bool has_format =
+          layout == wanted &&
+          (base.rank() < 4 || layout_in(Format::channels_last, base.shape()) == Layout::channels_last);
+      if ((format_ == Format::preserve || has_format) && std::ranges::none_of(items_, is_set)) return self_;
     }
-    if (kind == Yields::contiguous && layout == Layout::row_major) return self_;
+    if (kind == Yields::contiguous && layout == wanted) return self_;
 
     Tensor* tensor = heap_.tensor(value);
     tensor->codes = self_->codes;
-    tensor->layout = kind == Yields::contiguous && !reformatted_ ? Layout::row_major : Layout::unknown;
-    if (kind == Yields::view || (kind == Yields::reshaped && layout == Layout::row_major)) {
-      const Value source = base.is(ops::view_op) ? base.input(0) : base;
-      const bool in_order =
-          value == base || value == source || (value.is(ops::view_op) && value.input(0) == source);
-      if (layout == Layout::row_major && in_order) tensor->layout = Layout::row_major;
-      if (layout == Layout::row_major && !in_order && value.is(ops::transpose_op))
-        tensor->layout = Layout::permuted;
+    tensor->layout = kind == Yields::contiguous ? wanted : Layout::unknown;
+    if (is_view(kind) || (kind == Yields::reshaped && layout == Layout::row_major)) {
+      if (layout == Layout::row_major) tensor->layout = layout_of_view(value, base);
+      if (kind == Yields::part && tensor->layout != Layout::row_major && all_row_major_)
+        tensor->layout = Layout::sliced;
       heap_.spend(items_.size());
       tensor->become_view(*self_, [lowering = known_.lower, items = items_, position](Value other) mutable {
         items[0] = other;
         const Item result = lower(lowering, other.graph(), items, {});
         return (position ? result.list().at(*position) : result).tensor();
       });
-    } else if (kind != Yields::contiguous || layout != Layout::permuted) {
+    } else if (kind != Yields::contiguous || !is_copied(layout, wanted)) {
       tensor->perhaps_share(*self_);
     }
     return tensor;
@@ -178,10 +245,11 @@ class Application {
   Item::List items_;
   std::optional<DType> dtype_;
   Tensor* self_ = nullptr;
-  std::optional<TensorType> codes_;  // Of the first tensor among the arguments.
+  const Collection* list_ = nullptr;  // The first among the arguments.
+  std::optional<TensorType> codes_;   // Of the first tensor among the arguments.
   bool has_tensor_ = false;
   bool all_row_major_ = true;
-  bool reformatted_ = false;
+  Format format_ = Format::preserve;
 };
 
 }  // namespace

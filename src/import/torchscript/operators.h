@@ -19,11 +19,14 @@ using aten::Arguments;
 enum class Yields {
   fresh,
   view,        // It shares its memory.
-  reshaped,    // It does if the strides allow.
+  part,        // A view of some of its elements, whose axes keep their order in memory.
+  reshaped,    // It shares it if the strides allow.
   contiguous,  // It is the same tensor if that is row-major.
   converted,   // It is the same tensor if nothing had to change.
   quantized,   // Fresh, and the lowering has rounded it to codes.
   real,        // Fresh, and not quantized even if the argument is.
+  strided,     // Fresh, with its axes in an order in memory that is not followed.
+  of_list,  // Like `strided`. But with a result for each tensor of a list, each may share that one's memory.
 };
 
 struct Entry {

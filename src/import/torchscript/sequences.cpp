@@ -208,14 +208,14 @@ Item recurrent(Arguments& args) {
 }
 
 constexpr Entry sequence_table[] = {
-    {"scaled_dot_product_attention", scaled_dot_product_attention, Yields::fresh,
+    {"scaled_dot_product_attention", scaled_dot_product_attention, Yields::strided,
      "_ _ _ _ _ _ scale enable_gqa"},
     {"_native_multi_head_attention", multi_head_attention},
     {"_transformer_encoder_layer_fwd", encoder_layer},
-    {"lstm", recurrent<Cell::lstm>},
-    {"gru", recurrent<Cell::gru>},
-    {"rnn_tanh", recurrent<Cell::tanh>},
-    {"rnn_relu", recurrent<Cell::relu>},
+    {"lstm", recurrent<Cell::lstm>, Yields::strided},
+    {"gru", recurrent<Cell::gru>, Yields::strided},
+    {"rnn_tanh", recurrent<Cell::tanh>, Yields::strided},
+    {"rnn_relu", recurrent<Cell::relu>, Yields::strided},
     {"lstm_cell", one_step<Cell::lstm>},
     {"gru_cell", one_step<Cell::gru>},
 };

@@ -12,6 +12,7 @@ Item same(Arguments& args) { return args.tensor(0); }
 Item reshape_as(Arguments& args) { return ops::reshape(args.tensor(0), args.tensor(1).shape()); }
 Item expand_as(Arguments& args) { return ops::broadcast_to(args.tensor(0), args.tensor(1).shape()); }
 Item last_two_swapped(Arguments& args) {
+  if (args.tensor(0).rank() == 0) return args[0];
   return compose(args.graph, "transpose", {args[0], whole(-2), whole(-1)});
 }
 
@@ -49,7 +50,8 @@ Item movedim(Arguments& args) {
   const Value x = args.tensor(0);
   const Shape from = args.shape(1);
   const Shape to = args.shape(2);
-  require(x.rank() > 0 && from.rank() == to.rank(), "each axis needs one place to move to");
+  require(from.rank() == to.rank(), "each axis needs one place to move to");
+  if (x.rank() == 0) return x;
   Shape order = filled_shape(x.rank(), -1);
   for (int i = 0; i < from.rank(); ++i) order[wrap_axis(to[i], x.rank())] = wrap_axis(from[i], x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -140,8 +142,15 @@ Item arange(Arguments& args) {
 
 Item linspace(Arguments& args) {
   const int64_t count = args.integer(2, 100);
-  const double step = count > 1 ? (args.real(1) - args.real(0)) / static_cast<double>(count - 1) : 0;
-  return ops::iota(args.graph, args.result_dtype.value_or(DType::float32), count, args.real(0), step);
+  const DType dtype = args.result_dtype.value_or(DType::float32);
+  // Integers take whole ends, and each half counts from its own end.
+  const auto end = [&](size_t index) {
+    return is_float(dtype) ? args.real(index) : std::trunc(args.real(index));
+  };
+  const double step = count > 1 ? (end(1) - end(0)) / static_cast<double>(count - 1) : 0;
+  if (is_float(dtype) || count < 2) return ops::iota(args.graph, dtype, count, end(0), step);
+  const Value upper = ops::iota(args.graph, dtype, count - count / 2, end(1), -step);
+  return ops::concat({ops::iota(args.graph, dtype, count / 2, end(0), step), reversed_along(upper, 0)}, 0);
 }
 
 Item eye(Arguments& args) {
@@ -191,12 +200,12 @@ constexpr Entry shape_table[] = {
     {"movedim", movedim, a_view},
     {"expand broadcast_to", same_as<"aten::expand_copy.out">, a_view},
     {"expand_as", expand_as, a_view},
-    {"slice", same_as<"aten::slice_copy.Tensor_out">, a_view},
-    {"select", same_as<"aten::select_copy.int_out">, a_view},
-    {"narrow", same_as<"aten::narrow_copy.out">, a_view},
-    {"split split_with_sizes", same_as<"aten::split_copy.Tensor_out">, a_view},
-    {"chunk unsafe_chunk", chunk, a_view},
-    {"unbind", same_as<"aten::unbind_copy.int_out">, a_view},
+    {"slice", same_as<"aten::slice_copy.Tensor_out">, Yields::part},
+    {"select", same_as<"aten::select_copy.int_out">, Yields::part},
+    {"narrow", same_as<"aten::narrow_copy.out">, Yields::part},
+    {"split split_with_sizes", same_as<"aten::split_copy.Tensor_out">, Yields::part},
+    {"chunk unsafe_chunk", chunk, Yields::part},
+    {"unbind", same_as<"aten::unbind_copy.int_out">, Yields::part},
     {"unfold", same_as<"aten::unfold_copy.out">, a_view},
     {"diagonal", same_as<"aten::diagonal_copy.out">, a_view},
     {"contiguous", same, Yields::contiguous},
@@ -208,7 +217,7 @@ constexpr Entry shape_table[] = {
     {"repeat", same_as<"aten::repeat.out">},
     {"tile", tile},
     {"repeat_interleave", repeat_interleave, Yields::fresh, "_ _ _ output_size"},
-    {"meshgrid", meshgrid, Yields::fresh, "_ indexing"},
+    {"meshgrid", meshgrid, Yields::of_list, "_ indexing"},
     {"roll", same_as<"aten::roll.out">},
     {"flip", same_as<"aten::flip.out">},
     {"tril", same_as<"aten::tril.out">},
@@ -220,7 +229,7 @@ constexpr Entry shape_table[] = {
     {"scatter", same_as<"aten::scatter.src_out">},
     {"scatter_add", same_as<"aten::scatter_add.out">},
     {"masked_select", same_as<"aten::masked_select.out">},
-    {"nonzero", same_as<"aten::nonzero.out">},
+    {"nonzero", same_as<"aten::nonzero.out">, Yields::strided},
     {"copy fill full_like", same_as<"aten::full_like.out">},
     {"zero zeros_like empty_like", filled_like<0>},
     {"ones_like", filled_like<1>},

@@ -2,7 +2,7 @@
 // that holds its present value, and a view knows how to derive its own from its base's.
 //
 // Whether `reshape` and `contiguous` share or copy depends on strides, which are followed only while they are
-// plainly row-major. Where it is in doubt, a write to one side makes reading the other an error.
+// plain. Where it is in doubt, a write to one side makes reading the other an error.
 #pragma once
 
 #include <functional>
@@ -15,7 +15,13 @@ namespace sprat::torchscript {
 class Tensor {
  public:
   using View = std::function<Value(Value base)>;
-  enum class Layout { row_major, permuted, unknown };
+  enum class Layout {
+    row_major,
+    sliced,  // Row-major, perhaps with gaps.
+    channels_last,
+    permuted,  // Dense, and not row-major.
+    unknown,
+  };
 
   explicit Tensor(Value value) : value_(value) {}
 

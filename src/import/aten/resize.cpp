@@ -1,0 +1,130 @@
+#include "import/aten/resize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "import/aten/compose.h"
+
+namespace sprat::aten {
+namespace {
+
+template <class Real>
+Real step_of(int64_t inputs, const AxisScaling& scaling) {
+  return scaling.factor > 0 ? static_cast<Real>(1 / scaling.factor)
+                            : static_cast<Real>(inputs) / static_cast<Real>(scaling.outputs);
+}
+
+// The generic kernel goes to the pixel's centre with a fused multiply-add, and adds the half back.
+template <class Real>
+double generic_position(bool exact, Real step, int64_t output) {
+  const auto index = static_cast<Real>(output);
+  return exact ? std::max(std::fma(step, index + Real{0.5}, Real{-0.5}), Real{0}) + 0.5 : index * step;
+}
+
+// Whether the resize primitive, told of this step, picks these positions.
+bool primitive_picks(const std::vector<int64_t>& positions, const ResizeAttrs& attrs, float step,
+                     int64_t inputs) {
+  if (std::ssize(positions) == inputs) step = 1;
+  for (int64_t i = 0; i < std::ssize(positions); ++i) {
+    if (resize_tap(attrs, step, i, inputs).first != positions[static_cast<size_t>(i)]) return false;
+  }
+  return true;
+}
+
+// Resizes the last two axes to those of `shape`. A sequence is an image of one row, and a volume's planes
+// are further channels.
+Value resize_planes(Value x, const Shape& shape, const ResizeAttrs& attrs) {
+  if (x.shape() == shape) return x;
+  const int last = x.rank() - 1;
+  const bool sequence = x.rank() == 3;
+  const int64_t channels = sequence ? shape[1] : shape.product(1, last - 1);
+  const Value image =
+      ops::reshape(x, {shape[0], channels, sequence ? 1 : x.shape()[last - 1], x.shape()[last]});
+  const Value y = ops::resize(channels_last(image), sequence ? 1 : shape[last - 1], shape[last], attrs);
+  return ops::reshape(channels_first(y), shape);
+}
+
+}  // namespace
+
+std::vector<AxisScaling> scalings_of(const Arguments& args, size_t first) {
+  const Shape& shape = args.tensor(0).shape();
+  const int axes = shape.rank() - 2;
+  require(axes >= 1 && axes <= 3, "shape {} is no batch of sequences, images or volumes", shape);
+  const Item given = args[first];
+  require(!given.is_list() || std::ssize(given.list()) == axes, "each of {} axes needs one scale factor",
+          axes);
+  std::vector<AxisScaling> scalings;
+  for (int i = 0; i < axes; ++i) {
+    const Item item = given.is_list() ? given.list()[scalings.size()] : args[first + scalings.size()];
+    const double factor = item.is_none() ? 0 : item.real();
+    const double outputs = args.has(1) ? static_cast<double>(args.per_axis(1, axes)[i])
+                                       : static_cast<double>(shape[i + 2]) * factor;
+    require(shape[i + 2] > 0 && outputs >= 1 && outputs <= max_elements,
+            "axis {} of shape {} cannot be resized to {}", i + 2, shape, outputs);
+    scalings.push_back({static_cast<int64_t>(outputs), std::isnormal(factor) && factor > 0 ? factor : 0});
+  }
+  return scalings;
+}
+
+std::vector<int64_t> nearest_positions(NearestKernel kernel, bool exact, Value x, int axis,
+                                       const AxisScaling& scaling) {
+  const int64_t inputs = x.shape()[axis];
+  const int64_t outputs = scaling.outputs;
+  x.graph().charge_table(static_cast<double>(outputs));
+  const bool by_ratio =
+      kernel == NearestKernel::channels_last && !exact && (outputs == inputs || outputs == 2 * inputs);
+  const auto step = step_of<float>(inputs, scaling);
+  std::vector<int64_t> positions;
+  for (int64_t i = 0; i < outputs; ++i) {
+    double position = exact ? (static_cast<double>(i) + 0.5) * step : static_cast<float>(i) * step;
+    if (kernel == NearestKernel::generic) {
+      position = x.dtype() == DType::float64 ? generic_position(exact, step_of<double>(inputs, scaling), i)
+                                             : generic_position(exact, step, i);
+    }
+    // Every kernel rounds to float32 before it rounds down.
+    const double kept = std::fmin(static_cast<float>(position), static_cast<double>(inputs - 1));
+    positions.push_back(by_ratio ? i / (outputs / inputs) : static_cast<int64_t>(kept));
+  }
+  return positions;
+}
+
+// The last two axes go to the resize primitive if it picks the same pixels. Any other axis is a gather.
+Value resize_nearest(Value x, const std::vector<AxisScaling>& scalings, NearestKernel kernel, bool exact) {
+  ResizeAttrs attrs = {Interpolation::nearest, exact ? Coordinates::half_pixel : Coordinates::asymmetric};
+  const int last = x.rank() - 1;
+  Shape shape = x.shape();
+  for (int axis = 2; axis <= last; ++axis) {
+    const AxisScaling& scaling = scalings[static_cast<size_t>(axis - 2)];
+    const int64_t inputs = x.shape()[axis];
+    const std::vector<int64_t> positions = nearest_positions(kernel, exact, x, axis, scaling);
+    const auto picks = [&](const AxisScaling& by) {
+      return primitive_picks(positions, attrs, step_of<float>(inputs, by), inputs);
+    };
+    shape[axis] = scaling.outputs;
+    if (axis >= last - 1 && picks(scaling)) {
+      (axis == last ? attrs.column_step : attrs.row_step) = scaling.step();
+    } else if (axis < last - 1 || !picks({scaling.outputs})) {
+      x = ops::gather(x, x.graph().constant({scaling.outputs}, positions), {.axis = axis});
+    }
+  }
+  return resize_planes(x, shape, attrs);
+}
+
+Value resize_linear(Value x, const std::vector<AxisScaling>& scalings, bool align_corners) {
+  ResizeAttrs attrs = {Interpolation::bilinear,
+                       align_corners ? Coordinates::align_corners : Coordinates::half_pixel};
+  Shape shape = x.shape();
+  for (int axis = 2; axis < x.rank(); ++axis) shape[axis] = scalings[static_cast<size_t>(axis - 2)].outputs;
+  if (x.rank() == 5) {
+    // Along the depth, a plane is one pixel.
+    const Value columns =
+        ops::reshape(x, {x.shape().product(0, 2), x.shape()[2], 1, x.shape().product(3, 5)});
+    attrs.row_step = scalings[0].step();
+    x = ops::reshape(ops::resize(columns, shape[2], 1, attrs), with_dim(x.shape(), 2, shape[2]));
+  }
+  attrs.row_step = x.rank() == 3 ? 0 : scalings[scalings.size() - 2].step();
+  attrs.column_step = scalings.back().step();
+  return resize_planes(x, shape, attrs);
+}
+
+}  // namespace sprat::aten
