@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "console.h"
 #include "failure.h"
@@ -35,6 +36,8 @@ bool is_sample(const fs::path& path) {
   if (is_npz(start)) return naming(path.string(), [&] { return !decode_npz(read_file(path)).empty(); });
   if (is_image(start))
     return naming(path.string(), [&] { return decode_image(read_file(path), 3).height > 0; });
+  if (const auto kind = kind_of_file(start); kind && kind->family <= FileKind::Family::video)
+    naming(path.string(), [&] { refuse_known_kind(start); });
   return is_npy(start);
 }
 
@@ -136,8 +139,10 @@ void add_arrays(const Assignment& argument, std::vector<Array>& arrays) {
       }
       return;
     }
-    if (!is_npy(start))
+    if (!is_npy(start)) {
+      if (!is_image(start)) refuse_known_kind(start);
       stop(Code::invalid_input, "this is not a folder, a .npy or an .npz. Put photos in a folder");
+    }
     const NpyHeader header = decode_npy_header(start, fs::file_size(path));
     if (header.column_major)
       return arrays.push_back(in_memory(argument.name, path, decode_npy(read_file(path))));
@@ -159,6 +164,11 @@ std::vector<Array> by_input(std::vector<Array> arrays, const std::vector<TensorI
           arrays, [&](const Array& array) { return position(array).has_value(); })) == inputs.size()) {
     std::erase_if(arrays, [&](const Array& array) { return !position(array); });
     std::ranges::sort(arrays, {}, position);
+  } else {
+    std::map<std::string, std::vector<std::string>> names_by_file;
+    for (const Array& array : arrays) names_by_file[array.place].push_back(array.name);
+    for (const auto& file : names_by_file)
+      naming(file.first, [&] { check_unnamed(file.second, inputs, "input"); });
   }
   if (arrays.size() != inputs.size())
     stop(Code::invalid_input, "the model has {} inputs, and there are {} arrays of samples", inputs.size(),

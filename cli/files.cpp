@@ -77,11 +77,20 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+bool is_among(const fs::path& file, std::span<const fs::path> others) {
+  std::error_code ignored;
+  return std::ranges::any_of(others,
+                             [&](const fs::path& other) { return fs::equivalent(file, other, ignored); });
+}
+
 std::vector<std::string> read_lines(const fs::path& path) {
   std::string text = read_file(path);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  if (text.find('\0') != std::string::npos)
+  if (text.find('\0') != std::string::npos) {
+    if (const std::optional<FileKind> kind = kind_of_file(text))
+      stop(Code::invalid_input, "{}: this is {}, not text", path.string(), kind->name);
     stop(Code::invalid_input, "{}: this is UTF-16, or no text at all. Save it as UTF-8", path.string());
+  }
   const char ending = text.find('\n') == std::string::npos ? '\r' : '\n';
   std::vector<std::string> lines = split(text, ending);
   for (std::string& line : lines) line.erase(line.find_last_not_of(" \t\r") + 1);

@@ -3,15 +3,16 @@
 
 #include <filesystem>
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "sprat/file_kind.h"
+
 namespace sprat::cli {
 
 [[noreturn]] void stop_for_errno(const char* action, const std::filesystem::path& path, int number);
-
-inline constexpr size_t bytes_to_tell_kind = 256;
 
 // These two stop at a Git LFS pointer or a web page.
 std::string read_file(const std::filesystem::path& path);
@@ -23,6 +24,8 @@ std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
                                             std::initializer_list<std::string_view> extensions);
 
 bool is_folder(const std::filesystem::path& path);
+// Under any name.
+bool is_among(const std::filesystem::path& file, std::span<const std::filesystem::path> others);
 
 // Without a byte order mark, space at the ends of lines, or blank last lines.
 std::vector<std::string> read_lines(const std::filesystem::path& path);

@@ -1,6 +1,8 @@
 #include "fit_input.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "console.h"
 #include "failure.h"
@@ -44,32 +46,50 @@ std::string layout_advice(const TensorInfo& input, const Shape& given) {
 Shape fit_shape(const Shape& shape, const TensorInfo& input) {
   if (accepts(input, shape)) return shape;
   if (shape.rank() + 1 == input.shape.rank() && accepts(input, with_batch(shape))) return with_batch(shape);
-  if (shape.elements() == 1 && input.shape.rank() == 0) return {};
+  if (shape.elements() == 1 && std::ranges::count(input.shape, 1) == input.shape.rank()) return input.shape;
   stop(Code::invalid_input, "input '{}' needs shape {}{}, and this has shape {}{}", input.name,
        input.dynamic ? "up to " : "", to_string(input.shape), to_string(shape), layout_advice(input, shape));
 }
 
-// Converts whole numbers, and refuses those that the type cannot hold.
-Tensor convert_exactly(const Tensor& tensor, const TensorInfo& input) {
-  Tensor converted = take(tensor.to(input.dtype));
-  const Tensor before = take(tensor.to(DType::float64)), after = take(converted.to(DType::float64));
-  const std::span<const double> given = before.values<double>();
-  const auto differing = std::mismatch(given.begin(), given.end(), after.values<double>().begin()).first;
-  if (differing != given.end()) {
-    stop(Code::invalid_input, "input '{}' is {}, which cannot hold {}", input.name, name_of(input.dtype),
-         *differing);
+[[noreturn]] void refuse_number(Exact number, DType dtype, const TensorInfo& input) {
+  stop(Code::invalid_input, "input '{}' is {}, which cannot hold {}", input.name, name_of(dtype),
+       number_text(number));
+}
+
+// Floats may be rounded, but none becomes infinite. Whole numbers stay as they are.
+Tensor converted_to(DType dtype, const Tensor& tensor, const TensorInfo& input) {
+  Tensor converted = take(tensor.to(dtype));
+  const ExactValues before(tensor), after(converted);
+  for (size_t i = 0; i < before.size(); ++i) {
+    const bool is_kept =
+        is_float(dtype) ? std::isinf(after[i]) == std::isinf(before[i]) : after[i] == before[i];
+    if (!is_kept) refuse_number(before[i], dtype, input);
   }
   return converted;
+}
+
+Tensor encoded(const Tensor& array, const TensorInfo& input) {
+  const Quantization& codes = *input.quantization;
+  const Tensor reals = converted_to(DType::float32, array, input);
+  if (std::ranges::any_of(reals.values<float>(), [](float value) { return std::isnan(value); }))
+    refuse_number(NAN, input.dtype, input);
+  const auto real = [&](double code) { return (code - codes.zero_point) * codes.scale; };
+  const RealRange range = {real(codes.quant_min), real(codes.quant_max)};
+  // Once, since samples come by the hundred.
+  static bool warned = false;
+  if (const int64_t clipped = check_range(reals, input, range); clipped > 0 && !std::exchange(warned, true)) {
+    print_warning(
+        fmt::format("input '{}' is quantized to values from {:.3g} to {:.3g}, which clips {} of these {}",
+                    input.name, range.min, range.max, clipped, reals.elements()));
+  }
+  return take(quantize(reals, input.dtype, codes));
 }
 
 Tensor fit_dtype(const Tensor& array, const TensorInfo& input) {
   if (array.dtype() == input.dtype) return array;
   const bool reals = is_float(array.dtype());
-  if (reals && input.quantization) {
-    return take(quantize(take(array.to(DType::float32)), input.dtype, *input.quantization));
-  }
-  if (reals && is_float(input.dtype)) return take(array.to(input.dtype));
-  if (!reals && !is_float(input.dtype) && !input.quantization) return convert_exactly(array, input);
+  if (reals && input.quantization) return encoded(array, input);
+  if (reals == is_float(input.dtype) && !input.quantization) return converted_to(input.dtype, array, input);
 
   std::string advice = fmt::format(
       "Save it with .astype(np.{}) if these are the values that the model expects", name_of(input.dtype));
@@ -81,26 +101,64 @@ Tensor fit_dtype(const Tensor& array, const TensorInfo& input) {
 }
 
 template <class T>
-Tensor spread(const std::vector<T>& numbers, const Shape& shape) {
+Tensor spread(const std::vector<Exact>& numbers, const Shape& shape) {
   Tensor tensor = take(Tensor::zeros(dtype_of<T>(), shape));
   size_t next = 0;
-  for (T& value : tensor.values<T>()) value = numbers[next++ % numbers.size()];
+  for (T& value : tensor.values<T>()) value = static_cast<T>(numbers[next++ % numbers.size()]);
   return tensor;
+}
+
+Tensor as_reals(const std::vector<Exact>& numbers, const Shape& shape, const TensorInfo& input) {
+  for (const Exact number : numbers) {
+    if (std::isfinite(number) && std::abs(number) > std::numeric_limits<double>::max())
+      refuse_number(number, input.dtype, input);
+  }
+  return spread<double>(numbers, shape);
+}
+
+Tensor as_integers(const std::vector<Exact>& numbers, const Shape& shape, const TensorInfo& input) {
+  const bool is_unsigned = input.dtype == DType::uint64;
+  for (const Exact number : numbers) {
+    if (!is_integer(number) || (is_unsigned ? number < 0 : number >= 0x1p63L))
+      refuse_number(number, input.dtype, input);
+  }
+  return converted_to(
+      input.dtype, is_unsigned ? spread<uint64_t>(numbers, shape) : spread<int64_t>(numbers, shape), input);
 }
 
 }  // namespace
 
+int64_t check_range(const Tensor& reals, const TensorInfo& input, const RealRange& range) {
+  // Calibration cuts a little off both ends on purpose.
+  const double margin = (range.max - range.min) / 10;
+  const int64_t clipped = std::ranges::count_if(reals.values<float>(), [&](float value) {
+    return value < range.min - margin || value > range.max + margin;
+  });
+  if (2 * clipped > reals.elements()) {
+    const auto [least, most] = std::ranges::minmax(reals.values<float>());
+    stop(Code::invalid_input,
+         "input '{}' is quantized to values from {:.3g} to {:.3g}, which would clip most of these, from "
+         "{:.3g} "
+         "to {:.3g}. Scale them as the model's samples were, or quantize it again on such values",
+         input.name, range.min, range.max, least, most);
+  }
+  return clipped;
+}
+
 Tensor fit_array(const Tensor& array, const TensorInfo& input) {
-  // NumPy's default is float64, and PyTorch's float32.
-  if (input.undeclared()) return array.dtype() == DType::float64 ? take(array.to(DType::float32)) : array;
+  if (input.undeclared()) {
+    // NumPy's default is float64, and PyTorch's float32.
+    if (array.dtype() != DType::float64) return array;
+    return converted_to(is_float(input.dtype) ? input.dtype : DType::float32, array, input);
+  }
   const Shape shape = fit_shape(array.shape(), input);
   const auto typed = std::make_shared<Tensor>(fit_dtype(array, input));
   return Tensor::borrow(typed->dtype(), shape, typed->data(), typed);
 }
 
 Tensor literal_input(std::string_view numbers, const TensorInfo& input, Shape shape) {
-  const std::vector<double> reals = parse_reals(numbers).value();
-  const auto count = std::ssize(reals);
+  const std::vector<Exact> given = parse_exactly(numbers).value();
+  const auto count = std::ssize(given);
   if (input.dynamic && shape.rank() > 0 && count > 1 && count != shape.elements()) {
     std::fill(shape.begin(), shape.end(), 1);
     shape[shape.rank() - 1] = count;
@@ -113,16 +171,13 @@ Tensor literal_input(std::string_view numbers, const TensorInfo& input, Shape sh
     stop(Code::invalid_input, "input '{}' has shape {}, so it needs one number or {}, and these are {}",
          input.name, to_string(shape), shape.elements(), count);
   }
-  if (is_float(input.dtype) || input.quantization) return fit_array(spread(reals, shape), input);
-
   // Taking 1.0 for the code 1 is how 1 + 1 comes to print 1.
-  const bool scale_lost = !input.quantization_note.empty();
-  const auto integers = parse_integers(numbers);
-  if (!integers)
-    return fit_array(scale_lost ? spread(reals, shape) : convert_exactly(spread(reals, shape), input), input);
+  const bool scale_lost = !input.quantization && !input.quantization_note.empty();
+  if (is_float(input.dtype) || input.quantization || (scale_lost && !parse_integers(numbers)))
+    return fit_array(as_reals(given, shape, input), input);
   if (scale_lost)
     print_warning(fmt::format("'{}' takes these as stored codes: {}", input.name, input.quantization_note));
-  return fit_array(spread(*integers, shape), input);
+  return fit_array(as_integers(given, shape, input), input);
 }
 
 }  // namespace sprat::cli

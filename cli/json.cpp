@@ -11,28 +11,45 @@ std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_
 
 Json error_json(const Error& error) { return {{"code", name_of(error.code)}, {"message", error.message}}; }
 
+// Integers are written as such, with every digit.
+Json number_json(Exact number, DType dtype) {
+  if (is_float(dtype) || !is_integer(number)) return static_cast<double>(number);
+  return number < 0 ? Json(static_cast<int64_t>(number)) : Json(static_cast<uint64_t>(number));
+}
+
+void add_ranking(Json& json, const Ranking& ranking, DType dtype) {
+  json["activation"] = name_of(ranking.activation);
+  json["applied"] = name_of(ranking.applied);
+  for (const RankedClass& ranked : ranking.top) {
+    json["top"].push_back({{"index", ranked.index},
+                           {"label", ranked.label},
+                           {"score", number_json(ranked.score, dtype)},
+                           {"probability", ranked.probability ? Json(*ranked.probability) : Json()}});
+  }
+}
+
 Json output_json(const OutputReport& output) {
   const Shape& shape = output.values.shape();
+  const DType dtype = output.values.dtype();
   const Summary summary = summarize(output.values);
   Json json = {{"name", output.info.name},
-               {"dtype", name_of(output.values.dtype())},
+               {"dtype", name_of(dtype)},
                {"shape", std::vector<int64_t>(shape.begin(), shape.end())},
-               {"min", summary.min},
-               {"max", summary.max},
+               {"min", number_json(summary.min, dtype)},
+               {"max", number_json(summary.max, dtype)},
                {"mean", summary.mean},
                {"argmax", summary.argmax},
                {"not_finite", summary.not_finite}};
-  if (std::ssize(summary.first) == shape.elements()) json["values"] = summary.first;
-  for (const RankedClass& ranked : output.top) {
-    json["top"].push_back({{"index", ranked.index},
-                           {"label", ranked.label},
-                           {"score", ranked.score},
-                           {"probability", ranked.probability}});
+  if (std::ssize(summary.first) == shape.elements()) {
+    json["values"] = Json::array();
+    for (const Exact value : summary.first) json["values"].push_back(number_json(value, dtype));
   }
+  if (output.ranking) add_ranking(json, *output.ranking, dtype);
   if (const auto& check = output.check) {
     constexpr const char* units[] = {"steps", "relative", "absolute"};
     json["expect"] = {{"passed", check->passed()},
-                      {"error", check->error},
+                      {"error", static_cast<double>(check->error)},
+                      {"index", check->index},
                       {"tolerance", check->tolerance},
                       {"unit", units[static_cast<size_t>(check->unit)]}};
   }

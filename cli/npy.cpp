@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "failure.h"
+#include "sprat/file_kind.h"
 
 namespace sprat::cli {
 namespace {
@@ -87,6 +88,26 @@ void copy_from_column_major(const char* source, const Tensor& tensor) {
   }
 }
 
+// Empty for a type that NumPy lacks.
+std::string_view code_of(DType dtype) {
+  const auto* type = std::ranges::find(type_codes, dtype, &TypeCode::dtype);
+  return type == std::end(type_codes) ? "" : type->code;
+}
+
+// The shape ends in a space, which NumPy's own never does.
+std::string encode_header(DType dtype, const Shape& shape) {
+  std::string dims = shape.rank() == 0 ? " " : "";
+  for (const int64_t dim : shape) dims += fmt::format("{}, ", dim);
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                                   bit_width(dtype) == 8 ? '|' : '<', code_of(dtype), dims);
+  // The data starts on a multiple of 64 bytes.
+  constexpr size_t preamble = 10;
+  header.append(63 - (preamble + header.size()) % 64, ' ').append("\n");
+  std::string start(magic);
+  start += {'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
+  return start + header;
+}
+
 }  // namespace
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(magic); }
@@ -97,7 +118,10 @@ Tensor decode_npy(std::string_view bytes) {
 }
 
 NpyHeader decode_npy_header(std::string_view bytes, size_t file_bytes) {
-  if (!is_npy(bytes)) stop(Code::invalid_input, "this is not a .npy array");
+  if (!is_npy(bytes)) {
+    const std::optional<FileKind> kind = kind_of_file(bytes);
+    stop(Code::invalid_input, "this is {}not a .npy array", kind ? fmt::format("{}, ", kind->name) : "");
+  }
   if (bytes.size() < 12) stop(Code::invalid_input, "the .npy file is cut off in its header");
   const int version = bytes[6];
   if (version < 1 || version > 3) stop(Code::invalid_input, "version {} of .npy is not known", version);
@@ -134,21 +158,15 @@ Tensor decode_npy_data(const NpyHeader& header, std::string_view data) {
 }
 
 std::string encode_npy(const Tensor& tensor) {
-  const auto* type = std::find_if(std::begin(type_codes), std::end(type_codes),
-                                  [&](const TypeCode& each) { return each.dtype == tensor.dtype(); });
-  if (type == std::end(type_codes)) return encode_npy(take(tensor.to(DType::float32)));
-  std::string dims;
-  for (const int64_t dim : tensor.shape()) dims += fmt::format("{}, ", dim);
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   bit_width(tensor.dtype()) == 8 ? '|' : '<', type->code, dims);
-  // The data starts on a multiple of 64 bytes.
-  constexpr size_t preamble = 10;
-  header.append(63 - (preamble + header.size()) % 64, ' ').append("\n");
-  std::string file(magic);
-  file += {'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
-  file += header;
+  if (code_of(tensor.dtype()).empty()) return encode_npy(take(tensor.to(DType::float32)));
+  std::string file = encode_header(tensor.dtype(), tensor.shape());
   if (tensor.bytes() > 0) file.append(static_cast<const char*>(tensor.data()), tensor.bytes());
   return file;
+}
+
+bool is_encoded_here(std::string_view start, size_t file_bytes) {
+  const Result<NpyHeader> header = attempt([&] { return decode_npy_header(start, file_bytes); });
+  return header && start.starts_with(encode_header(header->dtype, header->shape));
 }
 
 }  // namespace sprat::cli

@@ -27,6 +27,8 @@ Tensor decode_npy_data(const NpyHeader& header, std::string_view data);
 
 // bfloat16, which NumPy lacks, is widened to float32.
 std::string encode_npy(const Tensor& tensor);
+// Whether `encode_npy` wrote a file, and not NumPy.
+bool is_encoded_here(std::string_view start, size_t file_bytes);
 
 struct NamedArray {
   std::string name;

@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include <CLI/CLI.hpp>
+#include <cfloat>
 #include <cmath>
 
 #include "failure.h"
@@ -38,7 +39,7 @@ void add_count(CLI::App& app, const std::string& name, const std::string& help, 
   add(app, name, "N", help, [name, least, &target](const std::string& text) {
     const auto numbers = parse_integers(text);
     if (!numbers || numbers->size() != 1 || numbers->at(0) < least || numbers->at(0) > INT32_MAX) {
-      stop_for_usage("{} needs a whole number from {} on, not '{}'", name, least, text);
+      stop_for_usage("{} needs a whole number from {} to {}, not '{}'", name, least, INT32_MAX, text);
     }
     target = static_cast<int>(numbers->at(0));
   });
@@ -52,6 +53,7 @@ void add_amount(CLI::App& app, const std::string& name, const std::string& value
     if (!numbers || numbers->size() != 1 || !std::isfinite(numbers->at(0)) || numbers->at(0) < 0) {
       stop_for_usage("{} needs a number that is not negative, not '{}'", name, text);
     }
+    if (numbers->at(0) > FLT_MAX) stop_for_usage("{} cannot be as large as {}", name, text);
     target = numbers->at(0);
   });
 }
@@ -116,6 +118,7 @@ void add_model_options(CLI::App& app, Options& options) {
 void add_image_options(CLI::App& app, ImageOptions& image) {
   const auto add_sides = [&](const std::string& name, const std::string& help, Shape& target) {
     add(app, name, "N|HxW", help, [name, &target](const std::string& text) {
+      if (target.rank() > 0) stop_for_usage("give {} once, as in 256 or 240x320", name);
       target = parse_shape(text).value_or(Shape{});
       const auto usable = [](int64_t side) { return side > 0 && side <= largest_image_side; };
       if (target.rank() < 1 || target.rank() > 2 || !std::all_of(target.begin(), target.end(), usable)) {
@@ -126,6 +129,7 @@ void add_image_options(CLI::App& app, ImageOptions& image) {
   const auto add_channels = [&](const std::string& name, const std::string& help,
                                 std::vector<double>& target) {
     add(app, name, "R,G,B", help, [name, &target](const std::string& text) {
+      if (!target.empty()) stop_for_usage("give {} once, with commas between its numbers", name);
       target = parse_reals(text).value_or(std::vector<double>());
       const auto usable = [&](double value) {
         return std::isfinite(value) && (value > 0 || name == "--mean");
@@ -138,15 +142,16 @@ void add_image_options(CLI::App& app, ImageOptions& image) {
   add_sides("--resize", "The shorter side, or both; default: the crop times 256/224", image.resize);
   add_sides("--crop", "Cut from the centre; default: the input's size", image.crop);
   add(app, "--normalize", "NAME",
-      "imagenet (default for RGB), unit (0 to 1), signed (-1 to 1) or none (0 to 255)",
+      "imagenet, unit (0 to 1), signed (-1 to 1) or none (0 to 255); default: by a quantized input's range, "
+      "else imagenet for RGB",
       [&](const std::string& text) {
-        image.normalization = parse_normalization(text);
-        if (!image.normalization)
+        image.levels.normalization = parse_normalization(text);
+        if (!image.levels.normalization)
           stop_for_usage("--normalize needs imagenet, unit, signed or none, not '{}'", text);
       })
       ->group("Images");
-  add_channels("--mean", "Subtracted from values of 0 to 1", image.mean);
-  add_channels("--std", "Then divides them", image.deviation);
+  add_channels("--mean", "Subtracted from values of 0 to 1", image.levels.mean);
+  add_channels("--std", "Then divides them", image.levels.deviation);
   app.add_flag("--bgr", image.bgr, "Give the model blue first")->group("Images");
 }
 
@@ -288,7 +293,7 @@ void add_commands(CLI::App& app, Options& options) {
   add_count(run, "--top", "How many classes; default: 5", 1, options.top);
   add(run, "--expect", "[NAME=]FILE", "Fail unless the output matches this .npy or .npz",
       into(options.expect));
-  add_amount(run, "--tolerance", "T", "Default: 1 step if quantized, else 1e-4 of the largest value",
+  add_amount(run, "--tolerance", "T", "Default: 1 step if quantized, else 1e-4 of the values' magnitude",
              options.tolerance);
   run.add_flag("--raw", options.raw, "Give quantized outputs as stored, not as real values");
 

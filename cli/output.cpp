@@ -70,6 +70,15 @@ fs::path target_of(const fs::path& path) {
   return resolved.empty() ? fs::absolute(path, ignored) : resolved;
 }
 
+// A rename asks only whether the folder may be written.
+void refuse_read_only(const fs::path& path) {
+  if (is_read_only(path)) {
+    stop(Code::io_error,
+         "{}: the file is read-only, so it stays. Write to another, or allow it with chmod u+w",
+         path.string());
+  }
+}
+
 int open_unnamed([[maybe_unused]] const fs::path& folder) {
 #ifdef O_TMPFILE
   return open(folder.c_str(), O_TMPFILE | O_WRONLY, 0666);
@@ -88,6 +97,7 @@ class StagedFile {
         temporary_(target_.parent_path() / fmt::format(".sprat-{}-{}.partial", getpid(), number)),
         unnamed_(number < most_unnamed_files ? open_unnamed(target_.parent_path()) : -1) {
     if (is_folder(target_)) stop_for_errno("write", file.path, EISDIR);
+    refuse_read_only(file.path);
     if (unnamed_) fill(unnamed_);
   }
   ~StagedFile() { unlink(temporary_.c_str()); }
@@ -167,6 +177,13 @@ void write_file(const fs::path& path, std::string_view contents) {
   write_files({&file, 1});
 }
 
+bool is_read_only(const fs::path& path) {
+  struct stat status = {};
+  // The mode counts for root too, whom the system would let through.
+  return stat(path.c_str(), &status) == 0 &&
+         ((status.st_mode & 0222) == 0 || access(path.c_str(), W_OK) != 0);
+}
+
 void make_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
@@ -179,10 +196,9 @@ void check_destination(const fs::path& path, std::span<const fs::path> sources) 
   const fs::path folder = target_of(path).parent_path();
   if (!is_folder(folder)) stop(Code::not_found, "{}: its folder does not exist", path.string());
   if (access(folder.c_str(), W_OK) != 0) stop_for_errno("write", path, errno);
-  for (const fs::path& source : sources) {
-    if (std::error_code ignored; fs::equivalent(path, source, ignored))
-      stop(Code::io_error, "{}: this command reads that file itself; write to another", path.string());
-  }
+  if (is_among(path, sources))
+    stop(Code::io_error, "{}: this command reads that file itself; write to another", path.string());
+  refuse_read_only(path);
 }
 
 }  // namespace sprat::cli

@@ -12,9 +12,12 @@ struct OutputFile {
   std::string_view contents;
 };
 
-// None takes its name until all are on the disk. A pipe or a device is written in place.
+// None takes its name until all are on the disk. A pipe or a device is written in place. A
+// read-only file is not replaced.
 void write_files(std::span<const OutputFile> files);
 void write_file(const std::filesystem::path& path, std::string_view contents);
+
+bool is_read_only(const std::filesystem::path& path);
 
 void make_folder(const std::filesystem::path& folder);
 

@@ -1,7 +1,9 @@
 #include "parse.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 
 namespace sprat::cli {
@@ -17,11 +19,19 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::optional<std::vector<double>> parse_reals(std::string_view text) {
-  std::vector<double> numbers;
+  const auto numbers = parse_exactly(text);
+  if (!numbers) return {};
+  return std::vector<double>(numbers->begin(), numbers->end());
+}
+
+std::optional<std::vector<Exact>> parse_exactly(std::string_view text) {
+  std::vector<Exact> numbers;
   for (const std::string& part : split(text, ',')) {
     char* end = nullptr;
-    numbers.push_back(std::strtod(part.c_str(), &end));
+    errno = 0;
+    const Exact number = std::strtold(part.c_str(), &end);
     if (part.empty() || *end != '\0') return {};
+    numbers.push_back(errno == ERANGE && std::isinf(number) ? std::nextafter(number, Exact{0}) : number);
   }
   return numbers;
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sprat/types.h"
+#include "exact.h"
 
 namespace sprat::cli {
 
@@ -14,6 +14,8 @@ std::vector<std::string> split(std::string_view text, char separator);
 
 // "1.5,-2"
 std::optional<std::vector<double>> parse_reals(std::string_view text);
+// The same with every digit of a 64-bit integer. What is too large even for an Exact becomes the largest.
+std::optional<std::vector<Exact>> parse_exactly(std::string_view text);
 std::optional<std::vector<int64_t>> parse_integers(std::string_view text, char separator = ',');
 // "1x3x224x224"
 std::optional<Shape> parse_shape(std::string_view text);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "failure.h"
+#include "fit_input.h"
 #include "image.h"
 #include "resize.h"
 
@@ -51,45 +52,6 @@ Size crop_size(Size input, Size original, const ImageOptions& options, bool dyna
   return options.resize.rank() > 0 ? resized_size(original, {}, options.resize) : original;
 }
 
-// value = (pixel / divisor - mean) / deviation, for red, green and blue.
-struct Levels {
-  float divisor = 255;
-  std::vector<double> mean = {0};
-  std::vector<double> deviation = {1};
-
-  float apply(uint8_t pixel, size_t channel) const {
-    return (static_cast<float>(pixel) / divisor - static_cast<float>(mean[channel % mean.size()])) /
-           static_cast<float>(deviation[channel % deviation.size()]);
-  }
-};
-
-Levels levels_for(const ImageOptions& options, int64_t channels, bool plain_pixels) {
-  const bool custom = !options.mean.empty() || !options.deviation.empty();
-  const Normalization usual = plain_pixels               ? Normalization::none
-                              : channels == 3 && !custom ? Normalization::imagenet
-                                                         : Normalization::unit;
-  const Normalization chosen = options.normalization.value_or(usual);
-  if (plain_pixels && (custom || chosen != Normalization::none)) {
-    stop(Code::invalid_input, "the model takes plain uint8 pixels, which cannot be normalised");
-  }
-  Levels levels;
-  if (chosen == Normalization::imagenet) levels = {255, {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}};
-  if (chosen == Normalization::signed_unit) levels = {255, {0.5}, {0.5}};
-  if (chosen == Normalization::none) levels.divisor = 1;
-  if (!options.mean.empty()) levels.mean = options.mean;
-  if (!options.deviation.empty()) levels.deviation = options.deviation;
-  if (channels == 1 && std::max(levels.mean.size(), levels.deviation.size()) > 1) {
-    stop(Code::invalid_input, "the model takes one channel, so give one --mean and one --std");
-  }
-  return levels;
-}
-
-std::string listed(const std::vector<double>& numbers) {
-  std::string text;
-  for (const double number : numbers) text += fmt::format("{}{}", text.empty() ? "" : ",", number);
-  return text;
-}
-
 Tensor to_tensor(const Image& image, const Shape& shape, const Layout& layout, const Levels& levels,
                  bool bgr) {
   Tensor tensor = take(Tensor::zeros(DType::float32, shape));
@@ -107,16 +69,8 @@ Tensor to_tensor(const Image& image, const Shape& shape, const Layout& layout, c
 
 }  // namespace
 
-std::optional<Normalization> parse_normalization(std::string_view name) {
-  if (name == "imagenet") return Normalization::imagenet;
-  if (name == "unit") return Normalization::unit;
-  if (name == "signed") return Normalization::signed_unit;
-  if (name == "none") return Normalization::none;
-  return {};
-}
-
 PreparedImage prepare_image(std::string_view bytes, const TensorInfo& input, const Shape& shape,
-                            const ImageOptions& options) {
+                            const ImageOptions& options, const RangeAt& range_at) {
   const Layout layout = layout_of(input, shape);
   const int64_t channels = shape[layout.channel_axis];
   const Image image = decode_image(bytes, static_cast<int>(channels));
@@ -128,26 +82,23 @@ PreparedImage prepare_image(std::string_view bytes, const TensorInfo& input, con
     stop(Code::invalid_input, "--resize gives {}x{}, from which {}x{} cannot be cropped", resized.height,
          resized.width, crop.height, crop.width);
   }
-  const bool plain_pixels = input.dtype == DType::uint8 && !input.quantization;
-  const Levels levels = levels_for(options, channels, plain_pixels);
 
   Shape result_shape = shape;
   if (shape.rank() == 4) result_shape[0] = 1;
   result_shape[layout.row_axis] = crop.height;
   result_shape[layout.row_axis + 1] = crop.width;
+  const std::optional<RealRange> range = range_at(result_shape);
+  const Levels levels = levels_for(options.levels, input, channels, range);
   const Tensor tensor =
       to_tensor(resize_and_crop(image, resized, crop), result_shape, layout, levels, options.bgr);
+  if (range) check_range(tensor, input, *range);
 
   std::string steps =
       fmt::format("{}x{}{}", image.height, image.width, image.turned ? " once turned upright" : "");
   if (resized != original) steps += fmt::format(", resized to {}x{}", resized.height, resized.width);
   if (crop != resized) steps += fmt::format(", cropped to the central {}x{}", crop.height, crop.width);
-  steps += fmt::format(", {} from 0 to {}, mean {}, std {}",
-                       channels == 1 ? "grey"
-                       : options.bgr ? "BGR"
-                                     : "RGB",
-                       255 / levels.divisor, listed(levels.mean), listed(levels.deviation));
-  return {plain_pixels ? take(tensor.to(DType::uint8)) : tensor, steps};
+  steps += fmt::format(", {} {}", channels == 1 ? "grey" : options.bgr ? "BGR" : "RGB", to_text(levels));
+  return {takes_plain_pixels(input) ? take(tensor.to(DType::uint8)) : tensor, steps};
 }
 
 }  // namespace sprat::cli

@@ -1,28 +1,22 @@
 // From an image file to a model's input, as torchvision's Resize, CenterCrop and Normalize do it.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "sprat/model_info.h"
+#include "normalization.h"
 
 namespace sprat::cli {
 
 inline constexpr int64_t largest_image_side = 16384;
 
-enum class Normalization { imagenet, unit, signed_unit, none };
-
-std::optional<Normalization> parse_normalization(std::string_view name);
-
 // Whatever is empty gets a default that suits the input.
 struct ImageOptions {
   Shape resize;  // The shorter side, or height and width.
   Shape crop;    // A square's side, or height and width.
-  std::optional<Normalization> normalization;
-  std::vector<double> mean;
-  std::vector<double> deviation;
+  LevelOptions levels;
   bool bgr = false;
 };
 
@@ -31,8 +25,11 @@ struct PreparedImage {
   std::string steps;  // What was applied, in words.
 };
 
+// The values that the input takes unclipped when it has this shape, if it is quantized.
+using RangeAt = std::function<std::optional<RealRange>(const Shape&)>;
+
 // `shape` is the input's, after any --shape.
 PreparedImage prepare_image(std::string_view bytes, const TensorInfo& input, const Shape& shape,
-                            const ImageOptions& options);
+                            const ImageOptions& options, const RangeAt& range_at);
 
 }  // namespace sprat::cli

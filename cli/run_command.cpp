@@ -1,19 +1,15 @@
 #include <algorithm>
-#include <cmath>
 
 #include "console.h"
 #include "failure.h"
 #include "files.h"
 #include "inputs.h"
 #include "json.h"
-#include "npy.h"
-#include "output.h"
+#include "saved_outputs.h"
 #include "sprat/measure/closeness.h"
 
 namespace sprat::cli {
 namespace {
-
-constexpr double default_relative_tolerance = 1e-4;
 
 struct Case {
   std::vector<Tensor> inputs;
@@ -39,44 +35,28 @@ std::vector<Case> cases_for(measure::Subject& subject, const Options& options) {
   return {{take(measure::seeded_inputs(subject)), expected}};
 }
 
-Shape squeezed(const Shape& shape) {
-  Shape rest;
-  for (const int64_t dim : shape) {
-    if (dim != 1) rest.push_back(dim);
+// Of the outputs with a score for each label, the first that holds probabilities, or else the first.
+size_t labelled_output(std::span<const Tensor> outputs, const PlanInfo& plan, size_t labels,
+                       const Options& options) {
+  std::optional<size_t> first;
+  std::string shapes;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    shapes += (shapes.empty() ? "" : ", ") + to_string(outputs[i].shape());
+    if (labels == 0 || outputs[i].elements() != static_cast<int64_t>(labels)) continue;
+    if (plan.imported.scores[i].activation != OutputActivation::none) return i;
+    if (!first) first = i;
   }
-  return rest;
-}
-
-OutputCheck check_output(const Tensor& output, const Tensor& expected, const TensorInfo& info,
-                         std::optional<float> step, std::optional<double> tolerance) {
-  if (squeezed(output.shape()) != squeezed(expected.shape())) {
-    stop(Code::invalid_input, "output '{}' has shape {}, and the expected array has shape {}", info.name,
-         to_string(output.shape()), to_string(expected.shape()));
-  }
-  measure::Closeness closeness;
-  check(closeness.add(take(measure::real_values(expected, info.quantization)),
-                      take(measure::real_values(output, info.quantization))));
-  if (step) {
-    // Two dequantized values that are one step apart differ by a little more or less than the step.
-    const double steps = std::round(100 * closeness.max_difference() / *step) / 100;
-    return {OutputCheck::Unit::steps, steps, tolerance.value_or(1)};
-  }
-  if (!is_float(output.dtype()))
-    return {OutputCheck::Unit::absolute, closeness.max_difference(), tolerance.value_or(0)};
-  // Half precision cannot hold 1e-4.
-  const double usual = output.dtype() == DType::float16    ? 2e-3
-                       : output.dtype() == DType::bfloat16 ? 2e-2
-                                                           : default_relative_tolerance;
-  return {OutputCheck::Unit::relative, closeness.relative_error(), tolerance.value_or(usual)};
+  if (first) return *first;
+  stop(Code::invalid_input, "{}: it has {} labels, and no output has that many scores: {}", options.labels,
+       labels, shapes);
 }
 
 RunReport run_case(measure::Subject& subject, const Case& test, const Options& options) {
   const MethodInfo& method = subject.method();
-  std::optional<PlanInfo> plan;
-  if (std::any_of(test.expected.begin(), test.expected.end(),
-                  [](const auto& each) { return each.has_value(); })) {
-    plan = take(subject.session().describe(test.inputs, method.name));
-  }
+  const bool checks = std::ranges::any_of(test.expected, [](const auto& each) { return each.has_value(); });
+  const PlanInfo plan = checks || !options.labels.empty()
+                            ? take(subject.session().describe(test.inputs, method.name))
+                            : PlanInfo();
   const std::span<const Tensor> outputs = take(subject.run(test.inputs));
   RunReport report;
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -86,35 +66,40 @@ RunReport run_case(measure::Subject& subject, const Case& test, const Options& o
     if (!info.quantization && !info.quantization_note.empty() && !options.raw) {
       print_warning(fmt::format("'{}' is shown as stored: {}", info.name, info.quantization_note));
     }
-    if (!test.expected[i]) continue;
-    report.back().check = check_output(stored, *test.expected[i], info,
-                                       measure::output_step(method, *plan, i), options.tolerance);
+    if (test.expected[i]) {
+      report.back().check = check_output(stored, *test.expected[i], info,
+                                         measure::output_step(method, plan, i), options.tolerance);
+    } else if (checks) {
+      print_note(fmt::format("output '{}' is not checked, as no array is expected of it", info.name));
+    }
+  }
+  if (!options.labels.empty()) {
+    const std::vector<std::string> labels = read_lines(options.labels);
+    const size_t i = labelled_output(outputs, plan, labels.size(), options);
+    report[i].ranking = rank_classes(outputs[i], method.outputs[i], plan.imported.scores[i], labels,
+                                     static_cast<size_t>(options.top));
   }
   return report;
 }
 
-void add_labels(RunReport& report, const Options& options) {
-  const std::vector<std::string> labels = read_lines(options.labels);
-  std::string shapes;
-  for (OutputReport& output : report) {
-    shapes += (shapes.empty() ? "" : ", ") + to_string(output.values.shape());
-    if (labels.empty() || output.values.elements() != std::ssize(labels)) continue;
-    const Tensor scores = take(measure::real_values(output.values, output.info.quantization));
-    output.top = top_classes(scores, labels, static_cast<size_t>(options.top));
-    return;
-  }
-  stop(Code::invalid_input, "{}: it has {} labels, and no output has that many scores: {}", options.labels,
-       labels.size(), shapes);
+std::vector<std::filesystem::path> files_named_in(const std::vector<std::string>& arguments) {
+  std::vector<std::filesystem::path> files;
+  for (const Assignment& argument : parse_arguments(arguments)) files.emplace_back(argument.value);
+  return files;
 }
 
-void write_outputs(const RunReport& report, const std::filesystem::path& folder) {
-  std::vector<std::string> contents;
-  for (const OutputReport& output : report) contents.push_back(encode_npy(output.values));
-  std::vector<OutputFile> files;
-  for (size_t i = 0; i < contents.size(); ++i)
-    files.push_back({folder / fmt::format("output{}.npy", i), contents[i]});
-  make_folder(folder);
-  write_files(files);
+void write_outputs(const RunReport& report, bool differs, const Options& options) {
+  std::vector<std::filesystem::path> sources = files_named_in(options.expect);
+  std::vector<Tensor> outputs;
+  for (const OutputReport& output : report) {
+    // Or the next run would match.
+    if (const auto path = output_path(options.output_folder, outputs.size());
+        differs && is_among(path, sources))
+      return print_warning(fmt::format("nothing is written, as {} holds what was expected", path.string()));
+    outputs.push_back(output.values);
+  }
+  for (const std::filesystem::path& input : files_named_in(options.inputs)) sources.push_back(input);
+  save_outputs(outputs, options.output_folder, sources);
 }
 
 std::optional<Error> first_mismatch(const std::vector<RunReport>& runs, const Options& options) {
@@ -137,12 +122,9 @@ int run_command(const Options& options) {
 
   std::vector<RunReport> runs;
   for (const Case& test : cases_for(subject, options)) runs.push_back(run_case(subject, test, options));
-  if (!options.labels.empty()) {
-    for (RunReport& run : runs) add_labels(run, options);
-  }
-  if (!options.output_folder.empty()) write_outputs(runs.front(), options.output_folder);
-
   const std::optional<Error> mismatch = first_mismatch(runs, options);
+  if (!options.output_folder.empty()) write_outputs(runs.front(), mismatch.has_value(), options);
+
   if (options.json) print(to_json(runs, mismatch));
   for (size_t i = 0; i < runs.size() && !options.json; ++i) {
     if (runs.size() > 1) print(fmt::format("Test case {} of {}\n", i + 1, runs.size()));

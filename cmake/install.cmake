@@ -13,7 +13,7 @@ target_link_options(sprat_shared PRIVATE ${SPRAT_SHARED_LINK_OPTIONS} LINKER:--v
 target_include_directories(sprat_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(sprat_shared INTERFACE cxx_std_20)
 
-set(headers c_api cpu model model_info plan_info result session sprat tensor types)
+set(headers c_api cpu file_kind model model_info plan_info result session sprat tensor types)
 if(SPRAT_TOOLS OR SPRAT_BUILD_CLI)
   list(APPEND headers convert embed quantize)
 endif()

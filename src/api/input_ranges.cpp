@@ -97,7 +97,8 @@ Result<std::vector<MaybeRange>> Model::input_ranges(std::span<const Shape> shape
       graph.input({described.inputs[i].dtype, shapes[i]});
     }
     try {
-      impl_->imported.tracers[index](graph);
+      if (std::ranges::any_of(described.inputs, is_float, &TensorInfo::dtype))
+        impl_->imported.tracers[index](graph);
     } catch (const NeedsValue& needs) {
       // What comes before the first decision on data is enough.
       graph.outputs = {needs.value};

@@ -1,5 +1,5 @@
 # An importer runs once for each plan, so they are compiled for size.
-target_sources(sprat PRIVATE import.cpp names.cpp)
+target_sources(sprat PRIVATE file_kind.cpp import.cpp names.cpp)
 add_subdirectory(aten)
 foreach(format ONNX PTE TORCHSCRIPT)
   string(TOLOWER ${format} folder)

@@ -8,52 +8,12 @@
 #include "import/onnx/onnx.h"
 #include "import/pte/pte.h"
 #include "import/torchscript/torchscript.h"
+#include "sprat/file_kind.h"
 
 namespace sprat {
 namespace {
 
 using namespace std::string_view_literals;
-
-struct Signature {
-  size_t offset;
-  std::string_view bytes;
-  const char* explanation;
-};
-
-constexpr const char* an_image =
-    "this is an image, not a model. Give the model first, and the image as its input";
-constexpr const char* an_array =
-    "this is a NumPy array, not a model. Give the model first, and the array as its input";
-constexpr const char* compressed = "this is a compressed file or an archive. Unpack it first";
-constexpr const char* a_pickle =
-    "this is a Python pickle, such as an old torch.save checkpoint, which holds weights and no program. "
-    "Export the model to .pte with torch.export and ExecuTorch";
-
-constexpr Signature other_files[] = {
-    {4, "FT01",
-     "this is a .ptd file, which holds only a model's weights. Give the .pte as the model, and this file as "
-     "its data (--data)"},
-    {0, "\x89PNG", an_image},
-    {0, "\xff\xd8\xff", an_image},
-    {0, "GIF8", an_image},
-    {8, "WEBP", an_image},
-    {0, "\x93NUMPY", an_array},
-    {0, "PK\x03\x04",
-     "this is a zip archive, such as a TorchScript file, and this build of sprat leaves TorchScript out"},
-    {4, "PTMF",
-     "this is a PyTorch Mobile file in the FlatBuffers format. Save it again without _use_flatbuffer"},
-    {0, "\x1f\x8b", compressed},
-    {0, "\x28\xb5\x2f\xfd", compressed},
-    {0, "\xfd\x37zXZ", compressed},
-    {257, "ustar", compressed},
-    {0, "\x80\x02\x8a", a_pickle},
-    {0, "\x80\x04\x95", a_pickle},
-    {4, "TFL3", "this is a TensorFlow Lite model, which sprat does not read"},
-    {0, "GGUF", "this is a GGUF model, which sprat does not read"},
-    {8, "{\"",
-     "this is a safetensors file, which holds weights and no program. Export the model to .pte with "
-     "torch.export and ExecuTorch"},
-};
 
 bool has(std::string_view file, size_t offset, std::string_view bytes) {
   return offset <= file.size() && file.substr(offset).starts_with(bytes);
@@ -79,8 +39,14 @@ bool is_text(std::string_view file) {
 [[noreturn]] void explain(std::string_view file) {
   constexpr Code code = Code::unknown_format;
   if (file.empty()) fail(Code::invalid_model, "the file is empty. A download or an export may have failed");
-  for (const Signature& other : other_files) {
-    if (has(file, other.offset, other.bytes)) fail(code, "{}", other.explanation);
+  if (has(file, 0, "PK\x03\x04"))
+    fail(code,
+         "this is a zip archive, such as a TorchScript file, and this build of sprat leaves TorchScript out");
+  if (const std::optional<FileKind> kind = kind_of_file(file)) {
+    if (*kind->advice != '\0') fail(code, "this is {}. {}", kind->name, kind->advice);
+    const bool is_input = kind->family == FileKind::Family::image || kind->family == FileKind::Family::array;
+    fail(code, "this is {}, not a model{}", kind->name,
+         is_input ? ". Give the model first, and then its input" : "");
   }
   refuse_stand_in(file);
   // A model that is cut off within its first offset may happen to be a letter.

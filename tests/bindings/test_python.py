@@ -12,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests import command
+from tests.cli.graphs import dequantized, write_identity, write_model
 from tests.command import CLI_DATA, EXAMPLE_FP32, EXAMPLE_INT8, ROOT
 
 sprat = pytest.importorskip("sprat", reason="configure with -DSPRAT_BUILD_PYTHON=ON, as `make test` does")
@@ -74,6 +76,76 @@ def test_quantized_inputs_and_outputs():
     assert model.run(codes, raw=True)[0].item() == -5
 
 
+@pytest.mark.parametrize("backend", ["xnnpack", "portable"])
+@pytest.mark.parametrize("one", [1.0, 1, np.float32(1), np.array(1.0), [1.0]], ids=repr)
+def test_one_plus_one(backend, one):
+    assert sprat.load(CLI_DATA / f"add_int8_io_{backend}.pte")(one, one).item() == pytest.approx(
+        1.99, abs=0.005
+    )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [
+        ("float32", np.float64([0, 1e39])),
+        ("float32", [0, -1e39]),
+        ("float32", [0, 10**400]),
+        ("float16", [0, 70000]),
+        ("float16", np.float32([0, 65520])),
+        ("int64", np.uint64([0, 2**63])),
+        ("int64", [0, 2**64]),
+        ("uint64", np.int64([0, -1])),
+        ("int32", [0, 2**31]),
+        ("bool", [0, 2]),
+    ],
+)
+def test_what_a_type_cannot_hold_is_refused(dtype, values, tmp_path):
+    with pytest.raises(sprat.Error, match=f"is {dtype}, which cannot hold"):
+        sprat.load(write_identity(tmp_path / "m.onnx", (2,), dtype))(values)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [("int64", [2**53 + 1, -(2**63)]), ("uint64", [1, 2**64 - 1]), ("float16", [-np.inf, 0.5])],
+)
+def test_what_a_type_can_hold_arrives(dtype, values, tmp_path):
+    assert sprat.load(write_identity(tmp_path / "m.onnx", (2,), dtype))(values).tolist() == values
+
+
+def test_values_that_a_quantized_input_would_clip(tmp_path):
+    steps = [dequantized(1 / 255, np.uint8(0))]
+    model = sprat.load(write_model(tmp_path / "m.onnx", steps, (3,), "uint8", "float32"))
+    with pytest.raises(sprat.Error, match="would clip most"):
+        model([0, 128.0, 255.0])
+    with pytest.raises(sprat.Error, match="cannot hold nan"):
+        model([0, 1, np.nan])
+    with pytest.warns(RuntimeWarning, match="clips some"):
+        assert model([0, 1, 9]).tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("sequence", [list, tuple, np.array, np.float32])
+def test_keywords_that_hold_several_numbers(sequence, tmp_path):
+    """The range that calibration finds shows what the model was given."""
+    (tmp_path / "photos").mkdir()
+    for index in range(4):
+        Image.new("RGB", (40, 40), (255, 0, 0)).save(tmp_path / "photos" / f"{index}.png")
+    options = {"mean": sequence([0.25, 0.5, 0.125]), "std": sequence([0.25, 0.25, 1]), "resize": [20, 30]}
+    written = sprat.quantize(
+        SMALL, tmp_path / "m.onnx", tmp_path / "photos", int8_io=True, no_budget=True, **options
+    )
+    codes = written.inputs[0]
+    ends = (np.array([codes["quant_min"], codes["quant_max"]]) - codes["zero_point"]) * codes["scale"]
+    assert ends == pytest.approx([-2, 3], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "shape", [(2, 3), [2, 3], np.array([2, 3]), ["2x3"], [(2, 3)], {"x": [2, 3]}], ids=repr
+)
+def test_shapes_in_any_form(shape, tmp_path):
+    model = write_identity(tmp_path / "open.onnx", (-1, -1), "float32")
+    assert sprat.convert(model, tmp_path / "fixed.onnx", shape=shape).inputs[0]["shape"] == [2, 3]
+
+
 @pytest.mark.parametrize(
     ("call", "code", "words"),
     [
@@ -94,6 +166,9 @@ def test_quantized_inputs_and_outputs():
         (lambda: sprat.load(SMALL, max_nesting=0), "invalid_option", "max_nesting"),
         (lambda: sprat.load(SMALL, max_cached_plans=-1), "invalid_option", "max_cached_plans"),
         (lambda: sprat.compare(*(sprat.load(SMALL, threads=n) for n in (1, 2))), "invalid_option", "threads"),
+        (lambda: sprat.bench(SMALL, threads=[1, 2]), "invalid_option", "one value"),
+        (lambda: sprat.bench(SMALL, mean=[0.5, 0.4]), "invalid_option", "one number or three"),
+        (lambda: sprat.load(SMALL)(1.0), "invalid_input", "must have shape"),
         (lambda: sprat.bench("missing.pte"), "not_found", "missing.pte"),
     ],
 )

@@ -105,3 +105,17 @@ def test_damaged_arrays_never_crash(tmp_path, save, name):
         damaged[random.integers(-90, 90)] = random.integers(256)
         path.write_bytes(damaged)
         assert sprat("run", ECHO, "-i", path, status=None).returncode in (0, 1)
+
+
+def test_several_arrays_go_in_order_only_if_they_have_no_names(tmp_path):
+    tagger, path = CLI_DATA / "tagger.pte", tmp_path / "x.npz"
+    case = np.load(f"{tagger}.npz")
+    np.savez(path, case["input0"], case["input1"])
+    said = sprat("run", tagger, "-i", path, "--expect", f"{tagger}.npz").stderr
+    assert "'arr_1' is taken as input 'input1'" in said
+
+    np.savez(path, mask=case["input1"], ids=case["input0"])
+    for command in (["run", "-i"], ["bench", "-i"], ["quantize", "-o", tmp_path / "x.onnx", "--calibration"]):
+        message = refusal(command[0], tagger, *command[1:], path)["message"]
+        assert all(words in message for words in ("x.npz", "mask, ids", "input0")), message
+    assert "mask, ids" in refusal("run", tagger, "--expect", path)["message"]

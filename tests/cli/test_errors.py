@@ -50,6 +50,8 @@ class TestBadModel:
         (["run", MODEL, "--isa", "sse"], "avx2"),
         (["run", MODEL, "--shape", "1,3"], "1x3x224x224"),
         (["run", MODEL, "--std", 0], "--std"),
+        (["run", MODEL, "--mean", 0.1, "--mean", 0.2], "once"),
+        (["bench", MODEL, "--seconds", "1e300"], "--seconds"),
         (["bench", MODEL, "--seconds", "soon"], "--seconds"),
         (["inspect", MODEL, "--encode", "1.0"], "NAME=REAL"),
     ],

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import wave
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.command import BRIEFLY, CLI_DATA, ROOT, refusal, report, sprat
 
@@ -104,3 +106,28 @@ def test_odd_paths(name):
 def test_a_number_that_is_also_a_folder():
     Path("2024").mkdir()
     assert "write ./2024" in sprat("run", MODEL, "-i", 2024).stderr
+
+
+@pytest.mark.parametrize("kind", ["WebP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "PDF", "WAV"])
+def test_other_files_are_named_for_what_they_are(kind):
+    Path("photos").mkdir()
+    path = f"photos/a.{kind.lower()}"
+    if kind == "WAV":
+        with wave.open(path, "wb") as sound:
+            sound.setparams((1, 2, 16000, 0, "NONE", ""))
+            sound.writeframes(bytes(320))
+    else:
+        Image.new("RGB", (16, 16)).save(path)
+    shutil.copy(path, "renamed.jpg")
+    places = [["run"], ["run", MODEL, "-i"], ["run", MODEL, "--expect"], ["run", MODEL, "--labels"]]
+    quantize = ["quantize", MODEL, "-o", "out.onnx", "--calibration"]
+    for arguments in (*places, quantize):
+        assert kind in refusal(*arguments, "renamed.jpg")["message"]
+    for arguments in [] if kind == "PDF" else [quantize, ["compare", MODEL, MODEL, "-i"]]:
+        assert kind in refusal(*arguments, "photos")["message"]
+
+
+def test_an_ort_file_is_named():
+    """The identifier is that of ONNX Runtime's ort.fbs."""
+    Path("model.onnx").write_bytes(b"\x14\0\0\0ORTM" + bytes(40))
+    assert ".ort" in refusal("run", "model.onnx")["message"]

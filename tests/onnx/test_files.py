@@ -61,6 +61,51 @@ def test_external_data_never_leaves_the_folder(location, tmp_path):
     assert "out of the model's folder" in refusal("run", path, "-i", "1,-2")["message"]
 
 
+def cached(cache, data):
+    """A model as huggingface_hub stores it, whose data file is a link to `data`."""
+    blobs, folder = cache / "models--a--b" / "blobs", cache / "models--a--b" / "snapshots" / "5afa" / "onnx"
+    folder.mkdir(parents=True)
+    blobs.mkdir(exist_ok=True)
+    (blobs / "1f").write_bytes(adding_external("model.onnx_data"))
+    (folder / "model.onnx").symlink_to("../../../blobs/1f")
+    (folder / "model.onnx_data").symlink_to(data)
+    return folder / "model.onnx", blobs
+
+
+def test_external_data_in_the_hugging_face_cache(tmp_path):
+    path, blobs = cached(tmp_path, "../../../blobs/2e")
+    (blobs / "2e").write_bytes(WEIGHTS)
+    assert result_of(path, tmp_path) == [11, 18]
+
+    (tmp_path / "blobs" / "3d").mkdir(parents=True)
+    (blobs / "2e").rename(tmp_path / "blobs" / "3d" / "3d4c")
+    (blobs / "2e").symlink_to("../../blobs/3d/3d4c")
+    assert "out of the model's folder" in refusal("run", path, "-i", "1,-2")["message"]
+    (tmp_path / "blobs" / ".huggingface-shared-blobs").write_text("1\n")
+    assert result_of(path, tmp_path) == [11, 18]
+
+
+@pytest.mark.parametrize(
+    "data", ["../../../../token", "../../../token", "../../../blobs/link", "../../../../other/blobs/token"]
+)
+def test_a_model_in_the_cache_reads_only_its_blobs(data, tmp_path):
+    path, blobs = cached(tmp_path, data)
+    (tmp_path / "other" / "blobs").mkdir(parents=True)
+    for folder in (tmp_path, blobs.parent, tmp_path / "other" / "blobs"):
+        (folder / "token").write_bytes(WEIGHTS)
+    (blobs / "link").symlink_to(tmp_path / "token")
+    assert "out of the model's folder" in refusal("run", path, "-i", "1,-2")["message"]
+
+
+def test_a_folder_that_is_only_called_blobs_is_not_read(tmp_path):
+    (tmp_path / "private").mkdir()
+    (tmp_path / "private" / "token").write_bytes(WEIGHTS)
+    (tmp_path / "models--a--b").mkdir()
+    (tmp_path / "models--a--b" / "blobs").symlink_to(tmp_path / "private")
+    path, _ = cached(tmp_path, "../../../blobs/token")
+    assert "out of the model's folder" in refusal("run", path, "-i", "1,-2")["message"]
+
+
 @pytest.mark.parametrize(
     "entries", [{"offset": 4}, {"length": 4}, {"length": 2**63}, {"offset": -1}, {"offset": "0x"}]
 )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._inputs import fitted, is_undeclared_double, numpy_dtype
 from ._types import Error, MethodInfo, Quantization, TensorInfo
 
 FilePath = str | os.PathLike[str]
@@ -19,41 +20,6 @@ def _tensor_infos(described: Iterable[Any]) -> tuple[TensorInfo, ...]:
         TensorInfo(name, dtype, tuple(shape), dynamic, Quantization(*coding) if coding else None)
         for name, dtype, shape, dynamic, coding in described
     )
-
-
-def _numpy_dtype(info: TensorInfo) -> np.dtype[Any] | None:
-    return None if info.dtype == "bfloat16" else np.dtype(info.dtype)
-
-
-def _fitted(value: Any, info: TensorInfo, dtype: np.dtype[Any] | None) -> Any:
-    """A dense array of the input's dtype. What would need a guess is left for the engine to refuse."""
-    is_array = isinstance(value, np.ndarray | np.generic)
-    if hasattr(value, "detach"):
-        if not value.is_cpu:
-            raise Error(f"input '{info.name}' is on {value.device}; call .cpu() first", "invalid_input")
-        if dtype is None:
-            return value.detach().contiguous()
-        is_bfloat16 = str(value.dtype) == "torch.bfloat16"
-        value, is_array = (value.float() if is_bfloat16 else value).numpy(force=True), True
-    array = np.asarray(value)
-    array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
-    kind = array.dtype.kind
-    if dtype is None or array.dtype == dtype or kind not in "biuf":
-        return array
-    # Python's numbers stand for their value, whatever their type.
-    if info.quantization and (kind == "f" or not is_array):
-        return info.quantization.encode(array, dtype)
-    undeclared = info.dynamic and not info.shape
-    if dtype.kind == "f" and (kind == "f" or not (is_array or undeclared)):
-        return array.astype(dtype)
-    if kind != "f" and dtype.kind != "f" and not info.quantization and not undeclared:
-        converted = array.astype(dtype)
-        if not np.array_equal(converted, array):
-            raise Error(
-                f"input '{info.name}' is {info.dtype}, which cannot hold these values", "invalid_input"
-            )
-        return converted
-    return array
 
 
 class Model:
@@ -75,10 +41,11 @@ class Model:
             for name, inputs, outputs in self._runner.methods()
         }
         self._default = "forward" if "forward" in self.methods else next(iter(self.methods), "")
-        self._dtypes = {name: [*map(_numpy_dtype, each.inputs)] for name, each in self.methods.items()}
+        self._dtypes = {name: [*map(numpy_dtype, each.inputs)] for name, each in self.methods.items()}
         self._decoding = {
             name for name, each in self.methods.items() if any(x.quantization for x in each.outputs)
         }
+        self._refusing_doubles: set[str] = set()
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -126,10 +93,23 @@ class Model:
         arrays, dtypes = list(inputs), self._dtypes[name]
         if len(arrays) != len(dtypes):
             raise Error(f"method '{name}' takes {len(dtypes)} inputs, but got {len(arrays)}", "invalid_input")
+        doubles = []
         for index, array in enumerate(arrays):
-            if type(array) is not np.ndarray or array.dtype is not dtypes[index] or not array.flags.carray:
-                arrays[index] = _fitted(array, self.methods[name].inputs[index], dtypes[index])
-        outputs = self._runner.run(arrays, name)
+            is_ready = type(array) is np.ndarray and array.dtype is dtypes[index] and array.flags.carray
+            if not is_ready or array.ndim == 0:
+                info = self.methods[name].inputs[index]
+                if name not in self._refusing_doubles and is_undeclared_double(array, info):
+                    doubles.append(index)
+                arrays[index] = fitted(array, info, np.dtype(float) if index in doubles else dtypes[index])
+        try:
+            outputs = self._runner.run(arrays, name)
+        except Error:
+            if not doubles:
+                raise
+            for index in doubles:
+                arrays[index] = fitted(arrays[index], self.methods[name].inputs[index], dtypes[index])
+            outputs = self._runner.run(arrays, name)
+            self._refusing_doubles.add(name)
         if raw or name not in self._decoding:
             return outputs
         pairs = zip(outputs, self.methods[name].outputs, strict=True)

@@ -1,7 +1,7 @@
 """The command's tools. Each runs in a process of its own, so that Python's memory is not measured.
 
 A keyword is the command's flag of that name: `threads=2`, `min_agreement=0.99`, `int8_io=True`,
-`shape=["ids=1x128"]`.
+`shape=["ids=1x128"]`, `mean=[0.5, 0.4, 0.3]`.
 """
 
 import html
@@ -9,16 +9,23 @@ import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ._inputs import as_array
 from ._model import FilePath, Model
 from ._types import Error
 
 PROGRAM = Path(__file__).parent / "bin" / "sprat"
 Subject = Model | FilePath
+# The flags whose one value is several numbers, with what stands between those.
+_SEPARATORS = {"mean": ",", "std": ",", "resize": "x", "crop": "x", "shape": "x"}
+_SEPARATORS |= {"input": ",", "encode": ",", "decode": ",", "stop_token": ","}
+# The flags that may be given several times. Of any other, the command would use only the last.
+_REPEATABLE = {"shape", "data", "input", "encode", "decode", "stop_token"}
 
 
 class Report(dict[str, Any]):
@@ -38,7 +45,9 @@ class Report(dict[str, Any]):
 
 
 def _as_file(value: Any, folder: Path) -> str:
-    """A path as it is, and a model in memory or an array as a new file."""
+    """A path or a number as it is, and a model in memory or an array as a new file."""
+    if type(value) in (int, float):
+        return repr(value)
     source = value._source if isinstance(value, Model) else value
     if isinstance(source, str | os.PathLike):
         return str(Path(source).absolute())
@@ -46,19 +55,39 @@ def _as_file(value: Any, folder: Path) -> str:
     if isinstance(source, bytes):
         path.write_bytes(source)
     else:
-        np.save(path, source.numpy(force=True) if hasattr(source, "detach") else source)
+        np.save(path, as_array(source))
     return str(path)
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, tensors and tuples as lists, and NumPy's scalars as Python's."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return [_plain(each) for each in value] if isinstance(value, list | tuple | range) else value
+
+
+def _texts(key: str, value: Any) -> list[str]:
+    """One for each time that the flag is given."""
+    value = _plain(value)
+    if isinstance(value, Mapping) and key in _REPEATABLE:
+        return [f"{name}={text}" for name, each in value.items() for text in _texts(key, each)]
+    if not isinstance(value, list):
+        return [str(value)]
+    if value and key in _SEPARATORS and all(isinstance(each, int | float) for each in value):
+        return [_SEPARATORS[key].join(map(str, value))]
+    if len(value) > 1 and key not in _REPEATABLE:
+        wanted = "numbers" if key in _SEPARATORS else "one value"
+        raise Error(f"{key} takes {wanted}, not {value!r}", "invalid_option")
+    return [text for each in value for text in _texts(key, each)]
 
 
 def _flags(options: dict[str, Any]) -> list[str]:
     words = []
     for key, value in options.items():
         flag = "--" + key.replace("_", "-")
-        for each in value if isinstance(value, list) else [value]:
-            text = "x".join(map(str, each)) if isinstance(each, tuple) else str(each)
-            if each is True:
-                words.append(flag)
-            elif each is not None and each is not False:
+        if isinstance(value, bool | np.bool_):
+            words += [flag] if value else []
+        elif value is not None:
+            for text in _texts(key, value):
                 words += [f"{flag}={text}"] if text else [flag, ""]
     return words
 

@@ -26,7 +26,8 @@ class Quantization:
 
     def encode(self, reals: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
         """The nearest codes, rounded as the command rounds them. NaN becomes `quant_min`."""
-        steps = np.rint(np.asarray(reals, np.float32) * (np.float32(1) / np.float32(self.scale)))
+        with np.errstate(over="ignore"):
+            steps = np.rint(np.asarray(reals, np.float32) * (np.float32(1) / np.float32(self.scale)))
         codes = np.fmin(np.fmax(steps.astype(np.float64) + self.zero_point, self.quant_min), self.quant_max)
         return np.asarray(codes, dtype)
 

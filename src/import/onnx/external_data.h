@@ -1,4 +1,5 @@
-// Weights that an ONNX file keeps in other files. Those must lie in the model's folder.
+// Weights that an ONNX file keeps in other files. Those must lie in the model's folder, or for a model in
+// Hugging Face's cache, among that cache's blobs.
 #pragma once
 
 #include <map>
