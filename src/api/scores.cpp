@@ -80,26 +80,30 @@ Known either(const Known& a, const Known& b) {
   return result;
 }
 
-Value under_views(Value value) {
-  while (value.is(ops::view_op)) value = value.input(0);
+// What lies under reshapes, broadcasts and conversions.
+Value origin_of(Value value) {
+  while (value.is(ops::view_op) || value.is(ops::strided_op) || value.is(ops::cast_op) ||
+         value.is(ops::quantize_op) || value.is(ops::dequantize_op)) {
+    value = value.input(0);
+  }
   return value;
 }
 
 // The operand of a sum along some axes, or none.
 Value summed(Value value) {
-  value = under_views(value);
+  value = origin_of(value);
   const bool sums = value.is(ops::reduce_op) && value.attrs<ReduceAttrs>().kind == Reduce::sum;
-  return sums ? under_views(value.input(0)) : Value();
+  return sums ? origin_of(value.input(0)) : Value();
 }
 
 // log(sum(exp(x))), to which the largest x may have been added back.
 bool is_log_sum_exp(Value value) {
   const auto plainly = [](Value term) {
-    term = under_views(term);
+    term = origin_of(term);
     const Value powers = is_unary(term, Unary::log) ? summed(term.input(0)) : Value();
     return powers && is_unary(powers, Unary::exp);
   };
-  value = under_views(value);
+  value = origin_of(value);
   return passes::is_binary(value, Binary::add) ? std::ranges::any_of(value->inputs, plainly) : plainly(value);
 }
 
@@ -113,6 +117,10 @@ Known of_unary(const UnaryAttrs& attrs, const Known& x) {
       return {-1, 1};
     case Unary::clamp:
       return clamped(x, {attrs.alpha, attrs.beta});
+    case Unary::round:
+    case Unary::sqrt:
+    case Unary::square:
+      return x.lies_in_unit_interval() ? Known{0, 1} : Known{};
     case Unary::neg:
       return {-x.max, -x.min};
     case Unary::reciprocal:
@@ -150,7 +158,7 @@ Known of_binary(Binary kind, Value node, const Known& a, const Known& b) {
     case Binary::multiply:
       return product(a, b, source);
     case Binary::divide:
-      if (a.min >= 0 && summed(node.input(1)) == under_views(node.input(0)))
+      if (a.min >= 0 && summed(node.input(1)) == origin_of(node.input(0)))
         return probabilities(OutputActivation::softmax);
       return b.min > 0 ? product(a, {1 / b.max, 1 / b.min}, source) : Known{};
     case Binary::minimum:
@@ -205,6 +213,7 @@ class Sweep {
 
   Known work_out(Value node) const {
     const Value x = node.input(0);
+    if (node.dtype() == DType::boolean) return {0, 1};
     if (node.is(ops::softmax_op)) {
       return node.attrs<SoftmaxAttrs>().log == 0 ? probabilities(OutputActivation::softmax)
                                                  : Known{-endless, 0, {OutputActivation::log_softmax}};

@@ -79,6 +79,12 @@ TAILS = {
         SOFTMAX,
         [step("Softmax"), step("Softmax", "x"), step("Add", "v0", "v1"), step("Mul", HALF)],
     ),
+    "quantized pieces": (
+        "softmax",
+        SOFTMAX,
+        [step("Exp"), step("ReduceSum", AXIS), *through_codes(0.026, UNSIGNED), step("Div", "v0", "v3")],
+    ),
+    "decisions": ("sigmoid", LOGITS > 0, [step("Greater", np.float32(0)), cast("float32")]),
     "percent": ("softmax", SOFTMAX, [step("Softmax"), step("Mul", np.float32(100))]),
     "complement": ("sigmoid", 1 - SIGMOID, [step("Sigmoid"), step("Sub", ONE, "v0")]),
     "layer after a softmax": ("none", None, [step("Softmax"), step("MatMul", np.eye(4, dtype=np.float32))]),
