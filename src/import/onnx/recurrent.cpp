@@ -77,7 +77,10 @@ std::vector<Value> gru_step(const Cell& cell, Value x, const std::vector<Value>&
   const Value recalled = cell.node.flag("linear_before_reset") ? reset * cell.project(hidden, 2, 1)
                                                                : cell.project(reset * hidden, 2, 1);
   const Value candidate = cell.activations[1](cell.gate(x, 2) + recalled);
-  return {candidate + cell.gate(gates, 0) * (hidden - candidate)};
+  const Value update = cell.gate(gates, 0);
+  // The shorter form would lose the state beside a huge candidate, which the usual tanh cannot give.
+  if (cell.node.has_attribute("activations")) return {(1 - update) * candidate + update * hidden};
+  return {candidate + update * (hidden - candidate)};
 }
 
 // The gates are input, output, forget and candidate.

@@ -49,9 +49,7 @@ Results range(const NodeView& node) {
   const double start = node.read_real(0);
   const double limit = node.read_real(1);
   const double step = node.read_real(2);
-  // ONNX Runtime subtracts in the operands' type, and divides in a double.
-  const double distance = dtype == DType::float32 ? static_cast<float>(limit - start) : limit - start;
-  const double count = std::max(std::ceil(distance / step), 0.0);
+  const double count = std::max(std::ceil((limit - start) / step), 0.0);
   require(step != 0 && count <= max_elements, "a range cannot go from {} to {} in steps of {}", start, limit,
           step);
   return ops::iota(node.graph, dtype, static_cast<int64_t>(count), start, step);

@@ -98,7 +98,9 @@ def clip(g: Builder, x: Tensor) -> Tensor:
 
 def cast(g: Builder, x: Tensor) -> Tensor:
     y = g.cast(x, g.pick(g.any_dtype(), g.any_dtype(), "float16", "int32", "int64", "bool"))
-    return g.cast(y, x.dtype) if g.chance(0.4) else y
+    if g.chance(0.6):
+        return y
+    return g.op("CastLike", y, x) if g.opset >= 15 and g.chance(0.3) else g.cast(y, x.dtype)
 
 
 def tell_zeros(g: Builder, x: Tensor) -> Tensor:

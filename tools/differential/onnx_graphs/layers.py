@@ -26,6 +26,8 @@ def window(g: Builder, sizes: list[int], dilates: bool = True) -> dict[str, Any]
         # A stride beyond the kernel would ask for negative padding.
         strides = [*map(min, strides, kernel)]
         return {"kernel_shape": kernel, "strides": strides, "auto_pad": g.pick("SAME_UPPER", "SAME_LOWER")}
+    if g.chance(0.05):
+        return {"kernel_shape": [*map(min, kernel, sizes)], "strides": strides, "auto_pad": "VALID"}
     pads = [g.pick(0, size // 2, g.between(0, size - 1)) for size in 2 * kernel]
     room = [size + pads[i] + pads[i + len(sizes)] for i, size in enumerate(sizes)]
     kernel = [*map(min, kernel, room)]
@@ -56,6 +58,10 @@ def conv_transpose(g: Builder, x: Tensor) -> Tensor:
     attributes = window(g, x.shape[2:])
     if "pads" in attributes:
         attributes["output_padding"] = g.maybe([g.between(0, stride - 1) for stride in attributes["strides"]])
+    if "pads" in attributes and g.chance(0.2):
+        steps = zip(x.shape[2:], attributes["strides"], attributes["kernel_shape"], strict=True)
+        sizes = [max((size - 1) * stride + each - g.between(0, 3), 1) for size, stride, each in steps]
+        attributes |= {"pads": None, "dilations": None, "output_padding": None, "output_shape": sizes}
     groups, outputs = g.pick(1, 1, x.shape[1]), g.pick(1, 2, 5)
     kernel = weights(g, [x.shape[1], outputs, *attributes["kernel_shape"]], x)
     bias = g.maybe(g.normal([groups * outputs], 1, x.dtype))
@@ -131,7 +137,7 @@ def norm(g: Builder, x: Tensor) -> Tensor:
     epsilon = g.maybe(1e-3, 1e-6, 0.1)
     gain, shift = (g.either(g.normal(x.shape[axis:], 1, x.dtype), 0.1) for _ in range(2))
     by_channel = [g.normal(x.shape[1:2], 1, x.dtype) for _ in range(2)]
-    match g.pick(*names("layer layer rms instance group lp local skip")):
+    match g.pick(*names("layer layer rms instance group lp local skip variance")):
         case "layer":
             results = g.pick(1, 1, 1, 3)
             return g.op(
@@ -147,6 +153,8 @@ def norm(g: Builder, x: Tensor) -> Tensor:
             return g.op("GroupNormalization", x, *by_channel, num_groups=2 - x.shape[1] % 2, epsilon=epsilon)
         case "lp":
             return g.op("LpNormalization", x, axis=axis, p=g.maybe(1, 2))
+        case "variance":
+            return g.op("MeanVarianceNormalization", g.ranked(x, 4), axes=g.maybe([2, 3], [1, 2, 3]))
         case "local":
             return g.op(
                 "LRN", g.ranked(x, 4), size=g.pick(1, 3, 5), alpha=g.maybe(0.5), beta=g.maybe(0.5, 1.0)
@@ -211,13 +219,33 @@ def grid_sample(g: Builder, x: Tensor) -> Tensor:
     x = g.ranked(g.real(x, "float32"), 4)
     modes = ("linear", "nearest", "cubic") if g.opset >= 20 else ("bilinear", "nearest", "bicubic")
     grid = g.either(g.normal([x.shape[0], 3, 4, 2], 0.7))
+    if g.opset >= 20 and g.chance(0.3):
+        size = [x.shape[0], 1, g.between(2, 4), 5]
+        grid = g.op("AffineGrid", g.either(g.normal([x.shape[0], 2, 3])), size, align_corners=g.maybe(0, 1))
     outside = g.maybe("zeros", "border", "reflection")
     return g.op(
         "GridSample", x, grid, mode=g.maybe(*modes), padding_mode=outside, align_corners=g.maybe(0, 1)
     )
 
 
+def suppress(g: Builder, x: Tensor) -> Tensor:
+    """With x as the scores."""
+    scores = g.ranked(g.real(x, "float32"), 3)
+    boxes = g.either(np.abs(g.normal([scores.shape[0], scores.shape[2], 4])))
+    overlap, threshold = np.array(g.pick(0, 0.1, 0.5), np.float32), g.maybe(np.zeros([], np.float32))
+    return g.op(
+        "NonMaxSuppression",
+        boxes,
+        scores,
+        [g.pick(1, 3, 2**62)],
+        overlap,
+        threshold,
+        center_point_box=g.maybe(0, 1),
+    )
+
+
 STEPS: dict[Step, float] = {
+    suppress: 0.4,
     conv: 6,
     conv_transpose: 2,
     matmul: 3,

@@ -72,7 +72,11 @@ def pad(g: Builder, x: Tensor) -> Tensor:
     ]
     if g.opset < 11:
         return g.op("Pad", x, pads=amounts, mode=mode, value=g.maybe(1.5, -math.inf))
-    return g.op("Pad", x, amounts, g.maybe(g.either(g.array([], x.dtype), 0.2)), mode=mode)
+    value = g.maybe(g.either(g.array([], x.dtype), 0.2))
+    if g.opset >= 18 and g.chance(0.2):
+        axis = g.axis(x)
+        return g.op("Pad", x, amounts[axis % x.rank :: x.rank], value, [axis], mode=mode)
+    return g.op("Pad", x, amounts, value, mode=mode)
 
 
 def repeat(g: Builder, x: Tensor) -> Tensor:
@@ -152,6 +156,8 @@ def make(g: Builder, x: Tensor) -> Tensor:
         case "EyeLike":
             return g.op(kind, g.ranked(x, 2), k=g.maybe(-1, 1, 2), dtype=g.maybe(element_type(g.any_dtype())))
         case "Shape":
+            if g.opset >= 15 and g.chance(0.5):
+                return g.op(kind, x, start=g.maybe(-9, -1, 1), end=g.maybe(-1, 2, 9))
             return g.op(g.pick("Shape", "Size"), x)
     need(x.dtype.kind in "if")
     start = g.array([], x.dtype).item()

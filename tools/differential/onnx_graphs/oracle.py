@@ -36,14 +36,16 @@ EXACT = names("""
 # The same, but for the sign of a zero.
 CHOOSING = names("Clip GlobalMaxPool Max MaxPool Min Mod ReduceMax ReduceMin Relu Round Sign ThresholdedRelu")
 # The later operands are settings.
-ONE_OPERAND = names("Pow Resize Upsample")
+ONE_OPERAND = names("NonMaxSuppression Pow Resize Upsample")
 # These are approximated with an absolute error, or subtract numbers near 1.
 ABSOLUTE = names("""
     BiasGelu Celu Elu FastGelu Gelu GRU LogSoftmax LSTM Mish QuickGelu ReduceLogSumExp RNN Selu Sigmoid
     Softplus BlackmanWindow HammingWindow HannWindow Swish
 """)
 # ONNX does not say what these make of NaN, and ONNX Runtime's answer depends on its place in a vector.
-NO_NAN = names("ArgMax ArgMin GlobalMaxPool Hardmax MaxPool QuantizeLinear ReduceMax ReduceMin TopK")
+NO_NAN = names("""
+    ArgMax ArgMin GlobalMaxPool Hardmax MaxPool NonMaxSuppression QuantizeLinear ReduceMax ReduceMin TopK
+""")
 # Nor what these make of an infinity: it depends on whether a term with a weight of zero is left out.
 ONLY_FINITE = names("""
     Attention DFT DynamicQuantizeLinear DynamicQuantizeMatMul GridSample GRU LSTM RNN STFT
@@ -78,11 +80,14 @@ def check_defined(node: Any, operands: list[Array]) -> None:
         need(operands[0].size)
     if kind == "LogSoftmax":
         need(not np.isposinf(reals[0]).any())
+    if kind in ("InstanceNormalization", "MeanVarianceNormalization"):
+        # ONNX Runtime subtracts the mean only after scaling or squaring, so a huge one swallows the rest.
+        need((np.abs(reals[0]) < 1000).all())
     if kind == "LRN":
         # ONNX Runtime slides its sum by subtracting, so one huge element spoils the channels after it.
         need((np.abs(reals[0]) < 10).all())
-    if kind == "Cast" and reals:
-        target = helper.tensor_dtype_to_np_dtype(node.attribute[0].i)
+    if kind in ("Cast", "CastLike") and operands[0].dtype.kind == "f":
+        target = helper.tensor_dtype_to_np_dtype(node.attribute[0].i) if kind == "Cast" else operands[1].dtype
         if target.kind in "iu":
             wide = reals[0].astype(np.float64)
             need(((wide >= np.iinfo(target).min) & (wide < np.iinfo(target).max)).all())
@@ -94,6 +99,9 @@ def check_results(node: Any, operands: list[Array], results: list[Array]) -> Non
     if node.op_type.endswith("MaxPool") and y.dtype.kind == "f":
         # Its maximum of minus infinities is the lowest finite number.
         need((y > np.finfo(y.dtype).min).all())
+    if node.op_type == "MeanVarianceNormalization":
+        # It leaves out the 1e-9 that keeps a constant input from giving NaN.
+        need(np.isfinite(y).all())
     if node.op_type == "LayerNormalization" and len(results) > 1:
         # Its running mean of an infinity is NaN.
         need(np.isfinite(x).all())

@@ -10,6 +10,8 @@ from tools.differential.onnx_graphs import elementwise, layers, layout
 from tools.differential.onnx_graphs.builder import MICROSOFT, Builder, Step, Tensor
 from tools.differential.onnx_graphs.oracle import names, need
 
+QOPERATORS = names("Add AveragePool Concat Conv Gemm GlobalAveragePool LeakyRelu MatMul Mul Sigmoid Where")
+
 
 @dataclass
 class Coding:
@@ -123,9 +125,7 @@ def qoperator(g: Builder, x: Tensor) -> Tensor:
     result = coding if g.chance(0.2) else coding_for(g, x, dtype)
     first = (g.op("QuantizeLinear", x, *coding.pair), *coding.pair)
     other = (g.either(g.integers(x.shape, -128, 127, dtype)), *coding_for(g, x, dtype).pair)
-    kind = g.pick(
-        *names("Conv Conv MatMul Add Mul AveragePool AveragePool GlobalAveragePool Sigmoid LeakyRelu Concat")
-    )
+    kind = g.pick(*QOPERATORS, "Conv", "AveragePool")
     contrib = f"{MICROSOFT}:QLinear{kind}"
     match kind:
         case "Conv":
@@ -138,6 +138,19 @@ def qoperator(g: Builder, x: Tensor) -> Tensor:
             y = g.op("QLinearMatMul", *first, codes, *own.pair, *result.pair)
         case "Add" | "Mul":
             y = g.op(contrib, *first, *other, *result.pair)
+        case "Gemm":
+            turned = g.pick(0, 1)
+            codes, own = coded_weights(g, [x.shape[-1], 5][:: -1 if turned else 1], 1 - turned, True)
+            operands = (
+                g.ranked(first[0], 2),
+                *coding.pair,
+                codes,
+                *own.pair,
+                g.maybe(g.integers([5], -3000, 3000, "int32")),
+            )
+            y = g.op(f"{MICROSOFT}:QGemm", *operands, *result.pair, transB=turned, alpha=g.maybe(1.0, 0.5))
+        case "Where":
+            y = g.op(contrib, g.partner(x, bool), *first, *other, *result.pair)
         case "Concat":
             y = g.op(contrib, *result.pair, *first, *other, axis=g.axis(x))
         case "AveragePool":

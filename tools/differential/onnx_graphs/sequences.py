@@ -1,5 +1,7 @@
 """Recurrent layers, attention, signals and loops."""
 
+from typing import Any
+
 import numpy as np
 from onnx import helper
 
@@ -23,10 +25,12 @@ def recurrent(g: Builder, x: Tensor) -> Tensor:
     ]
     if kind == "LSTM":
         operands += [g.maybe(g.normal([ways, batch, size])), g.maybe(g.normal([ways, 3 * size], 0.4))]
+    functions = [g.pick("Sigmoid", "Tanh", "Relu", "Softsign") for _ in range(ways * max(gates - 1, 1))]
     return g.op(
         kind,
         x,
         *operands,
+        activations=functions if g.chance(0.2) else None,
         results=g.between(1, 3 if kind == "LSTM" else 2),
         hidden_size=size,
         direction=direction,
@@ -44,10 +48,15 @@ def attention(g: Builder, x: Tensor) -> Tensor:
         cos, sin = (g.normal([9, size // 2]) for _ in range(2))
         places = g.either(g.integers([batch, rows], 0, 8))
         return g.op("RotaryEmbedding", q, cos, sin, places, interleaved=g.maybe(0, 1))
-    shape = [batch, g.pick(1, heads), g.pick(rows, 5), size]
-    k, v = (g.given(g.normal(shape)) for _ in range(2))
-    mask = g.maybe(g.either(g.normal([rows, shape[2]])), g.either(g.array([rows, shape[2]], bool)))
-    return g.op("Attention", q, k, v, mask, is_causal=g.maybe(0, 1), scale=g.maybe(0.3), softcap=g.maybe(2.0))
+    key_heads, positions, past = g.pick(1, heads), g.pick(rows, 5), g.pick(0, 0, 3)
+    k, v = (g.given(g.normal([batch, key_heads, positions, size])) for _ in range(2))
+    cache = [g.given(g.normal([batch, key_heads, past, size])) for _ in range(2 if past else 0)]
+    shape = [*g.pick([], [batch, 1], [1, heads]), rows, past + positions]
+    mask = g.maybe(g.either(g.normal(shape)), g.either(g.array(shape, bool)))
+    settings: dict[str, Any] = {"is_causal": g.maybe(0, 1), "scale": g.maybe(0.3), "softcap": g.maybe(2.0)}
+    # With a cache, ONNX Runtime lets a single query see every key, where ONNX hides the later ones.
+    need(not (settings["is_causal"] and past and rows == 1 < positions))
+    return g.op("Attention", q, k, v, mask, *cache, results=3 if past else 1, **settings)
 
 
 def signal(g: Builder, x: Tensor) -> Tensor:
@@ -63,7 +72,7 @@ def signal(g: Builder, x: Tensor) -> Tensor:
     return g.op("STFT", x, np.array(g.between(1, 3)), window, onesided=g.maybe(0, 1))
 
 
-def loop(g: Builder, x: Tensor) -> Tensor:
+def scan(g: Builder, x: Tensor) -> Tensor:
     """A running sum, maximum or difference of x's rows."""
     need(g.opset >= 9 and x.rank and x.size and x.shape[0] <= 8)
     old, row, new, seen = (
@@ -85,4 +94,22 @@ def loop(g: Builder, x: Tensor) -> Tensor:
     )
 
 
-STEPS: dict[Step, float] = {recurrent: 1.5, attention: 3, signal: 0.7, loop: 0.5}
+def repeat_while(g: Builder, x: Tensor) -> Tensor:
+    """A few turns that each double or negate x."""
+    need(g.opset >= 11)
+    old, new, seen = (Tensor(name, x.value).declared() for name in ("old", "new", "seen"))
+    on, again = (Tensor(name, np.array(True)).declared() for name in ("on", "again"))
+    nodes = [
+        helper.make_node("Add", ["old", "old"], ["new"])
+        if g.chance(0.5)
+        else helper.make_node("Neg", ["old"], ["new"]),
+        helper.make_node("Identity", [g.pick("old", "new")], ["seen"]),
+        helper.make_node(g.pick("Identity", "Identity", "Not"), ["on"], ["again"]),
+    ]
+    body = helper.make_graph(
+        nodes, "body", [Tensor("turn", np.array(0)).declared(), on, old], [again, new, seen]
+    )
+    return g.op("Loop", g.either(np.array(g.between(1, 3))), np.array(True), x, results=2, body=body)
+
+
+STEPS: dict[Step, float] = {recurrent: 1.5, attention: 3, signal: 0.7, scan: 0.5, repeat_while: 0.5}
