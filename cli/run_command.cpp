@@ -63,6 +63,8 @@ RunReport run_case(measure::Subject& subject, const Case& test, const Options& o
     const TensorInfo& info = method.outputs[i];
     const Tensor stored = take(outputs[i].clone());
     report.push_back({info, options.raw ? stored : take(measure::real_values(stored, info.quantization))});
+    // Where a file declares no types, they follow the inputs'.
+    report.back().info.dtype = stored.dtype();
     if (!info.quantization && !info.quantization_note.empty() && !options.raw) {
       print_warning(fmt::format("'{}' is shown as stored: {}", info.name, info.quantization_note));
     }

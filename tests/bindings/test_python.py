@@ -17,6 +17,7 @@ from PIL import Image
 from tests import command
 from tests.cli.graphs import dequantized, write_identity, write_model
 from tests.command import CLI_DATA, EXAMPLE_FP32, EXAMPLE_INT8, ROOT
+from tools.handmade import torchscript
 
 sprat = pytest.importorskip("sprat", reason="configure with -DSPRAT_BUILD_PYTHON=ON, as `make test` does")
 
@@ -110,6 +111,16 @@ def test_what_a_type_cannot_hold_is_refused(dtype, values, tmp_path):
 )
 def test_what_a_type_can_hold_arrives(dtype, values, tmp_path):
     assert sprat.load(write_identity(tmp_path / "m.onnx", (2,), dtype))(values).tolist() == values
+
+
+def test_an_undeclared_input_keeps_float64_where_pytorch_would_take_it():
+    double = sprat.load(torchscript.model("return torch.mul(x, 2)"))
+    assert double(np.float64([0.1, 1e300])).tolist() == [0.2, 2e300]
+    data = ROOT / "tests" / "torchscript" / "data"
+    model, case = sprat.load(data / "classifier.scripted.pt"), np.load(data / "classifier.npz")
+    for _ in range(2):
+        output = model.run(case["input0"].astype(np.float64))[0]
+        np.testing.assert_allclose(output, case["output0"], atol=1e-4, strict=True)
 
 
 def test_values_that_a_quantized_input_would_clip(tmp_path):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.cli.graphs import write_identity
-from tests.command import refusal, report, sprat
+from tests.command import ROOT, refusal, report, sprat
+from tools.handmade import torchscript
 
 ODD = 2**53 + 1
 
@@ -74,6 +75,20 @@ def test_floats_are_rounded_and_infinities_pass(tmp_path):
         "run", write_identity(tmp_path / "m.onnx", (4,), "float16"), "-i", saved("x.npy", values), "-o", "."
     )
     np.testing.assert_array_equal(np.load("output0.npy"), values.astype(np.float16), strict=True)
+
+
+def test_an_undeclared_input_keeps_float64_where_pytorch_would_take_it(tmp_path):
+    (tmp_path / "m.pt").write_bytes(torchscript.model("return torch.mul(x, 2)"))
+    arguments = ("run", tmp_path / "m.pt", "-i", saved("x.npy", np.float64([0.1, 1e300])))
+    assert report(*arguments)["outputs"][0]["values"] == [0.2, 2e300]
+    assert "float64" in sprat(*arguments).stdout
+
+    data = ROOT / "tests" / "torchscript" / "data"
+    x = np.load(data / "classifier.npz")["input0"].astype(np.float64)
+    arguments = ("run", data / "classifier.scripted.pt", "-i", saved("x.npy", x))
+    assert "converted to float32" in sprat(*arguments, "--expect", data / "classifier.npz").stderr
+    saved("x.npy", x * 1e300)
+    assert "cannot hold" in refusal(*arguments)["message"]
 
 
 def check_of(folder, found, expected, status):
