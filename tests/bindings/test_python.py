@@ -116,11 +116,9 @@ def test_what_a_type_can_hold_arrives(dtype, values, tmp_path):
 def test_an_undeclared_input_keeps_float64_where_pytorch_would_take_it():
     double = sprat.load(torchscript.model("return torch.mul(x, 2)"))
     assert double(np.float64([0.1, 1e300])).tolist() == [0.2, 2e300]
-    data = ROOT / "tests" / "torchscript" / "data"
-    model, case = sprat.load(data / "classifier.scripted.pt"), np.load(data / "classifier.npz")
+    add = sprat.load(torchscript.model("return torch.matmul(x, torch.ones([2, 1]))"))
     for _ in range(2):
-        output = model.run(case["input0"].astype(np.float64))[0]
-        np.testing.assert_allclose(output, case["output0"], atol=1e-4, strict=True)
+        np.testing.assert_array_equal(add(np.float64([0.5, 2])), np.float32([2.5]), strict=True)
 
 
 def test_values_that_a_quantized_input_would_clip(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.cli.graphs import write_identity
-from tests.command import ROOT, refusal, report, sprat
+from tests.command import refusal, report, sprat
 from tools.handmade import torchscript
 
 ODD = 2**53 + 1
@@ -83,12 +83,11 @@ def test_an_undeclared_input_keeps_float64_where_pytorch_would_take_it(tmp_path)
     assert report(*arguments)["outputs"][0]["values"] == [0.2, 2e300]
     assert "float64" in sprat(*arguments).stdout
 
-    data = ROOT / "tests" / "torchscript" / "data"
-    x = np.load(data / "classifier.npz")["input0"].astype(np.float64)
-    arguments = ("run", data / "classifier.scripted.pt", "-i", saved("x.npy", x))
-    assert "converted to float32" in sprat(*arguments, "--expect", data / "classifier.npz").stderr
-    saved("x.npy", x * 1e300)
+    (tmp_path / "m.pt").write_bytes(torchscript.model("return torch.matmul(x, torch.ones([2, 1]))"))
     assert "cannot hold" in refusal(*arguments)["message"]
+    saved("x.npy", np.float64([0.5, 2]))
+    assert report(*arguments)["outputs"][0]["values"] == [2.5]
+    assert "converted to float32" in sprat(*arguments).stderr
 
 
 def check_of(folder, found, expected, status):
