@@ -149,6 +149,10 @@ Value CodedWeights::scales_of_each_output() const {
   return ops::broadcast_to(scales, {codes.shape()[0], scales.shape()[1]});
 }
 
+bool sums_fit_32_bits(Value codes) {
+  return row_size(codes) <= INT32_MAX / (codes.dtype() == DType::int8 ? 255 * 128 : 255 * 255);
+}
+
 bool is_dequantized(Value weights) {
   for (int depth = 0; depth < longest_recipe && (only_moves_elements(weights) || weights.is(ops::concat_op));
        ++depth) {

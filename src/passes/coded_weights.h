@@ -20,5 +20,7 @@ bool is_dequantized(Value weights);
 // For weights whose first axis is the outputs. None if they are not 8-bit codes or fewer, or if their scales
 // run along another axis. Plain int8 cast to floats counts, and so does that times a factor for each output.
 std::optional<CodedWeights> coded_weights(Value weights);
+// Whether those codes, times any 8-bit input, cannot overflow.
+bool sums_fit_32_bits(Value codes);
 
 }  // namespace sprat::passes

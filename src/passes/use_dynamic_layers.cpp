@@ -98,10 +98,9 @@ Value reals_behind(const RunTimeCodes& coded) {
   return ops::reshape(ratio.input(0), coded.steps.shape());
 }
 
-// What the layer gives, without its bias, for an input of ones. Only padding makes it differ from place to
-// place.
-Value response_to_ones(Value layer) {
-  const Value weights = layer.input(1);
+// What the layer gives with these weights, and without its bias, for an input of ones. Only padding makes it
+// differ from place to place.
+Value response_to_ones(Value layer, Value weights) {
   const int64_t outputs = weights.shape()[0];
   ConvAttrs attrs = layer.attrs<ConvAttrs>();
   if (attrs.rows.pad_before + attrs.rows.pad_after + attrs.columns.pad_before + attrs.columns.pad_after == 0)
@@ -111,8 +110,8 @@ Value response_to_ones(Value layer) {
                    {ops::reduce(Reduce::sum, weights, 3, 4)}, {attrs.rows, attrs.columns});
 }
 
-// Any other layer works on the codes as they are, which `use_integers` makes integer work, and the zero point
-// and the step come afterwards.
+// Any other layer sums the codes as they are, in integers. The zero point is taken off while the sums are
+// still whole numbers, so an input of zeros gives exactly the bias. The scales come last.
 Value on_run_time_codes(Value node) {
   if (!is_layer(node) || node->inputs.size() != 3 || node.input(0).type().elements() == 0) return {};
   const std::optional<RunTimeCodes> coded = run_time_codes(node.input(0));
@@ -126,12 +125,16 @@ Value on_run_time_codes(Value node) {
         ops::dynamic_linear(x, weights->codes, weights->scales_of_each_output(), node.input(2), bounds);
     return with_one_range(by_rows, coded->step, coded->zero_point);
   }
-  const Layer unbiased = {node.input(1)};
-  const Value sums =
-      node.is(ops::conv_op) ? ops::conv(coded->steps, unbiased, attrs) : ops::linear(coded->steps, unbiased);
-  Value y = ops::binary(Binary::subtract, sums,
-                        ops::binary(Binary::multiply, response_to_ones(node), coded->zero_point));
-  if (coded->step) y = ops::binary(Binary::multiply, y, coded->step);
+  const Shape& filters = weights->codes.shape();
+  if (weights->scales.shape()[1] != 1 || !sums_fit_32_bits(weights->codes)) return {};
+  const Value codes = ops::reshape(under_reshape(coded->steps).input(0), coded->steps.shape());
+  const Layer unscaled = {.weights = weights->codes, .scales = node.graph().scalar(1.0F)};
+  const Value sums = node.is(ops::conv_op) ? ops::conv(codes, unscaled, attrs) : ops::linear(codes, unscaled);
+  const Value ones = response_to_ones(node, ops::cast(weights->codes, DType::float32));
+  Value y = ops::binary(Binary::subtract, sums, ops::binary(Binary::multiply, ones, coded->zero_point));
+  const Value scales = ops::reshape(weights->scales_of_each_output(), {filters[0]});
+  y = ops::binary(Binary::multiply, y,
+                  coded->step ? ops::binary(Binary::multiply, scales, coded->step) : scales);
   return ops::binary(Binary::add, y, node.input(2), bounds);
 }
 

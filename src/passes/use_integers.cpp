@@ -50,10 +50,7 @@ std::optional<Layer> integer_weights(Value layer) {
   if (!weights || weights->scales.shape()[1] != 1) {
     return refuse("its weights are not 8-bit codes with one scale for each output");
   }
-  const Shape& shape = weights->codes.shape();
-  const int64_t largest_product = weights->codes.dtype() == DType::int8 ? 255 * 128 : 255 * 255;
-  if (shape.product(1, shape.rank()) > INT32_MAX / largest_product)
-    return refuse("its sums could overflow 32 bits");
+  if (!sums_fit_32_bits(weights->codes)) return refuse("its sums could overflow 32 bits");
   return Layer{.weights = weights->codes,
                .scales = ops::reshape(weights->scales, {weights->scales.shape()[0]})};
 }
