@@ -99,6 +99,13 @@ def check_results(node: Any, operands: list[Array], results: list[Array]) -> Non
     if node.op_type.endswith("MaxPool") and y.dtype.kind == "f":
         # Its maximum of minus infinities is the lowest finite number.
         need((y > np.finfo(y.dtype).min).all())
+    if node.op_type == "Softmax" and y.size:
+        # Its exp gives 0 from -88.4 down, though a float32 holds exp(-103).
+        axis = node.attribute[0].i % x.ndim
+        for axes in (axis, tuple(range(axis, x.ndim))):
+            with np.errstate(all="ignore"):
+                gaps = x.max(axes, keepdims=True) - x
+            need(not ((y == 0) & (gaps > 88) & (gaps < 105)).any())
     if node.op_type == "MeanVarianceNormalization":
         # It leaves out the 1e-9 that keeps a constant input from giving NaN.
         need(np.isfinite(y).all())
