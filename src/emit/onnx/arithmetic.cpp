@@ -30,11 +30,18 @@ class Formula {
     return (*this)("Mul", {(*this)("Sign", {x}), (*this)("Floor", {(*this)("Abs", {x})})});
   }
 
+  // With the sign of the dividend. Runtimes take that of integers in doubles.
+  Name fmod(const Name& a, const Name& b) const {
+    const Formula& f = *this;
+    return on_floats() ? f("Mod", {a, b}, {{"fmod", int64_t{1}}})
+                       : f("Sub", {a, f("Mul", {f("Div", {a, b}), b})});
+  }
+
   // With the sign of the divisor.
   Name remainder(const Name& a, const Name& b) const {
     const Formula& f = *this;
     if (!on_floats()) return f("Mod", {a, b});
-    const Name rest = f("Mod", {a, b}, {{"fmod", int64_t{1}}});
+    const Name rest = fmod(a, b);
     return f("Where", {f("Less", {f("Mul", {f("Sign", {rest}), b}), f(0)}), f("Add", {rest, b}), rest});
   }
 
@@ -101,11 +108,19 @@ Name apply(const Formula& f, const UnaryAttrs& attrs, const Name& x) {
     case gelu_tanh: return f("Gelu", {x}, {{"approximate", std::string("tanh")}});
     case leaky_relu: return f("LeakyRelu", {x}, {{"alpha", attrs.alpha.f32()}});
     case rsqrt: return f("Reciprocal", {f("Sqrt", {x})});
-    case expm1: return f("Sub", {f("Exp", {x}), f(1)});
-    case log1p: return f("Log", {f("Add", {x, f(1)})});
     case log2: return f("Mul", {f("Log", {x}), f(std::numbers::log2e)});
     case log10: return f("Mul", {f("Log", {x}), f(std::numbers::log10e)});
     // clang-format on
+    // The plain formulas for these two would round a small x away.
+    case expm1:
+      return f("Mul", {f("Tanh", {f("Mul", {x, f(0.5)})}), f("Add", {f("Exp", {x}), f(1)})});
+    case log1p: {
+      const Name sum = f("Add", {x, f(1)});
+      const Name kept = f("Sub", {sum, f(1)});
+      const Name plain = f("Log", {sum});
+      const Name small = f("Where", {f("Equal", {kept, f(0)}), x, f("Mul", {plain, f("Div", {x, kept})})});
+      return f("Where", {f("Less", {x, f(1)}), small, plain});
+    }
     case elu: {
       const Name curve =
           f("Elu", {attrs.beta == 1 ? x : f("Mul", {x, f(attrs.beta)})}, {{"alpha", attrs.alpha.f32()}});
@@ -157,12 +172,15 @@ Name apply(const Formula& f, Binary kind, const Name& a, const Name& b) {
                                                       {bitwise_xor, "BitwiseXor"}};
   if (const char* type = look_up(types, kind)) return f(type, {a, b});
   const auto floor_quotient = [&](const Name& divisor) {
-    return f("Div", {f("Sub", {a, f.remainder(a, divisor)}), divisor});
+    if (f.on_floats()) return f("Div", {f("Sub", {a, f.remainder(a, divisor)}), divisor});
+    // Subtracting the remainder first could overflow.
+    const Name excess = f("Div", {f("Sub", {f.remainder(a, divisor), f.fmod(a, divisor)}), divisor});
+    return f("Sub", {f("Div", {a, divisor}), excess});
   };
   switch (kind) {
       // clang-format off
     case not_equal: return f("Not", {f("Equal", {a, b})});
-    case fmod: return f("Mod", {a, b}, {{"fmod", int64_t{1}}});
+    case fmod: return f.fmod(a, b);
     case remainder: return f.remainder(a, b);
     case trunc_divide: return f.on_floats() ? f.truncated(f("Div", {a, b})) : f("Div", {a, b});
     case floor_divide: return f.on_floats() ? f("Round", {floor_quotient(b)}) : floor_quotient(b);

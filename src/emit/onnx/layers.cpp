@@ -185,8 +185,12 @@ Written write_dynamic_linear(Writer& writer, Value node) {
 
 // Pools
 
+bool is_wide_integer(Value x) { return !x.quant() && !is_float(x.dtype()) && bit_width(x.dtype()) > 16; }
+
 // ONNX's pools take floats. A maximum of integers, or their mean rounded towards zero, is found in those.
 Name pool_input(Writer& writer, Value x) {
+  if (is_wide_integer(x))
+    fail(Code::unsupported, "ONNX pools and interpolates only floats, which cannot hold every {}", x.dtype());
   const Name tensor = writer.real(x, channels_first());
   return x.quant() || is_float(x.dtype()) ? tensor : writer.message.cast(tensor, DType::float32);
 }
@@ -296,11 +300,31 @@ std::optional<std::vector<float>> factors_of(const Writer& writer, Value node) {
   return holds ? std::optional(factors) : std::nullopt;
 }
 
+// Runtimes resize few kinds of integer, and float32 holds 24 bits. So wider ones go in three parts.
+Name moved_in_parts(Writer& writer, Value x, const std::function<Name(const Name&)>& move) {
+  Message& message = writer.message;
+  const Name base = message.scalar(int64_t{1} << 22);
+  const auto moved = [&](const Name& part) {
+    return message.cast(move(message.cast(part, DType::float32)), DType::int64);
+  };
+  Name rest = message.cast(writer.stored(x, channels_first()), DType::int64);
+  std::vector<Name> low_parts;
+  for (int i = 0; i < 2; ++i) {
+    const Name higher = message.add("Div", {rest, base});
+    low_parts.insert(low_parts.begin(),
+                     moved(message.add("Sub", {rest, message.add("Mul", {higher, base})})));
+    rest = higher;
+  }
+  Name whole = moved(rest);
+  for (const Name& part : low_parts) whole = message.add("Add", {message.add("Mul", {whole, base}), part});
+  return message.cast(whole, x.dtype());
+}
+
 Written write_resize(Writer& writer, Value node) {
   const auto& attrs = node.attrs<ResizeAttrs>();
   const bool nearest = attrs.interpolation == Interpolation::nearest;
   const bool plain_integers = !node.quant() && !is_float(node.dtype());
-  std::vector<Name> inputs = {pool_input(writer, node.input(0)), ""};
+  std::vector<Name> inputs = {"", ""};
   if (const auto factors = factors_of(writer, node)) {
     inputs.push_back(writer.stored(node.graph().constant({4}, *factors)));
   } else if (writer.traces.always(node, steps_by_ratio_of_sizes)) {
@@ -312,11 +336,17 @@ Written write_resize(Writer& writer, Value node) {
   }
   constexpr const char* rules[] = {"asymmetric", "half_pixel", "align_corners"};
   const std::string rounding = attrs.coordinates == Coordinates::half_pixel ? "round_prefer_ceil" : "floor";
-  Name y = writer.message.add(
-      "Resize", inputs,
-      {{"mode", std::string(nearest ? "nearest" : "linear")},
-       {"coordinate_transformation_mode", std::string(rules[static_cast<size_t>(attrs.coordinates)])},
-       {"nearest_mode", rounding}});
+  const auto resized = [&](const Name& x) {
+    inputs[0] = x;
+    return writer.message.add(
+        "Resize", inputs,
+        {{"mode", std::string(nearest ? "nearest" : "linear")},
+         {"coordinate_transformation_mode", std::string(rules[static_cast<size_t>(attrs.coordinates)])},
+         {"nearest_mode", rounding}});
+  };
+  if (nearest && is_wide_integer(node))
+    return {moved_in_parts(writer, node.input(0), resized), channels_first()};
+  Name y = resized(pool_input(writer, node.input(0)));
   if (plain_integers) y = writer.message.cast(writer.message.add("Round", {y}), node.dtype());
   return writer.finish(node, y, channels_first());
 }

@@ -203,11 +203,12 @@ Written write_pad(Writer& writer, Value node) {
       writer.numbers(node, [&](Value twin) { return as_stored(twin.attrs<PadAttrs>().before, order); });
   const Name after =
       writer.numbers(node, [&](Value twin) { return as_stored(passes::pad_after(twin), order); });
-  const double element = passes::pad_value(node);
   const Name value =
       moves_reals(node)
-          ? writer.number(DType::float32, (element - node.quant().zero_point) * node.quant().scale)
-          : writer.number(node.dtype(), element);
+          ? writer.number(DType::float32,
+                          (passes::pad_value(node) - node.quant().zero_point) * node.quant().scale)
+          : writer.message.constant(node.dtype(), {},
+                                    Bytes::copy_of(&node.attrs<PadAttrs>().element, byte_size(node.dtype())));
   const Name amounts = writer.message.add("Concat", {before, after}, {{"axis", int64_t{0}}});
   return moved(writer, node,
                writer.message.add("Pad", {operand(writer, node, node.input(0), order), amounts, value}),

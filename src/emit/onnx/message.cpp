@@ -89,7 +89,10 @@ Name Message::constant(DType dtype, const Shape& shape, const Bytes& bytes) {
   fingerprint.mix(shape);
   fingerprint.mix(bytes.data(), bytes.size());
   const auto [found, added] = constant_positions_.emplace(fingerprint, constants_.size());
-  if (added) constants_.push_back({unique_name(layer + "/constant"), dtype, shape, bytes});
+  if (added) {
+    constants_.push_back({unique_name(layer + "/constant"), dtype, shape, bytes});
+    constants_by_name_[constants_.back().name] = found->second;
+  }
   return constants_[found->second].name;
 }
 
@@ -113,7 +116,52 @@ const Name& Message::final_name(const Name& tensor) const {
   return found == renamed_.end() ? tensor : found->second;
 }
 
-std::string Message::serialize() const {
+const Message::Constant* Message::int8_constant(const Name& name) const {
+  const auto found = constants_by_name_.find(name);
+  const Constant* constant = found == constants_by_name_.end() ? nullptr : &constants_[found->second];
+  return constant != nullptr && constant->dtype == DType::int8 ? constant : nullptr;
+}
+
+Name Message::as_uint8(const Name& name) {
+  const Constant source = *int8_constant(name);
+  std::vector<uint8_t> codes;
+  for (const int8_t code : source.bytes.as<int8_t>()) codes.push_back(static_cast<uint8_t>(code + 128));
+  return constant(DType::uint8, source.shape, Bytes::copy_of(codes.data(), codes.size()));
+}
+
+// With `session.x64quantprecision`, ONNX Runtime turns int8 weights and their zero points into uint8 once for
+// each reader, and fails on meeting one again. So zero points are copied, and weights that have several
+// readers are uint8 from the start.
+void Message::unshare_int8_weights() {
+  const auto is_weights = [&](const Node& node) {
+    return node.type == std::string_view("DequantizeLinear") && int8_constant(node.inputs[0]) != nullptr;
+  };
+  std::map<Name, int> readers;
+  for (const auto& [tensor, output] : renamed_) ++readers[tensor];
+  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+    for (const Name& input : node->inputs)
+      readers[input] += is_weights(*node) ? readers[node->outputs[0]] : 1;
+  }
+  std::map<Name, Name> unsigned_twins;
+  for (Node& node : nodes_) {
+    if (!is_weights(node)) continue;
+    layer = node.outputs[0];
+    Name& weights = node.inputs[0];
+    Name& zero_points = node.inputs[2];
+    if (readers[weights] > 1) {
+      Name& twin = unsigned_twins[weights];
+      weights = twin = twin.empty() ? as_uint8(weights) : twin;
+      zero_points = as_uint8(zero_points);
+    } else {
+      Constant copy = *int8_constant(zero_points);
+      zero_points = copy.name = unique_name(layer + "/zero_point");
+      constants_.push_back(std::move(copy));
+    }
+  }
+}
+
+std::string Message::serialize() {
+  unshare_int8_weights();
   std::set<std::string_view> needed;
   const auto is_needed = [&](const Name& tensor) { return needed.contains(tensor); };
   for (const auto& [tensor, name] : renamed_) needed.insert(tensor);

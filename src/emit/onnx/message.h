@@ -53,7 +53,7 @@ class Message {
   void add_output(const Name& tensor, Port port);
 
   // Leaves out what no output needs.
-  std::string serialize() const;
+  std::string serialize();
 
  private:
   struct Node {
@@ -70,11 +70,15 @@ class Message {
     Bytes bytes;
   };
 
+  const Constant* int8_constant(const Name& name) const;
+  Name as_uint8(const Name& name);
+  void unshare_int8_weights();
   const Name& final_name(const Name& tensor) const;
 
   std::vector<Node> nodes_;
   std::vector<Constant> constants_;
   std::map<Fingerprint, size_t> constant_positions_;
+  std::map<Name, size_t> constants_by_name_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::map<Name, int> taken_;     // With the last number that was tried after each.

@@ -19,6 +19,14 @@ TensorInfo info_of(const Port& port) {
   return info;
 }
 
+// The lowest or the highest integer of a type.
+Scalar extreme_of(DType dtype, double end) {
+  const int bits = bit_width(dtype);
+  if (dtype == DType::uint8 || dtype == DType::uint16 || dtype == DType::uint32 || dtype == DType::uint64)
+    return end < 0 ? 0 : UINT64_MAX >> (64 - bits);
+  return (end < 0 ? INT64_MIN : INT64_MAX) >> (64 - bits);
+}
+
 }  // namespace
 
 OnnxFile Writer::write(const MethodInfo& method) {
@@ -131,8 +139,14 @@ Shape Writer::order_for(Value node, size_t operands) {
 Name Writer::clamped(const Name& tensor, DType dtype, const Bounds& bounds) {
   if (bounds.unbounded()) return tensor;
   if (is_float(dtype) && bounds.min == 0 && std::isinf(bounds.max)) return message.add("Relu", {tensor});
-  const auto bound = [&](double value) { return std::isinf(value) ? Name() : number(dtype, value); };
-  return message.add("Clip", {tensor, bound(bounds.min), bound(bounds.max)});
+  // An absent bound is the largest finite number, which would clamp an infinity.
+  if (is_float(dtype))
+    return message.add("Clip", {tensor, number(dtype, bounds.min), number(dtype, bounds.max)});
+  // The operator's own rule turns the bounds into integers.
+  const auto bound = [&](double end) {
+    return stored(ops::clamp(ops::full(graph_, {dtype, {}}, extreme_of(dtype, end)), bounds));
+  };
+  return message.add("Clip", {tensor, bound(-1), bound(1)});
 }
 
 Name Writer::quantized(const Name& tensor, const TensorType& type) {
@@ -183,7 +197,7 @@ Name Writer::dequantized(const Name& tensor, Value like, DType codes, Value scal
   return message.add("DequantizeLinear", inputs, attributes);
 }
 
-Name Writer::number(DType dtype, double value) {
+Name Writer::number(DType dtype, Scalar value) {
   return message.constant(dtype, {}, evaluate(ops::full(graph_, {dtype, {}}, value)));
 }
 

@@ -45,7 +45,7 @@ class Writer {
   // if ONNX has no such form.
   Name dequantized(const Name& tensor, Value like, DType codes, Value scales, Value zero_points);
 
-  Name number(DType dtype, double value);
+  Name number(DType dtype, Scalar value);
   // An int64 vector of what `read` gives for a node, which may depend on open dimensions.
   Name numbers(Value node, const std::function<Shape(Value)>& read);
   Name reshaped(const Name& tensor, Value node, const std::function<Shape(Value)>& shape = &Value::shape);
