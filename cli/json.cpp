@@ -137,11 +137,17 @@ std::string to_json(const OnnxFile& file) { return dump(file_json(file)); }
 std::string to_json(const QuantizedModel& result, const ModelInfo& source) {
   Json json = file_json(result.file);
   json["source_bytes"] = source.file_bytes;
-  json["speedup"] = result.float_ms / result.int8_ms;
+  const auto known = [](const std::optional<double>& value) { return value ? Json(*value) : Json(); };
+  json["speedup"] = known(result.speedup);
+  json["speedup_interval"] = result.speedup ? Json(result.speedup_interval) : Json();
   json["float_ms"] = result.float_ms;
   json["int8_ms"] = result.int8_ms;
-  json["top1_agreement"] = result.top1_agreement ? Json(*result.top1_agreement) : Json();
-  json["snr_db"] = result.snr_db ? Json(*result.snr_db) : Json();
+  json["top1_agreement"] = known(result.top1_agreement);
+  json["top1_agreement_interval"] = result.top1_agreement ? Json(result.top1_agreement_interval) : Json();
+  json["expected_agreement"] = known(result.expected_agreement);
+  json["snr_db"] = known(result.snr_db);
+  json["min_agreement"] = known(result.min_agreement);
+  json["min_snr_db"] = known(result.min_snr_db);
   json["calibration_samples"] = result.calibration_samples;
   json["held_out_samples"] = result.held_out_samples;
   json["int8_layers"] = result.int8_layers;

@@ -1,6 +1,9 @@
 // The commands that write ONNX: convert and quantize.
 #include <unistd.h>
 
+#include <algorithm>
+#include <cctype>
+
 #include "calibration.h"
 #include "console.h"
 #include "failure.h"
@@ -25,26 +28,121 @@ std::string tensor_lines(const OnnxFile& file) {
   return text;
 }
 
+// Whoever gets the file will believe its name.
+void refuse_other_format(const std::string& path) {
+  constexpr std::pair<std::string_view, const char*> formats[] = {{".pte", "ExecuTorch"},
+                                                                  {".bpte", "ExecuTorch"},
+                                                                  {".ptd", "ExecuTorch"},
+                                                                  {".pt", "PyTorch"},
+                                                                  {".pth", "PyTorch"},
+                                                                  {".pt2", "PyTorch"},
+                                                                  {".ptl", "PyTorch"},
+                                                                  {".ckpt", "a checkpoint"},
+                                                                  {".torchscript", "TorchScript"},
+                                                                  {".jit", "TorchScript"},
+                                                                  {".ts", "TorchScript"},
+                                                                  {".ort", "ONNX Runtime's own format"},
+                                                                  {".tflite", "LiteRT"},
+                                                                  {".lite", "LiteRT"},
+                                                                  {".litertlm", "LiteRT"},
+                                                                  {".h5", "Keras"},
+                                                                  {".hdf5", "Keras"},
+                                                                  {".keras", "Keras"},
+                                                                  {".mlmodel", "Core ML"},
+                                                                  {".mlmodelc", "Core ML"},
+                                                                  {".mlpackage", "Core ML"},
+                                                                  {".engine", "TensorRT"},
+                                                                  {".plan", "TensorRT"},
+                                                                  {".trt", "TensorRT"},
+                                                                  {".gguf", "GGUF"},
+                                                                  {".ggml", "GGML"},
+                                                                  {".safetensors", "safetensors"},
+                                                                  {".xml", "OpenVINO"},
+                                                                  {".mnn", "MNN"},
+                                                                  {".param", "ncnn"},
+                                                                  {".ncnn", "ncnn"},
+                                                                  {".rknn", "RKNN"},
+                                                                  {".dlc", "Qualcomm's format"},
+                                                                  {".rten", "RTen"},
+                                                                  {".nnef", "NNEF"},
+                                                                  {".caffemodel", "Caffe"},
+                                                                  {".pdmodel", "PaddlePaddle"},
+                                                                  {".pkl", "a pickle"},
+                                                                  {".pickle", "a pickle"},
+                                                                  {".npy", "NumPy"},
+                                                                  {".npz", "NumPy"},
+                                                                  {".json", "JSON"},
+                                                                  {".pbtxt", "text"},
+                                                                  {".onnxtxt", "text"},
+                                                                  {".txt", "text"},
+                                                                  {".zip", "an archive"},
+                                                                  {".tar", "an archive"},
+                                                                  {".gz", "an archive"},
+                                                                  {".c", "C"},
+                                                                  {".h", "C"},
+                                                                  {".cpp", "C++"}};
+  const size_t dot = path.rfind('.');
+  std::string ending = dot == std::string::npos ? "" : path.substr(dot);
+  for (char& letter : ending) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (const auto& [known, format] : formats) {
+    if (ending != known) continue;
+    stop_for_usage("{}: the name says {}, but only ONNX can be written. Use -o {}.onnx", path, format,
+                   path.substr(0, dot));
+  }
+}
+
 void save(const OnnxFile& file, const Options& options) {
   write_file(options.output_file, file.bytes);
   for (const std::string& warning : file.warnings) print_warning(warning);
 }
 
+std::string speed_text(const QuantizedModel& result) {
+  if (!result.speedup)
+    return "not measured: the cores were busy. Run `sprat compare` on an idle machine, or with --threads 1";
+  return fmt::format("{:.2f}x (95% interval {:.2f} to {:.2f}): {:.4g} ms, from {:.4g} ms", *result.speedup,
+                     result.speedup_interval[0], result.speedup_interval[1], result.int8_ms, result.float_ms);
+}
+
 std::string accuracy_text(const QuantizedModel& result) {
   if (result.held_out_samples == 0) return "not assessed, as no sample was held out";
-  std::string text =
-      result.top1_agreement ? fmt::format("top-1 agreement {:.1f}%, ", 100 * *result.top1_agreement) : "";
+  std::string text;
+  if (result.top1_agreement) {
+    text =
+        fmt::format("top-1 agreement {:.1f}% (95% interval {:.1f} to {:.1f}), ", 100 * *result.top1_agreement,
+                    100 * result.top1_agreement_interval[0], 100 * result.top1_agreement_interval[1]);
+  }
   if (result.snr_db) text += fmt::format("SNR {:.1f} dB, ", *result.snr_db);
-  return text + fmt::format("on {} held-out samples", result.held_out_samples);
+  text += fmt::format("on {} held-out sample{}", result.held_out_samples,
+                      result.held_out_samples == 1 ? "" : "s");
+  if (result.expected_agreement)
+    text += fmt::format("; expect about {:.0f}% on others", std::min(100 * *result.expected_agreement, 99.0));
+  return text;
+}
+
+std::string budget_text(const QuantizedModel& result) {
+  std::string text =
+      result.min_agreement ? fmt::format("{:.4g}% agreement", 100 * *result.min_agreement) : "";
+  if (result.min_snr_db) text += fmt::format("{}{:.4g} dB", text.empty() ? "" : " and ", *result.min_snr_db);
+  if (text.empty()) return "none";
+  if (result.held_out_samples == 0) {
+    return text + (result.calibration_samples > 0
+                       ? ", met only on the sample that calibrated"
+                       : ", met only on made-up inputs. Give real ones with --calibration");
+  }
+  // A picture has up to four channels.
+  const auto may_segment = [](const TensorInfo& output) {
+    return output.shape.rank() == 4 && output.shape[1] > 4;
+  };
+  const bool hint = !result.min_agreement && std::ranges::any_of(result.file.outputs, may_segment);
+  return text + (hint ? ", met. If the channels of an output are classes, add --min-agreement" : ", met");
 }
 
 std::string to_text(const QuantizedModel& result, const ModelInfo& source, const Options& options) {
   std::string text = fmt::format("Wrote {}\n{}", options.output_file, tensor_lines(result.file));
   text += fmt::format("size       {}, from {}\n", size_text(result.file.bytes.size()),
                       size_text(source.file_bytes));
-  text += fmt::format("speed-up   {:.2f}x: {:.4g} ms, from {:.4g} ms\n", result.float_ms / result.int8_ms,
-                      result.int8_ms, result.float_ms);
-  text += fmt::format("accuracy   {}\n", accuracy_text(result));
+  text += fmt::format("speed-up   {}\naccuracy   {}\nbudget     {}\n", speed_text(result),
+                      accuracy_text(result), budget_text(result));
   text += fmt::format("layers     {} {}, {} float", result.int8_layers,
                       options.quantize.dynamic ? "dynamic int8" : "int8", result.float_layers.size());
   if (!options.quantize.dynamic)
@@ -58,8 +156,8 @@ std::string to_text(const QuantizedModel& result, const ModelInfo& source, const
 // Where no bar can be drawn, each stage gets a line.
 measure::Progress stages_or_bar() {
   return [bar = start_progress(), last = std::string()](std::string_view activity, double fraction) mutable {
-    const std::string_view stage = activity.substr(0, activity.find(" layer "));
-    if (isatty(STDERR_FILENO) != 1 && stage != last) print_note(fmt::format("{}...", activity));
+    const std::string_view stage = activity.substr(0, activity.find(','));
+    if (isatty(STDERR_FILENO) != 1 && stage != last) print_note(fmt::format("{}...", stage));
     last = stage;
     return bar(activity, fraction);
   };
@@ -68,6 +166,7 @@ measure::Progress stages_or_bar() {
 }  // namespace
 
 int convert_command(const Options& options) {
+  refuse_other_format(options.output_file);
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   const OnnxFile file = take(
       convert_to_onnx(subject.model(), {options.subject.method, chosen_shapes(subject), options.keep_open}));
@@ -79,6 +178,7 @@ int convert_command(const Options& options) {
 }
 
 int quantize_command(const Options& options) {
+  refuse_other_format(options.output_file);
   if (options.calibration.empty() && !options.quantize.dynamic)
     stop_for_usage("quantize needs --calibration with a folder of photos or an .npy, or else --dynamic");
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));

@@ -12,6 +12,7 @@ class Closeness {
   Result<void> add(const Tensor& reference, const Tensor& actual);
 
   double max_difference() const { return max_difference_; }
+  double max_magnitude() const { return max_magnitude_; }  // Of the reference.
   double relative_error() const;  // The largest difference over the reference's largest magnitude.
   double snr_db() const;          // Infinite if the two are equal.
   double equal_share() const;     // Of the elements.

@@ -1,6 +1,7 @@
 // Turns a float model into int8 ONNX, and measures what that costs in accuracy on the real kernels.
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "sprat/convert.h"
@@ -22,10 +23,12 @@ struct QuantizeOptions {
   // If there are any, these measure accuracy, and none of the others is held out.
   SampleSource validation;
 
-  // The fewest, most sensitive layers that meet these stay float.
-  std::optional<double> min_agreement;  // The share of samples that keep their top class, from 0 to 1.
-  std::optional<double> min_snr_db;     // Of every float output.
-  bool no_budget = false;               // Accept any loss of accuracy.
+  // The budget. Layers stay float until it is met, those first that buy the most accuracy for their time.
+  // The share of inputs that keep their top class, from 0 to 1. For a classifier the default is 0.95.
+  std::optional<double> min_agreement;
+  // Of every output. The default is 20, for all but a classifier's scores.
+  std::optional<double> min_snr_db;
+  bool no_budget = false;  // Accept any loss of accuracy.
 
   bool int8_io = false;
   // Linear layers find their input's range as they run. It needs no samples, and any given only measure.
@@ -51,13 +54,21 @@ struct QuantizedModel {
 
   size_t calibration_samples = 0;
   size_t held_out_samples = 0;
-  // Against the float model, on the held-out samples. Agreement needs a first output that scores classes.
+  // Against the float model, on the held-out samples. Only a classifier has an agreement.
   std::optional<double> top1_agreement;
+  std::array<double, 2> top1_agreement_interval = {0, 1};  // 95%.
+  // On other inputs, from the size of the noise and the leads of the top classes in all the samples.
+  std::optional<double> expected_agreement;
   std::optional<double> snr_db;  // Of the worst output.
+  // The budget that was met.
+  std::optional<double> min_agreement;
+  std::optional<double> min_snr_db;
 
   // Medians of interleaved runs.
   double float_ms = 0;
   double int8_ms = 0;
+  std::optional<double> speedup;                // None if the threads did not get a core each.
+  std::array<double, 2> speedup_interval = {};  // 95%.
 };
 
 // The same model, samples and options give the same bytes. A budget that cannot be met is

@@ -29,6 +29,43 @@ Range relevant_range(const Network& network, Value site) {
   return {-all, all};
 }
 
+// How much the layers ahead magnify a squared error in each channel. A depthwise layer and its batch norm
+// lift quiet channels to the level of loud ones, so it often pays to clip those for the sake of these. Empty
+// if a reader is not that simple.
+std::vector<double> channel_gains(const Network& network, Value x, int steps_left = 4) {
+  if (x.rank() == 0 || network.is_output(x) || steps_left == 0) return {};
+  std::vector<double> gains(x.shape().back());
+  for (const Value reader : network.readers(x)) {
+    if (std::ranges::binary_search(network.layers, network.site_of(reader)) && network.is_site(reader)) {
+      const Bytes bytes = evaluate(reader.input(1));
+      const std::span<const float> weights = bytes.as<float>();
+      const auto depth = static_cast<size_t>(reader.input(1).shape().back());
+      const size_t group_size = weights.size() / reader.attrs<ConvAttrs>().groups;
+      for (size_t first = 0; first < weights.size(); first += depth) {
+        double* own = &gains[first / group_size * depth];
+        for (size_t i = 0; i < depth; ++i) own[i] += double{weights[first + i]} * weights[first + i];
+      }
+    } else if (!reader.is(ops::reduce_op) || network.readers(x).size() == 1) {  // A mean hides noise.
+      const bool keeps_channels = (reader.is(ops::unary_op) || passes::is_binary(reader, Binary::multiply)) &&
+                                  reader.shape() == x.shape();
+      const std::vector<double> ahead =
+          keeps_channels ? channel_gains(network, reader, steps_left - 1) : std::vector<double>();
+      if (ahead.empty()) return {};
+      std::ranges::transform(gains, ahead, gains.begin(), std::plus());
+    }
+  }
+  return gains;
+}
+
+std::vector<float> importance_of(const Network& network, Value site) {
+  const std::vector<double> gains = channel_gains(network, site);
+  const double largest = gains.empty() ? 0 : std::ranges::max(gains);
+  if (!std::isnormal(largest)) return {1};
+  std::vector<float> importance;
+  for (const double gain : gains) importance.push_back(static_cast<float>(gain / largest));
+  return importance;
+}
+
 // The sites that an output is joined from.
 std::vector<size_t> joined_sites(const Network& network, Value output) {
   std::vector<size_t> parts;
@@ -222,7 +259,9 @@ class Calibrator {
     }
     for (const size_t site : sites_) {
       RangeSearch& own =
-          searches.try_emplace(site, peaks_.at(site).peak(), relevant_range(network_, network_.sites[site]))
+          searches
+              .try_emplace(site, peaks_.at(site).peak(), relevant_range(network_, network_.sites[site]),
+                           importance_of(network_, network_.sites[site]))
               .first->second;
       jobs.emplace_back([this, site, &own] { own.add(site_values(site)); });
     }

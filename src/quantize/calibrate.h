@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quantize/accuracy.h"
+#include "quantize/judge.h"
 #include "quantize/recipe.h"
 
 namespace sprat::quantizer {

@@ -13,15 +13,36 @@ bool is_float_layer(Value node) {
          node.type().elements() > 0 && !passes::is_dequantized(node.input(1));
 }
 
+std::vector<Value> operands_as_codes(Value node) {
+  if (node.dtype() != DType::float32 || node->inputs.empty() || node.input(0).is_constant()) return {};
+  const Value x = node.input(0);
+  if (node.is(ops::concat_op)) return node->inputs;
+  if (node.is(ops::pad_op) && passes::pad_value(node) != 0) return {};
+  if (passes::only_moves_elements(node) || shares_scale(node)) return {x};
+  if (node.is(ops::reduce_op) && node.attrs<ReduceAttrs>().kind == Reduce::mean) return {x};
+  // These become tables.
+  if (node.is(ops::unary_op) && is_reproducible(node.attrs<UnaryAttrs>().kind)) return {x};
+  if (!node.is(ops::binary_op) || node.attrs<BinaryAttrs>().kind > Binary::divide) return {};
+  if (passes::scalar_of(node.input(1))) return {x};
+  return node.attrs<BinaryAttrs>().kind == Binary::divide ? std::vector<Value>() : node->inputs;
+}
+
 }  // namespace
+
+bool shares_scale(Value node) {
+  return node.is(ops::max_pool_op) || node.is(ops::avg_pool_op) || node.is(ops::concat_op) ||
+         node.is(ops::pad_op);
+}
 
 Network::Network(Graph& source)
     : graph(source),
       order(graph.schedule()),
       site_by_id_(graph.node_count(), no_site),
-      readers_(graph.node_count()) {
+      readers_(graph.node_count()),
+      coded_operands_(graph.node_count()) {
+  std::erase_if(order, [](Value node) { return node.is_constant(); });
   for (const Value node : order) {
-    if (node.is_constant()) continue;
+    coded_operands_[node->id] = operands_as_codes(node);
     for (const Value operand : node->inputs) readers_[operand->id].push_back(node);
     if (node.dtype() != DType::float32) continue;
     if (passes::only_moves_elements(node) && !node.input(0).is_constant()) {

@@ -9,6 +9,9 @@
 
 namespace sprat::quantizer {
 
+// Whether a node's result can have its operands' scale, as it must to need no rescaling.
+bool shares_scale(Value node);
+
 class Network {
  public:
   static constexpr size_t no_site = SIZE_MAX;
@@ -21,18 +24,21 @@ class Network {
   }
   bool is_site(Value value) const { return site_of(value) != no_site && sites[site_of(value)] == value; }
   const std::vector<Value>& readers(Value value) const { return readers_[value->id]; }
+  // The operands that an integer form of the node takes as codes. None if it has no such form.
+  const std::vector<Value>& coded_operands(Value node) const { return coded_operands_[node->id]; }
   bool is_output(Value value) const;
   // Equal for two traces whose sites correspond.
   std::vector<const Op*> signature() const;
 
   Graph& graph;
-  std::vector<Value> order;
+  std::vector<Value> order;  // The schedule, without its constants.
   std::vector<Value> sites;
   std::vector<size_t> layers;  // The sites that are float convolutions or linear layers with fixed weights.
 
  private:
   std::vector<size_t> site_by_id_;
   std::vector<std::vector<Value>> readers_;
+  std::vector<std::vector<Value>> coded_operands_;
 };
 
 }  // namespace sprat::quantizer

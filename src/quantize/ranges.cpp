@@ -21,7 +21,7 @@ float end_at(int index) {
 using Bins = std::array<float, ends>;
 
 // For each end, the squared error of clipping there.
-Bins clipping_errors(const uint32_t* counts) {
+Bins clipping_errors(const double* counts) {
   Bins errors = {};
   double count = 0;
   double sum = 0;
@@ -68,23 +68,25 @@ bool ChannelStatistics::all_finite() const {
   return std::ranges::all_of(squares_, [](double sum) { return std::isfinite(sum); });
 }
 
-RangeSearch::RangeSearch(float peak, const Range& relevant)
+RangeSearch::RangeSearch(float peak, const Range& relevant, std::vector<float> importance)
     : peak_(std::min(peak, std::max(-relevant.lowest, relevant.highest))),
       relevant_(relevant),
+      importance_(std::move(importance)),
       errors_(clipping_weights.size() * ends * ends) {}
 
 void RangeSearch::add(std::span<const float> values) {
   if (!std::isnormal(peak_)) return;
   // Runs of equal bins would wait for one another's stores, so neighbours count apart.
   constexpr size_t lanes = 4;
-  uint32_t counts[lanes][2][ends] = {};
+  double counts[lanes][2][ends] = {};
   const float inverse = 1 / peak_;
   Range seen = seen_;
-  for (size_t i = 0; i < values.size(); ++i) {
+  for (size_t i = 0, channel = 0; i < values.size(); ++i) {
     const float value = std::min(std::max(values[i], relevant_.lowest), relevant_.highest);
     seen.include({value, value});
     const int32_t below = (one - std::bit_cast<int32_t>(std::abs(value) * inverse)) >> dropped_bits;
-    ++counts[i % lanes][value < 0 ? 0 : 1][std::clamp(below, 0, ends - 1)];
+    counts[i % lanes][value < 0 ? 0 : 1][std::clamp(below, 0, ends - 1)] += importance_[channel];
+    if (++channel == importance_.size()) channel = 0;
   }
   seen_ = seen;
   float rounded = 0;  // Zeros are exact.

@@ -44,7 +44,8 @@ inline constexpr std::array<float, 3> clipping_weights = {1, 8, 64};
 class RangeSearch {
  public:
   // No value is larger than `peak`. Beyond `relevant`, all values mean the same to their reader.
-  RangeSearch(float peak, const Range& relevant);
+  // A squared error counts by its channel's `importance`, which is at most 1.
+  RangeSearch(float peak, const Range& relevant, std::vector<float> importance);
 
   void add(std::span<const float> values);
   Range best(size_t clipping_weight) const;
@@ -52,6 +53,7 @@ class RangeSearch {
  private:
   float peak_;
   Range relevant_;
+  std::vector<float> importance_;
   Range seen_;
   std::vector<float> errors_;  // By clipping weight, lower end and upper end.
 };

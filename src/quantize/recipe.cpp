@@ -9,27 +9,6 @@
 namespace sprat::quantizer {
 namespace {
 
-// Its result can have its operands' scale, and must, to need no rescaling.
-bool shares_scale(Value node) {
-  return node.is(ops::max_pool_op) || node.is(ops::avg_pool_op) || node.is(ops::concat_op) ||
-         node.is(ops::pad_op);
-}
-
-// The operands that an integer form of the node takes as codes. None if it has no such form.
-std::vector<Value> coded_operands(Value node) {
-  if (node.dtype() != DType::float32 || node->inputs.empty() || node.input(0).is_constant()) return {};
-  const Value x = node.input(0);
-  if (node.is(ops::concat_op)) return node->inputs;
-  if (node.is(ops::pad_op) && passes::pad_value(node) != 0) return {};
-  if (passes::only_moves_elements(node) || shares_scale(node)) return {x};
-  if (node.is(ops::reduce_op) && node.attrs<ReduceAttrs>().kind == Reduce::mean) return {x};
-  // These become tables.
-  if (node.is(ops::unary_op) && is_reproducible(node.attrs<UnaryAttrs>().kind)) return {x};
-  if (!node.is(ops::binary_op) || node.attrs<BinaryAttrs>().kind > Binary::divide) return {};
-  if (passes::scalar_of(node.input(1))) return {x};
-  return node.attrs<BinaryAttrs>().kind == Binary::divide ? std::vector<Value>() : node->inputs;
-}
-
 bool is_int8_layer(const Network& network, const Choice& choice, Value node) {
   return network.is_site(node) && choice.layers.contains(network.site_of(node));
 }
@@ -38,17 +17,82 @@ bool is_int8_input(const Choice& choice, Value node) {
   return choice.int8_inputs && node.is(input_op) && node.dtype() == DType::float32;
 }
 
+// Its kernel gives only codes.
+bool is_depthwise(Value layer) {
+  return layer.is(ops::conv_op) && layer.attrs<ConvAttrs>().groups > 1 &&
+         layer.attrs<ConvAttrs>().groups == layer.shape().back() && layer.input(1).shape().back() == 1;
+}
+
+// Whether each node, by id, is computed as codes.
+std::vector<bool> coded_nodes(const Network& network, const Choice& choice) {
+  std::vector<bool> coded(network.graph.node_count());
+  if (choice.dynamic) return coded;
+  for (const Value node : network.order) {
+    const std::vector<Value>& operands = network.coded_operands(node);
+    coded[node->id] =
+        is_int8_layer(network, choice, node) || is_int8_input(choice, node) ||
+        (!operands.empty() && std::ranges::all_of(operands, [&](Value x) { return bool{coded[x->id]}; }));
+  }
+  // So far it says which could be.
+  std::vector<bool> wanted_as_float(network.graph.node_count());
+  for (size_t i = 0; i < network.graph.outputs.size(); ++i) {
+    if (!choice.int8_outputs.contains(i)) wanted_as_float[network.graph.outputs[i]->id] = true;
+  }
+  for (auto node = network.order.rbegin(); node != network.order.rend(); ++node) {
+    const size_t id = (*node)->id;
+    const bool is_layer = is_int8_layer(network, choice, *node);
+    if (wanted_as_float[id] && !(is_layer && is_depthwise(*node))) coded[id] = false;
+    if (coded[id] || is_layer) continue;
+    for (const Value operand : (*node)->inputs) wanted_as_float[operand->id] = true;
+  }
+  return coded;
+}
+
+// Each site's scale and zero point.
+class Scales {
+ public:
+  Scales(const Network& network, const Calibration& calibration, const Choice& choice,
+         const std::vector<bool>& coded)
+      : dtype(choice.int8_inputs ? DType::int8 : DType::uint8), groups_(network.sites.size()) {
+    std::iota(groups_.begin(), groups_.end(), size_t{0});
+    for (const Value node : network.sites) {
+      if (!coded[node->id] || !shares_scale(node)) continue;
+      for (const Value operand : network.coded_operands(node))
+        groups_[group_of(network.site_of(operand))] = group_of(network.site_of(node));
+    }
+    for (const auto& [site, ranges] : calibration.ranges)
+      ranges_[group_of(site)].include(ranges[choice.clipping_weight]);
+  }
+
+  Quant of(size_t site) { return quant_for(ranges_.at(group_of(site)), dtype); }
+  Value quantized(Value x, size_t site) {
+    return ops::quantize(x, dtype, of(site), {.scaling = Scaling::divide});
+  }
+
+  Value rounded(Value x, size_t site) { return ops::dequantize(quantized(x, site)); }
+
+  const DType dtype;  // x86 kernels, ours and others', want unsigned activations.
+
+ private:
+  size_t group_of(size_t site) {
+    while (groups_[site] != site) site = groups_[site] = groups_[groups_[site]];
+    return site;
+  }
+
+  std::vector<size_t> groups_;
+  std::map<size_t, Range> ranges_;  // By group.
+};
+
 class Rewriter {
  public:
   Rewriter(const Network& network, const Calibration& calibration, const Choice& choice)
       : network_(network),
         calibration_(calibration),
         choice_(choice),
-        roles_(roles_for(network, choice)),
-        dtype_(choice.int8_inputs ? DType::int8 : DType::uint8) {}
+        coded_(coded_nodes(network, choice)),
+        scales_(network, calibration, choice, coded_) {}
 
   void run(bool expose_codes) {
-    if (!choice_.dynamic) share_ranges();
     Graph& graph = network_.graph;
     // Rewriting replaces nodes, so each one's sites are noted first.
     std::vector<size_t> output_sites;
@@ -60,7 +104,7 @@ class Rewriter {
       if (is_int8_input(choice_, input)) take_codes(input, expose_codes);
     }
     passes::rewrite(graph,
-                    [&](Value node) { return node->id < roles_.coded.size() ? replacement(node) : Value(); });
+                    [&](Value node) { return node->id < coded_.size() ? replacement(node) : Value(); });
     for (const size_t i : choice_.int8_outputs) {
       graph.continue_layer(graph.outputs[i]);
       const Value codes = codes_of(graph.outputs[i], output_sites[i]);
@@ -69,57 +113,34 @@ class Rewriter {
   }
 
  private:
-  size_t group_of(size_t site) {
-    while (groups_[site] != site) site = groups_[site] = groups_[groups_[site]];
-    return site;
-  }
-
-  void share_ranges() {
-    groups_.resize(network_.sites.size());
-    std::iota(groups_.begin(), groups_.end(), size_t{0});
-    for (const Value node : network_.sites) {
-      if (!roles_.coded[node->id] || !shares_scale(node)) continue;
-      for (const Value operand : coded_operands(node))
-        groups_[group_of(network_.site_of(operand))] = group_of(network_.site_of(node));
-    }
-    for (const auto& [site, ranges] : calibration_.ranges)
-      ranges_[group_of(site)].include(ranges[choice_.clipping_weight]);
-  }
-
-  Quant quant_of(size_t site) { return quant_for(ranges_.at(group_of(site)), dtype_); }
-
   // The old input node becomes the real values of a new one.
   void take_codes(Value& input, bool expose_codes) {
     Graph& graph = network_.graph;
     const Value reals = input;
-    const Quant quant = quant_of(network_.site_of(input));
+    const size_t site = network_.site_of(input);
     graph.continue_layer(input);
-    input = graph.add(input_op, {}, {expose_codes ? dtype_ : DType::float32, input.shape()});
-    reals->inputs = {expose_codes ? ops::retag(input, quant) : quantized(input, quant)};
+    input = graph.add(input_op, {}, {expose_codes ? scales_.dtype : DType::float32, input.shape()});
+    reals->inputs = {expose_codes ? ops::retag(input, scales_.of(site)) : scales_.quantized(input, site)};
     reals->op = &ops::dequantize_op;
   }
 
-  Value quantized(Value x, const Quant& quant) const {
-    return ops::quantize(x, dtype_, quant, {.scaling = Scaling::divide});
-  }
-
   Value codes_of(Value x, size_t site) {
-    const Quant quant = quant_of(site);
+    const Quant quant = scales_.of(site);
     const Value moved = x.is(ops::transpose_op) ? x.input(0) : x;
-    if (moved.is(ops::dequantize_op) && moved.input(0).dtype() == dtype_ && moved.input(0).quant() == quant)
+    if (moved.is(ops::dequantize_op) && moved.input(0).dtype() == scales_.dtype &&
+        moved.input(0).quant() == quant)
       return moved == x ? moved.input(0) : ops::transpose(moved.input(0), x.attrs<TransposeAttrs>().order);
     Value& codes = codes_[x->id];
-    return codes = codes ? codes : quantized(x, quant);
+    return codes = codes ? codes : scales_.quantized(x, site);
   }
 
   Value replacement(Value node) {
     if (is_int8_layer(network_, choice_, node)) return int8_layer(node);
-    if (!roles_.coded[node->id] || !network_.is_site(node) || node.is(ops::dequantize_op)) return {};
+    if (!coded_[node->id] || !network_.is_site(node) || node.is(ops::dequantize_op)) return {};
     std::vector<Value> operands = node->inputs;
-    for (size_t i = 0; i < coded_operands(node).size(); ++i)
+    for (size_t i = 0; i < network_.coded_operands(node).size(); ++i)
       operands[i] = ops::dequantize(codes_of(operands[i], operand_sites_[node->id][i]));
-    return ops::dequantize(
-        quantized(passes::rebuild(node, operands, node.type()), quant_of(network_.site_of(node))));
+    return scales_.rounded(passes::rebuild(node, operands, node.type()), network_.site_of(node));
   }
 
   Value int8_layer(Value node) {
@@ -140,7 +161,7 @@ class Rewriter {
     const auto apply = [&](Value input) {
       return node.is(ops::conv_op) ? ops::conv(input, layer, attrs) : ops::linear(input, layer, attrs.bounds);
     };
-    if (!roles_.coded[node->id] && !choice_.rounded_results.contains(site)) {
+    if (!coded_[node->id]) {
       const Value scales = ops::reshape(std::exchange(layer.scales, {}),
                                         with_dim(filled_shape(layer.weights.rank(), 1), 0, outputs));
       layer.weights = ops::dequantize_axis(layer.weights, scales, {});
@@ -151,60 +172,50 @@ class Rewriter {
       steps.push_back(
           static_cast<int32_t>(std::lrint(rounded.bias[i] / (double{rounded.scales[i]} * x.quant().scale))));
     layer.bias = graph.constant({outputs}, steps);
-    layer.result_dtype = dtype_;
-    layer.result_quant = quant_of(site);
+    layer.result_dtype = scales_.dtype;
+    layer.result_quant = scales_.of(site);
     return ops::dequantize(apply(x));
   }
 
   const Network& network_;
   const Calibration& calibration_;
   const Choice& choice_;
-  Roles roles_;
-  DType dtype_;  // x86 kernels, ours and others', want unsigned activations.
-  std::vector<size_t> groups_;
-  std::map<size_t, Range> ranges_;  // By group.
+  std::vector<bool> coded_;
+  Scales scales_;
   std::map<size_t, std::vector<size_t>> operand_sites_;
   std::map<size_t, Value> codes_;
 };
 
 }  // namespace
 
-Roles roles_for(const Network& network, const Choice& choice) {
-  Roles roles = {std::vector<bool>(network.graph.node_count()),
-                 std::vector<bool>(network.graph.node_count())};
-  if (choice.dynamic) return roles;
+SiteUses uses_of(const Network& network, const Choice& choice) {
+  const std::vector<bool> coded = coded_nodes(network, choice);
+  SiteUses uses(network.sites.size());
   for (const Value node : network.order) {
-    if (node.is_constant()) continue;
-    const std::vector<Value> operands = coded_operands(node);
-    roles.from_codes[node->id] = is_int8_layer(network, choice, node) || is_int8_input(choice, node) ||
-                                 (!operands.empty() && std::ranges::all_of(operands, [&](Value x) {
-                                   return bool{roles.from_codes[x->id]};
-                                 }));
+    const bool is_layer = is_int8_layer(network, choice, node);
+    if (network.is_site(node)) {
+      uses[network.site_of(node)].is_int8_layer = is_layer;
+      uses[network.site_of(node)].coded = coded[node->id];
+    }
+    for (const Value operand : node->inputs) {
+      if (network.site_of(operand) == Network::no_site) continue;
+      SiteUse& use = uses[network.site_of(operand)];
+      const bool takes_codes = is_layer || coded[node->id];
+      use.is_quantized |= takes_codes && !coded[operand->id];
+      use.is_dequantized |= !takes_codes && coded[operand->id];
+    }
   }
-  std::vector<bool> wanted_as_float(network.graph.node_count());
-  for (size_t i = 0; i < network.graph.outputs.size(); ++i) {
-    if (!choice.int8_outputs.contains(i)) wanted_as_float[network.graph.outputs[i]->id] = true;
-  }
-  for (auto node = network.order.rbegin(); node != network.order.rend(); ++node) {
-    const size_t id = (*node)->id;
-    roles.coded[id] = roles.from_codes[id] && !wanted_as_float[id];
-    if (roles.coded[id] || is_int8_layer(network, choice, *node)) continue;
-    for (const Value operand : (*node)->inputs) wanted_as_float[operand->id] = true;
-  }
-  return roles;
+  return uses;
 }
 
-// Fewer int8 layers never make more tensors codes.
+// Fewer int8 layers never round more tensors.
 std::set<size_t> sites_needing_ranges(const Network& network, const Choice& choice) {
-  const Roles roles = roles_for(network, choice);
+  const SiteUses uses = uses_of(network, choice);
   std::set<size_t> sites;
-  for (const Value node : network.sites) {
-    if (roles.coded[node->id] || is_int8_input(choice, node)) sites.insert(network.site_of(node));
-    if (!roles.coded[node->id] && !is_int8_layer(network, choice, node)) continue;
-    for (const Value operand : node->inputs) sites.insert(network.site_of(operand));
+  for (size_t site = 0; site < uses.size(); ++site) {
+    if (uses[site].is_rounded() || is_int8_input(choice, network.sites[site])) sites.insert(site);
   }
   for (const size_t i : choice.int8_outputs) sites.insert(network.site_of(network.graph.outputs[i]));
-  sites.erase(Network::no_site);
   return sites;
 }
 
@@ -221,6 +232,35 @@ void apply_recipe(Graph& graph, const Calibration& calibration, const Choice& ch
   if (network.signature() != calibration.signature) throw emit::VariesWithSize{"the model"};
   equalize(network, calibration.equalization);
   Rewriter(network, calibration, choice).run(expose_codes);
+}
+
+void simulate_rounding(Graph& graph, const Calibration& calibration, const Choice& choice,
+                       const Rounded& rounded) {
+  const Network network(graph);
+  equalize(network, calibration.equalization);
+  const std::vector<bool> coded = coded_nodes(network, choice);
+  Scales scales(network, calibration, choice, coded);
+  for (const size_t site : rounded.weights) {
+    const RoundedWeights& own = calibration.weights.at(site);
+    const Value layer = network.sites[site];
+    const std::span<const int8_t> codes(own.codes.as<int8_t>(), own.codes.size());
+    std::vector<float> weights(codes.size());
+    for (size_t row = 0, length = codes.size() / own.scales.size(); row < own.scales.size(); ++row) {
+      for (size_t i = row * length; i < (row + 1) * length; ++i) weights[i] = own.scales[row] * codes[i];
+    }
+    layer->inputs[1] = graph.constant(layer.input(1).shape(), weights);
+    layer->inputs[2] = graph.constant(layer.input(2).shape(), own.bias);
+  }
+  for (const Value node : network.sites) {
+    if (!coded[node->id] && !is_int8_layer(network, choice, node)) continue;
+    for (Value& x : node->inputs) {
+      if (!rounded.tensors.contains(network.site_of(x))) continue;
+      // As one row, since ONNX finds one range for the whole tensor.
+      x = choice.dynamic
+              ? ops::reshape(ops::dynamic_round(ops::reshape(x, {1, x.type().elements()})), x.shape())
+              : scales.rounded(x, network.site_of(x));
+    }
+  }
 }
 
 }  // namespace sprat::quantizer

@@ -7,10 +7,10 @@
 
 namespace sprat::quantizer {
 
-Runner runner_for(const Model& model, const SessionOptions& options, const std::string& method) {
-  const auto session = std::make_shared<Session>(unwrap(Session::create(model, options)));
-  return
-      [session, method](const std::vector<Tensor>& inputs) { return unwrap(session->run(inputs, method)); };
+Runner runner_for(std::shared_ptr<Session> session, const std::string& method) {
+  return [session = std::move(session), method](const std::vector<Tensor>& inputs) {
+    return unwrap(session->run(inputs, method));
+  };
 }
 
 SampleSet SampleSet::some(size_t count) const {
@@ -34,11 +34,14 @@ Workbench::Workbench(const Model& original, const MethodInfo& own, const Quantiz
     shapes = emit::example_shapes(method, options.input_shapes);
     for (const TensorInfo& input : method.inputs) dtypes.push_back(input.dtype);
   }
+  forget_weights();
+}
 
+void Workbench::forget_weights() {
   auto impl = std::make_shared<Model::Impl>();
   impl->request = Model::Impl::of(model).request;
   impl->imported.info = {.source = "its quantized form", .methods = {method}};
-  impl->imported.tracers.emplace_back([&original, &own, change = change_](Graph& graph) {
+  impl->imported.tracers.emplace_back([&original = model, &own = method, change = change_](Graph& graph) {
     emit::trace_to_write(original, own, graph);
     (*change)(graph);
   });
@@ -56,10 +59,17 @@ std::unique_ptr<Graph> Workbench::trace(const std::vector<Shape>& sizes) const {
 
 Runner Workbench::variant(Tracer change) {
   *change_ = std::move(change);
-  return runner_for(*variants_, options.session);
+  return runner_for(session_for(*variants_));
+}
+
+std::shared_ptr<Session> Workbench::session_for(const Model& any) const {
+  SessionOptions seeded = options.session;
+  seeded.seed = seeded.seed.value_or(0);
+  return std::make_shared<Session>(unwrap(Session::create(any, seeded)));
 }
 
 std::vector<Tensor> Workbench::read(const SampleSet& set, size_t position) const {
+  if (position < set.kept.size()) return set.kept[position];
   std::vector<Tensor> inputs = unwrap(set.source->read(set.indices[position]));
   check_inputs(method, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -68,6 +78,19 @@ std::vector<Tensor> Workbench::read(const SampleSet& set, size_t position) const
          set.indices[position], inputs[i].dtype(), inputs[i].shape(), dtypes[i], shapes[i]);
   }
   return inputs;
+}
+
+SampleSet Workbench::in_memory(SampleSet set) const {
+  size_t bytes = 1;
+  for (size_t i = 0; i < shapes.size(); ++i) bytes += byte_size(dtypes[i], shapes[i].elements());
+  constexpr size_t most_bytes = 24 << 20;
+  while (set.kept.size() < std::min(set.size(), most_bytes / bytes)) {
+    // The source may use the same memory for its next sample.
+    std::vector<Tensor> inputs = read(set, set.kept.size());
+    for (Tensor& input : inputs) input = unwrap(input.clone());
+    set.kept.push_back(std::move(inputs));
+  }
+  return set;
 }
 
 void Workbench::report(std::string_view activity, size_t done, size_t total) const {

@@ -9,12 +9,13 @@ namespace sprat::quantizer {
 // The outputs are valid until the next call.
 using Runner = std::function<std::span<const Tensor>(const std::vector<Tensor>& inputs)>;
 
-Runner runner_for(const Model& model, const SessionOptions& options, const std::string& method = {});
+Runner runner_for(std::shared_ptr<Session> session, const std::string& method = {});
 
 // Positions in a source of samples.
 struct SampleSet {
   const SampleSource* source = nullptr;
   std::vector<size_t> indices;
+  std::vector<std::vector<Tensor>> kept;  // The first of them, if they are in memory.
 
   size_t size() const { return indices.size(); }
   // At most `count`, evenly spread.
@@ -31,8 +32,14 @@ class Workbench {
   std::unique_ptr<Graph> trace() const { return trace(shapes); }
   // Runs the float graph as `change` leaves it. Only the latest variant may be run.
   Runner variant(Tracer change);
+  // Frees the packed weights of the variants so far.
+  void forget_weights();
+  // All sessions draw the same random numbers.
+  std::shared_ptr<Session> session_for(const Model& any) const;
 
   std::vector<Tensor> read(const SampleSet& set, size_t position) const;
+  // For samples that will be read many times over, as far as a few megabytes go.
+  SampleSet in_memory(SampleSet set) const;
   // Fails if the caller wants to stop.
   void report(std::string_view activity, size_t done, size_t total) const;
 

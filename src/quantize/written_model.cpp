@@ -1,14 +1,27 @@
 #include "quantize/written_model.h"
 
 #include "base/failure.h"
+#include "emit/onnx/open_dimensions.h"
 
 namespace sprat::quantizer {
+
+OnnxFile write_model(const Workbench& bench, const Calibration& calibration, const Choice& choice,
+                     bool keep_open) {
+  OnnxFile file =
+      emit::write_onnx(bench.method, bench.shapes, keep_open, [&](const std::vector<Shape>& shapes) {
+        std::unique_ptr<Graph> graph = bench.trace(shapes);
+        apply_recipe(*graph, calibration, choice, true);
+        return graph;
+      });
+  std::erase(file.warnings, emit::one_range_warning);
+  return file;
+}
 
 WrittenModel::WrittenModel(const OnnxFile& file, const Workbench& bench)
     : model_(
           unwrap(Model::load_from_memory(std::as_bytes(std::span(file.bytes)), {.limits = bench.limits()}))),
       method_(*unwrap(model_.method())),
-      run_(runner_for(model_, bench.options.session)) {}
+      session_(bench.session_for(model_)) {}
 
 std::vector<Tensor> WrittenModel::as_stored(std::vector<Tensor> inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -21,7 +34,7 @@ std::vector<Tensor> WrittenModel::as_stored(std::vector<Tensor> inputs) const {
 
 Runner WrittenModel::on_reals() {
   return [this](const std::vector<Tensor>& inputs) {
-    const std::span<const Tensor> stored = run_(as_stored(inputs));
+    const std::span<const Tensor> stored = unwrap(session_->run(as_stored(inputs)));
     outputs_.assign(stored.begin(), stored.end());
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (const auto& codes = method_.outputs[i].quantization)

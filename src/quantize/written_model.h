@@ -1,9 +1,13 @@
 // A written file, read back, so that what is measured is what the user gets.
 #pragma once
 
+#include "quantize/recipe.h"
 #include "quantize/workbench.h"
 
 namespace sprat::quantizer {
+
+OnnxFile write_model(const Workbench& bench, const Calibration& calibration, const Choice& choice,
+                     bool keep_open);
 
 class WrittenModel {
  public:
@@ -14,14 +18,14 @@ class WrittenModel {
 
   // Takes and gives real values. This object must outlive it.
   Runner on_reals();
-  const Runner& on_stored() const { return run_; }
+  Session& session() const { return *session_; }
   const MethodInfo& method() const { return method_; }
 
  private:
   Model model_;
   const MethodInfo& method_;
   std::vector<Tensor> outputs_;
-  Runner run_;
+  std::shared_ptr<Session> session_;
 };
 
 }  // namespace sprat::quantizer

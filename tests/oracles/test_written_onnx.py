@@ -8,6 +8,8 @@ import onnx
 import onnxruntime
 import openvino
 import pytest
+import torch
+from executorch.exir import to_edge
 
 from tests.command import (
     CLI_DATA,
@@ -20,7 +22,7 @@ from tests.command import (
     report,
     sprat,
 )
-from tests.quantize.models import perceptron
+from tests.quantize.models import perceptron, separable, smooth_images, weights, write_model
 
 SCRIPTS = ROOT / "tests" / "torchscript" / "data"
 
@@ -30,6 +32,14 @@ def plain_session(model):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def exact_session(path):
+    """Optimised, with the setting that keeps sums from saturating on a CPU without VNNI."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(path, options)
 
 
 def run(model, *inputs):
@@ -42,6 +52,7 @@ def run(model, *inputs):
 def opened_everywhere(path):
     onnx.checker.check_model(path, full_check=True)
     onnxruntime.InferenceSession(path)
+    exact_session(path)
     openvino.Core().compile_model(path, "CPU")
     return onnx.load(path)
 
@@ -86,6 +97,84 @@ def test_quantized_mobilenet(flags, tmp_path):
     model = opened_everywhere(tmp_path / "out.onnx")
     sample = sample_for(model)
     check_each_layer(model, (sample * 40).astype(np.int8) if "--int8-io" in flags else sample, tmp_path)
+
+
+def tied(path):
+    lines = ["x = torch.relu(torch.linear(x, c0))"] * 3 + ["return torch.linear(x, c0)"]
+    return write_model(path, lines, [weights(np.random.default_rng(0), 48, 48)])
+
+
+@pytest.mark.parametrize(
+    ("write", "flags"),
+    [(write, flags) for write in (separable, perceptron, tied) for flags in ((), ("--int8-io",))]
+    + [(perceptron, ("--dynamic",)), (tied, ("--dynamic",))],
+)
+def test_onnx_runtime_is_right_in_its_setting_for_cpus_without_vnni(write, flags, tmp_path):
+    rows = np.random.default_rng(1).normal(size=(64, 48)).astype(np.float32)
+    samples = smooth_images(64) if write is separable else rows
+    np.save(tmp_path / "samples.npy", samples)
+    source, written = write(tmp_path / "model.pt"), tmp_path / "out.onnx"
+    sprat("quantize", source, "--calibration", tmp_path / "samples.npy", "-o", written, *flags)
+    given = (samples * 30).astype(np.int8) if "--int8-io" in flags else samples
+    session = exact_session(written)
+    found = session.run(None, {session.get_inputs()[0].name: given})[0].astype(float)
+    wanted = run(onnx.load(written), given)[0].astype(float)
+    assert np.linalg.norm(found - wanted) < 0.01 * np.linalg.norm(wanted)
+
+
+def test_converted_weights_that_several_layers_read(tmp_path):
+    text = """<ir_version: 10, opset_import: ["": 20]> tied (float[3, 2] x) => (float[3, 2] y)
+        <int8[2, 2] w = {100, -128, 127, 5}, float s = {0.02}, int8 z = {0}, uint8 u = {128}> {
+        v = DequantizeLinear(w, s, z)
+        a = QuantizeLinear(x, s, u)  b = DequantizeLinear(a, s, u)  c = MatMul(b, v)
+        d = QuantizeLinear(c, s, u)  e = DequantizeLinear(d, s, u)  y = MatMul(e, v) }"""
+    source = onnx.parser.parse_model(text)
+    onnx.save(source, tmp_path / "in.onnx")
+    sprat("convert", tmp_path / "in.onnx", "--shape", "3x2", "-o", tmp_path / "out.onnx")
+    x = np.linspace(-1, 1, 6, dtype=np.float32).reshape(3, 2)
+    found = exact_session(tmp_path / "out.onnx").run(None, {"x": x})[0]
+    np.testing.assert_allclose(found, run(source, x)[0], atol=1e-5)
+
+
+LARGE = np.array([2**62 + 1, -(2**53) - 1, -(2**63), 7], np.int64).reshape(1, 1, 2, 2)
+SMALL = np.array([1e-12, -3e-6, 0, np.inf], np.float32).reshape(1, 1, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("x", "formula"),
+    [
+        (LARGE, f"torch.constant_pad_nd(x, [1, 1], {2**60 + 1})"),
+        (LARGE, "torch.fmod(x, 1000)"),
+        (LARGE, "torch.floor_divide(x, 1000)"),
+        (LARGE, "torch.clamp(x, None, 5)"),
+        (-SMALL, "torch.clamp(x, None, 5.0)"),
+        (SMALL, "torch.log1p(x)"),
+        (SMALL, "torch.expm1(x)"),
+    ],
+)
+def test_extreme_numbers_are_written_whole(x, formula, tmp_path):
+    class Source(torch.nn.Module):
+        def forward(self, x):
+            return eval(formula, {"torch": torch, "x": x})
+
+    program = to_edge(torch.export.export(Source(), (torch.from_numpy(x),))).to_executorch()
+    (tmp_path / "in.pte").write_bytes(program.buffer)
+    sprat("convert", tmp_path / "in.pte", "-o", tmp_path / "out.onnx")
+    found, wanted = run(onnx.load(tmp_path / "out.onnx"), x)[0], Source()(torch.from_numpy(x)).numpy()
+    if x.dtype == np.int64:
+        assert found.tolist() == wanted.tolist()
+    else:
+        np.testing.assert_allclose(found, wanted, rtol=1e-5)
+
+
+def test_nearest_resizing_keeps_large_integers(tmp_path):
+    text = """<ir_version: 10, opset_import: ["": 20]> resize (int64[1, 1, 2, 2] x) => (int64[1, 1, 4, 4] y)
+        <float[4] scales = {1, 1, 2, 2}> { y = Resize(x, "", scales) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "in.onnx")
+    sprat("convert", tmp_path / "in.onnx", "--shape", "1x1x2x2", "-o", tmp_path / "out.onnx")
+    assert (
+        run(onnx.load(tmp_path / "out.onnx"), LARGE)[0].tolist() == LARGE.repeat(2, 2).repeat(2, 3).tolist()
+    )
 
 
 def test_dynamic_quantization(tmp_path):

@@ -8,36 +8,10 @@ import pytest
 from PIL import Image
 
 from tests.command import BRIEFLY, EXAMPLE_FP32, EXAMPLE_INT8, EXAMPLES, PROGRAM, report, sprat
+from tests.quantize.commands import outputs, quantize
 from tests.quantize.models import perceptron, separable, smooth_images, weights, write_model
 
 ROWS = np.random.default_rng(3).normal(size=(400, 48)).astype(np.float32)
-
-
-@pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def quantize(model, samples, *flags, status=0):
-    np.save("samples.npy", samples)
-    return report(
-        "quantize",
-        model,
-        "--calibration",
-        "samples.npy",
-        "-o",
-        "out.onnx",
-        "--threads",
-        1,
-        *flags,
-        status=status,
-    )
-
-
-def outputs(model, batch):
-    np.save("batch.npy", batch)
-    sprat("run", model, "-i", "batch.npy", "-o", ".")
-    return np.load("output0.npy")
 
 
 def snr(model, batch, columns=slice(None)):
@@ -145,7 +119,7 @@ def test_rounding_compensates_for_itself():
 
 def test_a_budget_keeps_only_the_sensitive_layer_float():
     model = separable("model.pt", 100, "silu")
-    assert quantize(model, smooth_images(64))["snr_db"] < 22
+    assert quantize(model, smooth_images(64), "--no-budget")["snr_db"] < 22
     result = quantize(model, smooth_images(64), "--min-snr", 28)
     assert 1 <= len(result["float_layers"]) <= 2
     assert all("budget" in layer["reason"] for layer in result["float_layers"])
@@ -248,7 +222,7 @@ def test_a_folder_as_people_keep_one(tmp_path):
     result = sprat("quantize", separable("model.pt"), "--calibration", "photos", "-o", "out.onnx")
     assert "4 samples; skipped 3 other files" in result.stderr
     assert "finding ranges" in result.stderr
-    assert all(word in result.stdout for word in ("size", "speed-up", "agreement", "4 int8, 0 float"))
+    assert all(word in result.stdout for word in ("size", "speed-up", "SNR", "4 int8, 0 float"))
 
 
 def test_memory_does_not_grow_with_the_samples():
