@@ -92,7 +92,7 @@ def clip(g: Builder, x: Tensor) -> Tensor:
     if x.is_float and g.chance(0.7):
         return g.clip(x, g.maybe(0, 0, -1, 2), g.maybe(6, 1, 0.5))
     low, high = (g.either(g.array([], x.dtype)) for _ in range(2))
-    need(not np.isnan(low.value + high.value) if x.is_float else True)
+    need(not np.isnan([low.value, high.value]).any())
     return g.op("Clip", x, g.maybe(low), g.maybe(high))
 
 

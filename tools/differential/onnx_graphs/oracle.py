@@ -144,15 +144,15 @@ def jitter_result(node: Any, y: Array, unjittered: Array, jitter: Jitter) -> Arr
     if is_exact(node) or y.dtype.kind != "f":
         return y
     if node.op_type in CHOOSING:
-        return jitter(y, 0)
+        return jitter.or_zero(jitter(y, 0), unjittered)
     sizes = np.abs(y.astype(np.float64))
     if node.op_type in ABSOLUTE:
         sizes += 0.1
     if node.op_type in ("DFT", "STFT"):
         sizes += sizes.max(initial=0)
     if node.op_type in ("GridSample", "Resize", "Upsample"):
-        # A weight near zero has an absolute error.
-        sizes += 0.1 * sizes.max(initial=0)
+        # A weight has the absolute error of its position, which is a float32 and grows along the axis.
+        sizes += (0.1 + max(y.shape) / 64) * sizes.max(initial=0)
     if node.op_type == "Conv":
         # Winograd mixes neighbours, but must leave zeros as they are, and keep outliers to themselves.
         sizes += lower_quartile(sizes) * (sizes > 0)
