@@ -29,19 +29,28 @@ std::vector<Tensor> real_outputs(const Contender& model, std::span<const Tensor>
 struct Classes {
   std::optional<ClassScores> scores;
   Agreement agreement;
+  size_t count = 0;
   std::set<size_t> winners;
+  static constexpr size_t many_winners = 8;
 
   void add(std::span<const Tensor> wanted, std::span<const Tensor> got) {
     if (!scores || scores->axis >= wanted[scores->output].shape().rank()) return;
     const Tensor reference = unwrap(wanted[scores->output].to(DType::float32));
     agreement.add(reference, got[scores->output], scores->axis);
-    // In a regression, the largest number stays in one of a few places.
-    constexpr size_t many_winners = 8;
     const ScoreRows rows(reference, scores->axis);
-    for (size_t row = 0; row < rows.rows() && !scores->certain; ++row) {
+    count = rows.classes();
+    for (size_t row = 0; row < rows.rows() && winners.size() < many_winners; ++row)
       winners.insert(rows.best(row, 1)[0]);
-      scores->certain = winners.size() >= many_winners;
-    }
+  }
+
+  // In a regression, the largest number stays in one of a few places. Where the samples are too few to show
+  // that, very many numbers are likelier to be classes.
+  std::optional<ClassScores> as_observed() const {
+    constexpr size_t many_classes = 100;
+    std::optional<ClassScores> observed = scores;
+    if (winners.size() >= many_winners || (count >= many_classes && 2 * winners.size() > agreement.rows()))
+      observed->certain = true;
+    return observed;
   }
 };
 
@@ -57,7 +66,7 @@ void judge_accuracy(const Contender& reference, const Contender& candidate, cons
   for (const Closeness& output : accuracy.outputs) output_db = std::min(output_db, output.snr_db());
   const LayerPair* collapse = watch.rate_layers(output_db);
 
-  std::optional<Finding> loss = find_lost_accuracy(accuracy, classes.scores, reference, candidate);
+  std::optional<Finding> loss = find_lost_accuracy(accuracy, classes.as_observed(), reference, candidate);
   accuracy.lost = loss.has_value();
   if (auto warning = agreement_warning(accuracy)) comparison.warnings.push_back(std::move(*warning));
   // What happens inside matters only if the outputs show it.

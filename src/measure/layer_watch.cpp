@@ -9,6 +9,9 @@
 namespace sprat::measure {
 namespace {
 
+// Below this, the error is over a quarter of the signal's size.
+constexpr double collapse_db = 12;
+
 // Node ids belong to one plan, and other shapes, or other branches, have another.
 bool keeps_its_plan(const Contender& model, std::span<const Tensor> inputs) {
   model.subject.session().reset_state();

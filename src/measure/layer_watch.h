@@ -7,9 +7,6 @@
 
 namespace sprat::measure {
 
-// Below this, the error is over a quarter of the signal's size.
-inline constexpr double collapse_db = 12;
-
 class LayerWatch {
  public:
   // All three must outlive this.

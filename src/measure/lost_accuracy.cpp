@@ -5,18 +5,18 @@
 #include <algorithm>
 #include <cmath>
 
+#include "accuracy/default_budget.h"
 #include "measure/findings.h"
 #include "measure/graph_facts.h"
-#include "measure/layer_watch.h"
 #include "measure/text.h"
 
 namespace sprat::measure {
 namespace {
 
-constexpr double budget_agreement = 0.95;
-constexpr double budget_snr_db = 20;
 // Below this, an agreement counts as lost however few the samples.
 constexpr double poor_agreement = 0.90;
+// An error of half the scores' size. A sound classifier may have a quarter.
+constexpr double poor_scores_db = 6;
 
 struct Loss {
   std::string summary;
@@ -40,11 +40,12 @@ std::vector<bool> which_hold_labels(const Contender& model) {
 std::optional<Loss> lost_classes(const Accuracy& accuracy) {
   const double share = accuracy.top1_agreement.value_or(1);
   const auto [low, high] = accuracy.top1_interval;
-  if (share >= poor_agreement && high >= budget_agreement) return {};
-  return Loss{fmt::format("top-1 agreement is only {:.1f}%", 100 * share),
-              fmt::format("On {}, the 95% interval is {:.1f}% to {:.1f}%. A sound int8 model keeps {:.0f}%.",
-                          plural(accuracy.samples, "sample"), 100 * low, 100 * high, 100 * budget_agreement),
-              1 - share};
+  if (share >= poor_agreement && high >= default_min_agreement) return {};
+  return Loss{
+      fmt::format("top-1 agreement is only {:.1f}%", 100 * share),
+      fmt::format("On {}, the 95% interval is {:.1f}% to {:.1f}%. A sound int8 model keeps {:.0f}%.",
+                  plural(accuracy.samples, "sample"), 100 * low, 100 * high, 100 * default_min_agreement),
+      1 - share};
 }
 
 std::optional<Loss> lost_values(const Closeness& output, size_t index, double floor_db) {
@@ -55,18 +56,20 @@ std::optional<Loss> lost_values(const Closeness& output, size_t index, double fl
                 "The other has a different value there."};
   }
   const double error = std::pow(10, -snr_db / 20);
-  return Loss{
-      std::isfinite(error) ? fmt::format("output {} is off by {:.0f}% of its size", index, 100 * error)
-                           : fmt::format("output {} is zero in only one of the models", index),
-      fmt::format("Its signal-to-noise is {:.1f} dB. A sound int8 model keeps {:.0f} dB.", snr_db, floor_db),
-      std::min(error, 1.0)};
+  return Loss{std::isfinite(error)
+                  ? fmt::format("output {} is off by {:.0f}% of its size", index, 100 * error)
+                  : fmt::format("output {} is zero in only one of the models", index),
+              fmt::format("Its signal-to-noise is {:.1f} dB. A sound int8 model keeps over {:.0f} dB.",
+                          snr_db, floor_db),
+              std::min(error, 1.0)};
 }
 
 std::optional<Loss> lost_labels(const Closeness& output, size_t index) {
-  if (output.equal_share() >= budget_agreement) return {};
+  if (output.equal_share() >= default_min_agreement) return {};
   return Loss{
       fmt::format("only {:.1f}% of the values of output {} are equal", 100 * output.equal_share(), index),
-      fmt::format("A sound int8 model keeps {:.0f}%.", 100 * budget_agreement), 1 - output.equal_share()};
+      fmt::format("A sound int8 model keeps {:.0f}%.", 100 * default_min_agreement),
+      1 - output.equal_share()};
 }
 
 std::optional<Loss> first_loss(const Accuracy& accuracy, const std::optional<ClassScores>& scores,
@@ -81,7 +84,7 @@ std::optional<Loss> first_loss(const Accuracy& accuracy, const std::optional<Cla
     if (are_scores && accuracy.top1_interval[0] >= poor_agreement) continue;
     std::optional<Loss> loss =
         only_labels ? lost_labels(accuracy.outputs[i], i)
-                    : lost_values(accuracy.outputs[i], i, are_scores ? collapse_db : budget_snr_db);
+                    : lost_values(accuracy.outputs[i], i, are_scores ? poor_scores_db : default_min_snr_db);
     if (loss) return loss;
   }
   return {};
@@ -123,11 +126,11 @@ std::optional<Finding> find_lost_accuracy(const Accuracy& accuracy, const std::o
 }
 
 std::optional<std::string> agreement_warning(const Accuracy& accuracy) {
-  if (accuracy.lost || accuracy.top1_agreement.value_or(1) >= budget_agreement) return {};
+  if (accuracy.lost || accuracy.top1_agreement.value_or(1) >= default_min_agreement) return {};
   return fmt::format(
       "top-1 agreement is below the {:.0f}% that `sprat quantize` aims at, and it takes more samples to "
       "tell whether that is chance",
-      100 * budget_agreement);
+      100 * default_min_agreement);
 }
 
 }  // namespace sprat::measure
