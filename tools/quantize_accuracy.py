@@ -2,8 +2,10 @@
 
     python -m tools.quantize_accuracy PHOTOS resnet18 resnet50 --count 500
 
-PHOTOS is a folder of JPEG photographs. All three calibrate on the same 64, and are scored on the same others,
-each in its own runtime. The rivals' scores are kept in $SPRAT_ZOO, or build/zoo.
+PHOTOS is a folder of JPEG photographs. All three get the same 64, and are scored on the same others, each in
+its own runtime. The rivals have no budget, so sprat is scored both without one and with its default. A name
+with a tag, such as mobilenetv2_100.ra_in1k, is a pretrained timm model. The rivals' scores are kept in
+$SPRAT_ZOO, or build/zoo.
 """
 
 import argparse
@@ -14,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import timm
 import torch
 from executorch.runtime import Runtime
 from numpy.typing import NDArray
@@ -58,7 +61,10 @@ def onnxruntime_scores(model: Path, photos: Floats) -> Floats:
 
 def rivals_scores(network: Network, source: Path, calibration: Floats, photos: Floats) -> dict[str, Floats]:
     """Also writes `source`. Both rivals get per-channel weights, which is their better setting."""
-    module, samples = build(network)[0], [(torch.from_numpy(photo[None]),) for photo in calibration]
+    module = (
+        timm.create_model(network.name, pretrained=True).eval() if "." in network.name else build(network)[0]
+    )
+    samples = [(torch.from_numpy(photo[None]),) for photo in calibration]
     torch.onnx.export(module, samples[0], source, input_names=["x"], dynamic_axes={"x": [0]}, dynamo=False)
     theirs = source.with_suffix(".int8.onnx")
     unsigned = quantization.QuantType.QUInt8
@@ -76,18 +82,15 @@ def rivals_scores(network: Network, source: Path, calibration: Floats, photos: F
     }
 
 
-def sprat_scores(source: Path, calibration: Floats, photos: Floats) -> Floats:
+def sprat_scores(source: Path, calibration: Floats, photos: Floats, budget: bool) -> Floats:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         np.save(folder / "calibration.npy", calibration)
-        # With samples to measure on, none of the others is held out.
-        np.save(folder / "one.npy", calibration[:1])
-        flags: list[str | Path] = [
-            "--calibration",
-            folder / "calibration.npy",
-            "--validation",
-            folder / "one.npy",
-        ]
+        flags: list[str | Path] = ["--calibration", folder / "calibration.npy"]
+        if not budget:
+            # With samples to measure on, none of the others is held out.
+            np.save(folder / "one.npy", calibration[:1])
+            flags += ["--no-budget", "--validation", folder / "one.npy"]
         subprocess.run([SPRAT, "quantize", source, *flags, "-o", folder / "int8.onnx"], check=True)
         scores = []
         for first in range(0, len(photos), BATCH):
@@ -122,7 +125,9 @@ def main() -> None:
         source.parent.mkdir(parents=True, exist_ok=True)
         if not kept.exists():
             np.savez(kept, allow_pickle=False, **rivals_scores(network, source, calibration, photos))
-        scores = dict(np.load(kept)) | {"sprat": sprat_scores(source, calibration, photos)}
+        scores = dict(np.load(kept))
+        for name, budget in (("sprat --no-budget", False), ("sprat", True)):
+            scores[name] = sprat_scores(source, calibration, photos, budget)
         exact = scores.pop("fp32")
         for name, found in scores.items():
             agreement = np.mean(found.argmax(1) == exact.argmax(1))

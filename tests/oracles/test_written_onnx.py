@@ -203,6 +203,24 @@ def test_open_dimensions(tmp_path):
         np.testing.assert_allclose(run(model, case["input0"])[0], case["output0"], atol=1e-5)
 
 
+@pytest.mark.parametrize("command", [("convert", "--keep-open"), ("quantize", "--dynamic")])
+def test_a_decoders_length_stays_apart_from_its_encoders(command, tmp_path):
+    text = """<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1]>
+        decoder (float[b, d, 64] x, float[b, d, 64] mask, float[b, e, 64] keys, float[b, e, 64] values)
+        => (float[b, d, 64] y) {
+        q = Mul(x, mask)  k = Transpose<perm = [0, 2, 1]>(keys)  s = MatMul(q, k)  p = Softmax(s)
+        h = MatMul(p, values)  g = com.microsoft.Gelu(h)  y = MatMul(g, w) }"""
+    source, random = onnx.parser.parse_model(text), np.random.default_rng(0)
+    source.graph.initializer.append(onnx.numpy_helper.from_array(weights(random, 64, 64).astype("f"), "w"))
+    onnx.save(source, tmp_path / "in.onnx")
+    sprat(command[0], tmp_path / "in.onnx", command[1], "-o", tmp_path / "out.onnx")
+    model = onnx.load(tmp_path / "out.onnx")
+    lengths = [port.type.tensor_type.shape.dim[1].dim_param for port in model.graph.input]
+    assert lengths[0] == lengths[1] != lengths[2] == lengths[3]
+    inputs = [random.normal(size=(2, length, 64)).astype("f") for length in (3, 3, 11, 11)]
+    np.testing.assert_allclose(run(model, *inputs)[0], run(source, *inputs)[0], atol=0.1)
+
+
 def test_an_open_length(tmp_path):
     source = CLI_DATA / "tagger.pte"
     assert report("convert", source, "-o", tmp_path / "out.onnx")["warnings"] == []

@@ -54,6 +54,9 @@ class Prober {
   OnnxFile write() {
     std::vector<Dimension> open = find_dimensions();
     if (open.empty()) return write_fixed();
+    if (const std::vector<Dimension> finer = split(open); finer.size() > open.size()) {
+      if (std::optional<OnnxFile> file = try_writing(finer)) return *std::move(file);
+    }
     if (std::optional<OnnxFile> file = try_writing(open)) return *std::move(file);
     std::vector<Dimension> kept;
     std::vector<std::string> warnings;
@@ -113,11 +116,12 @@ class Prober {
 
   // Whether the axes can change together. `others` have their size, and are moved off 1, which would
   // broadcast.
-  bool find_granule(Dimension& dimension, const std::vector<Axis>& others) const {
+  bool find_granule(Dimension& dimension, const std::vector<Axis>& others,
+                    int64_t largest = largest_granule) const {
     std::vector<Shape> shapes = example_;
     const bool from_one = dimension.example == 1;
     if (from_one) set(shapes, others, 2);
-    for (dimension.granule = 1; dimension.granule <= std::min(largest_granule, dimension.example);
+    for (dimension.granule = 1; dimension.granule <= std::min(largest, dimension.example);
          dimension.granule *= 2) {
       const int64_t size =
           from_one ? 3 : dimension.example + (dimension.bound < 0 ? dimension.granule : -dimension.granule);
@@ -156,6 +160,33 @@ class Prober {
       }
     }
     return found;
+  }
+
+  // Axes that changed together may only have had the same size in the example, as a decoder's length and its
+  // encoder's. Those that can do without the rest, alone or with a neighbour (a key and its value, or a
+  // sequence and its mask), get a dimension of their own.
+  std::vector<Dimension> split(const std::vector<Dimension>& joint) const {
+    std::vector<Dimension> finer;
+    for (Dimension rest : joint) {
+      const std::vector<Axis> all = rest.axes;
+      for (const std::ptrdiff_t count : {1, 2}) {
+        for (std::ptrdiff_t first = 0;
+             first + count <= std::ssize(rest.axes) && count + 2 <= std::ssize(rest.axes);) {
+          Dimension part = rest;
+          Dimension others = rest;
+          part.axes.assign(rest.axes.begin() + first, rest.axes.begin() + first + count);
+          others.axes.erase(others.axes.begin() + first, others.axes.begin() + first + count);
+          if (find_granule(part, all, rest.granule) && find_granule(others, all, rest.granule)) {
+            finer.push_back(part);
+            rest = others;
+          } else {
+            ++first;
+          }
+        }
+      }
+      finer.push_back(rest);
+    }
+    return finer;
   }
 
   std::optional<OnnxFile> try_writing(const std::vector<Dimension>& open) {
