@@ -144,6 +144,7 @@ SMALL = np.array([1e-12, -3e-6, 0, np.inf], np.float32).reshape(1, 1, 2, 2)
     ("x", "formula"),
     [
         (LARGE, f"torch.constant_pad_nd(x, [1, 1], {2**60 + 1})"),
+        (LARGE, "torch.nn.functional.avg_pool2d(x, (2, 1), 1, (1, 0), count_include_pad=False)"),
         (LARGE, "torch.fmod(x, 1000)"),
         (LARGE, "torch.floor_divide(x, 1000)"),
         (LARGE, "torch.clamp(x, None, 5)"),
@@ -165,6 +166,20 @@ def test_extreme_numbers_are_written_whole(x, formula, tmp_path):
         assert found.tolist() == wanted.tolist()
     else:
         np.testing.assert_allclose(found, wanted, rtol=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+@pytest.mark.parametrize(
+    "how", [{"scale_factor": 1.2}, {"scale_factor": 0.6}, {"scale_factor": 3}, {"size": 15}]
+)
+def test_nearest_resizing_picks_pytorchs_pixels(mode, how, tmp_path):
+    source = torch.nn.Upsample(mode=mode, **how)
+    torch.jit.trace(source, torch.zeros(1, 1, 25, 25)).save(tmp_path / "in.pt")
+    flags = ("--shape", "1x1x25x105", "--keep-open", "-o", tmp_path / "out.onnx")
+    shape = report("convert", tmp_path / "in.pt", *flags)["inputs"][0]["shape"]
+    for height, width in ((25, 105), (40, 55)):
+        x = torch.randn(1, 1, height if shape[2] < 0 else shape[2], width if shape[3] < 0 else shape[3])
+        assert np.array_equal(run(onnx.load(tmp_path / "out.onnx"), x.numpy())[0], source(x).numpy())
 
 
 def test_nearest_resizing_keeps_large_integers(tmp_path):

@@ -1,19 +1,14 @@
-// Convolutions, matrix products, pools and resizing.
+// Convolutions, matrix products and pools.
 #include <algorithm>
 #include <cmath>
 
 #include "base/failure.h"
+#include "emit/onnx/integer_pools.h"
 #include "emit/onnx/open_dimensions.h"
-#include "emit/onnx/writer.h"
 #include "passes/coded_weights.h"
 
 namespace sprat::emit {
 namespace {
-
-const Shape& channels_first() {
-  static const Shape order = {0, 2, 3, 1};
-  return order;
-}
 
 std::vector<Attribute> window_attributes(const Window& rows, const Window& columns) {
   std::vector<Attribute> attributes = {
@@ -185,12 +180,9 @@ Written write_dynamic_linear(Writer& writer, Value node) {
 
 // Pools
 
-bool is_wide_integer(Value x) { return !x.quant() && !is_float(x.dtype()) && bit_width(x.dtype()) > 16; }
-
 // ONNX's pools take floats. A maximum of integers, or their mean rounded towards zero, is found in those.
 Name pool_input(Writer& writer, Value x) {
-  if (is_wide_integer(x))
-    fail(Code::unsupported, "ONNX pools and interpolates only floats, which cannot hold every {}", x.dtype());
+  if (is_wide_integer(x)) fail(Code::unsupported, "ONNX has no such pool of {}", x.dtype());
   const Name tensor = writer.real(x, channels_first());
   return x.quant() || is_float(x.dtype()) ? tensor : writer.message.cast(tensor, DType::float32);
 }
@@ -200,7 +192,13 @@ Written finish_pool(Writer& writer, Value node, Name result) {
   return writer.finish(node, result, channels_first(), node.attrs<PoolAttrs>().bounds);
 }
 
+Written write_integer_pool(Writer& writer, Value node, const Shape& overhang) {
+  return finish_pool(writer, node,
+                     integer_pool(writer, node, writer.stored(node.input(0), channels_first()), overhang));
+}
+
 Written write_max_pool(Writer& writer, Value node) {
+  if (is_wide_integer(node)) return write_integer_pool(writer, node, {0, 0});
   PoolAttrs attrs = node.attrs<PoolAttrs>();
   Name x = pool_input(writer, node.input(0));
   // ONNX Runtime takes no padding as large as the window.
@@ -237,13 +235,15 @@ Shape overhang_of(Value pool) {
 
 Written write_avg_pool(Writer& writer, Value node) {
   PoolAttrs attrs = node.attrs<PoolAttrs>();
+  const Shape overhang = attrs.ceil_mode != 0 ? overhang_of(node) : Shape{0, 0};
+  if (attrs.ceil_mode != 0 &&
+      !writer.traces.always(node, [&](Value twin) { return overhang_of(twin) == overhang; }))
+    writer.varies();
+  if (is_wide_integer(node)) return write_integer_pool(writer, node, overhang);
   Name x = pool_input(writer, node.input(0));
   // Runtimes disagree on ceil mode. The padding, which counts, becomes zeros, and the overhang padding that
   // does not.
   if (attrs.ceil_mode != 0) {
-    const Shape overhang = overhang_of(node);
-    if (!writer.traces.always(node, [&](Value twin) { return overhang_of(twin) == overhang; }))
-      writer.varies();
     const Integers amounts = {0,
                               0,
                               std::exchange(attrs.rows.pad_before, 0),
@@ -267,90 +267,6 @@ Written write_avg_pool(Writer& writer, Value node) {
   return finish_pool(writer, node, means);
 }
 
-bool steps_by_ratio_of_sizes(Value node) {
-  const auto& attrs = node.attrs<ResizeAttrs>();
-  const auto ratio = [&](int axis) {
-    return static_cast<float>(node.input(0).shape()[axis]) / static_cast<float>(node.shape()[axis]);
-  };
-  return attrs.coordinates == Coordinates::align_corners ||
-         (attrs.row_step.f32() == ratio(1) && attrs.column_step.f32() == ratio(2));
-}
-
-// The factors that give both the node's steps and its sizes in every trace, if there are such.
-std::optional<std::vector<float>> factors_of(const Writer& writer, Value node) {
-  const auto& attrs = node.attrs<ResizeAttrs>();
-  // A factor such as 1.4 is just under itself as a float, and would lose a row.
-  const auto factor = [&](double step, int axis) {
-    const auto nearest = static_cast<float>(1 / step);
-    const bool falls_short =
-        static_cast<double>(node.input(0).shape()[axis]) * nearest < static_cast<double>(node.shape()[axis]);
-    return falls_short && !steps_by_ratio_of_sizes(node) ? std::nextafter(nearest, HUGE_VALF) : nearest;
-  };
-  const std::vector<float> factors = {1, 1, factor(attrs.row_step, 1), factor(attrs.column_step, 2)};
-  const bool holds =
-      attrs.coordinates != Coordinates::align_corners && writer.traces.always(node, [&](Value twin) {
-        // Some runtimes multiply in float, and some in double.
-        const auto gives_size = [&](int axis) {
-          const double exact = static_cast<double>(twin.input(0).shape()[axis]) * factors[axis + 1];
-          const auto size = static_cast<double>(twin.shape()[axis]);
-          return std::floor(exact) == size && std::floor(static_cast<float>(exact)) == size;
-        };
-        return twin->attributes == node->attributes && gives_size(1) && gives_size(2);
-      });
-  return holds ? std::optional(factors) : std::nullopt;
-}
-
-// Runtimes resize few kinds of integer, and float32 holds 24 bits. So wider ones go in three parts.
-Name moved_in_parts(Writer& writer, Value x, const std::function<Name(const Name&)>& move) {
-  Message& message = writer.message;
-  const Name base = message.scalar(int64_t{1} << 22);
-  const auto moved = [&](const Name& part) {
-    return message.cast(move(message.cast(part, DType::float32)), DType::int64);
-  };
-  Name rest = message.cast(writer.stored(x, channels_first()), DType::int64);
-  std::vector<Name> low_parts;
-  for (int i = 0; i < 2; ++i) {
-    const Name higher = message.add("Div", {rest, base});
-    low_parts.insert(low_parts.begin(),
-                     moved(message.add("Sub", {rest, message.add("Mul", {higher, base})})));
-    rest = higher;
-  }
-  Name whole = moved(rest);
-  for (const Name& part : low_parts) whole = message.add("Add", {message.add("Mul", {whole, base}), part});
-  return message.cast(whole, x.dtype());
-}
-
-Written write_resize(Writer& writer, Value node) {
-  const auto& attrs = node.attrs<ResizeAttrs>();
-  const bool nearest = attrs.interpolation == Interpolation::nearest;
-  const bool plain_integers = !node.quant() && !is_float(node.dtype());
-  std::vector<Name> inputs = {"", ""};
-  if (const auto factors = factors_of(writer, node)) {
-    inputs.push_back(writer.stored(node.graph().constant({4}, *factors)));
-  } else if (writer.traces.always(node, steps_by_ratio_of_sizes)) {
-    inputs.insert(
-        inputs.end(),
-        {"", writer.numbers(node, [](Value twin) { return as_stored(twin.shape(), channels_first()); })});
-  } else {
-    fail(Code::unsupported, "ONNX cannot resize by a factor to a size that the factor does not give");
-  }
-  constexpr const char* rules[] = {"asymmetric", "half_pixel", "align_corners"};
-  const std::string rounding = attrs.coordinates == Coordinates::half_pixel ? "round_prefer_ceil" : "floor";
-  const auto resized = [&](const Name& x) {
-    inputs[0] = x;
-    return writer.message.add(
-        "Resize", inputs,
-        {{"mode", std::string(nearest ? "nearest" : "linear")},
-         {"coordinate_transformation_mode", std::string(rules[static_cast<size_t>(attrs.coordinates)])},
-         {"nearest_mode", rounding}});
-  };
-  if (nearest && is_wide_integer(node))
-    return {moved_in_parts(writer, node.input(0), resized), channels_first()};
-  Name y = resized(pool_input(writer, node.input(0)));
-  if (plain_integers) y = writer.message.cast(writer.message.add("Round", {y}), node.dtype());
-  return writer.finish(node, y, channels_first());
-}
-
 constexpr Lowering layer_table[] = {
     {&ops::conv_op, write_conv},
     {&ops::linear_op, write_linear},
@@ -360,7 +276,6 @@ constexpr Lowering layer_table[] = {
     {&ops::max_pool_op, write_max_pool},
     {&ops::max_pool_indices_op, write_max_pool_indices},
     {&ops::avg_pool_op, write_avg_pool},
-    {&ops::resize_op, write_resize},
 };
 
 }  // namespace

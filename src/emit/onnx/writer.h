@@ -80,6 +80,10 @@ struct Lowering {
 std::span<const Lowering> layout_lowerings();
 std::span<const Lowering> arithmetic_lowerings();
 std::span<const Lowering> layer_lowerings();
+std::span<const Lowering> resize_lowerings();
+
+// The order of a tensor that ONNX takes for an image.
+inline Shape channels_first() { return {0, 2, 3, 1}; }
 
 inline Integers integers_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 // One number for each axis of a value, in the order of the axes of its tensor.
