@@ -209,7 +209,13 @@ def resize(g: Builder, x: Tensor) -> Tensor:
     roi = region.ravel() if transform == "tf_crop_and_resize" or g.opset < 13 else None
     given = (scales[:0] if g.opset < 13 else None, sizes) if by_sizes else (scales,)
     y = g.op("Resize", x, roi, *given, **attributes)
-    if transform == "tf_crop_and_resize" or "antialias" in attributes or (mode, axes) == ("cubic", [1, 2]):
+    crops, filters = (
+        transform == "tf_crop_and_resize",
+        "antialias" in attributes or (mode, axes) == ("cubic", [1, 2]),
+    )
+    # In a filtered image that is channels-last, ONNX Runtime misplaces the extrapolated values.
+    need(not (crops and filters and axes == [1, 2]))
+    if crops or filters:
         # Here ONNX Runtime copies an axis whose size stays, where ONNX crops or scales it.
         need(y.rank == x.rank and all(y.shape[axis] != x.shape[axis] for axis in axes))
     return y

@@ -76,6 +76,10 @@ def check_defined(node: Any, operands: list[Array]) -> None:
             need((np.maximum(sizes, 1).prod() if kind == "ReduceProd" else (sizes**2).sum()) < 2**31)
     if kind.startswith("ReduceLog"):
         need(reals)
+    if kind == "ReduceProd" and reals:
+        # Whether a partial product overflows depends on the order.
+        sizes = np.abs(reals[0][np.isfinite(reals[0]) & (reals[0] != 0)].astype(np.float64))
+        need(np.abs(np.log(sizes)).sum() < np.log(np.finfo(reals[0].dtype).max))
     if kind == "ReduceMean":
         need(operands[0].size)
     if kind == "LogSoftmax":

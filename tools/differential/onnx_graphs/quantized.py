@@ -60,6 +60,7 @@ def qdq_layer(g: Builder, x: Tensor, coding: Coding) -> Tensor:
         need(x.rank)
         codes, own = coded_weights(g, [x.shape[-1], g.pick(1, 5, 16)], 1, False)
         return g.op("MatMul", x, dequantized(codes, own, 1))
+    need(x.rank <= 5)
     shape, attributes = layers.conv_shape(g, x)
     if x.rank == 4 and x.shape[1] >= 16:
         shape, attributes = [16, x.shape[1], 3, 3], {"pads": [1, 1, 1, 1]}
