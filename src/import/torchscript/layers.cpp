@@ -120,6 +120,7 @@ Item group_norm(Arguments& args) {
 // As batch norm's, but the flag says to use the input's own statistics.
 Item instance_norm(Arguments& args) {
   if (!args.flag(5)) return batch_norm(args);
+  if (args.tensor(0).type().elements() == 0) return args[0];
   return compose(args.graph, "group_norm", {args[0], args.tensor(0).shape()[1], args[1], args[2], args[7]});
 }
 

@@ -180,7 +180,9 @@ Item frobenius_norm(Arguments& args) { return compose(args.graph, "norm", {args[
 // (x, axes, keepdim)
 Item logsumexp(Arguments& args) {
   const Value x = as_real(args.tensor(0));
-  const Value largest = compose(args.graph, "amax", {x, args[1], true}).tensor();
+  // The maximum of no elements is undefined, and their sum is 0.
+  const Value largest =
+      compose(args.graph, x.type().elements() == 0 ? "sum" : "amax", {x, args[1], true}).tensor();
   const Value shift = ops::where(ops::unary(Unary::is_inf, largest), number_like(x, 0), largest);
   const Value sums =
       compose(args.graph, "sum", {ops::unary(Unary::exp, x - shift), args[1], args[2]}).tensor();

@@ -93,9 +93,7 @@ def attempt(seed: int) -> Case:
     read = {name for _, expression, _ in draft.statements for name in draft.operands_of(expression)}
     share_of_inner = draft.one_of(0, 0.1, 0.5)
     outputs = [name for name in draft.values if name not in read or draft.chance(share_of_inner)]
-    # Only a trace tells sprat that an input is meant to be float64.
-    scripted = draft.chance(0.6) and all(x.dtype != torch.float64 for x in draft.inputs.values())
-    return case_of(draft, outputs or draft.values[-1:], scripted)
+    return case_of(draft, outputs or draft.values[-1:], scripted=draft.chance(0.5))
 
 
 def generate(seed: int) -> Case:

@@ -41,18 +41,16 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
     return [value] if isinstance(value, torch.Tensor) else list(value)
 
 
-def jittered(x: Any, jitter: Jitter) -> Any:
+def jittered(x: Any, jitter: Jitter, floor: float = 0) -> Any:
+    """A float tensor with noise in proportion to each element plus `floor`. Anything else stays."""
     if not isinstance(x, torch.Tensor) or not x.is_floating_point():
         return x
-    return torch.empty_like(x).copy_(torch.from_numpy(jitter(x.numpy())))
-
-
-def jitter_result(x: torch.Tensor, rounding: Rounding, jitter: Jitter) -> None:
-    if not x.is_floating_point():
-        return
     values = x.numpy()
-    floor = 0.1 if rounding is Rounding.FUNCTION else 0
-    x.copy_(torch.from_numpy(jitter(values, np.abs(values) + floor)))
+    moved = jitter(values, np.abs(values) + floor)
+    # The sign of a zero may also differ in all elements at once, which a sum over them would tell.
+    together, zero = jitter(np.zeros(2, values.dtype))
+    moved = np.where((values == 0) & np.signbit(together), zero, moved)
+    return torch.empty_like(x).copy_(torch.from_numpy(moved))
 
 
 class Draft:
@@ -73,6 +71,10 @@ class Draft:
     @staticmethod
     def operands_of(expression: str) -> list[str]:
         return list(dict.fromkeys(re.findall(r"self\.c\d+|\b[vx]\d+", expression)))
+
+    @staticmethod
+    def writes(expression: str) -> bool:
+        return "_(" in expression
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -145,6 +147,10 @@ class Draft:
         parts = tensors_in(value)
         if not parts or any(part.numel() > 40_000 or part.dim() > 6 for part in parts):
             raise Rejected
+        # sprat keeps half-precision results in float32 where it can, so it overflows later than PyTorch.
+        overflows = any(part.dtype == torch.float16 and part.isinf().any() for part in parts)
+        if overflows and rounding is not Rounding.NONE and not self.writes(expression):
+            raise Rejected
         self.variables[name] = value
         self.statements.append((name, expression, rounding))
         if not isinstance(value, torch.Tensor):
@@ -160,12 +166,13 @@ class Draft:
         for name, expression, rounding in self.statements:
             operands: dict[str, Any] = {}
             # A write must reach the variable itself.
-            if rounding is not Rounding.NONE and "_(" not in expression:
+            if rounding is not Rounding.NONE and not self.writes(expression):
                 for operand in self.operands_of(expression):
                     operands[operand.removeprefix("self.")] = jittered(eval(operand, variables), jitter)
                 expression = expression.replace("self.c", "c")
             variables[name] = eval(expression, variables, operands)
             if rounding is not Rounding.NONE:
                 for part in tensors_in(variables[name]):
-                    jitter_result(part, rounding, jitter)
+                    if part.is_floating_point():
+                        part.copy_(jittered(part, jitter, 0.1 if rounding is Rounding.FUNCTION else 0))
         return variables

@@ -269,6 +269,10 @@ EXACT = [
     "torch.eq({x}, {other}.flatten()[-1].item())",
     "torch.tensor(int({places}.sum()) // -{p} + int({places}.sum()) % -3)",
     "{x} if bool({whole_mask}.any()) else {same}",
+    *calls("torch.tensor({n} @ (len({x}) + 1))", "// % / - < =="),
+    *calls("torch.tensor(@(len({x}), {n}))", "min max"),
+    *calls("torch.tensor(@(len({x}) * -{f}))", "int round abs float bool"),
+    "torch.tensor(len({x}) ** {p})",
     "torch.eye({p}, {p}, dtype={t})",
     F + ".one_hot({places}, {size})",
 ]

@@ -87,6 +87,9 @@ def convolution(draft: Draft) -> None:
     bias = draft.weights(outputs) if draft.chance(0.6) else None
     if axes < 3 and draft.chance(0.2):
         weights = draft.weights(channels, outputs // groups, *sizes)
+        padding = [
+            min(amount, (side - 1) // 2) for amount, side in zip(padding, draft[x].shape[2:], strict=True)
+        ]
         extra = [draft.rng.randrange(step) for step in stride]
         geometry = f"{stride}, {padding}, {extra}, {groups}, {dilation}"
         call = f"conv_transpose{axes}d({x}, {weights}, {bias}, {geometry})"
@@ -167,10 +170,13 @@ def resize(draft: Draft) -> None:
     options = ""
     if not nearest:
         mode = ("linear", "bilinear", "trilinear")[axes - 1] if mode == "linear" else mode
-        options = f", align_corners={draft.chance(0.4)}, antialias={axes == 2 and draft.chance(0.2)}"
+        options = f", align_corners={draft.chance(0.4)}"
         x = draft.let(f"{x}.nan_to_num(0.0, 1.0, -1.0)")
-    call = f"{F}.interpolate({x}, {target_of(draft, x)}, mode='{mode}'{options})"
-    draft.let(call, Rounding.NONE if nearest else FUNCTION)
+    arguments = f"{x}, {target_of(draft, x)}, mode='{mode}'{options}"
+    y = draft.let(f"{F}.interpolate({arguments})", Rounding.NONE if nearest else FUNCTION)
+    # With antialiasing, PyTorch 2.15 repeats the first row of a result that has one column.
+    if not nearest and axes == 2 and draft[y].shape[-1] > 1 and draft.chance(0.3):
+        draft.let(f"{F}.interpolate({arguments}, antialias=True)", FUNCTION)
 
 
 def sample(draft: Draft) -> None:
@@ -319,7 +325,8 @@ def codes(draft: Draft) -> None:
         kind = draft.rng.randrange(6)
         if kind == 0:
             q = draft.let(draft.one_of(f"{q}.relu()", f"torch.max_pool2d({q}, 2, 1, 1)", f"{q}[:, :, :, 1:]"))
-        elif kind == 1:
+        # PyTorch 2.15 mixes up the channels when it resizes a quantized image of one pixel.
+        elif kind == 1 and math.prod(draft[q].shape[2:]) > 1:
             mode = draft.one_of("nearest", "nearest-exact")
             q = draft.let(f"{F}.interpolate({q}, {target_of(draft, q)}, mode='{mode}')")
         elif kind == 2:
