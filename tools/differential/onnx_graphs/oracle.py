@@ -42,6 +42,10 @@ ABSOLUTE = names("""
     BiasGelu Celu Elu FastGelu Gelu GRU LogSoftmax LSTM Mish QuickGelu ReduceLogSumExp RNN Selu Sigmoid
     Softplus BlackmanWindow HammingWindow HannWindow Swish
 """)
+# These add many terms, in any order.
+SUMMING = names(
+    "AveragePool Conv ConvTranspose CumSum Einsum Gemm GlobalAveragePool MatMul ReduceMean ReduceSum"
+)
 # ONNX does not say what these make of NaN, and ONNX Runtime's answer depends on its place in a vector.
 NO_NAN = names("""
     ArgMax ArgMin GlobalMaxPool Hardmax MaxPool NonMaxSuppression QuantizeLinear ReduceMax ReduceMin TopK
@@ -76,6 +80,12 @@ def check_defined(node: Any, operands: list[Array]) -> None:
             need((np.maximum(sizes, 1).prod() if kind == "ReduceProd" else (sizes**2).sum()) < 2**31)
     if kind.startswith("ReduceLog"):
         need(reals)
+    if kind in SUMMING:
+        # Whether a partial sum overflows depends on the order.
+        need(not any((np.isfinite(x) & (np.abs(x) > np.float32(1e34))).any() for x in reals))
+    if kind == "Sign" and operands[0].dtype == np.float16:
+        # ONNX Runtime's sign of NaN is NaN, but 0 in this type.
+        need(not np.isnan(reals[0]).any())
     if kind == "ReduceProd" and reals:
         # Whether a partial product overflows depends on the order.
         sizes = np.abs(reals[0][np.isfinite(reals[0]) & (reals[0] != 0)].astype(np.float64))
