@@ -71,7 +71,7 @@ struct QuantizedModel {
   std::array<double, 2> speedup_interval = {};  // 95%.
 };
 
-// The same model, samples and options give the same bytes. A budget that cannot be met is
+// The same model, samples, options and instruction set give the same bytes. A budget that cannot be met is
 // Code::limit_exceeded.
 Result<QuantizedModel> quantize_model(const Model& model, const QuantizeOptions& options);
 
