@@ -1,8 +1,8 @@
 // Benchmarks of the engine's parts, on seeded graphs. Whole models are the business of `make race`.
 #pragma once
 
-#include "api/machine.h"
 #include "kernels/sample.h"
+#include "session/machine.h"
 
 namespace sprat::bench {
 
@@ -11,7 +11,7 @@ class Subject {
  public:
   Subject(const test::Build& build, Isa isa, int threads);
 
-  void run() { machine_.run(loaded_, inputs_, nullptr); }
+  void run() { machine_.run(loaded_, inputs_, outputs_, nullptr); }
   const Plan& plan() const { return loaded_.plan; }
 
  private:
@@ -20,6 +20,7 @@ class Subject {
   Machine machine_;
   LoadedPlan loaded_;
   std::vector<Tensor> inputs_;
+  Outputs outputs_;
 };
 
 // Seconds for each run.

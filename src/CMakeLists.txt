@@ -1,5 +1,5 @@
 # A folder may use only those before it.
-foreach(folder base kernels runtime graph ops passes plan import api)
+foreach(folder base kernels runtime graph ops passes plan import session api)
   add_subdirectory(${folder})
 endforeach()
 if(SPRAT_TOOLS OR SPRAT_BUILD_CLI)

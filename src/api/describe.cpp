@@ -46,7 +46,7 @@ std::string precision_of(const std::vector<Value>& nodes, const GraphInfo& graph
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Value value = nodes[i];
     const bool converts = value.is(ops::quantize_op) || value.is(ops::dequantize_op);
-    if (value.is_constant() || value->op->reference == nullptr || converts) continue;
+    if (value.is_constant() || value->from_sizes || value->op->reference == nullptr || converts) continue;
     const int64_t share = has_macs ? graph.nodes[i].macs : value.type().elements();
     shares[precision_of(value)] += share;
     total += share;

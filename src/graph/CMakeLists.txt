@@ -1,1 +1,1 @@
-sprat_sources(sprat evaluate.cpp graph.cpp)
+sprat_sources(sprat dim.cpp evaluate.cpp graph.cpp observation.cpp symbols.cpp)

@@ -12,10 +12,6 @@ namespace {
 // Hashing a mapped weight would read it; its address names it as long as the model is loaded.
 constexpr size_t largest_hashed_mapping = 64;
 
-// Each value that is observed costs a trace, a plan and a run of everything before it.
-constexpr size_t most_observed = 256;
-constexpr size_t traces_of_a_node = 8;
-
 void check_type(const TensorType& type, const Limits& limits) {
   const size_t bytes = byte_size(type.dtype, checked_elements(type.shape));
   if (bytes > limits.max_bytes) {
@@ -32,19 +28,21 @@ void check_type(const TensorType& type, const Limits& limits) {
           "zero point {} is outside the range of {}", type.quant.zero_point, type.dtype);
 }
 
-double operations_of(const Node& node) {
-  const Op& op = *node.op;
-  if (op.reference == nullptr) return 0;
-  auto count = static_cast<double>(node.type.elements());
-  for (const Value input : node.inputs) count += static_cast<double>(input.type().elements());
-  if (op.macs != nullptr) count += static_cast<double>(op.macs(node));
-  return op.visits == nullptr ? count : count + op.visits(node);
-}
-
 void check_count(double operations, const char* activity, const Limits& limits) {
   if (operations <= static_cast<double>(limits.max_operations)) return;
   fail(Code::limit_exceeded, "{} takes {:.3g} operations, and the limit is {}", activity, operations,
        limits.max_operations);
+}
+
+void take_fingerprint(Node& node) {
+  Fingerprint& print = node.fingerprint = {};
+  print.mix(node.op->name, std::strlen(node.op->name));
+  print.mix(node.type);
+  print.mix(node.attributes.data(), node.attributes.size() * sizeof(int64_t));
+  for (const Value operand : node.inputs) print.mix(operand->fingerprint);
+  if (!node.open) return;
+  for (const Dim dim : node.dims) print.mix(dim.identity().second);
+  for (const Dim word : node.open_attributes) print.mix(word.identity().second);
 }
 
 }  // namespace
@@ -68,41 +66,88 @@ void Fingerprint::mix(const void* data, size_t size) {
   absorb(size + 1);
 }
 
-Graph::Graph(const Limits& limits, std::vector<Bytes> observed)
-    : limits_(limits), observed_(std::move(observed)) {}
+Graph::Graph(const Limits& limits, Premises premises) : limits_(limits), premises_(std::move(premises)) {}
 
-Value Graph::add_node(const Op& op, std::vector<Value> operands, const TensorType& type,
-                      std::vector<int64_t> words) {
+Dim Graph::symbol(int64_t size) {
+  const size_t next = symbols_->count();
+  return symbols_->add(size, next >= premises_.fixed.size() || !premises_.fixed[next]);
+}
+
+Value Graph::add_node(const Op& op, std::vector<Value> operands, const OpenType& type,
+                      std::vector<int64_t> words, std::vector<Dim> open_words) {
   if (nodes_.size() >= limits_.max_nodes) {
     fail(Code::limit_exceeded, "the graph has more than {} nodes, the limit", limits_.max_nodes);
   }
   if (operands.size() > max_node_inputs) fail(Code::internal, "{} has {} operands", op.name, operands.size());
-  check_type(type, limits_);
+  const TensorType present = type.hint();
+  check_type(present, limits_);
   Node& node = nodes_.emplace_back();
   node.graph = this;
   node.op = &op;
   node.inputs = std::move(operands);
   node.attributes = std::move(words);
-  node.type = type;
+  node.type = present;
+  node.dims = type.shape;
+  // A plan has no step for an empty tensor, so being empty is part of the graph.
+  for (Dim& dim : node.dims) dim = dim > 0 ? dim.settled() : dim.pinned();
+  for (Dim& word : open_words) word = word.settled();
+  if (std::ranges::any_of(open_words, &Dim::is_open)) node.open_attributes = std::move(open_words);
+  node.open = node.dims.is_open() || !node.open_attributes.empty();
+  has_open_nodes_ |= node.open;
   node.id = nodes_.size() - 1;
   node.layer = layer_;
   for (const Value operand : node.inputs) ++operand->uses;
-  node.constant =
-      &op != &input_op && &op != &state_op && std::ranges::all_of(node.inputs, &Value::is_constant);
-  if (node.constant) {
-    node.fingerprint.mix(op.name, std::strlen(op.name));
-    node.fingerprint.mix(node.type);
-    node.fingerprint.mix(node.attributes.data(), node.attributes.size() * sizeof(int64_t));
-    for (const Value operand : node.inputs) node.fingerprint.mix(operand->fingerprint);
-  }
+  if (&op == &input_op || &op == &state_op) return Value(&node);
+  node.constant = !node.open && std::ranges::all_of(node.inputs, &Value::is_constant);
+  node.from_sizes = !node.constant &&
+                    std::ranges::all_of(node.inputs, [](Value x) { return x->constant || x->from_sizes; });
+  if (node.constant || node.from_sizes) take_fingerprint(node);
   return Value(&node);
 }
 
-Value Graph::add_like(Value like, std::vector<Value> operands, const TensorType& type) {
-  return add_node(*like->op, std::move(operands), type, like->attributes);
+Value Graph::add_open(const Op& op, std::vector<Value> operands, const OpenType& type,
+                      std::vector<Dim> words) {
+  std::vector<int64_t> hints(words.size());
+  std::ranges::transform(words, hints.begin(), &Dim::hint);
+  return add_node(op, std::move(operands), type, std::move(hints), std::move(words));
 }
 
-Value Graph::input(const TensorType& type) { return inputs.emplace_back(add(input_op, {}, type)); }
+Value Graph::add_like(Value like, std::vector<Value> operands, const OpenType& type) {
+  return add_node(*like->op, std::move(operands), type, like->attributes, like->open_attributes);
+}
+
+void Graph::close(Value value) {
+  for (std::vector<Value> path = {value}; !path.empty();) {
+    Node& node = *path.back();
+    if (const auto open = std::ranges::find_if_not(node.inputs, &Value::is_constant);
+        open != node.inputs.end()) {
+      path.push_back(*open);
+      continue;
+    }
+    node.dims = node.dims.pinned();
+    for (const Dim word : node.open_attributes) word.pinned();
+    node.open_attributes.clear();
+    node.open = node.from_sizes = false;
+    node.constant = true;
+    take_fingerprint(node);
+    path.pop_back();
+  }
+}
+
+void Graph::bind(Value node) const {
+  bool changed = false;
+  const auto update = [&](int64_t& number, Dim dim) {
+    changed |= number != dim.hint();
+    number = dim.hint();
+  };
+  for (int axis = 0; axis < node.rank(); ++axis) update(node->type.shape[axis], node->dims[axis]);
+  for (size_t i = 0; i < node->open_attributes.size(); ++i)
+    update(node->attributes[i], node->open_attributes[i]);
+  if (changed) ++node->revision;
+  check_type(node->type, limits_);
+}
+
+Value Graph::input(const OpenType& type) { return inputs.emplace_back(add(input_op, {}, type)); }
 
 Value Graph::constant(const TensorType& type, const Bytes& bytes) {
   const Value value = add(constant_op, {}, type);
@@ -126,42 +171,18 @@ Value Graph::state(std::string key, const TensorType& type, Bytes initial) {
   return before;
 }
 
-Bytes Graph::read(Value value) {
-  operations_on_constants_ += static_cast<double>(value.type().elements());
-  check_count(operations_on_constants_, "reading the model's shapes and conditions", limits_);
-  if (value.is_constant()) return evaluate(value);
-  if (const auto known = observation_of_.find(value->id); known != observation_of_.end())
-    return observed_[known->second];
-
-  const size_t next = observation_of_.size();
-  if (next == most_observed) {
-    fail(Code::limit_exceeded,
-         "more than {} shapes, branches and turns of loops depend on the data, which is the limit",
-         most_observed);
-  }
-  nodes_traced_again_ += nodes_.size();
-  if (nodes_traced_again_ / traces_of_a_node > limits_.max_nodes) {
-    fail(Code::limit_exceeded,
-         "the shapes and branches that depend on the data take plans of {} nodes in all, and the limit is {} "
-         "times {}",
-         nodes_traced_again_, traces_of_a_node, limits_.max_nodes);
-  }
-  if (next == observed_.size()) throw NeedsValue{value};
-  if (observed_[next].size() != value.type().bytes())
-    fail(Code::internal, "tracing a method again took another course");
-  observation_of_.emplace(value->id, next);
-  return observed_[next];
+void Graph::count_operations(double count, const char* activity) {
+  operations_on_constants_ += count;
+  check_count(operations_on_constants_, activity, limits_);
 }
 
 void Graph::charge(Value constant) {
-  operations_on_constants_ += operations_of(*constant);
-  check_count(operations_on_constants_, "computing the model's constants", limits_);
+  count_operations(operations_of(*constant), "computing the model's constants");
 }
 
 void Graph::charge_table(double entries) {
   constexpr double bytes_of_an_entry = 16;
-  operations_on_constants_ += entries;
-  check_count(operations_on_constants_, "computing the model's constants", limits_);
+  count_operations(entries, "computing the model's constants");
   table_bytes_ += entries * bytes_of_an_entry;
   if (table_bytes_ > static_cast<double>(limits_.max_bytes)) {
     fail(Code::limit_exceeded, "the tables that the model computes take {:.0f} bytes, and the limit is {}",
@@ -169,11 +190,16 @@ void Graph::charge_table(double entries) {
   }
 }
 
-void check_operations(std::span<const Value> nodes, const Limits& limits) {
-  double count = 0;
-  for (const Value value : nodes) count += value.is_constant() ? 0 : operations_of(*value);
-  check_count(count, "a run", limits);
+double operations_of(const Node& node) {
+  const Op& op = *node.op;
+  if (op.reference == nullptr) return 0;
+  auto count = static_cast<double>(node.type.elements());
+  for (const Value input : node.inputs) count += static_cast<double>(input->type.elements());
+  if (op.macs != nullptr) count += static_cast<double>(op.macs(node));
+  return op.visits == nullptr ? count : count + op.visits(node);
 }
+
+void check_operations(double count, const Limits& limits) { check_count(count, "a run", limits); }
 
 void Graph::begin_layer(std::string name, bool numbered) {
   layer_ = layer_names_.size();
@@ -205,7 +231,8 @@ std::vector<Value> Graph::schedule() {
       }
     }
   };
-  for (const Value output : outputs) visit(output);
+  std::ranges::for_each(observed, visit);
+  std::ranges::for_each(outputs, visit);
   for (const State& kept : states) {
     if (kept.after) visit(kept.after);
   }

@@ -1,5 +1,6 @@
-// A method with every shape known, as a graph of few primitives. Each node yields one tensor, so a Value is a
-// handle to a node. Operators are free functions in ops/ that add a node to their operands' graph.
+// A method as a graph of few primitives. Each node yields one tensor, so a Value is a handle to a node.
+// Operators are free functions in ops/ that add a node to their operands' graph. Dimensions may be open
+// (dim.h): `dims` and `open_type` keep them so, while `shape`, `type` and `attrs` pin them.
 //
 // Nothing is folded eagerly. A node whose operands are all constant is itself constant and has a fingerprint
 // of its recipe; its bytes are computed only when somebody asks. So passes still see how a weight was
@@ -13,10 +14,10 @@
 #include <span>
 #include <string>
 #include <type_traits>
-#include <unordered_map>
 #include <vector>
 
 #include "base/bytes.h"
+#include "graph/observation.h"
 #include "graph/op.h"
 #include "sprat/model_info.h"
 #include "sprat/plan_info.h"
@@ -37,6 +38,23 @@ struct Fingerprint {
   auto operator<=>(const Fingerprint&) const = default;
 };
 
+// A TensorType whose dimensions may be open.
+struct OpenType {
+  DType dtype;
+  Dims shape;
+  Quant quant;
+
+  OpenType(DType element, const Dims& dims = {}, const Quant& codes = {})
+      : dtype(element), shape(dims), quant(codes) {}
+  OpenType(const TensorType& fixed) : OpenType(fixed.dtype, fixed.shape, fixed.quant) {}
+
+  OpenType with_shape(const Dims& other) const { return {dtype, other, quant}; }
+  TensorType hint() const { return {dtype, shape.hint(), quant}; }
+  friend bool operator==(const OpenType& a, const OpenType& b) {
+    return a.dtype == b.dtype && a.quant == b.quant && a.shape == b.shape;
+  }
+};
+
 // A node's result. A default Value is "none", as for an absent bias.
 class Value {
  public:
@@ -49,11 +67,15 @@ class Value {
   bool operator==(const Value&) const = default;
 
   Graph& graph() const;
+  DType dtype() const;
+  const Quant& quant() const;
+  const Dims& dims() const;
+  int rank() const { return dims().rank(); }
+  Dim elements() const { return dims().elements(); }
+  bool is_empty() const;
+  OpenType open_type() const { return {dtype(), dims(), quant()}; }
   const TensorType& type() const;
-  DType dtype() const { return type().dtype; }
   const Shape& shape() const { return type().shape; }
-  int rank() const { return shape().rank(); }
-  const Quant& quant() const { return type().quant; }
   bool is(const Op& op) const;
   bool is_constant() const;
   Value input(size_t index) const;
@@ -68,23 +90,40 @@ struct Node {
   Graph* graph = nullptr;
   const Op* op = nullptr;
   std::vector<Value> inputs;
-  std::vector<int64_t> attributes;  // The bytes of the operator's attribute struct.
-  TensorType type;
-  size_t id = 0;     // Position in order of creation.
-  size_t layer = 0;  // Index of the name of the layer that it came from.
-  int uses = 0;      // Readers, graph results included: exact after `schedule`, then an upper bound.
+  std::vector<int64_t> attributes;   // The bytes of the operator's attribute struct.
+  std::vector<Dim> open_attributes;  // The same words if any is open, and otherwise empty.
+  TensorType type;                   // This and `attributes` hold the sizes that the node was last bound to.
+  Dims dims;
+  bool open = false;    // Whether a dimension or an attribute is.
+  size_t revision = 0;  // Counts the changes that binding has made.
+  size_t id = 0;        // Position in order of creation.
+  size_t layer = 0;     // Index of the name of the layer that it came from.
+  int uses = 0;         // Readers, graph results included: exact after `schedule`, then an upper bound.
   bool constant = false;
-  Fingerprint fingerprint;     // Of a constant's recipe.
+  bool from_sizes = false;     // It would be constant if no dimension were open.
+  Fingerprint fingerprint;     // Of the recipe of either kind.
   std::optional<Bytes> bytes;  // Of a constant leaf, and of a computed constant once it is known.
 
   template <class Attrs>
   const Attrs& attrs() const {
+    for (const Dim word : open_attributes) word.pinned();
     return *reinterpret_cast<const Attrs*>(attributes.data());
+  }
+  Dim word(size_t index) const {
+    return open_attributes.empty() ? attributes[index] : open_attributes[index];
   }
 };
 
 inline Graph& Value::graph() const { return *node_->graph; }
-inline const TensorType& Value::type() const { return node_->type; }
+inline DType Value::dtype() const { return node_->type.dtype; }
+inline const Quant& Value::quant() const { return node_->type.quant; }
+inline const Dims& Value::dims() const { return node_->dims; }
+// An open dimension is never zero.
+inline bool Value::is_empty() const { return node_->type.elements() == 0; }
+inline const TensorType& Value::type() const {
+  if (node_->open) node_->dims.pinned();
+  return node_->type;
+}
 inline bool Value::is(const Op& op) const { return node_->op == &op; }
 inline bool Value::is_constant() const { return node_->constant; }
 inline Value Value::input(size_t index) const { return node_->inputs[index]; }
@@ -113,14 +152,26 @@ struct NeedsValue {
   Value value;
 };
 
+// What a trace is told besides its inputs' types. The same premises give the same graph.
+struct Premises {
+  std::vector<Bytes> observed;  // The contents of the values that it observes, in order.
+  std::vector<bool> fixed;      // For the first symbols, whether each is to be pinned from the start.
+};
+
+// The longest list of integers whose elements may be open.
+inline constexpr int64_t most_sizes = 64;
+
 class Graph {
  public:
-  // `observed` answers `read` for the values that are not constant, in the order of their first reading.
-  explicit Graph(const Limits& limits = {}, std::vector<Bytes> observed = {});
+  explicit Graph(const Limits& limits = {}, Premises premises = {});
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
-  Value input(const TensorType& type);
+  // The next symbol, with this size for now.
+  Dim symbol(int64_t size);
+  const std::shared_ptr<Symbols>& symbols() const { return symbols_; }
+
+  Value input(const OpenType& type);
   // `bytes` must be exactly the type's size. They are not copied unless misaligned.
   Value constant(const TensorType& type, const Bytes& bytes);
   template <class T>
@@ -136,18 +187,26 @@ class Graph {
 
   // For ops/: adds a node whose operands have been checked.
   template <class Attrs = NoAttrs>
-  Value add(const Op& op, std::vector<Value> operands, const TensorType& type, const Attrs& attrs = {}) {
+  Value add(const Op& op, std::vector<Value> operands, const OpenType& type, const Attrs& attrs = {}) {
     static_assert(std::has_unique_object_representations_v<Attrs> && sizeof(Attrs) % sizeof(int64_t) == 0);
     std::vector<int64_t> words(sizeof(Attrs) / sizeof(int64_t));
     std::memcpy(words.data(), &attrs, sizeof attrs);
     return add_node(op, std::move(operands), type, std::move(words));
   }
+  // The same with attributes that may be open, given word by word.
+  Value add_open(const Op& op, std::vector<Value> operands, const OpenType& type, std::vector<Dim> words);
   // For passes: the same operator and attributes as `like`, on other operands. Nothing is checked.
-  Value add_like(Value like, std::vector<Value> operands, const TensorType& type);
+  Value add_like(Value like, std::vector<Value> operands, const OpenType& type);
 
-  // The contents of a value that decides a shape or a branch. A constant is computed; anything else depends
-  // on the inputs, and costs a run of the graph so far and a plan for each outcome.
+  // The contents of a value that decides a shape or a branch. The graph is then good only for those
+  // contents: sizes that they come from are pinned, and a value that comes from data is observed.
   Bytes read(Value value);
+  // For a value that comes from data. A program stops to look at it, and then binds what follows.
+  const Observation& observe(Value value);
+
+  // Brings an open node up to the symbols' values. Fails if it is then beyond a limit.
+  void bind(Value node) const;
+  bool has_open_nodes() const { return has_open_nodes_; }
 
   // Nodes added from now on belong to a new layer. Without a name from the file, give a stem such as "conv"
   // and `numbered`, and it becomes `conv_12`.
@@ -155,7 +214,8 @@ class Graph {
   void continue_layer(Value of) { layer_ = of->layer; }
   const std::string& layer_name(Value value) const { return layer_names_[value->layer]; }
 
-  // The inputs, then every node that the outputs and states depend on, operands first. Recounts `uses`.
+  // The inputs, then every node that the observed values, the outputs and the states depend on, in
+  // that order and operands first. Recounts `uses`.
   std::vector<Value> schedule();
   size_t node_count() const { return nodes_.size(); }
   const Limits& limits() const { return limits_; }
@@ -168,25 +228,33 @@ class Graph {
   std::vector<Value> inputs;
   std::vector<Value> outputs;
   std::vector<State> states;
+  std::vector<Value> observed;
+  std::vector<Observation> observations;  // One for each of those.
   std::vector<Declined> declined;
 
  private:
-  Value add_node(const Op& op, std::vector<Value> operands, const TensorType& type,
-                 std::vector<int64_t> words);
+  Value add_node(const Op& op, std::vector<Value> operands, const OpenType& type, std::vector<int64_t> words,
+                 std::vector<Dim> open_words = {});
+  // Makes a constant of a value that comes from sizes, by pinning them.
+  static void close(Value value);
+  void count_operations(double count, const char* activity);
 
   Limits limits_;
   std::deque<Node> nodes_;
   std::vector<std::string> layer_names_ = {"input"};
   size_t layer_ = 0;
-  std::vector<Bytes> observed_;
-  std::unordered_map<size_t, size_t> observation_of_;  // From a node's id to its place in `observed_`.
+  Premises premises_;
+  std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();
+  bool has_open_nodes_ = false;
   size_t nodes_traced_again_ = 0;
   double operations_on_constants_ = 0;
   double table_bytes_ = 0;
 };
 
-// Fails if computing the nodes among these that are not constant takes more operations than the limit.
-void check_operations(std::span<const Value> nodes, const Limits& limits);
+// The multiply-adds and the elements that computing a node visits.
+double operations_of(const Node& node);
+// Fails if a run of so many is beyond the limit.
+void check_operations(double count, const Limits& limits);
 
 // The bytes of a constant, computed with the references if it is not a leaf. Small results are remembered.
 Bytes evaluate(Value constant);

@@ -47,8 +47,6 @@ const char* name_of(KernelId id) {
   return names[static_cast<size_t>(id)];
 }
 
-bool has_kernels(Isa isa) { return find_kernel(KernelId::copy, isa, false) != nullptr; }
-
 KernelFn find_kernel(KernelId id, Isa isa, [[maybe_unused]] bool byte_permute) {
   switch (isa) {
     case Isa::reference:

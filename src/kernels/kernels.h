@@ -60,8 +60,6 @@ enum class KernelId { SPRAT_KERNELS(SPRAT_ENUMERATOR) };
 
 const char* name_of(KernelId id);
 
-// Whether this build has kernels for `isa`.
-bool has_kernels(Isa isa);
 // `byte_permute` says that the CPU has AVX-512 VBMI.
 KernelFn find_kernel(KernelId id, Isa isa, bool byte_permute);
 

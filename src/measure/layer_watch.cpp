@@ -42,7 +42,7 @@ LayerWatch::LayerWatch(const Contender& reference, const Contender& candidate, s
     : reference_(reference), candidate_(candidate) {
   const auto reference_readers = readers_of(reference.graph), candidate_readers = readers_of(candidate.graph);
   for (LayerPair& layer : layers) {
-    if (!layer.a || !layer.b || layer.op == "input") continue;
+    if (!layer.a || !layer.b || layer.op == "input" || layer.op == "sizes" || layer.op == "iota") continue;
     const int first = (layer.*reference.side)->node, second = (layer.*candidate.side)->node;
     if (probes_.empty()) {
       const Nodes inputs = {reference.graph.nodes[first].inputs[0], candidate.graph.nodes[second].inputs[0]};

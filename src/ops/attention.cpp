@@ -110,10 +110,10 @@ double attention_visits(const Node& node) {
   return static_cast<double>(node.type.elements() * positions) * static_cast<double>(passes);
 }
 
-void require_visibility(Value visible, int64_t rows, int64_t positions) {
-  require((visible.type() == TensorType{DType::float32, {rows, positions}}) ||
-              (visible.type() == TensorType{DType::int64, {rows}}),
-          "a {} mask of shape {} does not fit {} queries and {} keys", visible.dtype(), visible.shape(), rows,
+void require_visibility(Value visible, Dim rows, Dim positions) {
+  require((visible.open_type() == OpenType{DType::float32, {rows, positions}}) ||
+              (visible.open_type() == OpenType{DType::int64, {rows}}),
+          "a {} mask of shape {} does not fit {} queries and {} keys", visible.dtype(), visible.dims(), rows,
           positions);
 }
 
@@ -129,33 +129,34 @@ constinit const Op read_cache_op{.name = "read_cache", .reference = run_read_cac
 constinit const Op rotary_op{.name = "rotary", .reference = run_rotary};
 
 Value attention(Value queries, Value keys, Value values, Value visible, const AttentionAttrs& attrs) {
-  const Shape& shape = queries.shape();
-  const int64_t positions = keys.shape()[attrs.heads_first != 0 ? 2 : 1];
-  const int64_t key_heads = keys.shape()[attrs.heads_first != 0 ? 1 : 2];
-  require(is_floats(queries, 4) && is_floats(keys, 4) && values.type() == keys.type() &&
-              keys.type().elements() > 0 && keys.shape()[0] == shape[0] && keys.shape()[3] == shape[3] &&
+  const Dims& shape = queries.dims();
+  const Dim positions = keys.dims()[attrs.heads_first != 0 ? 2 : 1];
+  const Dim key_heads = keys.dims()[attrs.heads_first != 0 ? 1 : 2];
+  require(is_floats(queries, 4) && is_floats(keys, 4) && values.open_type() == keys.open_type() &&
+              keys.elements() > 0 && keys.dims()[0] == shape[0] && keys.dims()[3] == shape[3] &&
               shape[2] % key_heads == 0,
           "attention cannot join {} queries {} with {} keys {} and {} values {}", queries.dtype(), shape,
-          keys.dtype(), keys.shape(), values.dtype(), values.shape());
+          keys.dtype(), keys.dims(), values.dtype(), values.dims());
   require_visibility(visible, shape[1], positions);
-  return queries.graph().add(attention_op, {queries, keys, values, visible}, queries.type(), attrs);
+  return queries.graph().add(attention_op, {queries, keys, values, visible}, queries.open_type(), attrs);
 }
 
 Value read_cache(Value codes, Value scales, Value zero_points, Value visible, Value places, Value fresh,
                  bool wrap_negative) {
-  const Shape& shape = codes.shape();
-  const Shape heads = {shape[0], shape[1], shape[2], 1};
+  const Dims& shape = codes.dims();
+  const Dims heads = {shape[0], shape[1], shape[2], 1};
   require(codes.dtype() == DType::int8 && codes.rank() == 4 &&
-              scales.type() == TensorType{DType::float32, heads} &&
-              zero_points.type() == TensorType{DType::int8, heads},
-          "scales {} and zero points {} do not fit a {} cache {}", scales.shape(), zero_points.shape(),
+              scales.open_type() == OpenType{DType::float32, heads} &&
+              zero_points.open_type() == OpenType{DType::int8, heads},
+          "scales {} and zero points {} do not fit a {} cache {}", scales.dims(), zero_points.dims(),
           codes.dtype(), shape);
-  require_visibility(visible, visible.shape()[0], shape[1]);
+  require_visibility(visible, visible.dims()[0], shape[1]);
   std::vector<Value> operands = {codes, scales, zero_points, visible};
   if (places) {
-    require((places.dtype() == DType::int32 || places.dtype() == DType::int64) && places.rank() == 1 &&
-                fresh.type() == TensorType{DType::float32, {shape[0], places.shape()[0], shape[2], shape[3]}},
-            "places {} do not put rows {} in a cache {}", places.shape(), fresh.shape(), shape);
+    require(
+        (places.dtype() == DType::int32 || places.dtype() == DType::int64) && places.rank() == 1 &&
+            fresh.open_type() == OpenType{DType::float32, {shape[0], places.dims()[0], shape[2], shape[3]}},
+        "places {} do not put rows {} in a cache {}", places.dims(), fresh.dims(), shape);
     operands.insert(operands.end(), {places, fresh});
   }
   return codes.graph().add(read_cache_op, std::move(operands), {DType::float32, shape},
@@ -163,10 +164,11 @@ Value read_cache(Value codes, Value scales, Value zero_points, Value visible, Va
 }
 
 Value rotary(Value x, Value cosines, Value sines, const RotaryAttrs& attrs) {
-  const TensorType table = {DType::float32, {x.shape()[1], x.shape()[3]}};
-  require(is_floats(x, 4) && x.shape()[3] % 2 == 0 && cosines.type() == table && sines.type() == table,
-          "tables {} and {} cannot turn the pairs of shape {}", cosines.shape(), sines.shape(), x.shape());
-  return x.graph().add(rotary_op, {x, cosines, sines}, x.type(), attrs);
+  const OpenType table = {DType::float32, {x.dims()[1], x.dims()[3]}};
+  require(
+      is_floats(x, 4) && x.dims()[3] % 2 == 0 && cosines.open_type() == table && sines.open_type() == table,
+      "tables {} and {} cannot turn the pairs of shape {}", cosines.dims(), sines.dims(), x.dims());
+  return x.graph().add(rotary_op, {x, cosines, sines}, x.open_type(), attrs);
 }
 
 }  // namespace ops

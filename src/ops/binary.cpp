@@ -166,7 +166,7 @@ Value binary(Binary kind, Value a, Value b, const Bounds& bounds) {
   if (kind >= Binary::bitwise_and && kind <= Binary::shift_right) {
     require(!is_float(a.dtype()), "{} needs integers, not {}", name_of(kind), a.dtype());
   }
-  const Shape shape = broadcast_shapes(a.shape(), b.shape());
+  const Dims shape = broadcast_shapes(a.dims(), b.dims());
   return a.graph().add(binary_op, {with_rank(a, shape.rank()), with_rank(b, shape.rank())},
                        {kind >= Binary::equal ? DType::boolean : a.dtype(), shape},
                        BinaryAttrs{kind, bounds});
@@ -178,8 +178,7 @@ Value binary(Binary kind, Value a, Scalar b) {
 
 Value where(Value condition, Value if_true, Value if_false) {
   require_same_dtype("where", if_true, if_false);
-  const Shape shape =
-      broadcast_shapes(condition.shape(), broadcast_shapes(if_true.shape(), if_false.shape()));
+  const Dims shape = broadcast_shapes(condition.dims(), broadcast_shapes(if_true.dims(), if_false.dims()));
   const int rank = shape.rank();
   return condition.graph().add(
       where_op,

@@ -99,7 +99,7 @@ std::string describe_quantized_binary(const Node& node) {
 }
 
 void require_codes(const char* what, Value x) {
-  require(holds_codes(x.type()), "{} needs 8-bit codes with a scale, not plain {}", what, x.dtype());
+  require(holds_codes(x), "{} needs 8-bit codes with a scale, not plain {}", what, x.dtype());
 }
 
 // A table from x's codes to codes of the same dtype. `rule` gives each before it is clamped to `range`.
@@ -130,9 +130,9 @@ AddParams quantized_add_params(const Quant& a, const Quant& b, const Quant& resu
           (1 << (shift - 1)) - a_multiplier * a.zero_point - b_multiplier * b.zero_point, shift};
 }
 
-TensorType flipped(const TensorType& type) {
+OpenType flipped(const OpenType& type) {
   const bool to_unsigned = type.dtype == DType::int8;
-  TensorType result{to_unsigned ? DType::uint8 : DType::int8, type.shape, type.quant};
+  OpenType result{to_unsigned ? DType::uint8 : DType::int8, type.shape, type.quant};
   if (type.quant) result.quant.zero_point += to_unsigned ? 128 : -128;
   return result;
 }
@@ -152,7 +152,7 @@ Value quantized_binary(Value a, Value b, const Quant& result, const QuantizedBin
   require_same_dtype(name, a, b);
   require_bounds(attrs.bounds);
   require(bool{result}, "the result of {} on codes needs a scale", name);
-  const Shape shape = broadcast_shapes(a.shape(), b.shape());
+  const Dims shape = broadcast_shapes(a.dims(), b.dims());
   if (attrs.rounding == Rounding::half_even && attrs.kind != Binary::multiply &&
       !can_add_codes(a.quant(), b.quant(), result)) {
     return quantize(binary(attrs.kind, dequantize(a), dequantize(b), attrs.bounds), a.dtype(), result);
@@ -163,17 +163,17 @@ Value quantized_binary(Value a, Value b, const Quant& result, const QuantizedBin
 
 Value table(Value x, Value entries) {
   require(is_8_bit(x.dtype()), "a table is indexed by 8-bit codes, not {}", x.dtype());
-  require(entries.is_constant() && entries.shape() == Shape{256} &&
+  require(entries.is_constant() && entries.dims() == Dims{256} &&
               (is_8_bit(entries.dtype()) || entries.dtype() == DType::float32),
           "a table is a constant of 256 bytes or floats, not {} of shape {}", entries.dtype(),
-          entries.shape());
-  return x.graph().add(table_op, {x, entries}, entries.type().with_shape(x.shape()));
+          entries.dims());
+  return x.graph().add(table_op, {x, entries}, entries.open_type().with_shape(x.dims()));
 }
 
 Value every_code(Value like) {
   const Buffer bytes(256);
   std::iota(bytes.as<uint8_t>(), bytes.as<uint8_t>() + bytes.size(), uint8_t{0});
-  return like.graph().constant(like.type().with_shape({256}), bytes);
+  return like.graph().constant({like.dtype(), {256}, like.quant()}, bytes);
 }
 
 Value requantize(Value x, const Quant& result) {
@@ -189,14 +189,14 @@ Value requantize(Value x, const Quant& result) {
 
 Value clamp_codes(Value x, const Bounds& bounds) {
   require_codes("clamp", x);
-  const CodeRange range = code_bounds(bounds, x.type());
+  const CodeRange range = code_bounds(bounds, {x.dtype(), {}, x.quant()});
   if (range.max - range.min == 255) return x;
   return tabulate(x, x.quant(), range, [](int code) { return code; });
 }
 
 Value flip_sign(Value x) {
   require(is_8_bit(x.dtype()), "only 8-bit integers can change sign, not {}", x.dtype());
-  return x.is(flip_sign_op) ? x.input(0) : x.graph().add(flip_sign_op, {x}, flipped(x.type()));
+  return x.is(flip_sign_op) ? x.input(0) : x.graph().add(flip_sign_op, {x}, flipped(x.open_type()));
 }
 
 }  // namespace ops

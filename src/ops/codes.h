@@ -42,8 +42,9 @@ inline float quantized_multiply_scale(const Quant& a, const Quant& b, const Quan
 constexpr bool is_8_bit(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
 // Whether a tensor holds 8-bit codes with a Quant.
 constexpr bool holds_codes(const TensorType& type) { return is_8_bit(type.dtype) && type.quant; }
+inline bool holds_codes(Value x) { return is_8_bit(x.dtype()) && x.quant(); }
 // The type that `flip_sign` gives.
-TensorType flipped(const TensorType& type);
+OpenType flipped(const OpenType& type);
 
 namespace ops {
 

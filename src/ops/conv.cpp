@@ -172,36 +172,36 @@ double empty_window_visits(const Node& node) {
 }
 
 Value checked_bias(const Layer& layer, DType dtype) {
-  const Shape shape = {layer.weights.shape()[0]};
+  const Dims shape = {layer.weights.dims()[0]};
   if (!layer.bias) return ops::full(layer.weights.graph(), {dtype, shape}, 0);
-  require(layer.bias.dtype() == dtype && layer.bias.type().elements() == shape[0],
+  require(layer.bias.dtype() == dtype && layer.bias.elements() == shape[0],
           "the layer needs a {} bias of shape {}, not {} of shape {}", dtype, shape, layer.bias.dtype(),
-          layer.bias.shape());
+          layer.bias.dims());
   return ops::view(layer.bias, {dtype, shape});
 }
 
 Value checked_scales(const Layer& layer, Rounding rounding) {
   const bool q31 = rounding == Rounding::q31;
-  const int64_t outputs = layer.weights.shape()[0];
+  const Dim outputs = layer.weights.dims()[0];
   const int64_t width = q31 ? 2 : 1;
-  const int64_t count = layer.scales.type().elements();
+  const Dim count = layer.scales.elements();
   require(layer.scales.dtype() == (q31 ? DType::int32 : DType::float32) &&
               (count == width || count == width * outputs),
           "{} scales of shape {} do not fit a layer with {} outputs", layer.scales.dtype(),
-          layer.scales.shape(), outputs);
+          layer.scales.dims(), outputs);
   if (!q31) return ops::reshape(layer.scales, {count});
   return ops::broadcast_to(ops::reshape(layer.scales, {count / 2, 2}), {outputs, 2});
 }
 
 Value add_integer_layer(const Op& op, Value x, const Layer& layer, const ConvAttrs& attrs,
-                        const Shape& shape) {
-  require(holds_codes(x.type()), "an integer layer needs 8-bit codes with a scale, not plain {}", x.dtype());
+                        const Dims& shape) {
+  require(holds_codes(x), "an integer layer needs 8-bit codes with a scale, not plain {}", x.dtype());
   require(layer.weights.dtype() == DType::int8 || layer.weights.dtype() == DType::int16,
           "an integer layer needs int8 or int16 weights, not {}", layer.weights.dtype());
   require(layer.weights.quant().zero_point == 0, "an integer layer needs weights without a zero point");
-  TensorType type{layer.result_dtype, shape, layer.result_quant};
+  OpenType type{layer.result_dtype, shape, layer.result_quant};
   if (type.dtype == DType::float32) type.quant = {};
-  require(holds_codes(type) || type.dtype == DType::int32 ||
+  require(holds_codes(type.hint()) || type.dtype == DType::int32 ||
               (type.dtype == DType::float32 && attrs.rounding != Rounding::q31),
           "an integer layer cannot give plain {}", type.dtype);
   return x.graph().add(op,
@@ -210,7 +210,7 @@ Value add_integer_layer(const Op& op, Value x, const Layer& layer, const ConvAtt
                        type, attrs);
 }
 
-Value add_layer(const Op& op, Value x, const Layer& layer, const ConvAttrs& attrs, const Shape& shape) {
+Value add_layer(const Op& op, Value x, const Layer& layer, const ConvAttrs& attrs, const Dims& shape) {
   require_bounds(attrs.bounds);
   if (layer.scales) return add_integer_layer(op, x, layer, attrs, shape);
   require_same_dtype(op.name, x, layer.weights);
@@ -235,25 +235,25 @@ constinit const Op linear_op{
     .name = "linear", .reference = run_linear, .describe = describe_layer, .macs = layer_macs};
 
 Value conv(Value x, const Layer& layer, ConvAttrs attrs) {
-  const Shape& input = x.shape();
-  const Shape& weights = layer.weights.shape();
+  const Dims& input = x.dims();
+  const Dims& weights = layer.weights.dims();
   require(input.rank() == 4 && weights.rank() == 4 && attrs.groups > 0 && weights[0] % attrs.groups == 0 &&
-              checked_mul(weights[3], attrs.groups) == input[3],
+              weights[3] * attrs.groups == input[3],
           "weights {} (outputs, height, width, inputs) in {} groups do not fit the channels-last input {}",
           weights, attrs.groups, input);
-  attrs.rows.size = weights[1];
-  attrs.columns.size = weights[2];
-  const Shape shape = {input[0], window_positions(attrs.rows, input[1]),
-                       window_positions(attrs.columns, input[2]), weights[0]};
+  attrs.rows.size = weights[1].pinned();
+  attrs.columns.size = weights[2].pinned();
+  const Dims shape = {input[0], window_positions(attrs.rows, input[1]),
+                      window_positions(attrs.columns, input[2]), weights[0]};
   return add_layer(conv_op, x, layer, attrs, shape);
 }
 
 Value linear(Value x, const Layer& layer, const Bounds& bounds, Rounding rounding) {
-  const Shape& weights = layer.weights.shape();
-  require(x.rank() >= 1 && weights.rank() == 2 && weights[1] == x.shape().back(),
-          "weights {} (outputs, inputs) do not fit the input {}", weights, x.shape());
+  const Dims& weights = layer.weights.dims();
+  require(x.rank() >= 1 && weights.rank() == 2 && weights[1] == x.dims().back(),
+          "weights {} (outputs, inputs) do not fit the input {}", weights, x.dims());
   return add_layer(linear_op, x, layer, {.bounds = bounds, .rounding = rounding},
-                   with_dim(x.shape(), x.rank() - 1, weights[0]));
+                   with_dim(x.dims(), x.rank() - 1, weights[0]));
 }
 
 Layer layer_of(Value node) {

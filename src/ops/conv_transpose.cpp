@@ -21,12 +21,12 @@ struct Phase {
 };
 
 struct Axis {
-  int64_t size = 0;       // Of the result.
-  int64_t positions = 0;  // Of each phase; the last may lie past the result.
+  Dim size = 0;       // Of the result.
+  Dim positions = 0;  // Of each phase; the last may lie past the result.
   std::vector<Phase> phases;
 };
 
-Axis split_axis(const Window& window, int64_t extent, int64_t extra, const Limits& limits) {
+Axis split_axis(const Window& window, Dim extent, int64_t extra, const Limits& limits) {
   // Checks the window's fields, on an input that it is sure to fit.
   window_positions(window, max_elements / 2);
   require(extent > 0 && extra >= 0 && extra <= max_elements,
@@ -36,7 +36,7 @@ Axis split_axis(const Window& window, int64_t extent, int64_t extra, const Limit
   require(axis.size > 0 && axis.size <= max_elements, "a transposed convolution cannot give {} outputs",
           axis.size);
   axis.positions = ceil_div(axis.size, window.stride);
-  const int64_t count = std::min(window.stride, axis.size);
+  const int64_t count = std::min<Dim>(window.stride, axis.size).pinned();
   if (static_cast<size_t>(count) > limits.max_nodes) {
     fail(Code::limit_exceeded, "a transposed convolution's stride of {} needs too many nodes", window.stride);
   }
@@ -52,7 +52,7 @@ Axis split_axis(const Window& window, int64_t extent, int64_t extra, const Limit
     Window taps{.size = k / period + 1,
                 .dilation = k < period ? 1 : window.dilation / common,
                 .pad_before = (reach - index) / window.stride};
-    taps.pad_after = axis.positions - 1 + taps.span() - taps.pad_before - extent;
+    taps.pad_after = (axis.positions - 1 + taps.span() - taps.pad_before - extent).pinned();
     axis.phases[static_cast<size_t>(index)] = {taps, k, -period};
   }
   return axis;
@@ -86,12 +86,12 @@ Value phase_conv(Value x, const Layer& layer, ConvAttrs attrs, const Phase& row,
 }
 
 // A phase that no weight reaches. It must not read x, since zero times an infinity is NaN.
-Value phase_of_bias(Value x, Layer layer, const ConvAttrs& attrs, int64_t rows, int64_t columns) {
+Value phase_of_bias(Value x, Layer layer, const ConvAttrs& attrs, Dim rows, Dim columns) {
   const int64_t outputs = layer.weights.shape()[0];
   layer.weights = ops::full(x.graph(), layer.weights.type().with_shape({outputs, 1, 1, 1}), 0);
-  const Value zero = ops::full(x.graph(), x.type().with_shape({1, 1, 1, 1}), x.quant().zero_point);
+  const Value zero = ops::full(x.graph(), x.open_type().with_shape({1, 1, 1, 1}), x.quant().zero_point);
   return ops::broadcast_to(ops::conv(zero, layer, {.bounds = attrs.bounds, .rounding = attrs.rounding}),
-                           {x.shape()[0], rows, columns, outputs});
+                           {x.dims()[0], rows, columns, outputs});
 }
 
 // A bias or scales, once for each phase.
@@ -129,14 +129,14 @@ Value ops::conv_transpose(Value x, const Layer& layer, ConvAttrs attrs, int64_t 
                           int64_t extra_columns) {
   const Shape& weights = layer.weights.shape();
   require(x.rank() == 4 && weights.rank() == 4,
-          "weights {} of a transposed convolution do not fit the input {}", weights, x.shape());
-  require(attrs.groups > 0 && checked_mul(weights[3], attrs.groups) == x.shape()[3],
-          "weights {} in {} groups do not fit the channels-last input {}", weights, attrs.groups, x.shape());
+          "weights {} of a transposed convolution do not fit the input {}", weights, x.dims());
+  require(attrs.groups > 0 && Dim(weights[3]) * attrs.groups == x.dims()[3],
+          "weights {} in {} groups do not fit the channels-last input {}", weights, attrs.groups, x.dims());
   attrs.rows.size = weights[1];
   attrs.columns.size = weights[2];
-  const Axis rows = split_axis(attrs.rows, x.shape()[1], extra_rows, x.graph().limits());
-  const Axis columns = split_axis(attrs.columns, x.shape()[2], extra_columns, x.graph().limits());
-  const int64_t images = x.shape()[0];
+  const Axis rows = split_axis(attrs.rows, x.dims()[1], extra_rows, x.graph().limits());
+  const Axis columns = split_axis(attrs.columns, x.dims()[2], extra_columns, x.graph().limits());
+  const Dim images = x.dims()[0];
   const int64_t row_phases = std::ssize(rows.phases);
   const int64_t column_phases = std::ssize(columns.phases);
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/failure.h"
+#include "ops/layout.h"
 #include "ops/scalar.h"
 
 namespace sprat {
@@ -57,6 +58,15 @@ void with_native_type(DType dtype, const Work& work) {
   if (dtype == DType::uint32) work(uint32_t{});
   if (dtype == DType::int64) work(int64_t{});
   if (dtype == DType::uint64) work(uint64_t{});
+}
+
+template <class Sizes>
+Sizes strides_to_broadcast(const Sizes& shape) {
+  Sizes strides = dense_strides(shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == 1) strides[axis] = 0;
+  }
+  return strides;
 }
 
 }  // namespace
@@ -135,15 +145,8 @@ int32_t scale_q31(int32_t value, int64_t multiplier, int64_t shift) {
   return static_cast<int32_t>(high < 0 ? -magnitude : magnitude);
 }
 
-Shape broadcast_strides(const Shape& shape) {
-  Shape strides = shape;
-  int64_t stride = 1;
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    strides[axis] = shape[axis] == 1 ? 0 : stride;
-    stride *= shape[axis];
-  }
-  return strides;
-}
+Shape broadcast_strides(const Shape& shape) { return strides_to_broadcast(shape); }
+Dims broadcast_strides(const Dims& shape) { return strides_to_broadcast(shape); }
 
 Runs::Runs(const Shape& shape, std::initializer_list<Shape> strides, int64_t longest) : longest_(longest) {
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -177,7 +180,7 @@ bool Runs::next() {
 }
 
 void require_axis(const char* what, Value x, int64_t axis) {
-  require(axis >= 0 && axis < x.rank(), "{}: shape {} has no axis {}", what, x.shape(), axis);
+  require(axis >= 0 && axis < x.rank(), "{}: shape {} has no axis {}", what, x.dims(), axis);
 }
 
 void require_whole_bytes(const char* what, Value x) {

@@ -135,6 +135,7 @@ int32_t scale_q31(int32_t value, int64_t multiplier, int64_t shift);
 
 // Strides for reading a dense tensor that is broadcast along its axes of size 1.
 Shape broadcast_strides(const Shape& shape);
+Dims broadcast_strides(const Dims& shape);
 
 // Visits a shape, which has at least one element, in runs along which each of several tensors has a constant
 // stride. Axes are merged wherever all the tensors allow, so that the runs are long:

@@ -58,28 +58,30 @@ namespace ops {
 constinit const Op iota_op{.name = "iota", .reference = run_iota};
 constinit const Op random_op{.name = "random", .reference = run_random};
 
-Value full(Graph& graph, const TensorType& type, Scalar value) {
-  const TensorType element = type.with_shape(filled_shape(type.shape.rank(), 1));
+Value full(Graph& graph, const OpenType& type, Scalar value) {
+  const TensorType element = {type.dtype, filled_shape(type.shape.rank(), 1), type.quant};
   const Buffer bytes(element.bytes());
   value.store({element, bytes.data()});
   return broadcast_to(graph.constant(element, bytes), type.shape);
 }
 
-Value iota(Graph& graph, DType dtype, int64_t count, Scalar start, Scalar step) {
-  const double reach = std::fabs(start.real()) + std::fabs(step.real()) * static_cast<double>(count);
+Value iota(Graph& graph, DType dtype, Dim count, Scalar start, Scalar step) {
+  const double reach =
+      std::fabs(start.real()) +
+      std::fabs(step.real()) * static_cast<double>(count.is_open() ? INT32_MAX : count.hint());
   if (is_float(dtype) || !start.is_integer() || !step.is_integer() || reach < 0x1p53)
     return graph.add(iota_op, {}, {dtype, {count}}, IotaAttrs{start.real(), step.real()});
   return binary(Binary::add, binary(Binary::multiply, iota(graph, dtype, count), step), start);
 }
 
-Value random(Value counter, DType dtype, const Shape& shape, const RandomAttrs& attrs) {
+Value random(Value counter, DType dtype, const Dims& shape, const RandomAttrs& attrs) {
   require(is_float(dtype), "random numbers are floats, not {}", dtype);
-  require(counter.dtype() == DType::int64 && counter.type().elements() == 1, "a random counter is one int64");
+  require(counter.dtype() == DType::int64 && counter.elements() == 1, "a random counter is one int64");
   return counter.graph().add(random_op, {counter}, {dtype, shape}, attrs);
 }
 
 // A generator is a state that counts its draws.
-Value draw(Graph& graph, Distribution distribution, DType dtype, const Shape& shape,
+Value draw(Graph& graph, Distribution distribution, DType dtype, const Dims& shape,
            const std::optional<RandomSeed>& seed) {
   const std::string key = seed ? "random numbers of " + seed->owner : "random numbers";
   auto generator = std::ranges::find(graph.states, key, &State::key);

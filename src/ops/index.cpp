@@ -81,13 +81,13 @@ void require_indices(const char* what, Value x, Value indices, int64_t axis) {
           "{} needs int32 or int64 indices, not {}", what, indices.dtype());
 }
 
-Shape shape_of_slices(const char* what, Value x, Value indices, int64_t axis) {
+Dims shape_of_slices(const char* what, Value x, Value indices, int64_t axis) {
   require_indices(what, x, indices, axis);
   require(x.rank() + indices.rank() - 1 <= Shape::max_rank, "{} of shape {} by indices {} has too many axes",
-          what, x.shape(), indices.shape());
-  Shape shape(std::span(x.shape().begin(), x.shape().begin() + axis));
-  for (const int64_t dim : indices.shape()) shape.push_back(dim);
-  for (int64_t rest = axis + 1; rest < x.rank(); ++rest) shape.push_back(x.shape()[rest]);
+          what, x.dims(), indices.dims());
+  Dims shape(std::span(x.dims().begin(), x.dims().begin() + axis));
+  for (const Dim dim : indices.dims()) shape.push_back(dim);
+  for (int64_t rest = axis + 1; rest < x.rank(); ++rest) shape.push_back(x.dims()[rest]);
   return shape;
 }
 
@@ -95,9 +95,9 @@ void require_element_indices(const char* what, Value x, Value indices, int64_t a
   require_indices(what, x, indices, axis);
   bool fits = indices.rank() == x.rank();
   for (int other = 0; fits && other < x.rank(); ++other) {
-    fits = other == axis || indices.shape()[other] <= x.shape()[other];
+    fits = other == axis || indices.dims()[other] <= x.dims()[other];
   }
-  require(fits, "{}: indices {} along axis {} do not fit shape {}", what, indices.shape(), axis, x.shape());
+  require(fits, "{}: indices {} along axis {} do not fit shape {}", what, indices.dims(), axis, x.dims());
 }
 
 }  // namespace
@@ -113,27 +113,27 @@ constinit const Op scatter_elements_op{
     .name = "scatter_elements", .reference = copy_then<transfer_elements>, .describe = describe_index};
 
 Value gather(Value x, Value indices, const IndexAttrs& attrs) {
-  const Shape shape = shape_of_slices("gather", x, indices, attrs.axis);
-  return x.graph().add(gather_op, {x, indices}, x.type().with_shape(shape), attrs);
+  const Dims shape = shape_of_slices("gather", x, indices, attrs.axis);
+  return x.graph().add(gather_op, {x, indices}, x.open_type().with_shape(shape), attrs);
 }
 
 Value scatter(Value x, Value indices, Value updates, const IndexAttrs& attrs) {
-  const Shape shape = shape_of_slices("scatter", x, indices, attrs.axis);
+  const Dims shape = shape_of_slices("scatter", x, indices, attrs.axis);
   require_same_dtype("scatter", x, updates);
-  require(updates.shape() == shape, "scatter needs updates of shape {}, not {}", shape, updates.shape());
-  return x.graph().add(scatter_op, {x, indices, updates}, x.type(), attrs);
+  require(updates.dims() == shape, "scatter needs updates of shape {}, not {}", shape, updates.dims());
+  return x.graph().add(scatter_op, {x, indices, updates}, x.open_type(), attrs);
 }
 
 Value gather_elements(Value x, Value indices, const IndexAttrs& attrs) {
   require_element_indices("gather", x, indices, attrs.axis);
-  return x.graph().add(gather_elements_op, {x, indices}, x.type().with_shape(indices.shape()), attrs);
+  return x.graph().add(gather_elements_op, {x, indices}, x.open_type().with_shape(indices.dims()), attrs);
 }
 
 Value scatter_elements(Value x, Value indices, Value updates, const IndexAttrs& attrs) {
   require_element_indices("scatter", x, indices, attrs.axis);
   require_same_dtype("scatter", x, updates);
-  const Value used = slice(updates, filled_shape(x.rank(), 0), indices.shape());
-  return x.graph().add(scatter_elements_op, {x, indices, used}, x.type(), attrs);
+  const Value used = slice(updates, filled_shape(x.rank(), 0), indices.dims());
+  return x.graph().add(scatter_elements_op, {x, indices, used}, x.open_type(), attrs);
 }
 
 }  // namespace ops

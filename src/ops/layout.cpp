@@ -82,9 +82,9 @@ Status run_pad(const Call& call) {
   return copy_box(call.out.dtype, call.in[0].shape, place_in(call.in[0]), place_in(call.out, attrs.before));
 }
 
-std::string list(const Shape& numbers) {
+std::string list(const Dims& numbers) {
   std::string text;
-  for (const int64_t number : numbers) text += fmt::format("{}{}", text.empty() ? "" : ",", number);
+  for (const Dim number : numbers) text += fmt::format("{}{}", text.empty() ? "" : ",", number);
   return text;
 }
 
@@ -97,6 +97,35 @@ int64_t element_for(const TensorType& type, Scalar value) {
   alignas(int64_t) std::byte bytes[sizeof(int64_t)] = {};
   value.store({type, bytes});
   return std::bit_cast<int64_t>(bytes);
+}
+
+// Attribute words, laid out as a Shape is: the rank, and then every place.
+constexpr size_t shape_words = sizeof(Shape) / sizeof(int64_t);
+
+void append_words(std::vector<Dim>& words, const Dims& dims) {
+  words.emplace_back(dims.rank());
+  for (int axis = 0; axis < Shape::max_rank; ++axis) words.push_back(axis < dims.rank() ? dims[axis] : 0);
+}
+
+Dims dims_at(Value node, size_t first) {
+  Dims dims;
+  for (int axis = 0; axis < node.rank(); ++axis) dims.push_back(node->word(first + 1 + axis));
+  return dims;
+}
+
+template <class Sizes>
+Sizes permuted_sizes(const Sizes& sizes, const Shape& order) {
+  Sizes result;
+  for (const int64_t axis : order) result.push_back(sizes[axis]);
+  return result;
+}
+
+template <class Sizes>
+Sizes strides_within(const Sizes& shape) {
+  Sizes strides = shape;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis)
+    strides[axis] = axis + 1 == shape.rank() ? 1 : strides[axis + 1] * shape[axis + 1];
+  return strides;
 }
 
 }  // namespace
@@ -112,30 +141,30 @@ Shape with_dim(Shape shape, int64_t axis, int64_t dim) {
   return shape;
 }
 
-Shape permuted(const Shape& shape, const Shape& order) {
-  Shape result = order;
-  for (int64_t& entry : result) entry = shape[entry];
-  return result;
+Dims with_dim(Dims shape, int64_t axis, Dim dim) {
+  shape[axis] = dim;
+  return shape;
 }
 
-Shape dense_strides(const Shape& shape) {
-  Shape strides = shape;
-  for (int axis = 0; axis < shape.rank(); ++axis) strides[axis] = shape.product(axis + 1, shape.rank());
-  return strides;
-}
+Shape permuted(const Shape& shape, const Shape& order) { return permuted_sizes(shape, order); }
+Dims permuted(const Dims& shape, const Shape& order) { return permuted_sizes(shape, order); }
+Shape dense_strides(const Shape& shape) { return strides_within(shape); }
+Dims dense_strides(const Dims& shape) { return strides_within(shape); }
 
-Shape broadcast_shapes(const Shape& a, const Shape& b) {
+Dims broadcast_shapes(const Dims& a, const Dims& b) {
   const bool a_is_longer = a.rank() >= b.rank();
-  const Shape& shorter = a_is_longer ? b : a;
-  Shape result = a_is_longer ? a : b;
+  const Dims& shorter = a_is_longer ? b : a;
+  Dims result = a_is_longer ? a : b;
   for (int axis = 0; axis < shorter.rank(); ++axis) {
-    int64_t& dim = result[axis + result.rank() - shorter.rank()];
-    require(dim == shorter[axis] || dim == 1 || shorter[axis] == 1, "shapes {} and {} do not broadcast", a,
-            b);
+    Dim& dim = result[axis + result.rank() - shorter.rank()];
+    if (shorter[axis] == 1) continue;
+    require(dim == 1 || dim == shorter[axis], "shapes {} and {} do not broadcast", a, b);
     if (dim == 1) dim = shorter[axis];
   }
   return result;
 }
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) { return broadcast_shapes(Dims(a), Dims(b)).pinned(); }
 
 Shape identity_order(int rank) {
   Shape order;
@@ -149,7 +178,7 @@ Shape inverse_order(const Shape& order) {
   return inverse;
 }
 
-bool keeps_element_order(const Shape& shape, const Shape& order) {
+bool keeps_element_order(const Dims& shape, const Shape& order) {
   int64_t previous = -1;
   for (const int64_t axis : order) {
     if (shape[axis] == 1) continue;
@@ -180,10 +209,11 @@ constinit const Op pad_op{.name = "pad", .reference = run_pad, .describe = [](co
                             return "before " + list(node.attrs<PadAttrs>().before);
                           }};
 
-Value view(Value x, const TensorType& type) {
-  if (type == x.type()) return x;
-  require(checked_elements(type.shape) * bit_width(type.dtype) == x.type().elements() * bit_width(x.dtype()),
-          "a {} tensor of shape {} cannot be seen as {} of shape {}", x.dtype(), x.shape(), type.dtype,
+Value view(Value x, const OpenType& type) {
+  if (type == x.open_type()) return x;
+  checked_elements(type.shape.hint());
+  require(type.shape.elements() * bit_width(type.dtype) == x.elements() * bit_width(x.dtype()),
+          "a {} tensor of shape {} cannot be seen as {} of shape {}", x.dtype(), x.dims(), type.dtype,
           type.shape);
   require(bit_width(type.dtype) <= bit_width(x.dtype()), "{} elements cannot be seen as wider {} ones",
           x.dtype(), type.dtype);
@@ -191,23 +221,23 @@ Value view(Value x, const TensorType& type) {
   return x.graph().add(view_op, {x}, type);
 }
 
-Value reshape(Value x, const Shape& shape) { return view(x, x.type().with_shape(shape)); }
+Value reshape(Value x, const Dims& shape) { return view(x, x.open_type().with_shape(shape)); }
 
-Value retag(Value x, const Quant& quant) { return view(x, {x.dtype(), x.shape(), quant}); }
+Value retag(Value x, const Quant& quant) { return view(x, {x.dtype(), x.dims(), quant}); }
 
 Value with_rank(Value x, int rank) {
-  Shape shape = filled_shape(rank - x.rank(), 1);
-  for (const int64_t dim : x.shape()) shape.push_back(dim);
+  Dims shape = filled_shape(rank - x.rank(), 1);
+  for (const Dim dim : x.dims()) shape.push_back(dim);
   return reshape(x, shape);
 }
 
 Value transpose(Value x, const Shape& order) {
   require(std::ranges::is_permutation(order, identity_order(x.rank())),
-          "[{}] is not an order of the axes of {}", list(order), x.shape());
-  const Shape shape = permuted(x.shape(), order);
-  if (keeps_element_order(x.shape(), order)) return reshape(x, shape);
+          "[{}] is not an order of the axes of {}", list(order), x.dims());
+  const Dims shape = permuted(x.dims(), order);
+  if (keeps_element_order(x.dims(), order)) return reshape(x, shape);
   require_whole_bytes("transpose", x);
-  return x.graph().add(transpose_op, {x}, x.type().with_shape(shape), TransposeAttrs{order});
+  return x.graph().add(transpose_op, {x}, x.open_type().with_shape(shape), TransposeAttrs{order});
 }
 
 Value move_axis(Value x, int64_t from, int64_t to) {
@@ -219,56 +249,60 @@ Value move_axis(Value x, int64_t from, int64_t to) {
   return transpose(x, order);
 }
 
-Value slice(Value x, const Shape& starts, const Shape& sizes) {
+Value slice(Value x, const Dims& starts, const Dims& sizes) {
   bool inside = starts.rank() == x.rank() && sizes.rank() == x.rank();
   for (int axis = 0; inside && axis < x.rank(); ++axis) {
-    inside = starts[axis] >= 0 && sizes[axis] >= 0 && starts[axis] <= x.shape()[axis] - sizes[axis];
+    inside = starts[axis] >= 0 && sizes[axis] >= 0 && starts[axis] <= x.dims()[axis] - sizes[axis];
   }
-  require(inside, "a slice of shape {} from [{}] lies outside shape {}", sizes, list(starts), x.shape());
-  if (sizes == x.shape()) return x;
+  require(inside, "a slice of shape {} from [{}] lies outside shape {}", sizes, list(starts), x.dims());
+  if (sizes == x.dims()) return x;
   require_whole_bytes("slice", x);
-  return x.graph().add(slice_op, {x}, x.type().with_shape(sizes), SliceAttrs{starts});
+  std::vector<Dim> words;
+  append_words(words, starts);
+  return x.graph().add_open(slice_op, {x}, x.open_type().with_shape(sizes), std::move(words));
 }
 
-Value slice_axis(Value x, int64_t axis, int64_t start, int64_t count, int64_t step) {
+Value slice_axis(Value x, int64_t axis, Dim start, Dim count, int64_t step) {
   require_axis("slice", x, axis);
-  const Shape sizes = with_dim(x.shape(), axis, count);
+  const Dims sizes = with_dim(x.dims(), axis, count);
   if (step == 1 || count <= 1) {
-    return slice(x, with_dim(filled_shape(x.rank(), 0), axis, count == 0 ? 0 : start), sizes);
+    return slice(x, with_dim(Dims(filled_shape(x.rank(), 0)), axis, count == 0 ? 0 : start), sizes);
   }
-  const int64_t last = checked_add(start, checked_mul(count - 1, step));
-  require(std::min(start, last) >= 0 && std::max(start, last) < x.shape()[axis],
-          "a slice from {} to {} lies outside axis {} of shape {}", start, last, axis, x.shape());
-  const Shape strides = dense_strides(x.shape());
+  const Dim last = start + (count - 1) * step;
+  require(std::min(start, last) >= 0 && std::max(start, last) < x.dims()[axis],
+          "a slice from {} to {} lies outside axis {} of shape {}", start, last, axis, x.dims());
+  const Dims strides = dense_strides(x.dims());
   return strided(x, sizes, with_dim(strides, axis, strides[axis] * step), start * strides[axis]);
 }
 
-Value strided(Value x, const Shape& shape, const Shape& strides, int64_t offset) {
+Value strided(Value x, const Dims& shape, const Dims& strides, Dim offset) {
   require(strides.rank() == shape.rank(), "shape {} cannot have the strides [{}]", shape, list(strides));
   require_whole_bytes("strided", x);
-  const TensorType type = x.type().with_shape(shape);
-  if (checked_elements(shape) == 0) return x.graph().constant(type, {});
-  StridedAttrs attrs{offset, strides};
-  int64_t lowest = offset;
-  int64_t highest = offset;
+  const OpenType type = x.open_type().with_shape(shape);
+  if (checked_elements(shape.hint()) == 0) {
+    const Value nothing = x.graph().constant({x.dtype(), {0}, x.quant()}, {});
+    return reshape(nothing, shape);
+  }
+  Dims steps = strides;
+  Dim lowest = offset;
+  Dim highest = offset;
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 1) attrs.strides[axis] = 0;
-    int64_t& end = strides[axis] < 0 ? lowest : highest;
-    end = checked_add(end, checked_mul(shape[axis] - 1, strides[axis]));
+    if (shape[axis] <= 1) steps[axis] = 0;
+    (strides[axis] < 0 ? lowest : highest) += (shape[axis] - 1) * strides[axis];
   }
-  require(lowest >= 0 && highest < x.type().elements(),
+  require(lowest >= 0 && highest < x.elements(),
           "shape {} with strides [{}] and offset {} lies outside shape {}", shape, list(strides), offset,
-          x.shape());
-  if (shape.elements() == x.type().elements() && attrs.strides == broadcast_strides(shape)) {
-    return reshape(x, shape);
-  }
-  return x.graph().add(strided_op, {x}, type, attrs);
+          x.dims());
+  if (steps == broadcast_strides(shape) && shape.elements() == x.elements()) return reshape(x, shape);
+  std::vector<Dim> words = {offset};
+  append_words(words, steps);
+  return x.graph().add_open(strided_op, {x}, type, std::move(words));
 }
 
-Value broadcast_to(Value x, const Shape& shape) {
-  require(broadcast_shapes(x.shape(), shape) == shape, "shape {} does not broadcast to {}", x.shape(), shape);
-  if (shape == x.shape()) return x;
-  return strided(x, shape, broadcast_strides(with_rank(x, shape.rank()).shape()));
+Value broadcast_to(Value x, const Dims& shape) {
+  require(broadcast_shapes(x.dims(), shape) == shape, "shape {} does not broadcast to {}", x.dims(), shape);
+  if (shape == x.dims()) return x;
+  return strided(x, shape, broadcast_strides(with_rank(x, shape.rank()).dims()));
 }
 
 Value concat(const std::vector<Value>& parts, int64_t axis) {
@@ -276,14 +310,14 @@ Value concat(const std::vector<Value>& parts, int64_t axis) {
   const Value first = parts[0];
   require_axis("concat", first, axis);
   std::vector<Value> kept;
-  int64_t total = 0;
+  Dim total = 0;
   for (const Value part : parts) {
     require_same_dtype("concat", first, part);
     require(part.quant() == first.quant(), "concat needs tensors of one scale and zero point");
-    require(with_dim(part.shape(), axis, 0) == with_dim(first.shape(), axis, 0),
-            "shapes {} and {} cannot be joined along axis {}", first.shape(), part.shape(), axis);
-    total += part.shape()[axis];
-    if (part.shape()[axis] > 0) kept.push_back(part);
+    require(with_dim(part.dims(), axis, 0) == with_dim(first.dims(), axis, 0),
+            "shapes {} and {} cannot be joined along axis {}", first.dims(), part.dims(), axis);
+    total += part.dims()[axis];
+    if (part.dims()[axis] > 0) kept.push_back(part);
   }
   if (kept.size() <= 1) return kept.empty() ? first : kept[0];
   if (kept.size() > max_node_inputs) {
@@ -295,30 +329,41 @@ Value concat(const std::vector<Value>& parts, int64_t axis) {
     }
     return concat(groups, axis);
   }
-  const TensorType type = first.type().with_shape(with_dim(first.shape(), axis, total));
+  const OpenType type = first.open_type().with_shape(with_dim(first.dims(), axis, total));
   return first.graph().add(concat_op, std::move(kept), type, ConcatAttrs{axis});
 }
 
-Value pad(Value x, const Shape& before, const Shape& after, Scalar value) {
+Value pad(Value x, const Dims& before, const Dims& after, Scalar value) {
   require(before.rank() == x.rank() && after.rank() == x.rank(),
-          "shape {} needs {} amounts of padding a side", x.shape(), x.rank());
-  PadAttrs attrs{before, element_for(x.type(), value)};
-  Shape shape = x.shape();
-  Shape starts = shape;
-  Shape kept = shape;
+          "shape {} needs {} amounts of padding a side", x.dims(), x.rank());
+  Padding padding = {before, element_for({x.dtype(), {}, x.quant()}, value)};
+  Dims shape = x.dims();
+  Dims starts = shape;
+  Dims kept = shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t dim = x.shape()[axis];
-    shape[axis] = checked_add(checked_add(dim, before[axis]), after[axis]);
+    const Dim dim = x.dims()[axis];
+    shape[axis] = dim + before[axis] + after[axis];
     require(shape[axis] >= 0, "padding of {} and {} cuts more than axis {} of shape {} has", before[axis],
-            after[axis], axis, x.shape());
-    starts[axis] = -std::clamp<int64_t>(before[axis], -dim, 0);
-    kept[axis] = std::max<int64_t>(dim - starts[axis] + std::clamp<int64_t>(after[axis], -dim, 0), 0);
-    attrs.before[axis] = std::clamp<int64_t>(before[axis], 0, shape[axis]);
+            after[axis], axis, x.dims());
+    starts[axis] = -std::clamp<Dim>(before[axis], -dim, 0);
+    kept[axis] = std::max<Dim>(dim - starts[axis] + std::clamp<Dim>(after[axis], -dim, 0), 0);
+    padding.before[axis] = std::clamp<Dim>(before[axis], 0, shape[axis]);
   }
   const Value inner = slice(x, starts, kept);
   if (shape == kept) return inner;
   require_whole_bytes("pad", x);
-  return x.graph().add(pad_op, {inner}, x.type().with_shape(shape), attrs);
+  return padded(inner, x.open_type().with_shape(shape), padding);
+}
+
+Dims starts_of(Value slice) { return dims_at(slice, 0); }
+Strides strides_of(Value strided) { return {strided->word(0), dims_at(strided, 1)}; }
+Padding padding_of(Value pad) { return {dims_at(pad, 0), pad->attributes[shape_words]}; }
+
+Value padded(Value x, const OpenType& type, const Padding& padding) {
+  std::vector<Dim> words;
+  append_words(words, padding.before);
+  words.emplace_back(padding.element);
+  return x.graph().add_open(pad_op, {x}, type, std::move(words));
 }
 
 }  // namespace ops

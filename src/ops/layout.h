@@ -29,20 +29,35 @@ struct PadAttrs {
   int64_t element = 0;  // The low bytes are the element that fills the padding.
 };
 
+// The attributes of a `strided` and of a `pad` node, with what is open left so.
+struct Strides {
+  Dim offset;
+  Dims strides;
+};
+
+struct Padding {
+  Dims before;
+  int64_t element = 0;
+};
+
 Shape filled_shape(int rank, int64_t value);
 Shape with_dim(Shape shape, int64_t axis, int64_t dim);
+Dims with_dim(Dims shape, int64_t axis, Dim dim);
 // The strides of a dense tensor, in elements.
 Shape dense_strides(const Shape& shape);
+Dims dense_strides(const Dims& shape);
 // NumPy's rule. Fails, naming both shapes, if they do not broadcast.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
+Dims broadcast_shapes(const Dims& a, const Dims& b);
 
 Shape identity_order(int rank);
 // The order that undoes `order`.
 Shape inverse_order(const Shape& order);
 // Entry i is shape[order[i]].
 Shape permuted(const Shape& shape, const Shape& order);
+Dims permuted(const Dims& shape, const Shape& order);
 // Whether transposing `shape` by `order` moves only axes of size 1.
-bool keeps_element_order(const Shape& shape, const Shape& order);
+bool keeps_element_order(const Dims& shape, const Shape& order);
 
 namespace ops {
 
@@ -54,8 +69,8 @@ extern const Op concat_op;
 extern const Op pad_op;
 
 // The same bytes under another type, whose elements are no wider.
-Value view(Value x, const TensorType& type);
-Value reshape(Value x, const Shape& shape);
+Value view(Value x, const OpenType& type);
+Value reshape(Value x, const Dims& shape);
 // With another Quant, or none.
 Value retag(Value x, const Quant& quant);
 // With axes of size 1 in front, up to `rank`.
@@ -65,19 +80,25 @@ Value with_rank(Value x, int rank);
 Value transpose(Value x, const Shape& order);
 Value move_axis(Value x, int64_t from, int64_t to);
 
-Value slice(Value x, const Shape& starts, const Shape& sizes);
+Value slice(Value x, const Dims& starts, const Dims& sizes);
 // `count` elements along one axis. `step` may be negative.
-Value slice_axis(Value x, int64_t axis, int64_t start, int64_t count, int64_t step = 1);
+Value slice_axis(Value x, int64_t axis, Dim start, Dim count, int64_t step = 1);
 
 // result[i, j, ...] = x's element number offset + i * strides[0] + j * strides[1] + ... Strides may be zero
 // or negative. Fails if an element lies outside x.
-Value strided(Value x, const Shape& shape, const Shape& strides, int64_t offset = 0);
-Value broadcast_to(Value x, const Shape& shape);
+Value strided(Value x, const Dims& shape, const Dims& strides, Dim offset = 0);
+Value broadcast_to(Value x, const Dims& shape);
 
 // Any number of parts, of one dtype, Quant and rank.
 Value concat(const std::vector<Value>& parts, int64_t axis);
 // A negative amount cuts. For codes with a Quant, `value` is a real number.
-Value pad(Value x, const Shape& before, const Shape& after, Scalar value = 0);
+Value pad(Value x, const Dims& before, const Dims& after, Scalar value = 0);
+
+// For passes. The last adds a `pad` node, and checks nothing.
+Dims starts_of(Value slice);
+Strides strides_of(Value strided);
+Padding padding_of(Value pad);
+Value padded(Value x, const OpenType& type, const Padding& padding);
 
 }  // namespace ops
 }  // namespace sprat

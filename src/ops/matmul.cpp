@@ -9,7 +9,10 @@
 namespace sprat {
 namespace {
 
-Shape batch_of(const Shape& shape) { return Shape(std::span(shape.begin(), shape.end() - 2)); }
+template <class Sizes>
+Sizes batch_of(const Sizes& shape) {
+  return Sizes(std::span(shape.begin(), shape.end() - 2));
+}
 
 // The product of the matrices with these numbers.
 template <class T>
@@ -134,7 +137,7 @@ std::string describe_dynamic_linear(const Node& node) {
 
 void require_rows(Value x) {
   require(x.dtype() == DType::float32 && x.rank() >= 1,
-          "dynamic quantization needs rows of float32, not {} of shape {}", x.dtype(), x.shape());
+          "dynamic quantization needs rows of float32, not {} of shape {}", x.dtype(), x.dims());
 }
 
 }  // namespace
@@ -160,11 +163,11 @@ constinit const Op dynamic_round_op{.name = "dynamic_round", .reference = run_dy
 
 Value matmul(Value a, Value b, bool transposed_b) {
   require_same_dtype("matmul", a, b);
-  require(a.rank() >= 2 && b.rank() >= 2 && a.shape().back() == b.shape()[b.rank() - (transposed_b ? 1 : 2)],
-          "matrices of shapes {} and {} cannot be multiplied", a.shape(), b.shape());
-  Shape shape = broadcast_shapes(batch_of(a.shape()), batch_of(b.shape()));
-  shape.push_back(a.shape()[a.rank() - 2]);
-  shape.push_back(b.shape()[b.rank() - (transposed_b ? 2 : 1)]);
+  require(a.rank() >= 2 && b.rank() >= 2 && a.dims().back() == b.dims()[b.rank() - (transposed_b ? 1 : 2)],
+          "matrices of shapes {} and {} cannot be multiplied", a.dims(), b.dims());
+  Dims shape = broadcast_shapes(batch_of(a.dims()), batch_of(b.dims()));
+  shape.push_back(a.dims()[a.rank() - 2]);
+  shape.push_back(b.dims()[b.rank() - (transposed_b ? 2 : 1)]);
   const DType computed = is_float(a.dtype()) ? compute_type(a.dtype()) : a.dtype();
   const auto operand = [&](Value x) { return with_rank(cast(x, computed), shape.rank()); };
   const MatmulAttrs attrs{transposed_b ? 1 : 0};
@@ -174,19 +177,19 @@ Value matmul(Value a, Value b, bool transposed_b) {
 Value dynamic_linear(Value x, Value weights, Value scales, Value bias, const Bounds& bounds) {
   require_rows(x);
   require_bounds(bounds);
-  const Shape& size = weights.shape();
+  const Dims& size = weights.dims();
   require((weights.dtype() == DType::int8 || weights.dtype() == DType::uint4) && size.rank() == 2 &&
-              size[1] == x.shape().back(),
-          "{} weights {} (outputs, inputs) do not fit the input {}", weights.dtype(), size, x.shape());
-  require(scales.dtype() == DType::float32 && scales.rank() == 2 && scales.shape()[0] == size[0] &&
-              scales.shape()[1] > 0 && size[1] % scales.shape()[1] == 0,
-          "{} scales {} (outputs, groups) do not fit the weights {}", scales.dtype(), scales.shape(), size);
-  const TensorType bias_type{DType::float32, {size[0]}};
+              size[1] == x.dims().back(),
+          "{} weights {} (outputs, inputs) do not fit the input {}", weights.dtype(), size, x.dims());
+  require(scales.dtype() == DType::float32 && scales.rank() == 2 && scales.dims()[0] == size[0] &&
+              scales.dims()[1] > 0 && size[1] % scales.dims()[1] == 0,
+          "{} scales {} (outputs, groups) do not fit the weights {}", scales.dtype(), scales.dims(), size);
+  const OpenType bias_type{DType::float32, {size[0]}};
   if (!bias) bias = full(x.graph(), bias_type, 0);
-  require(bias.type() == bias_type, "the layer needs a float32 bias of shape {}, not {} of shape {}", size[0],
-          bias.dtype(), bias.shape());
+  require(bias.open_type() == bias_type, "the layer needs a float32 bias of shape {}, not {} of shape {}",
+          size[0], bias.dtype(), bias.dims());
   return x.graph().add(dynamic_linear_op, {x, retag(weights, {}), bias, scales},
-                       {DType::float32, with_dim(x.shape(), x.rank() - 1, size[0])},
+                       {DType::float32, with_dim(x.dims(), x.rank() - 1, size[0])},
                        DynamicLinearAttrs{bounds});
 }
 
@@ -197,7 +200,7 @@ Value stored_scales(Value layer) {
 
 Value dynamic_round(Value x) {
   require_rows(x);
-  return x.graph().add(dynamic_round_op, {x}, x.type());
+  return x.graph().add(dynamic_round_op, {x}, x.open_type());
 }
 
 }  // namespace ops

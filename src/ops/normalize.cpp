@@ -77,22 +77,22 @@ Value softmax(Value x, int64_t axis, const SoftmaxAttrs& attrs) {
   require_axis("softmax", x, axis);
   const int last = x.rank() - 1;
   const Value rows = move_axis(cast(x, compute_type(x.dtype())), axis, last);
-  return narrow(move_axis(x.graph().add(softmax_op, {rows}, rows.type(), attrs), last, axis), x.dtype());
+  return narrow(move_axis(x.graph().add(softmax_op, {rows}, rows.open_type(), attrs), last, axis), x.dtype());
 }
 
 Value layer_norm(Value x, Value scale, Value shift, const NormAttrs& attrs) {
   require_float("layer_norm", x);
   require_axis("layer_norm", x, 0);
-  const TensorType per_channel{compute_type(x.dtype()), {x.shape().back()}};
+  const OpenType per_channel{compute_type(x.dtype()), {x.dims().back()}};
   const auto operand = [&](Value given, double otherwise) {
     if (!given) return full(x.graph(), per_channel, otherwise);
-    require(given.shape() == per_channel.shape,
-            "a norm's scale or shift of shape {} does not fit the input {}", given.shape(), x.shape());
+    require(given.dims() == per_channel.shape,
+            "a norm's scale or shift of shape {} does not fit the input {}", given.dims(), x.dims());
     return cast(given, per_channel.dtype);
   };
   const Value rows = cast(x, per_channel.dtype);
   return narrow(
-      x.graph().add(layer_norm_op, {rows, operand(scale, 1), operand(shift, 0)}, rows.type(), attrs),
+      x.graph().add(layer_norm_op, {rows, operand(scale, 1), operand(shift, 0)}, rows.open_type(), attrs),
       x.dtype());
 }
 

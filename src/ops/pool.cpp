@@ -148,28 +148,29 @@ double pool_visits(const Node& node) {
 }
 
 // How far the last window reaches past the padding in ceil mode.
-int64_t overhang(Window window, int64_t extent) {
+int64_t overhang(Window window, Dim extent) {
   require(window.stride > 0 && window.stride <= max_elements, "a window cannot have stride {}",
           window.stride);
   const int64_t pad_after = window.pad_after;
   window.pad_after = checked_add(pad_after, window.stride - 1);
-  int64_t last = window_positions(window, extent) - 1;
-  if (last > 0 && window.start(last) >= extent) --last;
-  return std::max<int64_t>(window.start(last) + window.span() - extent - pad_after, 0);
+  const Dim last = window_positions(window, extent) - 1;
+  Dim start = last * window.stride - window.pad_before;
+  if (start >= extent && last > 0) start -= window.stride;
+  return std::max<Dim>(start + window.span() - extent - pad_after, 0).pinned();
 }
 
 PoolAttrs with_overhang_as_padding(Value x, PoolAttrs attrs) {
-  require(x.rank() == 4, "a pool needs an image of rank 4, not shape {}", x.shape());
+  require(x.rank() == 4, "a pool needs an image of rank 4, not shape {}", x.dims());
   require_whole_bytes("a pool", x);
   require_bounds(attrs.bounds);
   if (attrs.ceil_mode == 0) return attrs;
-  attrs.rows.pad_after += overhang(attrs.rows, x.shape()[1]);
-  attrs.columns.pad_after += overhang(attrs.columns, x.shape()[2]);
+  attrs.rows.pad_after += overhang(attrs.rows, x.dims()[1]);
+  attrs.columns.pad_after += overhang(attrs.columns, x.dims()[2]);
   attrs.ceil_mode = 0;
   return attrs;
 }
 
-Shape pooled_shape(const Shape& x, const PoolAttrs& attrs) {
+Dims pooled_shape(const Dims& x, const PoolAttrs& attrs) {
   return {x[0], window_positions(attrs.rows, x[1]), window_positions(attrs.columns, x[2]), x[3]};
 }
 
@@ -188,19 +189,19 @@ constinit const Op avg_pool_op{
 
 Value max_pool(Value x, const PoolAttrs& attrs) {
   const PoolAttrs padded = with_overhang_as_padding(x, attrs);
-  return x.graph().add(max_pool_op, {x}, x.type().with_shape(pooled_shape(x.shape(), padded)), padded);
+  return x.graph().add(max_pool_op, {x}, x.open_type().with_shape(pooled_shape(x.dims(), padded)), padded);
 }
 
 Value max_pool_indices(Value x, const PoolAttrs& attrs) {
   const PoolAttrs padded = with_overhang_as_padding(x, attrs);
-  return x.graph().add(max_pool_indices_op, {x}, {DType::int64, pooled_shape(x.shape(), padded)}, padded);
+  return x.graph().add(max_pool_indices_op, {x}, {DType::int64, pooled_shape(x.dims(), padded)}, padded);
 }
 
 Value avg_pool(Value x, const PoolAttrs& attrs) {
   const PoolAttrs padded = with_overhang_as_padding(x, attrs);
   // Only a divisor that counts padding can tell the overhang from it.
   const bool tells = attrs.count_padding != 0 && attrs.divisor == 0;
-  return x.graph().add(avg_pool_op, {x}, x.type().with_shape(pooled_shape(x.shape(), padded)),
+  return x.graph().add(avg_pool_op, {x}, x.open_type().with_shape(pooled_shape(x.dims(), padded)),
                        tells ? attrs : padded);
 }
 

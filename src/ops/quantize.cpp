@@ -152,14 +152,14 @@ QuantizeAttrs within_dtype(QuantizeAttrs attrs, DType dtype) {
 std::vector<Value> block_operands(Value x, Value scales, Value zero_points) {
   bool fits = scales.dtype() == DType::float32 && scales.rank() == x.rank();
   for (int axis = 0; fits && axis < x.rank(); ++axis) {
-    const int64_t blocks = scales.shape()[axis];
-    fits = blocks == 0 ? x.shape()[axis] == 0 : x.shape()[axis] % blocks == 0;
+    const Dim blocks = scales.dims()[axis];
+    fits = blocks == 0 ? x.dims()[axis] == 0 : x.dims()[axis] % blocks == 0;
   }
-  require(fits, "{} scales of shape {} do not fit a tensor of shape {}", scales.dtype(), scales.shape(),
-          x.shape());
+  require(fits, "{} scales of shape {} do not fit a tensor of shape {}", scales.dtype(), scales.dims(),
+          x.dims());
   if (!zero_points) return {x, scales};
-  require(zero_points.shape() == scales.shape(), "zero points of shape {} do not match scales of shape {}",
-          zero_points.shape(), scales.shape());
+  require(zero_points.dims() == scales.dims(), "zero points of shape {} do not match scales of shape {}",
+          zero_points.dims(), scales.dims());
   return {x, scales, ops::cast(zero_points, DType::int32)};
 }
 
@@ -176,32 +176,32 @@ constinit const Op choose_quant_op{.name = "choose_quant", .reference = run_choo
 Value quantize(Value x, DType dtype, const Quant& quant, QuantizeAttrs attrs) {
   require_reals(x);
   require(bool{quant}, "a scale of 0 cannot quantize");
-  return x.graph().add(quantize_op, {x}, {dtype, x.shape(), quant}, within_dtype(attrs, dtype));
+  return x.graph().add(quantize_op, {x}, {dtype, x.dims(), quant}, within_dtype(attrs, dtype));
 }
 
 Value dequantize(Value x) {
   require_code_type(x.dtype());
   require(bool{x.quant()}, "a tensor without a scale cannot be dequantized");
-  return x.graph().add(dequantize_op, {x}, {DType::float32, x.shape()});
+  return x.graph().add(dequantize_op, {x}, {DType::float32, x.dims()});
 }
 
 Value quantize_axis(Value x, Value scales, Value zero_points, DType dtype, QuantizeAttrs attrs) {
   require_reals(x);
-  return x.graph().add(quantize_axis_op, block_operands(x, scales, zero_points), {dtype, x.shape()},
+  return x.graph().add(quantize_axis_op, block_operands(x, scales, zero_points), {dtype, x.dims()},
                        within_dtype(attrs, dtype));
 }
 
 Value dequantize_axis(Value x, Value scales, Value zero_points) {
   require_code_type(x.dtype());
   return x.graph().add(dequantize_axis_op, block_operands(x, scales, zero_points),
-                       {DType::float32, x.shape()});
+                       {DType::float32, x.dims()});
 }
 
 ChosenQuant choose_quant(Value x, int64_t min, int64_t max) {
   require_reals(x);
   require_axis("choose_quant", x, 0);
   require(min >= INT32_MIN && min < max && max <= INT32_MAX, "[{}, {}] is not a range of codes", min, max);
-  const Shape shape = with_dim(x.shape(), x.rank() - 1, 1);
+  const Dims shape = with_dim(x.dims(), x.rank() - 1, 1);
   return {x.graph().add(choose_quant_op, {x}, {DType::float32, shape}, ChooseQuantAttrs{min, max, 0}),
           x.graph().add(choose_quant_op, {x}, {DType::int32, shape}, ChooseQuantAttrs{min, max, 1})};
 }

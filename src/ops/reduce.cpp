@@ -133,13 +133,13 @@ Value add_reduce(Value x, const ReduceAttrs& attrs, DType dtype, const Quant& qu
   const char* name = name_of(attrs.kind);
   require_whole_bytes(name, x);
   require(attrs.first >= 0 && attrs.first <= attrs.last && attrs.last <= x.rank(),
-          "{}: shape {} has no axes {} to {}", name, x.shape(), attrs.first, attrs.last);
-  Shape shape = x.shape();
+          "{}: shape {} has no axes {} to {}", name, x.dims(), attrs.first, attrs.last);
+  Dims shape = x.dims();
   std::fill(shape.begin() + attrs.first, shape.begin() + attrs.last, 1);
   const bool has_identity =
       attrs.kind == Reduce::mean ? is_float(dtype) : attrs.kind < Reduce::min || dtype == DType::boolean;
-  require(has_identity || shape.elements() == 0 || x.shape().product(attrs.first, attrs.last) > 0,
-          "the {} of no elements, in shape {}, is undefined", name, x.shape());
+  require(has_identity || shape.elements() == 0 || x.dims().product(attrs.first, attrs.last) > 0,
+          "the {} of no elements, in shape {}, is undefined", name, x.dims());
   return x.graph().add(ops::reduce_op, {x}, {dtype, shape, quant}, attrs);
 }
 
@@ -170,11 +170,11 @@ Value reduce_axes(Reduce kind, Value x, const Shape& axes, bool keep_axes) {
     require_axis(name_of(kind), x, axis);
     require(reduced[axis]++ == 0, "{} names axis {} twice", name_of(kind), axis);
   }
-  Shape shape;
+  Dims shape;
   Shape order;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (reduced[axis] == 0) order.push_back(axis);
-    if (reduced[axis] == 0 || keep_axes) shape.push_back(reduced[axis] == 0 ? x.shape()[axis] : 1);
+    if (reduced[axis] == 0 || keep_axes) shape.push_back(reduced[axis] == 0 ? x.dims()[axis] : 1);
   }
   if (axes.rank() == 0) return kind >= Reduce::argmin ? reduce(kind, x, 0, 0) : x;
   const auto [first, last] = std::ranges::minmax(axes);
@@ -186,23 +186,23 @@ Value reduce_axes(Reduce kind, Value x, const Shape& axes, bool keep_axes) {
 }
 
 Value quantized_mean(Value x, int64_t first, int64_t last, const Quant& result) {
-  require(holds_codes(x.type()) && result, "a mean of codes needs 8-bit tensors with scales");
+  require(holds_codes(x) && result, "a mean of codes needs 8-bit tensors with scales");
   return add_reduce(x, {Reduce::mean, first, last}, x.dtype(), result);
 }
 
 Value cumsum(Value x, int64_t axis) {
   require_axis("cumsum", x, axis);
   require_whole_bytes("cumsum", x);
-  return x.graph().add(cumsum_op, {x}, {x.dtype(), x.shape()}, AxisAttrs{axis});
+  return x.graph().add(cumsum_op, {x}, {x.dtype(), x.dims()}, AxisAttrs{axis});
 }
 
-Value argsort(Value x, int64_t axis, int64_t count, bool descending) {
+Value argsort(Value x, int64_t axis, Dim count, bool descending) {
   require_axis("argsort", x, axis);
-  require(count >= 0 && count <= x.shape()[axis], "axis {} of shape {} does not have {} elements", axis,
-          x.shape(), count);
+  require(count >= 0 && count <= x.dims()[axis], "axis {} of shape {} does not have {} elements", axis,
+          x.dims(), count);
   const int last = x.rank() - 1;
   const Value rows = move_axis(x, axis, last);
-  const Value sorted = x.graph().add(argsort_op, {rows}, {DType::int64, with_dim(rows.shape(), last, count)},
+  const Value sorted = x.graph().add(argsort_op, {rows}, {DType::int64, with_dim(rows.dims(), last, count)},
                                      ArgsortAttrs{descending ? 1 : 0});
   return move_axis(sorted, last, axis);
 }

@@ -50,7 +50,7 @@ Value quantized_mean(Value x, int64_t first, int64_t last, const Quant& result);
 Value cumsum(Value x, int64_t axis);
 // The int64 positions of the first `count` elements in sorted order. Stable; NaN is the largest value.
 // `gather_elements` then gives the values.
-Value argsort(Value x, int64_t axis, int64_t count, bool descending);
+Value argsort(Value x, int64_t axis, Dim count, bool descending);
 
 }  // namespace ops
 }  // namespace sprat

@@ -53,11 +53,11 @@ double suppress_visits(const Node& node) {
 
 constinit const Op ops::suppress_op{.name = "suppress", .reference = run_suppress, .visits = suppress_visits};
 
-Value ops::suppress(Value boxes, Value scores, int64_t count, Value most_overlap, Value least_score) {
-  const Shape& shape = scores.shape();
+Value ops::suppress(Value boxes, Value scores, Dim count, Value most_overlap, Value least_score) {
+  const Dims& shape = scores.dims();
   require(scores.dtype() == DType::float32 && scores.rank() == 3 &&
-              boxes.type() == TensorType{DType::float32, {shape[0], shape[2], 4}},
-          "{} boxes {} do not fit {} scores {}", boxes.dtype(), boxes.shape(), scores.dtype(), shape);
+              boxes.open_type() == OpenType{DType::float32, {shape[0], shape[2], 4}},
+          "{} boxes {} do not fit {} scores {}", boxes.dtype(), boxes.dims(), scores.dtype(), shape);
   require(most_overlap.type() == TensorType() && least_score.type() == TensorType(),
           "the thresholds must be float32 scalars");
   return boxes.graph().add(suppress_op,

@@ -143,7 +143,7 @@ Value unary(Unary kind, Value x, double alpha, double beta) {
     alpha = std::min(alpha, beta);
   }
   const bool tests = kind >= Unary::is_nan && kind <= Unary::logical_not;
-  return x.graph().add(unary_op, {x}, {tests ? DType::boolean : x.dtype(), x.shape()},
+  return x.graph().add(unary_op, {x}, {tests ? DType::boolean : x.dtype(), x.dims()},
                        UnaryAttrs{kind, alpha, beta});
 }
 
@@ -152,12 +152,12 @@ Value clamp(Value x, const Bounds& bounds) {
 }
 
 Value cast(Value x, DType dtype) {
-  return x.dtype() == dtype ? retag(x, {}) : x.graph().add(cast_op, {x}, {dtype, x.shape()}, CastAttrs{0});
+  return x.dtype() == dtype ? retag(x, {}) : x.graph().add(cast_op, {x}, {dtype, x.dims()}, CastAttrs{0});
 }
 
 Value narrow(Value x, DType dtype) {
   if (x.dtype() == dtype || !is_float(dtype)) return cast(x, dtype);
-  return x.graph().add(cast_op, {x}, {dtype, x.shape()}, CastAttrs{1});
+  return x.graph().add(cast_op, {x}, {dtype, x.dims()}, CastAttrs{1});
 }
 
 }  // namespace ops

@@ -16,14 +16,14 @@ CodeRange code_bounds(const Bounds& bounds, const TensorType& type) {
   return {code(bounds.min), code(bounds.max)};
 }
 
-int64_t window_positions(const Window& window, int64_t extent) {
+Dim window_positions(const Window& window, Dim extent) {
   const auto within = [](int64_t value, int64_t least) { return value >= least && value <= max_elements; };
   require(within(window.size, 1) && within(window.stride, 1) && within(window.dilation, 1),
           "a window's size, stride and dilation must be positive, not {}, {} and {}", window.size,
           window.stride, window.dilation);
   require(within(window.pad_before, 0) && within(window.pad_after, 0),
           "a window cannot be padded by {} and {}", window.pad_before, window.pad_after);
-  const int64_t padded = extent + window.pad_before + window.pad_after;
+  const Dim padded = extent + window.pad_before + window.pad_after;
   require(padded <= max_elements, "an input of {} is too large when padded to {}", extent, padded);
   require(window.span() <= padded, "a window that spans {} does not fit an input of {}, padded to {}",
           window.span(), extent, padded);

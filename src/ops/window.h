@@ -34,7 +34,10 @@ struct Window {
 
 // The number of places that the window takes along `extent` inputs. Fails if the window is malformed or does
 // not fit.
-int64_t window_positions(const Window& window, int64_t extent);
+Dim window_positions(const Window& window, Dim extent);
+inline int64_t window_positions(const Window& window, int64_t extent) {
+  return window_positions(window, Dim(extent)).pinned();
+}
 
 // XNNPACK's float arithmetic, or CMSIS-NN's fixed point.
 enum class Rounding : int64_t { half_even, q31 };

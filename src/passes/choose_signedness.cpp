@@ -13,14 +13,14 @@ bool is_flip(Value value) { return value.is(ops::flip_sign_op); }
 
 // Whether the node's arithmetic is on real values, which a flip leaves as they are.
 bool computes_on_codes(Value node) {
-  if (!holds_codes(node.input(0).type())) return false;
+  if (!holds_codes(node.input(0))) return false;
   if (is_layer(node)) return node->inputs.size() == 4;
   return node.is(ops::quantized_binary_op) || node.is(ops::max_pool_op) || node.is(ops::avg_pool_op) ||
          node.is(ops::resize_op) || (node.is(ops::reduce_op) && node.quant());
 }
 
 Value flipped_quantize(Value node) {
-  const TensorType type = flipped(node.type());
+  const OpenType type = flipped(node.open_type());
   const int64_t shift = type.quant.zero_point - node.quant().zero_point;
   const auto& attrs = node.attrs<QuantizeAttrs>();
   node.graph().continue_layer(node);
@@ -35,7 +35,7 @@ Value table_with_signedness(Value node, DType codes) {
     x = x.input(0);
     entries = ops::concat({ops::slice_axis(entries, 0, 128, 128), ops::slice_axis(entries, 0, 0, 128)}, 0);
   }
-  if (holds_codes(node.type()) && node.dtype() != codes) {
+  if (holds_codes(node) && node.dtype() != codes) {
     return ops::flip_sign(ops::table(x, ops::flip_sign(entries)));
   }
   return x == node.input(0) ? Value() : ops::table(x, entries);
@@ -50,15 +50,14 @@ Value sink_flip(Value node) {
   const std::span data = std::span(operands).first(joins ? operands.size() : 1);
   if (std::ranges::none_of(data, [](Value x) { return is_flip(x) && !x.is_constant(); })) return {};
   std::ranges::transform(data, data.begin(), ops::flip_sign);
-  const TensorType type = flipped(node.type());
+  const OpenType type = flipped(node.open_type());
   if (!node.is(ops::pad_op)) return ops::flip_sign(rebuild(node, std::move(operands), type));
-  const auto& attrs = node.attrs<PadAttrs>();
-  return ops::flip_sign(
-      node.graph().add(ops::pad_op, std::move(operands), type, PadAttrs{attrs.before, attrs.element ^ 0x80}));
+  const Padding padding = ops::padding_of(node);
+  return ops::flip_sign(ops::padded(operands[0], type, {padding.before, padding.element ^ 0x80}));
 }
 
 Value with_signedness(Value node, DType codes) {
-  const auto is_other = [&](Value value) { return holds_codes(value.type()) && value.dtype() != codes; };
+  const auto is_other = [&](Value value) { return holds_codes(value) && value.dtype() != codes; };
   const Value x = node.input(0);
   if (is_flip(node)) return is_flip(x) ? x.input(0) : Value();
   if (node.is(ops::quantize_op)) return is_other(node) ? ops::flip_sign(flipped_quantize(node)) : Value();
@@ -71,8 +70,8 @@ Value with_signedness(Value node, DType codes) {
   for (Value& operand : std::span(operands).first(is_layer(node) ? 1 : operands.size())) {
     if (is_other(operand)) operand = ops::flip_sign(operand);
   }
-  if (!is_other(node)) return rebuild(node, std::move(operands), node.type());
-  return ops::flip_sign(rebuild(node, std::move(operands), flipped(node.type())));
+  if (!is_other(node)) return rebuild(node, std::move(operands), node.open_type());
+  return ops::flip_sign(rebuild(node, std::move(operands), flipped(node.open_type())));
 }
 
 // A quantize or table that only a flip reads gives the flipped codes itself.
@@ -81,7 +80,7 @@ Value absorb_flip(Value node) {
   if (!is_flip(node) || !has_one_reader(x)) return {};
   if (x.is(ops::quantize_op)) return flipped_quantize(x);
   if (!x.is(ops::table_op)) return {};
-  return rebuild(x, {x.input(0), ops::flip_sign(x.input(1))}, node.type());
+  return rebuild(x, {x.input(0), ops::flip_sign(x.input(1))}, node.open_type());
 }
 
 }  // namespace

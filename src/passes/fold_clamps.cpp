@@ -38,7 +38,7 @@ std::optional<Bounds> clamp_of(Value node) {
   if (is_unary(node, Unary::clamp) && is_float(node.dtype())) {
     return Bounds{node.attrs<UnaryAttrs>().alpha, node.attrs<UnaryAttrs>().beta};
   }
-  if (!node.is(ops::table_op) || !holds_codes(node.type()) || node.type() != node.input(0).type()) {
+  if (!node.is(ops::table_op) || !holds_codes(node) || node.open_type() != node.input(0).open_type()) {
     return std::nullopt;
   }
   const std::vector<double> entries = elements_of(node.input(1));
@@ -47,7 +47,7 @@ std::optional<Bounds> clamp_of(Value node) {
   for (int code = codes.min; code <= codes.max; ++code) {
     if (entries[code & 255] != std::clamp<double>(code, lowest, highest)) return std::nullopt;
   }
-  return bounds_of_codes({static_cast<int32_t>(lowest), static_cast<int32_t>(highest)}, node.type());
+  return bounds_of_codes({static_cast<int32_t>(lowest), static_cast<int32_t>(highest)}, node.open_type());
 }
 
 bool fold_clamps(Graph& graph) { return rewrite(graph, fold_clamp); }

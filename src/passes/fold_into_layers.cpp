@@ -15,8 +15,8 @@ namespace {
 Value matmul_as_linear(Value node) {
   const Value b = node.input(1);
   const int rank = b.rank();
-  if (node.dtype() != DType::float32 || !b.is_constant() || b.shape().product(0, rank - 2) != 1) return {};
-  const Value matrix = ops::reshape(b, {b.shape()[rank - 2], b.shape()[rank - 1]});
+  if (node.dtype() != DType::float32 || !b.is_constant() || b.dims().product(0, rank - 2) != 1) return {};
+  const Value matrix = ops::reshape(b, {b.dims()[rank - 2], b.dims()[rank - 1]});
   const bool transposed = node.attrs<MatmulAttrs>().transposed_b != 0;
   return ops::linear(node.input(0), {transposed ? matrix : ops::transpose(matrix, {1, 0})});
 }
@@ -30,25 +30,28 @@ bool is_neutral_padding(Value node, Value pad) {
 template <class Attrs>
 Value fold_padding(Value node) {
   const Value pad = under_reshape(node.input(0));
-  if (!pad.is(ops::pad_op) || pad.input(0).type().elements() == 0 || !is_neutral_padding(node, pad))
-    return {};
+  if (!pad.is(ops::pad_op) || pad.input(0).is_empty() || !is_neutral_padding(node, pad)) return {};
+  const Dims before = ops::padding_of(pad).before;
+  const Dims after = pad_after(pad);
+  if (before.is_open() || after.is_open()) return {};
   Attrs attrs = node.attrs<Attrs>();
-  const Shape& padded = node.input(0).shape();
-  Shape shape = padded;
+  const Dims& padded = node.input(0).dims();
+  Dims shape = padded;
   for (int axis = 0; axis < pad.rank(); ++axis) {
-    if (pad.shape()[axis] == pad.input(0).shape()[axis]) continue;
+    if (pad.dims()[axis] == pad.input(0).dims()[axis]) continue;
     // A 1-D layer has a reshape between, so the axis is told by what lies inside it.
     const auto is_axis = [&](int spatial) {
-      return padded[spatial] == pad.shape()[axis] &&
-             padded.product(spatial, 4) == pad.shape().product(axis, pad.rank());
+      return padded[spatial] == pad.dims()[axis] &&
+             padded.product(spatial, 4) == pad.dims().product(axis, pad.rank());
     };
     if (!is_axis(1) && !is_axis(2)) return {};
     Window& window = is_axis(1) ? attrs.rows : attrs.columns;
-    window.pad_before += pad.attrs<PadAttrs>().before[axis];
-    window.pad_after += pad_after(pad)[axis];
-    shape[is_axis(1) ? 1 : 2] = pad.input(0).shape()[axis];
+    window.pad_before += before[axis].pinned();
+    window.pad_after += after[axis].pinned();
+    shape[is_axis(1) ? 1 : 2] = pad.input(0).dims()[axis];
   }
-  return node.graph().add(*node->op, with_first(node, ops::reshape(pad.input(0), shape)), node.type(), attrs);
+  return node.graph().add(*node->op, with_first(node, ops::reshape(pad.input(0), shape)), node.open_type(),
+                          attrs);
 }
 
 // x * factor or x + term, where the constant is the same for every pixel.
@@ -63,11 +66,11 @@ std::optional<Affine> affine_of(Value node) {
   const Binary kind = node.attrs<BinaryAttrs>().kind;
   const Value x = node.input(0);
   Value constant = node.input(1);
-  if (kind > Binary::divide || !constant.is_constant() || x.shape() != node.shape() ||
-      constant.type().elements() != constant.shape().back()) {
+  if (kind > Binary::divide || !constant.is_constant() || x.dims() != node.dims() ||
+      constant.elements() != constant.dims().back()) {
     return std::nullopt;
   }
-  constant = ops::reshape(constant, {constant.shape().back()});
+  constant = ops::reshape(constant, {constant.dims().back()});
   if (kind == Binary::subtract) constant = ops::unary(Unary::neg, constant);
   if (kind == Binary::divide) constant = ops::unary(Unary::reciprocal, constant);
   return Affine{x, constant, kind >= Binary::multiply};
@@ -98,11 +101,11 @@ Value fold_affine(Value node, Exposure exposure) {
     if (!std::ranges::all_of(elements_of(affine->constant), [](double x) { return std::isfinite(x); })) {
       return decline("fold_into_layers", layer, "the factor after it is not finite");
     }
-    const Shape per_output = with_dim(filled_shape(scaled.rank(), 1), 0, affine->constant.shape()[0]);
+    const Dims per_output = with_dim(filled_shape(scaled.rank(), 1), 0, affine->constant.shape()[0]);
     scaled = ops::binary(Binary::multiply, scaled, ops::reshape(affine->constant, per_output));
   }
   operands[2] = ops::binary(affine->scales ? Binary::multiply : Binary::add, operands[2], affine->constant);
-  return ops::clamp(rebuild(layer, std::move(operands), layer.type()), node.attrs<BinaryAttrs>().bounds);
+  return ops::clamp(rebuild(layer, std::move(operands), layer.open_type()), node.attrs<BinaryAttrs>().bounds);
 }
 
 Value fold_into_layer(Value node, Exposure exposure) {

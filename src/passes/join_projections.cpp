@@ -77,9 +77,9 @@ bool join_projections(Graph& graph) {
     Group* group = group_of[node->id];
     if (group == nullptr || group->layers.size() == 1) return Value();
     if (!group->joined) group->joined = joined_layer(node.input(0), group->layers);
-    int64_t first = 0;
+    Dim first = 0;
     for (auto layer = group->layers.begin(); *layer != node; ++layer) first += layer->shape().back();
-    return ops::slice_axis(group->joined, node.rank() - 1, first, node.shape().back());
+    return ops::slice_axis(group->joined, node.rank() - 1, first, node.dims().back());
   });
 }
 

@@ -9,8 +9,7 @@ namespace sprat::passes {
 namespace {
 
 bool is_retag(Value value) {
-  return value.is(ops::view_op) && value.shape() == value.input(0).shape() &&
-         is_8_bit(value.input(0).dtype());
+  return value.is(ops::view_op) && value.dims() == value.input(0).dims() && is_8_bit(value.input(0).dtype());
 }
 
 // The steps that `coded_source` looks through. A dequantize is no table by itself, since it is cheaper than
@@ -31,14 +30,15 @@ Value coded_source(Value value) {
 
 Value entries_of(Value value, Value source) {
   if (value == source) return ops::every_code(source);
-  if (value.is_constant()) {
+  if (scalar_of(value)) {
+    while (!value.is_constant()) value = value.input(0);
     return ops::reshape(ops::slice(value, filled_shape(value.rank(), 0), filled_shape(value.rank(), 1)), {1});
   }
   std::vector<Value> operands = value->inputs;
   for (Value& operand : std::span(operands).first(std::max<size_t>(elementwise_operands(value), 1))) {
     operand = entries_of(operand, source);
   }
-  return rebuild(value, std::move(operands), value.type().with_shape({256}));
+  return rebuild(value, std::move(operands), value.open_type().with_shape({256}));
 }
 
 // Why a node's bits could differ between platforms, or its reference fail on a code that never comes.
@@ -56,7 +56,7 @@ const char* obstacle_to_table(Value node) {
 Value table_from_gather(Value node) {
   const Value entries = node.input(0);
   const Value positions = node.input(1);
-  if (!entries.is_constant() || entries.shape() != Shape{256} || !positions.is(ops::cast_op)) return {};
+  if (!entries.is_constant() || entries.dims() != Dims{256} || !positions.is(ops::cast_op)) return {};
   const DType codes = positions.input(0).dtype();
   const bool finds_its_byte =
       codes == DType::uint8 || (codes == DType::int8 && node.attrs<IndexAttrs>().wrap_negative != 0);
@@ -75,7 +75,7 @@ Value tabulate(Value node) {
     if (!own || (source && own != source)) return {};
     source = own;
   }
-  if (!source || source.shape() != node.shape()) return {};
+  if (!source || source.dims() != node.dims()) return {};
   if (const char* reason = obstacle_to_table(node)) return decline("make_tables", node, reason);
   const bool follows_table = node.input(0).is(ops::table_op) && has_one_reader(node.input(0));
   const bool is_table = node.is(ops::table_op);
@@ -83,10 +83,10 @@ Value tabulate(Value node) {
 
   const Bytes entries = evaluate(entries_of(node, source));
   if (is_8_bit(node.dtype()) && entries.text() == evaluate(ops::every_code(source)).text()) {
-    return ops::view(source, node.type());
+    return ops::view(source, node.open_type());
   }
   if (is_table && node.input(0) == source) return {};
-  return ops::table(source, node.graph().constant(node.type().with_shape({256}), entries));
+  return ops::table(source, node.graph().constant({node.dtype(), {256}, node.quant()}, entries));
 }
 
 }  // namespace

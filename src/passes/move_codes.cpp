@@ -23,22 +23,22 @@ bool commutes_with_quantize(Value node) {
            std::ranges::none_of(elements_of(node.input(0).input(1)), [](double x) { return std::isnan(x); });
   }
   // Quantizing much more than is kept would cost more than it saves.
-  if (only_moves_elements(node)) return node.input(0).type().elements() <= 2 * node.type().elements();
+  if (only_moves_elements(node)) return node.input(0).elements().hint() <= 2 * node.elements().hint();
   return node.is(ops::concat_op) || node.is(ops::pad_op);
 }
 
 Value sink_dequantize(Value node) {
   if (const Value table = node.input(0); is_float_table(table) && node.is(ops::slice_op)) {
     const Value codes = table.input(0);
-    const Value part = rebuild(node, {codes}, codes.type().with_shape(node.shape()));
-    return rebuild(table, with_first(table, part), node.type());
+    const Value part = rebuild(node, {codes}, codes.open_type().with_shape(node.dims()));
+    return rebuild(table, with_first(table, part), node.open_type());
   }
   if (!is_dequantized_codes(node.input(0))) return {};
   const Value codes = node.input(0).input(0);
-  const TensorType type = codes.type().with_shape(node.shape());
+  const OpenType type = codes.open_type().with_shape(node.dims());
   if (only_moves_elements(node)) return ops::dequantize(rebuild(node, with_first(node, codes), type));
   if (node.is(ops::pad_op) && pad_value(node) == 0) {
-    return ops::dequantize(ops::pad(codes, node.attrs<PadAttrs>().before, pad_after(node)));
+    return ops::dequantize(ops::pad(codes, ops::padding_of(node).before, pad_after(node)));
   }
   if (node.is(ops::max_pool_op)) {
     PoolAttrs attrs = node.attrs<PoolAttrs>();
@@ -48,7 +48,7 @@ Value sink_dequantize(Value node) {
   if (!node.is(ops::concat_op)) return {};
   std::vector<Value> parts;
   for (const Value part : node->inputs) {
-    if (!part.is(ops::dequantize_op) || part.input(0).type().with_shape(node.shape()) != type) return {};
+    if (!part.is(ops::dequantize_op) || part.input(0).open_type().with_shape(node.dims()) != type) return {};
     parts.push_back(part.input(0));
   }
   return ops::dequantize(rebuild(node, std::move(parts), type));
@@ -57,7 +57,7 @@ Value sink_dequantize(Value node) {
 // `x` quantized as `like` does it. Each operator that is passed has one reader, so none is visited twice.
 Value quantized_early(Value x, Value like, QuantizeAttrs attrs, int depth) {
   constexpr int deepest = 16;
-  const TensorType type = like.type().with_shape(x.shape());
+  const OpenType type = like.open_type().with_shape(x.dims());
   const auto quantized = [&](Value value) { return ops::quantize(value, type.dtype, type.quant, attrs); };
   const auto code_of = [&](double real) {
     return static_cast<int64_t>(*scalar_of(quantized(x.graph().scalar(static_cast<float>(real)))));
@@ -76,8 +76,7 @@ Value quantized_early(Value x, Value like, QuantizeAttrs attrs, int depth) {
   }
   if (!x.is(ops::pad_op)) return rebuild(x, std::move(operands), type);
   x.graph().continue_layer(x);
-  return x.graph().add(ops::pad_op, std::move(operands), type,
-                       PadAttrs{x.attrs<PadAttrs>().before, code_of(pad_value(x)) & 255});
+  return ops::padded(operands[0], type, {ops::padding_of(x).before, code_of(pad_value(x)) & 255});
 }
 
 // Padding that comes after a table can join the window of the next layer.
@@ -85,10 +84,10 @@ Value hoist_table(Value node) {
   const Value pad = node.input(0);
   if (!pad.is(ops::pad_op) || !has_one_reader(pad) || !is_8_bit(node.dtype())) return {};
   const Value inner = ops::table(pad.input(0), node.input(1));
-  PadAttrs attrs = pad.attrs<PadAttrs>();
-  attrs.element = evaluate(node.input(1)).as<uint8_t>()[attrs.element];
+  Padding padding = ops::padding_of(pad);
+  padding.element = evaluate(node.input(1)).as<uint8_t>()[padding.element];
   node.graph().continue_layer(pad);
-  return node.graph().add(ops::pad_op, {inner}, node.type(), attrs);
+  return ops::padded(inner, node.open_type(), padding);
 }
 
 Value hoist_quantize(Value node) {

@@ -9,11 +9,11 @@
 namespace sprat::passes {
 namespace {
 
-Shape with_sides_swapped(const Shape& shape) { return permuted(shape, {0, 2, 1, 3}); }
+Dims with_sides_swapped(const Dims& shape) { return permuted(shape, {0, 2, 1, 3}); }
 
 bool prefers_a_row(Value node) {
   constexpr int64_t few_inputs = 16;
-  return node.is(ops::conv_op) && node.input(1).shape()[3] < few_inputs;
+  return node.is(ops::conv_op) && node.input(1).dims()[3] < few_inputs;
 }
 
 template <class Attrs>
@@ -24,13 +24,13 @@ Value orient(Value node) {
   const int length = to_row ? 1 : 2;
   const int breadth = 3 - length;
   const Window& across = to_row ? attrs.columns : attrs.rows;
-  if (x.shape()[length] == 1 || x.shape()[breadth] != 1 || node.shape()[breadth] != 1 || across.size != 1)
+  if (x.dims()[length] == 1 || x.dims()[breadth] != 1 || node.dims()[breadth] != 1 || across.size != 1)
     return {};
   std::swap(attrs.rows, attrs.columns);
-  std::vector<Value> operands = with_first(node, ops::reshape(x, with_sides_swapped(x.shape())));
-  if (node.is(ops::conv_op)) operands[1] = ops::reshape(operands[1], with_sides_swapped(operands[1].shape()));
-  const TensorType type = node.type().with_shape(with_sides_swapped(node.shape()));
-  return ops::reshape(node.graph().add(*node->op, std::move(operands), type, attrs), node.shape());
+  std::vector<Value> operands = with_first(node, ops::reshape(x, with_sides_swapped(x.dims())));
+  if (node.is(ops::conv_op)) operands[1] = ops::reshape(operands[1], with_sides_swapped(operands[1].dims()));
+  const OpenType type = node.open_type().with_shape(with_sides_swapped(node.dims()));
+  return ops::reshape(node.graph().add(*node->op, std::move(operands), type, attrs), node.dims());
 }
 
 }  // namespace

@@ -24,17 +24,17 @@ Value stored_zero_points(Value value) {
 }
 
 // `cache` is an operand of attention, whose elements lie as `shape`: [batch, positions, heads, size].
-Value filled_part(Value cache, const Shape& shape, Value visible) {
+Value filled_part(Value cache, const Dims& shape, Value visible) {
   Value reals = unshared(cache);
   Value write;
-  if (reals && reals.is(ops::scatter_op) && reals.shape() == shape && reals.attrs<IndexAttrs>().axis == 1 &&
+  if (reals && reals.is(ops::scatter_op) && reals.dims() == shape && reals.attrs<IndexAttrs>().axis == 1 &&
       reals.attrs<IndexAttrs>().accumulate == 0 && reals.input(1).rank() == 1) {
     write = reals;
     reals = unshared(write.input(0));
   }
-  const Shape heads = with_dim(shape, 3, 1);
+  const Dims heads = with_dim(shape, 3, 1);
   if (!reals || reals.is_constant() || !reals.is(ops::dequantize_axis_op) || reals->inputs.size() != 3 ||
-      reals.shape() != shape || reals.input(0).dtype() != DType::int8 || reals.input(1).shape() != heads) {
+      reals.dims() != shape || reals.input(0).dtype() != DType::int8 || reals.input(1).dims() != heads) {
     return cache;
   }
   const Value zero_points = stored_zero_points(reals.input(2));
@@ -43,7 +43,7 @@ Value filled_part(Value cache, const Shape& shape, Value visible) {
       ops::read_cache(reals.input(0), reals.input(1), ops::reshape(zero_points, heads), visible,
                       write ? write.input(1) : Value(), write ? write.input(2) : Value(),
                       write && write.attrs<IndexAttrs>().wrap_negative != 0),
-      cache.shape());
+      cache.dims());
 }
 
 }  // namespace
@@ -51,14 +51,14 @@ Value filled_part(Value cache, const Shape& shape, Value visible) {
 bool read_filled_caches(Graph& graph) {
   return rewrite(graph, [](Value node) {
     if (!node.is(ops::attention_op)) return Value();
-    Shape shape = node.input(1).shape();
+    Dims shape = node.input(1).dims();
     if (node.attrs<AttentionAttrs>().heads_first != 0) {
       if (shape[1] != 1) return Value();
       std::swap(shape[1], shape[2]);
     }
     std::vector<Value> operands = node->inputs;
     for (const size_t i : {1, 2}) operands[i] = filled_part(operands[i], shape, node.input(3));
-    return operands == node->inputs ? Value() : rebuild(node, std::move(operands), node.type());
+    return operands == node->inputs ? Value() : rebuild(node, std::move(operands), node.open_type());
   });
 }
 

@@ -13,8 +13,8 @@ constexpr int longest_search = 16;
 
 // The order in which a tensor visits the elements of another: nested loops, the outermost first.
 struct Loop {
-  int64_t count;
-  int64_t stride;
+  Dim count;
+  Dim stride;
   bool operator==(const Loop&) const = default;
 };
 using Walk = std::vector<Loop>;
@@ -34,7 +34,7 @@ Walk merged(const Walk& walk) {
 
 // The walk of a tensor that takes `shape` and `strides` through one that walks as `source`. Each of its axes
 // must be a whole number of turns of the source's loops, or a part of one.
-std::optional<Walk> walk_through(const Walk& source, const Shape& shape, const Shape& strides) {
+std::optional<Walk> walk_through(const Walk& source, const Dims& shape, const Dims& strides) {
   Walk result;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] == 1) continue;
@@ -44,16 +44,15 @@ std::optional<Walk> walk_through(const Walk& source, const Shape& shape, const S
       continue;
     }
     Walk loops;
-    int64_t skipped = strides[axis];
-    int64_t wanted = shape[axis];
+    Dim skipped = strides[axis];
+    Dim wanted = shape[axis];
     for (auto loop = source.rbegin(); loop != source.rend() && wanted > 1; ++loop) {
-      const int64_t step = std::min(skipped, loop->count);
-      const int64_t count = std::min(wanted, loop->count / step);
-      if (skipped % step != 0 || loop->count % (step * count) != 0 || wanted % count != 0)
-        return std::nullopt;
-      loops.push_back({count, loop->stride * step});
-      skipped /= step;
-      wanted /= count;
+      const std::optional<Dim> step = common_part(skipped, loop->count);
+      const std::optional<Dim> count = step ? common_part(wanted, loop->count / *step) : std::nullopt;
+      if (!count) return std::nullopt;
+      loops.push_back({*count, loop->stride * *step});
+      skipped = skipped / *step;
+      wanted = wanted / *count;
     }
     if (wanted > 1) return std::nullopt;
     result.insert(result.end(), loops.rbegin(), loops.rend());
@@ -63,20 +62,20 @@ std::optional<Walk> walk_through(const Walk& source, const Shape& shape, const S
 
 // Whether no two axes of a `strided` node overlap, so that their positions add without carrying.
 bool has_separate_axes(Value node) {
+  const auto [offset, strides] = ops::strides_of(node);
   Walk loops;
   for (int axis = 0; axis < node.rank(); ++axis) {
-    if (node.attrs<StridedAttrs>().strides[axis] != 0)
-      loops.push_back({node.shape()[axis], node.attrs<StridedAttrs>().strides[axis]});
+    if (strides[axis] != 0) loops.push_back({node.dims()[axis], strides[axis]});
   }
-  std::ranges::sort(loops, std::greater(), &Loop::stride);
-  return node.attrs<StridedAttrs>().offset == 0 &&
-         merged(loops) == merged({{node.input(0).type().elements(), 1}});
+  // The order is only a guess, which the comparison below checks.
+  std::ranges::sort(loops, std::greater(), [](const Loop& loop) { return loop.stride.hint(); });
+  return offset == 0 && merged(loops) == merged({{node.input(0).elements(), 1}});
 }
 
 // The x and the number of x * number.
 std::optional<std::pair<Value, double>> as_multiple(Value value) {
   const bool divides = is_binary(value, Binary::divide);
-  if ((!divides && !is_binary(value, Binary::multiply)) || value.input(0).shape() != value.shape()) return {};
+  if ((!divides && !is_binary(value, Binary::multiply)) || value.input(0).dims() != value.dims()) return {};
   const std::optional<double> number = scalar_of(value.input(1));
   if (!number) return {};
   return std::pair(value.input(0), divides ? 1 / *number : *number);
@@ -94,14 +93,14 @@ std::optional<Source> source_of(Value value, int depth = 0) {
   const bool strided = value.is(ops::strided_op) && has_separate_axes(value);
   const bool turned = value.is(ops::transpose_op);
   if (depth == longest_search || (!product && !strided && !turned && under_reshape(value) == value))
-    return Source{value, merged({{value.type().elements(), 1}})};
+    return Source{value, merged({{value.elements(), 1}})};
   std::optional<Source> source = source_of(value.input(0), depth + 1);
   if (source && product) source->factor *= product->second;
   if (!source || (!strided && !turned)) return source;
-  const Shape strides =
-      strided ? value.attrs<StridedAttrs>().strides
-              : permuted(dense_strides(value.input(0).shape()), value.attrs<TransposeAttrs>().order);
-  const std::optional<Walk> walk = walk_through(source->walk, value.shape(), strides);
+  const Dims strides =
+      strided ? ops::strides_of(value).strides
+              : permuted(dense_strides(value.input(0).dims()), value.attrs<TransposeAttrs>().order);
+  const std::optional<Walk> walk = walk_through(source->walk, value.dims(), strides);
   if (!walk) return std::nullopt;
   return Source{source->root, *walk, source->factor};
 }
@@ -112,10 +111,10 @@ std::optional<Source> matrices_of(Value product, bool turned) {
   const Value b = product.input(1);
   std::optional<Source> source = source_of(b);
   const int last = b.rank() - 1;
-  Shape shape = with_dim(with_dim(product.shape(), last - 1, b.shape()[last - 1]), last, b.shape()[last]);
-  Shape strides = dense_strides(b.shape());
+  Dims shape = with_dim(with_dim(product.dims(), last - 1, b.dims()[last - 1]), last, b.dims()[last]);
+  Dims strides = dense_strides(b.dims());
   for (int axis = 0; axis < last - 1; ++axis) {
-    if (b.shape()[axis] == 1) strides[axis] = 0;
+    if (b.dims()[axis] == 1) strides[axis] = 0;
   }
   if (turned) {
     std::swap(shape[last - 1], shape[last]);
@@ -147,8 +146,8 @@ Value before_reshaping(Value value) {
 }
 
 // [rows, positions], if all heads have the same.
-Value shared_mask(Value mask, int64_t rows, int64_t positions) {
-  const Shape& shape = mask.shape();
+Value shared_mask(Value mask, Dim rows, Dim positions) {
+  const Dims& shape = mask.dims();
   const bool one_row = shape.elements() == positions;
   if (shape.back() != positions ||
       (!one_row && (shape.elements() != rows * positions || shape[mask.rank() - 2] != rows)))
@@ -157,42 +156,42 @@ Value shared_mask(Value mask, int64_t rows, int64_t positions) {
 }
 
 Value find_attention(Value node) {
-  if (!node.is(ops::matmul_op) || node.dtype() != DType::float32 || node.type().elements() == 0) return {};
+  if (!node.is(ops::matmul_op) || node.dtype() != DType::float32 || node.is_empty()) return {};
   const Value softmax = before_reshaping(node.input(0));
   if (!softmax || !softmax.is(ops::softmax_op) || softmax.attrs<SoftmaxAttrs>().log != 0) return {};
   const Value sum = before_reshaping(softmax.input(0));
   if (!sum || !is_binary(sum, Binary::add)) return {};
-  const size_t scores_at = sum.input(0).shape() == sum.shape() ? 0 : 1;
+  const size_t scores_at = sum.input(0).dims() == sum.dims() ? 0 : 1;
   double scale = 1;
   const Value scores = before_scaling(sum.input(scores_at), scale);
   if (!scores || !scores.is(ops::matmul_op)) return {};
 
-  const int64_t rows = node.shape()[node.rank() - 2];
-  const int64_t size = node.shape().back();
-  const int64_t positions = node.input(0).shape().back();
-  const int64_t heads = node.type().elements() / (rows * size);
+  const Dim rows = node.dims()[node.rank() - 2];
+  const Dim size = node.dims().back();
+  const Dim positions = node.input(0).dims().back();
+  const Dim heads = node.elements() / (rows * size);
   const auto has_all_scores = [&](Value x) {
-    return x.rank() >= 2 && x.shape().back() == positions && x.type().elements() == heads * rows * positions;
+    return x.rank() >= 2 && x.dims().back() == positions && x.elements() == heads * rows * positions;
   };
   const Value queries = scores.input(0);
   if (positions == 0 ||
       !std::ranges::all_of(std::initializer_list<Value>{softmax, sum, scores}, has_all_scores) ||
-      scores.shape()[scores.rank() - 2] != rows || queries.shape().back() != size ||
-      queries.type().elements() != node.type().elements()) {
+      scores.dims()[scores.rank() - 2] != rows || queries.dims().back() != size ||
+      queries.elements() != node.elements()) {
     return {};
   }
   const auto keys = matrices_of(scores, scores.attrs<MatmulAttrs>().transposed_b == 0);
   const auto values = matrices_of(node, node.attrs<MatmulAttrs>().transposed_b != 0);
   if (!keys || !values || keys->walk != values->walk || values->factor != 1) return {};
-  const int64_t stored = keys->root.type().elements();
-  const int64_t key_heads = stored / (positions * size);
+  const Dim stored = keys->root.elements();
+  const Dim key_heads = stored / (positions * size);
   if (key_heads == 0 || stored % (positions * size) != 0 || heads % key_heads != 0 ||
-      values->root.type().elements() != stored) {
+      values->root.elements() != stored) {
     return {};
   }
   if (key_heads == heads && !keys->root.is(ops::scatter_op) && !keys->root.is(state_op)) return {};
 
-  const int64_t group = heads / key_heads;
+  const Dim group = heads / key_heads;
   const bool heads_first =
       keys->walk == merged({{key_heads, positions * size}, {group, 0}, {positions, size}, {size, 1}});
   if (!heads_first &&
@@ -200,14 +199,13 @@ Value find_attention(Value node) {
     return {};
   const Value mask = shared_mask(sum.input(1 - scores_at), rows, positions);
   if (!mask) return {};
-  const Shape cache =
-      heads_first ? Shape{1, key_heads, positions, size} : Shape{1, positions, key_heads, size};
+  const Dims cache = heads_first ? Dims{1, key_heads, positions, size} : Dims{1, positions, key_heads, size};
   const auto swapped = [](Value x) { return ops::transpose(x, {0, 2, 1, 3}); };
   const Value result = ops::attention(
       swapped(ops::reshape(queries, {1, heads, rows, size})), ops::reshape(keys->root, cache),
       ops::reshape(values->root, cache), mask,
       {scale * keys->factor, heads_first ? 1 : 0, softmax.attrs<SoftmaxAttrs>().zero_masked_rows});
-  return ops::reshape(swapped(result), node.shape());
+  return ops::reshape(swapped(result), node.dims());
 }
 
 }  // namespace

@@ -95,7 +95,7 @@ std::optional<Unary> gated_function(const Product& product, Value x, Value gate)
 
 // A function of codes is left in pieces: its table then has the roundings that the file asks for.
 Value activation(Unary kind, Value x, Value node) {
-  return x.is(ops::dequantize_op) || x.type() != node.type() ? Value() : ops::unary(kind, x);
+  return x.is(ops::dequantize_op) || x.open_type() != node.open_type() ? Value() : ops::unary(kind, x);
 }
 
 Value find_activation(Value node) {
@@ -138,7 +138,7 @@ Value norm_of(Value x, Value sum) {
   const std::optional<double> epsilon = scalar_of(sum.input(1));
   const Value squares = reduced_rows(sum.input(0), Reduce::mean);
   if (!epsilon || !squares || !is_unary(squares, Unary::square) || squares.input(0) != x ||
-      sum.shape() != sum.input(0).shape()) {
+      sum.dims() != sum.input(0).dims()) {
     return {};
   }
   const Value uncentred = less_its_own(x, Reduce::mean);
@@ -172,12 +172,12 @@ Value find_masked_softmax(Value node) {
     return value && is_unary(value, Unary::logical_not) ? value.input(0) : Value();
   };
   if (!softmax.is(ops::softmax_op) || softmax.attrs<SoftmaxAttrs>().log != 0 ||
-      softmax.type() != node.type() || scalar_of(node.input(1)) != 0.0 || !negated(node.input(0))) {
+      softmax.open_type() != node.open_type() || scalar_of(node.input(1)) != 0.0 || !negated(node.input(0))) {
     return {};
   }
   const Value masked = negated(reduced_rows(negated(node.input(0)), Reduce::max));
   if (!masked || !is_binary(masked, Binary::equal) || masked.input(0) != softmax.input(0) ||
-      masked.shape() != node.shape() || scalar_of(masked.input(1)) != double{Bounds().min}) {
+      masked.dims() != node.dims() || scalar_of(masked.input(1)) != double{Bounds().min}) {
     return {};
   }
   return with_attrs(softmax, SoftmaxAttrs{.zero_masked_rows = 1});

@@ -32,10 +32,10 @@ bool rewrite(Graph& graph, const Rule& rule) {
     if (node.is_constant() || node->inputs.empty()) continue;
     std::ranges::for_each(node->inputs, update);
     graph.continue_layer(node);
-    const bool became_constant = std::ranges::all_of(node->inputs, &Value::is_constant);
-    const Value result = became_constant ? rebuild(node, node->inputs, node.type()) : rule(node);
+    const bool became_constant = !node->open && std::ranges::all_of(node->inputs, &Value::is_constant);
+    const Value result = became_constant ? rebuild(node, node->inputs, node.open_type()) : rule(node);
     if (!result || result == node) continue;
-    if (result.type() != node.type()) {
+    if (result.open_type() != node.open_type()) {
       fail(Code::internal, "a pass changed the type of {}, a {}", graph.layer_name(node), node->op->name);
     }
     replacements[node->id] = result;
@@ -43,6 +43,7 @@ bool rewrite(Graph& graph, const Rule& rule) {
     release(node);
     changed = true;
   }
+  std::ranges::for_each(graph.observed, update);
   std::ranges::for_each(graph.outputs, update);
   for (State& state : graph.states) update(state.after);
   return changed;
@@ -53,7 +54,7 @@ Value decline(const char* pass, Value node, std::string reason) {
   return {};
 }
 
-Value rebuild(Value node, std::vector<Value> operands, const TensorType& type) {
+Value rebuild(Value node, std::vector<Value> operands, const OpenType& type) {
   node.graph().continue_layer(node);
   if (node.is(ops::view_op)) return ops::view(operands[0], type);
   return node.graph().add_like(node, std::move(operands), type);
@@ -109,20 +110,22 @@ bool jumps(Value node) {
 }
 
 Value under_reshape(Value value) {
-  const bool reshapes =
-      value.is(ops::view_op) && value.input(0).type().with_shape(value.shape()) == value.type();
+  const bool reshapes = value.is(ops::view_op) && value.input(0).dtype() == value.dtype() &&
+                        value.input(0).quant() == value.quant();
   return reshapes ? value.input(0) : value;
 }
 
 std::optional<double> scalar_of(Value value) {
   // Deeper recipes are not worth a look from each of their readers.
   constexpr int deepest = 8;
-  if (!value.is_constant() || value.type().elements() == 0) return std::nullopt;
-  for (int depth = 0; value.type().elements() > 1; ++depth) {
+  if ((!value.is_constant() && !value->from_sizes) || value.is_empty()) return std::nullopt;
+  for (int depth = 0; !value.is_constant() || value.elements() > 1; ++depth) {
     if (depth == deepest || !only_moves_elements(value)) return std::nullopt;
+    // Indices from sizes may be out of range, which must fail the run.
+    if (!value.is_constant() && value->inputs.size() > 1) return std::nullopt;
     value = value.input(0);
   }
-  if (value.type().elements() == 0) return std::nullopt;
+  if (value.is_empty()) return std::nullopt;
   return elements_of(value)[0];
 }
 
@@ -134,16 +137,17 @@ std::vector<double> elements_of(Value constant) {
 }
 
 double pad_value(Value pad) {
-  int64_t element = pad.attrs<PadAttrs>().element;
+  int64_t element = ops::padding_of(pad).element;
   alignas(int64_t) std::byte bytes[sizeof element];
   std::memcpy(bytes, &element, sizeof element);
-  return load_one<double>({pad.type(), bytes}, 0);
+  return load_one<double>({{pad.dtype()}, bytes}, 0);
 }
 
-Shape pad_after(Value pad) {
-  Shape after = pad.shape();
+Dims pad_after(Value pad) {
+  const Dims before = ops::padding_of(pad).before;
+  Dims after = pad.dims();
   for (int axis = 0; axis < pad.rank(); ++axis) {
-    after[axis] -= pad.attrs<PadAttrs>().before[axis] + pad.input(0).shape()[axis];
+    after[axis] -= before[axis] + pad.input(0).dims()[axis];
   }
   return after;
 }
@@ -153,7 +157,7 @@ Bounds then(const Bounds& first, const Bounds& second) {
   return {clamp(first.min), clamp(first.max)};
 }
 
-Bounds bounds_of_codes(CodeRange range, const TensorType& type) {
+Bounds bounds_of_codes(CodeRange range, const OpenType& type) {
   const auto real = [&](int32_t code) { return (code - type.quant.zero_point) * double{type.quant.scale}; };
   Bounds bounds;
   if (range.min > code_range(type.dtype).min) bounds.min = real(range.min);

@@ -25,11 +25,11 @@ Value decline(const char* pass, Value node, std::string reason);
 inline bool has_one_reader(Value value) { return value->uses == 1; }
 
 // The same operator on other operands, or with other attributes, in the same layer. Nothing is checked.
-Value rebuild(Value node, std::vector<Value> operands, const TensorType& type);
+Value rebuild(Value node, std::vector<Value> operands, const OpenType& type);
 template <class Attrs>
 Value with_attrs(Value node, const Attrs& attrs) {
   node.graph().continue_layer(node);
-  return node.graph().add(*node->op, node->inputs, node.type(), attrs);
+  return node.graph().add(*node->op, node->inputs, node.open_type(), attrs);
 }
 // The node's operands with another first one.
 std::vector<Value> with_first(Value node, Value first);
@@ -48,17 +48,22 @@ bool jumps(Value node);
 
 // What lies under a view that changes only the shape.
 Value under_reshape(Value value);
-// The value of a constant whose elements are plainly all the same. A 64-bit integer may be rounded.
+// The value of a tensor whose elements are plainly one constant. A 64-bit integer may be rounded.
 std::optional<double> scalar_of(Value value);
 // A small constant's elements.
 std::vector<double> elements_of(Value constant);
 // The element that a pad node fills with: for codes, the code.
 double pad_value(Value pad);
-Shape pad_after(Value pad);
+Dims pad_after(Value pad);
+
+// The one of two positive sizes that divides the other, if one does whatever the symbols are.
+inline std::optional<Dim> common_part(Dim a, Dim b) {
+  return exact_quotient(b, a) ? std::optional(a) : exact_quotient(a, b) ? std::optional(b) : std::nullopt;
+}
 
 // Bounds that clamp as `first` and then `second` do.
 Bounds then(const Bounds& first, const Bounds& second);
 // Bounds whose codes are exactly `range`.
-Bounds bounds_of_codes(CodeRange range, const TensorType& type);
+Bounds bounds_of_codes(CodeRange range, const OpenType& type);
 
 }  // namespace sprat::passes

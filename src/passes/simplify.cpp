@@ -27,7 +27,7 @@ Value simplify_cast(Value node) {
 
 Value simplify_quantize(Value node) {
   const Value x = node.input(0);
-  if (!x.is(ops::dequantize_op) || x.input(0).type() != node.type() || bit_width(node.dtype()) > 16)
+  if (!x.is(ops::dequantize_op) || x.input(0).open_type() != node.open_type() || bit_width(node.dtype()) > 16)
     return {};
   const auto& attrs = node.attrs<QuantizeAttrs>();
   const CodeRange range = code_range(node.dtype());
@@ -38,18 +38,18 @@ Value simplify_quantize(Value node) {
 
 Value simplify_slice(Value node) {
   const Value x = node.input(0);
-  Shape starts = node.attrs<SliceAttrs>().starts;
+  Dims starts = ops::starts_of(node);
   if (x.is(ops::slice_op)) {
-    for (int axis = 0; axis < x.rank(); ++axis) starts[axis] += x.attrs<SliceAttrs>().starts[axis];
-    return ops::slice(x.input(0), starts, node.shape());
+    for (int axis = 0; axis < x.rank(); ++axis) starts[axis] += ops::starts_of(x)[axis];
+    return ops::slice(x.input(0), starts, node.dims());
   }
   if (!x.is(ops::concat_op)) return {};
   const int64_t axis = x.attrs<ConcatAttrs>().axis;
   for (const Value part : x->inputs) {
-    if (starts[axis] >= 0 && starts[axis] + node.shape()[axis] <= part.shape()[axis]) {
-      return ops::slice(part, starts, node.shape());
+    if (starts[axis] >= 0 && starts[axis] + node.dims()[axis] <= part.dims()[axis]) {
+      return ops::slice(part, starts, node.dims());
     }
-    starts[axis] -= part.shape()[axis];
+    starts[axis] -= part.dims()[axis];
   }
   return {};
 }
@@ -58,24 +58,25 @@ Value simplify_gather(Value node) {
   const Value x = node.input(0);
   const auto& attrs = node.attrs<IndexAttrs>();
   const std::optional<double> given = scalar_of(node.input(1));
-  if (!given || node.input(1).type().elements() != 1) return {};
-  const auto extent = static_cast<double>(x.shape()[attrs.axis]);
-  const double index = *given < 0 && attrs.wrap_negative != 0 ? *given + extent : *given;
+  if (!given || node.input(1).elements() != 1) return {};
+  if (std::fabs(*given) > INT32_MAX) return {};
+  const Dim extent = x.dims()[attrs.axis];
+  const Dim index = static_cast<int64_t>(*given) + (*given < 0 && attrs.wrap_negative != 0 ? extent : 0);
   if (index < 0 || index >= extent) return {};
-  return ops::reshape(ops::slice_axis(x, attrs.axis, static_cast<int64_t>(index), 1), node.shape());
+  return ops::reshape(ops::slice_axis(x, attrs.axis, index, 1), node.dims());
 }
 
 // The tensor that a `broadcast_to` repeats, at the same rank; or the value itself.
 Value before_broadcast(Value value) {
   const Value repeated = under_reshape(value);
-  if (!repeated.is(ops::strided_op) || repeated.shape() != value.shape()) return value;
-  const Shape& strides = repeated.attrs<StridedAttrs>().strides;
-  Shape shape = value.shape();
+  if (!repeated.is(ops::strided_op) || repeated.dims() != value.dims()) return value;
+  const Dims strides = ops::strides_of(repeated).strides;
+  Dims shape = value.dims();
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (strides[axis] == 0) shape[axis] = 1;
   }
   const Value source = repeated.input(0);
-  const bool whole = shape.elements() == source.type().elements() && strides == broadcast_strides(shape);
+  const bool whole = shape.elements() == source.elements() && strides == broadcast_strides(shape);
   return whole ? ops::reshape(source, shape) : value;
 }
 
@@ -85,9 +86,10 @@ Value drop_broadcasts(Value node) {
   std::vector<Value> operands = node->inputs;
   std::ranges::transform(operands, operands.begin(), before_broadcast);
   if (operands == node->inputs) return {};
-  Shape shape;
-  for (const Value operand : operands) shape = broadcast_shapes(shape, operand.shape());
-  return ops::broadcast_to(rebuild(node, std::move(operands), node.type().with_shape(shape)), node.shape());
+  Dims shape;
+  for (const Value operand : operands) shape = broadcast_shapes(shape, operand.dims());
+  return ops::broadcast_to(rebuild(node, std::move(operands), node.open_type().with_shape(shape)),
+                           node.dims());
 }
 
 // Whether no element can be below zero, or be -0.
@@ -134,7 +136,7 @@ Value with_scalar(Binary kind, Value x, double scalar, Exposure exposure) {
 // Attention masks start as a constant that allows everything.
 bool is_all_true(Value value) {
   constexpr int64_t most_elements = 1 << 20;
-  if (!value.is_constant() || value.dtype() != DType::boolean || value.type().elements() > most_elements)
+  if (!value.is_constant() || value.dtype() != DType::boolean || value.elements() > most_elements)
     return false;
   return evaluate(value).text().find('\0') == std::string_view::npos;
 }
@@ -147,10 +149,10 @@ Value simplify_binary(Value node, Exposure exposure) {
   const bool commutes = kind == Binary::add || kind == Binary::multiply || kind == Binary::minimum ||
                         kind == Binary::maximum || kind == Binary::bitwise_and;
   // Constants go second.
-  if (commutes && a.is_constant()) return rebuild(node, {b, a}, node.type());
+  if (commutes && a.is_constant() && !b.is_constant()) return rebuild(node, {b, a}, node.open_type());
   if (kind == Binary::bitwise_and && bounds.unbounded() && is_all_true(b))
-    return ops::broadcast_to(a, node.shape());
-  if (!is_float(node.dtype()) || a.shape() != node.shape()) return {};
+    return ops::broadcast_to(a, node.dims());
+  if (!is_float(node.dtype()) || a.dims() != node.dims()) return {};
   Value result;
   if (kind == Binary::multiply && a == b) result = ops::unary(Unary::square, a);
   if (const std::optional<double> scalar = scalar_of(b)) result = with_scalar(kind, a, *scalar, exposure);
@@ -165,9 +167,9 @@ Value before_turning(Value b) {
     return {};
   const int last = turned.rank() - 1;
   Shape order = turned.attrs<TransposeAttrs>().order;
-  Shape shape = b.shape();
-  if (order[last - 1] != last || turned.shape()[last] != shape.back() ||
-      turned.shape()[last - 1] != shape[b.rank() - 2]) {
+  Dims shape = b.dims();
+  if (order[last - 1] != last || turned.dims()[last] != shape.back() ||
+      turned.dims()[last - 1] != shape[b.rank() - 2]) {
     return {};
   }
   std::swap(order[last - 1], order[last]);
@@ -187,9 +189,9 @@ Value simplify_matmul(Value node) {
   }
   if (!b.is(ops::strided_op)) return {};
   const Value shared = before_broadcast(b);
-  const auto matrix = [&](Value x) { return std::pair(x.shape()[rank - 2], x.shape()[rank - 1]); };
+  const auto matrix = [&](Value x) { return std::pair(x.dims()[rank - 2], x.dims()[rank - 1]); };
   if (shared == b || matrix(shared) != matrix(b)) return {};
-  return ops::broadcast_to(ops::matmul(a, shared, transposed), node.shape());
+  return ops::broadcast_to(ops::matmul(a, shared, transposed), node.dims());
 }
 
 // Layers pack their weights ahead of time, so one with weights from the input is a matrix product.
@@ -197,21 +199,22 @@ Value simplify_linear(Value node) {
   const Value x = node.input(0);
   const Value bias = node.input(2);
   if (x.dtype() != DType::float32 || (node.input(1).is_constant() && bias.is_constant())) return {};
-  const Value rows = ops::reshape(x, {x.shape().product(0, x.rank() - 1), x.shape().back()});
+  const Value rows = ops::reshape(x, {x.dims().product(0, x.rank() - 1), x.dims().back()});
   const Value products = node.input(1).is_constant() ? ops::linear(rows, {node.input(1)})
                                                      : ops::matmul(rows, node.input(1), true);
-  return ops::binary(Binary::add, ops::reshape(products, node.shape()), bias, node.attrs<ConvAttrs>().bounds);
+  return ops::binary(Binary::add, ops::reshape(products, node.dims()), bias, node.attrs<ConvAttrs>().bounds);
 }
 
 Value simplify_avg_pool(Value node) {
   const auto& attrs = node.attrs<PoolAttrs>();
   const Value x = node.input(0);
-  const auto covers = [](const Window& window, int64_t extent) {
+  const auto covers = [](const Window& window, Dim extent) {
     return window.size == extent && window.span() == extent && window.pad_before == 0 &&
            window.pad_after == 0;
   };
-  if (!is_float(x.dtype()) || attrs.divisor != 0 || node.shape().product(1, 3) != 1 ||
-      !covers(attrs.rows, x.shape()[1]) || !covers(attrs.columns, x.shape()[2])) {
+  if (!is_float(x.dtype()) || x.dims()[1].is_open() || x.dims()[2].is_open() || attrs.divisor != 0 ||
+      node.dims().product(1, 3) != 1 || !covers(attrs.rows, x.dims()[1]) ||
+      !covers(attrs.columns, x.dims()[2])) {
     return {};
   }
   return ops::clamp(ops::reduce(Reduce::mean, x, 1, 3), attrs.bounds);
@@ -220,15 +223,18 @@ Value simplify_avg_pool(Value node) {
 // Over one element.
 Value simplify_reduce(Value node) {
   const Value x = node.input(0);
-  if (node.shape() != x.shape() || x.quant()) return {};
-  return node.attrs<ReduceAttrs>().kind >= Reduce::argmin ? ops::full(node.graph(), node.type(), 0) : x;
+  if (node.dims() != x.dims() || x.quant()) return {};
+  return node.attrs<ReduceAttrs>().kind >= Reduce::argmin ? ops::full(node.graph(), node.open_type(), 0) : x;
 }
 
 Value simplify_node(Value node, Exposure exposure) {
   const Value x = node.input(0);
-  if (node.type().elements() == 0) return node.graph().constant(node.type(), {});
-  if (node.is(ops::view_op) && (x.is(ops::view_op) || x.type() == node.type()))
-    return ops::view(x, node.type());
+  if (node.is_empty()) {
+    if (node.is(ops::view_op) && x.is_constant()) return {};
+    return ops::reshape(node.graph().constant({node.dtype(), {0}, node.quant()}, {}), node.dims());
+  }
+  if (node.is(ops::view_op) && (x.is(ops::view_op) || x.open_type() == node.open_type()))
+    return ops::view(x, node.open_type());
   if (node.is(ops::flip_sign_op) && x.is(ops::flip_sign_op)) return x.input(0);
   if (node.is(ops::cast_op)) return simplify_cast(node);
   if (node.is(ops::quantize_op)) return simplify_quantize(node);
@@ -245,15 +251,16 @@ Value simplify_node(Value node, Exposure exposure) {
 
 // Equal for nodes that compute the same thing from the same operands.
 std::vector<uint64_t> identity_of(Value node) {
-  const TensorType& type = node.type();
-  std::vector<uint64_t> key = {reinterpret_cast<uintptr_t>(node->op), static_cast<uint64_t>(type.dtype),
-                               std::bit_cast<uint64_t>(type.quant), node->inputs.size()};
+  std::vector<uint64_t> key = {reinterpret_cast<uintptr_t>(node->op), static_cast<uint64_t>(node.dtype()),
+                               std::bit_cast<uint64_t>(node.quant()), node->inputs.size()};
   for (const Value operand : node->inputs) {
-    key.push_back(operand.is_constant() ? operand->fingerprint.low : operand->id);
+    key.push_back(operand.is_constant() || operand->from_sizes ? operand->fingerprint.low : operand->id);
     key.push_back(operand->fingerprint.high);
   }
   key.insert(key.end(), node->attributes.begin(), node->attributes.end());
-  key.insert(key.end(), type.shape.begin(), type.shape.end());
+  for (const Dim word : node->open_attributes) key.push_back(word.identity().second);
+  for (const Dim dim : node.dims())
+    key.insert(key.end(), {static_cast<uint64_t>(dim.hint()), dim.identity().second});
   return key;
 }
 

@@ -29,6 +29,7 @@ struct Outlook {
 std::vector<Outlook> outlooks_of(Graph& graph) {
   const std::vector<Value> order = graph.schedule();
   std::vector<Outlook> outlooks(graph.node_count());
+  for (const Value observed : graph.observed) outlooks[observed->id].all_readers_absorb = false;
   for (const Value output : graph.outputs) outlooks[output->id].all_readers_absorb = false;
   for (auto reader = order.rbegin(); reader != order.rend(); ++reader) {
     const Value node = *reader;
@@ -54,24 +55,24 @@ Value merged_transpose(Value x, const Shape& order) {
 
 // A factor of an axis before a reshape that is also a factor of an axis after it.
 struct Piece {
-  int64_t size;
+  Dim size;
   int64_t source_axis;  // Before the transpose.
   int result_axis;
 };
 
 // The pieces of reshape(transpose), in the result's order. Empty if the two shapes have no common factoring.
-std::vector<Piece> pieces_of(Value transposed, const Shape& shape) {
+std::vector<Piece> pieces_of(Value transposed, const Dims& shape) {
   std::vector<Piece> pieces;
   int result_axis = -1;
-  int64_t wanted = 1;
+  Dim wanted = 1;
   for (int axis = 0; axis < transposed.rank(); ++axis) {
-    for (int64_t left = transposed.shape()[axis]; left > 1;) {
+    for (Dim left = transposed.dims()[axis]; left > 1;) {
       while (wanted == 1) wanted = shape[++result_axis];
-      const int64_t size = std::min(left, wanted);
-      if (left % size != 0 || wanted % size != 0) return {};
-      pieces.push_back({size, order_of(transposed)[axis], result_axis});
-      left /= size;
-      wanted /= size;
+      const std::optional<Dim> size = common_part(left, wanted);
+      if (!size) return {};
+      pieces.push_back({*size, order_of(transposed)[axis], result_axis});
+      left = left / *size;
+      wanted = wanted / *size;
     }
   }
   return pieces;
@@ -82,20 +83,20 @@ std::vector<Piece> pieces_of(Value transposed, const Shape& shape) {
 // in x.
 Value sink_past_view(Value node, const Outlook& outlook) {
   const Value transposed = node.input(0);
-  const std::vector<Piece> pieces = pieces_of(transposed, node.shape());
+  const std::vector<Piece> pieces = pieces_of(transposed, node.dims());
   if (pieces.empty() || pieces.size() > Shape::max_rank) return {};
   const int count = static_cast<int>(pieces.size());
   Shape in_memory = identity_order(count);
   std::ranges::stable_sort(in_memory, {}, [&](int64_t piece) { return pieces[piece].source_axis; });
 
-  Shape split;
+  Dims split;
   Shape place = filled_shape(node.rank(), -1);
   Shape largest = filled_shape(node.rank(), 0);
   for (int i = 0; i < count; ++i) {
     const Piece& piece = pieces[in_memory[i]];
     split.push_back(piece.size);
-    if (piece.size <= largest[piece.result_axis]) continue;
-    largest[piece.result_axis] = piece.size;
+    if (piece.size.hint() <= largest[piece.result_axis]) continue;
+    largest[piece.result_axis] = piece.size.hint();
     place[piece.result_axis] = i;
   }
   Shape layout = identity_order(node.rank());
@@ -104,13 +105,13 @@ Value sink_past_view(Value node, const Outlook& outlook) {
   std::ranges::stable_sort(behind, {}, [&](int64_t i) { return place[pieces[in_memory[i]].result_axis]; });
 
   const Shape moved = inverse_order(layout);
-  const Shape shape = permuted(node.shape(), layout);
+  const Dims shape = permuted(node.dims(), layout);
   if (!keeps_element_order(split, behind) &&
       (keeps_element_order(shape, moved) || !outlook.all_readers_absorb)) {
     return {};
   }
   const Value gathered = ops::transpose(ops::reshape(transposed.input(0), split), behind);
-  return ops::transpose(ops::view(gathered, node.type().with_shape(shape)), moved);
+  return ops::transpose(ops::view(gathered, node.open_type().with_shape(shape)), moved);
 }
 
 Value sink_past_reduce(Value node) {
@@ -120,8 +121,8 @@ Value sink_past_reduce(Value node) {
   const std::span axes(order.begin() + attrs.first, order.begin() + attrs.last);
   if (axes.empty() || (attrs.kind >= Reduce::argmin && !std::ranges::is_sorted(axes))) return {};
   const auto [first, last] = std::ranges::minmax(axes);
-  if (x.shape().product(first, last + 1) != node.input(0).shape().product(attrs.first, attrs.last)) return {};
-  const TensorType type = node.type().with_shape(permuted(node.shape(), inverse_order(order)));
+  if (x.dims().product(first, last + 1) != node.input(0).dims().product(attrs.first, attrs.last)) return {};
+  const OpenType type = node.open_type().with_shape(permuted(node.dims(), inverse_order(order)));
   return ops::transpose(node.graph().add(ops::reduce_op, {x}, type, ReduceAttrs{attrs.kind, first, last + 1}),
                         order);
 }
@@ -132,41 +133,40 @@ Value sink_past_strided(Value node) {
   const Value transposed = node.input(0);
   if (node.rank() != transposed.rank()) return {};
   const Shape& order = order_of(transposed);
-  const Shape dense = dense_strides(transposed.shape());
-  const Shape source = permuted(dense_strides(transposed.input(0).shape()), order);
-  const auto& attrs = node.attrs<StridedAttrs>();
-  Shape strides = dense;
-  int64_t offset = 0;
+  const Dims dense = dense_strides(transposed.dims());
+  const Dims source = permuted(dense_strides(transposed.input(0).dims()), order);
+  const Strides attrs = ops::strides_of(node);
+  Dims strides = dense;
+  Dim offset = 0;
   for (int axis = 0; axis < node.rank(); ++axis) {
-    const int64_t start = attrs.offset / dense[axis] % transposed.shape()[axis];
-    const int64_t step = attrs.strides[axis] / dense[axis];
-    const int64_t end = start + step * (node.shape()[axis] - 1);
-    if (step * dense[axis] != attrs.strides[axis] || end < 0 || end >= transposed.shape()[axis]) return {};
-    strides[axis] = step * source[axis];
+    const Dim start = attrs.offset / dense[axis] % transposed.dims()[axis];
+    const std::optional<Dim> step = exact_quotient(attrs.strides[axis], dense[axis]);
+    if (!step) return {};
+    const Dim end = start + *step * (node.dims()[axis] - 1);
+    if (end < 0 || end >= transposed.dims()[axis]) return {};
+    strides[axis] = *step * source[axis];
     offset += start * source[axis];
   }
   const Shape back = inverse_order(order);
   return ops::transpose(
-      ops::strided(transposed.input(0), permuted(node.shape(), back), permuted(strides, back), offset),
-      order);
+      ops::strided(transposed.input(0), permuted(node.dims(), back), permuted(strides, back), offset), order);
 }
 
 // The node on operands that are in the order of axes from before the transpose.
 Value in_source_order(Value node, std::vector<Value> operands, const Shape& order) {
   const Shape back = inverse_order(order);
-  const TensorType type = node.type().with_shape(permuted(node.shape(), back));
+  const OpenType type = node.open_type().with_shape(permuted(node.dims(), back));
   if (node.is(ops::concat_op)) return ops::concat(operands, order[node.attrs<ConcatAttrs>().axis]);
   if (node.is(ops::slice_op)) {
-    return ops::slice(operands[0], permuted(node.attrs<SliceAttrs>().starts, back), type.shape);
+    return ops::slice(operands[0], permuted(ops::starts_of(node), back), type.shape);
   }
   if (node.is(ops::gather_op)) {
     const auto& index = node.attrs<IndexAttrs>();
     return ops::gather(operands[0], operands[1], {order[index.axis], index.wrap_negative});
   }
   if (!node.is(ops::pad_op)) return rebuild(node, std::move(operands), type);
-  const auto& attrs = node.attrs<PadAttrs>();
-  return node.graph().add(ops::pad_op, std::move(operands), type,
-                          PadAttrs{permuted(attrs.before, back), attrs.element});
+  const Padding padding = ops::padding_of(node);
+  return ops::padded(operands[0], type, {permuted(padding.before, back), padding.element});
 }
 
 // Whether to move the transpose `moved` below the node. The number of transposes must not grow, unless the
@@ -177,26 +177,26 @@ bool is_worth_sinking(Value node, Value moved, const Outlook& outlook) {
   int added = 0;
   for (const Value operand : std::span(node->inputs).first(movable_operands(node))) {
     if (is_transpose(operand) &&
-        keeps_element_order(operand.input(0).shape(), permuted(order_of(operand), back))) {
+        keeps_element_order(operand.input(0).dims(), permuted(order_of(operand), back))) {
       removed += operand->uses <= std::ranges::count(node->inputs, operand) ? 1 : 0;
-    } else if (!operand.is_constant() && !keeps_element_order(operand.shape(), back)) {
+    } else if (!operand.is_constant() && !keeps_element_order(operand.dims(), back)) {
       ++added;
     }
   }
   if (added > 0)
     return outlook.some_reader_absorbs && added <= std::max(removed, outlook.all_readers_absorb ? 1 : 0);
   return outlook.some_reader_absorbs ||
-         (removed > 0 && node.type().bytes() <= moved.type().bytes() * removed);
+         (removed > 0 && node.open_type().hint().bytes() <= moved.open_type().hint().bytes() * removed);
 }
 
 Value sink_transpose(Value node, const Outlook& outlook) {
   const size_t movable = movable_operands(node);
   Value moved;
   for (const Value operand : std::span(node->inputs).first(node.is(ops::transpose_op) ? 1 : movable)) {
-    if (is_transpose(operand) && (!moved || operand.type().elements() > moved.type().elements()))
+    if (is_transpose(operand) && (!moved || operand.elements().hint() > moved.elements().hint()))
       moved = operand;
   }
-  if (!moved || moved.type().elements() == 0 || node.type().elements() == 0) return {};
+  if (!moved || moved.is_empty() || node.is_empty()) return {};
   if (node.is(ops::transpose_op)) return merged_transpose(moved, order_of(node));
   if (node.is(ops::reduce_op)) return sink_past_reduce(node);
   if (node.is(ops::view_op)) return outlook.some_reader_absorbs ? sink_past_view(node, outlook) : Value();

@@ -8,12 +8,12 @@ namespace {
 
 // The shape that broadcasts to `to` as `operand` does to `from`, which has as many elements. There is none if
 // an axis of `to` would be partly broadcast.
-std::optional<Shape> reshaped_operand(const Shape& operand, const Shape& from, const Shape& to) {
-  Shape result = to;
+std::optional<Dims> reshaped_operand(const Dims& operand, const Dims& from, const Dims& to) {
+  Dims result = to;
   int axis = 0;
-  int64_t run = 1;  // What is left of a run of axes that are all broadcast, or all not.
+  Dim run = 1;  // What is left of a run of axes that are all broadcast, or all not.
   bool repeats = false;
-  for (int64_t& dim : result) {
+  for (Dim& dim : result) {
     if (dim == 1) continue;
     if (run == 1) {
       while (from[axis] == 1) ++axis;
@@ -21,8 +21,9 @@ std::optional<Shape> reshaped_operand(const Shape& operand, const Shape& from, c
       for (; axis < from.rank() && (from[axis] == 1 || (operand[axis] == 1) == repeats); ++axis)
         run *= from[axis];
     }
-    if (run % dim != 0) return std::nullopt;
-    run /= dim;
+    const std::optional<Dim> rest = exact_quotient(run, dim);
+    if (!rest) return std::nullopt;
+    run = *rest;
     if (repeats) dim = 1;
   }
   return result;
@@ -30,23 +31,23 @@ std::optional<Shape> reshaped_operand(const Shape& operand, const Shape& from, c
 
 Value sink_past_elementwise(Value node) {
   const std::span inputs = std::span(node->inputs).first(elementwise_operands(node));
-  const auto is_whole = [&](Value x) { return !x.is_constant() && x.shape() == node.shape(); };
+  const auto is_whole = [&](Value x) { return !x.is_constant() && x.dims() == node.dims(); };
   // The shape of the operand that was computed last, since that is the one to be fused with.
   Value latest;
   for (const Value x : inputs) {
     if (is_whole(x) && (!latest || under_reshape(x)->layer > under_reshape(latest)->layer)) latest = x;
   }
   if (!latest || under_reshape(latest) == latest) return {};
-  const Shape& shape = latest.input(0).shape();
-  std::vector<Shape> shapes;
+  const Dims& shape = latest.input(0).dims();
+  std::vector<Dims> shapes;
   for (const Value x : inputs) {
-    const std::optional<Shape> reshaped = reshaped_operand(x.shape(), node.shape(), shape);
+    const std::optional<Dims> reshaped = reshaped_operand(x.dims(), node.dims(), shape);
     if (!reshaped) return {};
     shapes.push_back(*reshaped);
   }
   std::vector<Value> operands = node->inputs;
   for (size_t i = 0; i < shapes.size(); ++i) operands[i] = ops::reshape(operands[i], shapes[i]);
-  return ops::reshape(rebuild(node, std::move(operands), node.type().with_shape(shape)), node.shape());
+  return ops::reshape(rebuild(node, std::move(operands), node.open_type().with_shape(shape)), node.dims());
 }
 
 bool works_on_rows(Value node) {
@@ -60,17 +61,17 @@ bool works_on_rows(Value node) {
 
 Value sink_past_rows(Value node) {
   const Value x = under_reshape(node.input(0));
-  if (x == node.input(0) || x.rank() == 0 || x.shape().back() != node.input(0).shape().back()) return {};
-  const TensorType type = node.type().with_shape(with_dim(x.shape(), x.rank() - 1, node.shape().back()));
-  if (!node.is(ops::reduce_op)) return ops::reshape(rebuild(node, with_first(node, x), type), node.shape());
+  if (x == node.input(0) || x.rank() == 0 || x.dims().back() != node.input(0).dims().back()) return {};
+  const OpenType type = node.open_type().with_shape(with_dim(x.dims(), x.rank() - 1, node.dims().back()));
+  if (!node.is(ops::reduce_op)) return ops::reshape(rebuild(node, with_first(node, x), type), node.dims());
   const ReduceAttrs attrs{node.attrs<ReduceAttrs>().kind, x.rank() - 1, x.rank()};
-  return ops::reshape(node.graph().add(ops::reduce_op, {x}, type, attrs), node.shape());
+  return ops::reshape(node.graph().add(ops::reduce_op, {x}, type, attrs), node.dims());
 }
 
 Value sink_view(Value node) {
-  if (node.type().elements() == 0) return {};
+  if (node.is_empty()) return {};
   if (node.is(ops::view_op))
-    return node.input(0).is(ops::view_op) ? ops::view(node.input(0), node.type()) : Value();
+    return node.input(0).is(ops::view_op) ? ops::view(node.input(0), node.open_type()) : Value();
   return works_on_rows(node) ? sink_past_rows(node) : sink_past_elementwise(node);
 }
 

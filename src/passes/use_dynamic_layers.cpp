@@ -22,10 +22,10 @@ std::optional<RoundTrip> round_trip_of(Value value) {
   const Value codes = under_reshape(reals.input(0));
   if (!codes.is(ops::quantize_axis_op) || codes->inputs.size() != 3) return std::nullopt;
   const Value x = codes.input(0);
-  const int64_t ranges = codes.input(1).type().elements();
+  const Dim ranges = codes.input(1).elements();
   const auto has_a_pair_a_row = [&](Value node) {
-    return node.rank() > 0 && node.shape().back() == value.shape().back() &&
-           node.input(1).shape() == with_dim(node.shape(), node.rank() - 1, 1);
+    return node.rank() > 0 && node.dims().back() == value.dims().back() &&
+           node.input(1).dims() == with_dim(node.dims(), node.rank() - 1, 1);
   };
   const bool by_rows = has_a_pair_a_row(codes) && has_a_pair_a_row(reals);
   if (!by_rows && ranges != 1) return std::nullopt;
@@ -40,14 +40,14 @@ std::optional<RoundTrip> round_trip_of(Value value) {
     if (attrs.max - attrs.min != UINT8_MAX || clamp.min != attrs.min || clamp.max != attrs.max)
       return std::nullopt;
   }
-  return RoundTrip{ops::reshape(x, value.shape()), by_rows};
+  return RoundTrip{ops::reshape(x, value.dims()), by_rows};
 }
 
 // The layer with one step and one uint8 zero point for all its rows.
 Value with_one_range(Value layer, Value step, Value zero_point) {
   std::vector<Value> operands = layer->inputs;
   operands.insert(operands.end(), {step, zero_point});
-  return rebuild(layer, std::move(operands), layer.type());
+  return rebuild(layer, std::move(operands), layer.open_type());
 }
 
 // (codes - zero_point) * step, where both are single numbers that are known only when running.
@@ -57,9 +57,7 @@ struct RunTimeCodes {
   Value step;  // May be none, for 1.
 };
 
-bool is_by_number(Value node, Binary kind) {
-  return is_binary(node, kind) && node.input(1).type().elements() == 1;
-}
+bool is_by_number(Value node, Binary kind) { return is_binary(node, kind) && node.input(1).elements() == 1; }
 
 Value number_of(Value node) { return ops::reshape(node.input(1), {}); }
 
@@ -75,7 +73,7 @@ std::optional<RunTimeCodes> run_time_codes(Value value) {
   if (!steps.is(ops::dequantize_op) || !is_8_bit(steps.input(0).dtype()) ||
       steps.input(0).quant() != Quant{1, 0})
     return std::nullopt;
-  return RunTimeCodes{ops::reshape(steps, value.shape()), number_of(x), step};
+  return RunTimeCodes{ops::reshape(steps, value.dims()), number_of(x), step};
 }
 
 // The x of uint8 codes that are quantize(round(x / step) + zero_point), or none.
@@ -95,7 +93,7 @@ Value reals_behind(const RunTimeCodes& coded) {
   if (!is_unary(rounded, Unary::round)) return {};
   const Value ratio = under_reshape(rounded.input(0));
   if (!is_by_number(ratio, Binary::divide) || !is_same(ratio.input(1), coded.step)) return {};
-  return ops::reshape(ratio.input(0), coded.steps.shape());
+  return ops::reshape(ratio.input(0), coded.steps.dims());
 }
 
 // What the layer gives with these weights, and without its bias, for an input of ones. Only padding makes it
@@ -105,7 +103,7 @@ Value response_to_ones(Value layer, Value weights) {
   ConvAttrs attrs = layer.attrs<ConvAttrs>();
   if (attrs.rows.pad_before + attrs.rows.pad_after + attrs.columns.pad_before + attrs.columns.pad_after == 0)
     return ops::reshape(ops::reduce(Reduce::sum, weights, 1, weights.rank()), {outputs});
-  const Shape& image = layer.input(0).shape();
+  const Dims& image = layer.input(0).dims();
   return ops::conv(ops::full(layer.graph(), {DType::float32, {1, image[1], image[2], 1}}, 1),
                    {ops::reduce(Reduce::sum, weights, 3, 4)}, {attrs.rows, attrs.columns});
 }
@@ -113,7 +111,7 @@ Value response_to_ones(Value layer, Value weights) {
 // Any other layer sums the codes as they are, in integers. The zero point is taken off while the sums are
 // still whole numbers, so an input of zeros gives exactly the bias. The scales come last.
 Value on_run_time_codes(Value node) {
-  if (!is_layer(node) || node->inputs.size() != 3 || node.input(0).type().elements() == 0) return {};
+  if (!is_layer(node) || node->inputs.size() != 3 || node.input(0).is_empty()) return {};
   const std::optional<RunTimeCodes> coded = run_time_codes(node.input(0));
   const std::optional<CodedWeights> weights = coded ? coded_weights(node.input(1)) : std::nullopt;
   if (!weights) return {};
@@ -126,8 +124,8 @@ Value on_run_time_codes(Value node) {
     return with_one_range(by_rows, coded->step, coded->zero_point);
   }
   const Shape& filters = weights->codes.shape();
-  if (weights->scales.shape()[1] != 1 || !sums_fit_32_bits(weights->codes)) return {};
-  const Value codes = ops::reshape(under_reshape(coded->steps).input(0), coded->steps.shape());
+  if (weights->scales.dims()[1] != 1 || !sums_fit_32_bits(weights->codes)) return {};
+  const Value codes = ops::reshape(under_reshape(coded->steps).input(0), coded->steps.dims());
   const Layer unscaled = {.weights = weights->codes, .scales = node.graph().scalar(1.0F)};
   const Value sums = node.is(ops::conv_op) ? ops::conv(codes, unscaled, attrs) : ops::linear(codes, unscaled);
   const Value ones = response_to_ones(node, ops::cast(weights->codes, DType::float32));
@@ -140,7 +138,7 @@ Value on_run_time_codes(Value node) {
 
 Value make_dynamic(Value node) {
   if (const Value layer = on_run_time_codes(node)) return layer;
-  if (!node.is(ops::linear_op) || node->inputs.size() != 3 || node.input(0).type().elements() == 0) return {};
+  if (!node.is(ops::linear_op) || node->inputs.size() != 3 || node.input(0).is_empty()) return {};
   const std::optional<RoundTrip> trip = round_trip_of(node.input(0));
   if (!trip) return {};
   const std::optional<CodedWeights> weights = coded_weights(node.input(1));
@@ -153,7 +151,7 @@ Value make_dynamic(Value node) {
                                           node.input(2), node.attrs<ConvAttrs>().bounds);
   if (trip->by_rows) return layer;
   // The two extremes have the tensor's range, and tuned kernels find them.
-  const Value all = ops::reshape(trip->reals, {trip->reals.type().elements()});
+  const Value all = ops::reshape(trip->reals, {trip->reals.elements()});
   const Value extremes =
       ops::concat({ops::reduce(Reduce::min, all, 0, 1), ops::reduce(Reduce::max, all, 0, 1)}, 0);
   const ChosenQuant chosen = ops::choose_quant(extremes, INT8_MIN, INT8_MAX);

@@ -17,7 +17,8 @@ Value codes_of(Value value) {
   if (!value.is_constant() || value.rank() == 0 || !is_dequantized(value)) return {};
   // No pass rewrites constants, so their layout operators still come after the dequantize.
   const Value codes = only_moves_elements(value) ? codes_of(value.input(0)) : Value();
-  return codes ? rebuild(value, with_first(value, codes), codes.type().with_shape(value.shape())) : Value();
+  return codes ? rebuild(value, with_first(value, codes), codes.open_type().with_shape(value.dims()))
+               : Value();
 }
 
 // None if a channel's bias would leave the products no room in 32 bits, or if rounding it would move the
@@ -47,12 +48,12 @@ std::optional<Layer> integer_weights(Value layer) {
   };
   if (!is_dequantized(layer.input(1))) return refuse("its input is quantized, but its weights are not");
   const std::optional<CodedWeights> weights = coded_weights(layer.input(1));
-  if (!weights || weights->scales.shape()[1] != 1) {
+  if (!weights || weights->scales.dims()[1] != 1) {
     return refuse("its weights are not 8-bit codes with one scale for each output");
   }
   if (!sums_fit_32_bits(weights->codes)) return refuse("its sums could overflow 32 bits");
   return Layer{.weights = weights->codes,
-               .scales = ops::reshape(weights->scales, {weights->scales.shape()[0]})};
+               .scales = ops::reshape(weights->scales, {weights->scales.dims()[0]})};
 }
 
 Value integer_layer(Value layer, const Layer& operands, const Bounds& bounds) {
@@ -63,7 +64,7 @@ Value integer_layer(Value layer, const Layer& operands, const Bounds& bounds) {
   return layer.is(ops::conv_op) ? ops::conv(x, operands, attrs) : ops::linear(x, operands, bounds);
 }
 
-Value layer_to_codes(Value layer, const TensorType& result, const Bounds& bounds) {
+Value layer_to_codes(Value layer, const OpenType& result, const Bounds& bounds) {
   std::optional<Layer> operands = integer_weights(layer);
   if (!operands || !layer.input(2).is_constant()) return {};
   operands->bias = quantized_bias(layer.input(2), codes_of(layer.input(0)).quant().scale, operands->scales,
@@ -76,7 +77,7 @@ Value layer_to_codes(Value layer, const TensorType& result, const Bounds& bounds
   return integer_layer(layer, *operands, then(layer.attrs<ConvAttrs>().bounds, bounds));
 }
 
-Value binary_to_codes(Value node, const TensorType& result, const Bounds& bounds) {
+Value binary_to_codes(Value node, const OpenType& result, const Bounds& bounds) {
   const auto& attrs = node.attrs<BinaryAttrs>();
   const Value a = codes_of(node.input(0));
   const Value b = codes_of(node.input(1));
@@ -90,9 +91,9 @@ Value binary_to_codes(Value node, const TensorType& result, const Bounds& bounds
                                {.kind = attrs.kind, .bounds = then(attrs.bounds, bounds)});
 }
 
-Value average_to_codes(Value node, const TensorType& result, const Bounds& bounds) {
+Value average_to_codes(Value node, const OpenType& result, const Bounds& bounds) {
   const Value x = codes_of(node.input(0));
-  if (!x || x.dtype() != result.dtype || x.type().elements() == 0) return {};
+  if (!x || x.dtype() != result.dtype || x.is_empty()) return {};
   node.graph().continue_layer(node);
   if (node.is(ops::reduce_op)) {
     const auto& attrs = node.attrs<ReduceAttrs>();
@@ -116,10 +117,10 @@ Value absorb_quantize(Value node) {
   if (!has_one_reader(x)) return {};
   const auto& attrs = node.attrs<QuantizeAttrs>();
   const Bounds bounds =
-      bounds_of_codes({static_cast<int32_t>(attrs.min), static_cast<int32_t>(attrs.max)}, node.type());
-  if (is_float_layer_on_codes(x)) return layer_to_codes(x, node.type(), bounds);
-  if (x.is(ops::binary_op)) return binary_to_codes(x, node.type(), bounds);
-  if (x.is(ops::reduce_op) || x.is(ops::avg_pool_op)) return average_to_codes(x, node.type(), bounds);
+      bounds_of_codes({static_cast<int32_t>(attrs.min), static_cast<int32_t>(attrs.max)}, node.open_type());
+  if (is_float_layer_on_codes(x)) return layer_to_codes(x, node.open_type(), bounds);
+  if (x.is(ops::binary_op)) return binary_to_codes(x, node.open_type(), bounds);
+  if (x.is(ops::reduce_op) || x.is(ops::avg_pool_op)) return average_to_codes(x, node.open_type(), bounds);
   return {};
 }
 
@@ -155,7 +156,7 @@ Value narrow_weights(Value node) {
 
   const int axis = by_columns ? 1 : 0;
   const auto side_by_side = [&](std::vector<Value> copies) {
-    const Shape shape = copies[0].shape();
+    const Dims shape = copies[0].dims();
     const int last = shape.rank() - 1;
     for (Value& copy : copies) copy = ops::reshape(copy, {shape.product(0, last), shape[last]});
     return ops::reshape(ops::concat(copies, 1), with_dim(shape, last - axis, shape[last - axis] * parts));

@@ -34,13 +34,13 @@ Value compute_in_float32(Value node) {
   const bool follows_work = std::ranges::any_of(node->inputs, is_narrowed);
   if (node.is(ops::pad_op) && follows_work) {
     const Value padded =
-        ops::pad(widened(node.input(0)), node.attrs<PadAttrs>().before, pad_after(node), pad_value(node));
+        ops::pad(widened(node.input(0)), ops::padding_of(node).before, pad_after(node), pad_value(node));
     return ops::narrow(padded, node.dtype());
   }
   if (!computes(node) && !(follows_work && (only_moves_elements(node) || node.is(ops::concat_op)))) return {};
   std::vector<Value> operands = node->inputs;
   std::ranges::transform(operands, operands.begin(), widened);
-  return ops::narrow(rebuild(node, std::move(operands), {DType::float32, node.shape()}), node.dtype());
+  return ops::narrow(rebuild(node, std::move(operands), {DType::float32, node.dims()}), node.dtype());
 }
 
 }  // namespace

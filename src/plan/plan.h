@@ -1,8 +1,10 @@
-// Graph to Program: picks kernels, chains and tiles them, packs weights, and lays out memory.
+// Graph to Program, in two parts. Choosing picks kernels, chains them and packs their weights, once for many
+// sizes. Binding fills in what depends on the sizes: the kernels' extents, the strips and the arena's
+// offsets.
 #pragma once
 
-#include "graph/graph.h"
-#include "plan/target.h"
+#include "plan/storage.h"
+#include "plan/tiling.h"
 #include "plan/weight_cache.h"
 #include "runtime/program.h"
 
@@ -10,31 +12,85 @@ namespace sprat {
 
 // A Program with everything that it points to. It does not refer to the graph.
 struct Plan {
-  // The slots are the arena, the block of outputs, then each input, each state and each constant.
-  static constexpr uint32_t arena_slot = 0;
-  static constexpr uint32_t output_slot = 1;
-  static constexpr uint32_t first_input_slot = 2;
   uint32_t first_state_slot = 0;
-  uint32_t first_constant_slot = 0;
   std::vector<Bytes> constants;
 
   std::vector<Step> steps;
   std::vector<Stage> stages;
   std::vector<Operand> operands;
   std::vector<std::byte> params;
+  std::shared_ptr<const std::vector<std::string>> step_names;
 
   size_t arena_bytes = 0;
   size_t scratch_bytes = 0;  // Of each thread.
   size_t output_bytes = 0;
   std::vector<size_t> output_offsets;
+  std::vector<TensorType> output_types;
+  double operations = 0;
 
-  // Node ids count along the graph's schedule.
+  // Only `Planner::describe` fills these in. Node ids count along the graph's schedule.
   std::vector<StepInfo> step_infos;
   std::vector<ArenaBlock> blocks;
 
   Program program() const { return {steps, stages, operands, params.data(), scratch_bytes}; }
 };
 
+// Plans one segment of a graph whose symbols are frozen.
+class Planner {
+ public:
+  Planner(Graph& graph, Segment segment, const Target& target, WeightCache& weights);
+
+  // For the symbols' present values. It chooses on the first call, and again only if a choice no longer
+  // holds.
+  Plan bind();
+  // Adds the descriptions to the plan that `bind` gave last.
+  void describe(Plan& plan) const;
+  // How often it has chosen. Plans of one choice have the same steps and stages.
+  size_t choices() const { return choices_; }
+
+ private:
+  // The blocks that a stage reads and writes.
+  struct Wires {
+    std::optional<size_t> input;
+    std::vector<size_t> operands;
+    Operand packed;
+    Operand spare;
+    size_t result = 0;
+    size_t revision = 0;  // Of the nodes, when its kernel's parameters were last made.
+  };
+
+  Request request_for(size_t stage) const;
+  void choose();
+  void count_constant_bytes(size_t bytes);
+  void wire_stages();
+  void load_constants();
+  bool refit_stages();
+  void lay_out(Plan& plan);
+  void add_step(Plan& plan, const Tiling& tiling) const;
+  std::span<const StagePlan> stages_of(const Tiling& tiling) const {
+    return std::span(stages_).subspan(tiling.first_stage, tiling.stage_count);
+  }
+
+  Graph& graph_;
+  Segment segment_;
+  Target target_;
+  WeightCache& weights_;
+  Storage storage_;
+  std::vector<Value> open_nodes_;
+
+  size_t choices_ = 0;
+  std::optional<double> chosen_operations_;  // At the sizes that the choice was made for.
+  size_t constant_bytes_ = 0;
+  std::vector<StagePlan> stages_;  // One for each job.
+  std::vector<Wires> wires_;
+  std::vector<Tiling> tilings_;
+  std::shared_ptr<const std::vector<std::string>> step_names_;
+  std::vector<Bytes> constants_;
+  std::vector<int> last_steps_;  // By block.
+  std::vector<Operand> places_;  // By block, as bound last.
+};
+
+// The described plan of a graph that observes nothing.
 Plan make_plan(Graph& graph, const Target& target, WeightCache& weights);
 
 }  // namespace sprat

@@ -54,6 +54,13 @@ struct Packing {
   std::function<void(std::byte*)> fill;  // Writes to zeroed memory, aligned to 64 bytes.
 };
 
+struct Request;
+struct StagePlan;
+
+// The ways that a family of kernels can compute a node, the one with the least packed weights first.
+using Candidates = std::vector<StagePlan>;
+using Selector = Candidates (*)(const Request&);
+
 struct StagePlan {
   Value node;
   std::optional<KernelId> kernel;  // None for the operator's reference.
@@ -73,6 +80,7 @@ struct StagePlan {
   bool elementwise = false;  // It may overwrite `input` as it goes.
   PerCall cycles;
   PerCall scratch;
+  Selector selector = nullptr;  // The one that made it.
 
   template <class Params>
   void set_kernel(KernelId id, const Params& values) {
@@ -89,11 +97,9 @@ struct Request {
   Value previous;  // The node computed just before. Where there is a choice, stream this one.
   Target target;
   passes::Exposure exposure = passes::Exposure::none;
+  // When only sizes have changed: the stage to make again. What its weights were found to allow still holds.
+  const StagePlan* chosen = nullptr;
 };
-
-// The ways that a family of kernels can compute the node, the one with the least packed weights first.
-using Candidates = std::vector<StagePlan>;
-using Selector = Candidates (*)(const Request&);
 
 struct Window;
 struct Bounds;

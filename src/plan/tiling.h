@@ -1,36 +1,31 @@
-// The cost model. It decides which stages share a step, and how each step is cut into tasks, from shapes and
-// cache sizes alone.
+// Searches, by the cost model, for the kernels, the stages that share a step, and each step's tasks.
 #pragma once
 
-#include <span>
+#include <map>
 
-#include "plan/stage_plan.h"
+#include "plan/cost.h"
 
 namespace sprat {
 
-struct Tiling {
-  size_t first_stage = 0;
-  size_t stage_count = 0;
-  // Within the step. The stages before it compute all their channels in every slice.
-  size_t first_sliced = 0;
-  int64_t strip_rows = 0;
-  int64_t slice_channels = 0;
-  double cycles = 0;
-};
+// Whether a stage can read the rows of the one before as they are made.
+bool can_follow(const StagePlan& before, const StagePlan& stage);
 
-// Where a step's stages keep their rows in a thread's scratch.
-struct ScratchLayout {
-  size_t buffers[max_step_stages] = {};
-  size_t kernel = 0;
-  size_t bytes = 0;
+// Finds the best way to cut a step into tasks. Networks repeat their blocks, so it remembers its answers.
+class TilingMemo {
+ public:
+  explicit TilingMemo(const Target& target) : target_(target) {}
+
+  Tiling best(Stages stages, size_t first, size_t count);
+
+ private:
+  Target target_;
+  std::map<Fingerprint, Tiling> known_;
 };
 
 // Picks one candidate for each node: the fastest, as far as the budget for larger packed weights goes.
 std::vector<StagePlan> choose_stages(std::vector<Candidates> candidates, const Target& target);
 
 // Covers the stages, which are in the order of execution, with steps.
-std::vector<Tiling> tile_stages(std::span<const StagePlan> stages, const Target& target);
-
-ScratchLayout scratch_layout(std::span<const StagePlan> step, const Tiling& tiling);
+std::vector<Tiling> tile_stages(Stages stages, const Target& target);
 
 }  // namespace sprat

@@ -33,7 +33,7 @@ std::vector<Bytes> WeightCache::pack(std::span<const StagePlan> stages) {
     fail(Code::limit_exceeded, "the packed weights take {} bytes, and the limit is {}", total,
          stages[0].node.graph().limits().max_bytes);
   }
-  const Buffer block(total);
+  const Buffer block = missing.empty() ? Buffer() : blocks_.emplace_back(total);
   std::byte* next = block.data();
   std::vector<Bytes> results(stages.size());
   for (size_t i = 0; i < stages.size(); ++i) {
@@ -43,14 +43,21 @@ std::vector<Bytes> WeightCache::pack(std::span<const StagePlan> stages) {
     if (!packed_.contains(key)) {
       prefault(next, packing->bytes);
       packing->fill(next);
-      packed_.emplace(key, Bytes(next, packing->bytes, block.owner()));
+      packed_.emplace(key, Packed{next, block.owner()});
       next += in_cache_lines(packing->bytes);
       constexpr int recipe_depth = 6;
       release_sources(stages[i].node, recipe_depth);
     }
-    results[i] = packed_.at(key);
+    const Packed& packed = packed_.at(key);
+    results[i] = {packed.data, packing->bytes, packed.block.lock()};
   }
   return results;
+}
+
+void WeightCache::drop_unused() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(blocks_, [](const Buffer& block) { return block.owner().use_count() == 1; });
+  std::erase_if(packed_, [](const auto& entry) { return entry.second.block.expired(); });
 }
 
 Bytes WeightCache::constant(Value value) {

@@ -11,15 +11,23 @@ namespace sprat {
 class WeightCache {
  public:
   // Each stage's packed weights, or no bytes. Those that are new are packed into one block, in this order, so
-  // that prefetching runs on from one layer into the next. They stay as long as the cache.
+  // that prefetching runs on from one layer into the next. They stay until they are dropped.
   std::vector<Bytes> pack(std::span<const StagePlan> stages);
+  // Frees the blocks that no plan holds, such as those of a table that was cut to one length.
+  void drop_unused();
 
   // A constant's bytes. Those that were computed are shared while any plan holds them.
   Bytes constant(Value value);
 
  private:
   std::mutex mutex_;
-  std::map<std::pair<Fingerprint, size_t>, Bytes> packed_;
+  struct Packed {
+    const std::byte* data;
+    std::weak_ptr<std::byte> block;
+  };
+
+  std::vector<Buffer> blocks_;
+  std::map<std::pair<Fingerprint, size_t>, Packed> packed_;
   std::map<std::pair<Fingerprint, size_t>, std::weak_ptr<const Bytes>> computed_;
   size_t next_sweep_ = 0;
 };

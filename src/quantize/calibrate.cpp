@@ -169,8 +169,8 @@ class Calibrator {
   // Calls `visit` for each sample, while `seen_` holds the model's outputs and then each watched tensor.
   template <class Visit>
   void watch(std::string_view activity, const Visit& visit) {
-    std::map<size_t, size_t> positions;
     const Runner runner = bench_.variant([&](Graph& graph) {
+      std::map<size_t, size_t> positions;
       const Network network(graph);
       equalize(network, calibration_.equalization);
       const auto expose = [&](Value value) {

@@ -115,7 +115,7 @@ Execution execute_sample(const Build& build, unsigned seed, const Target& target
         status = runner.run(task);
     }
   }
-  return {std::move(types), blocks[Plan::output_slot], std::move(plan), status};
+  return {std::move(types), blocks[output_slot], std::move(plan), status};
 }
 
 std::vector<Target> tuned_targets() {

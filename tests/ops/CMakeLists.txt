@@ -1,1 +1,1 @@
-sprat_test(ops_test graph_tools.cpp references_test.cpp)
+sprat_test(ops_test graph_tools.cpp references_test.cpp dim_test.cpp)

@@ -1,5 +1,5 @@
 // Where results and states are stored.
-#include "api/machine.h"
+#include "session/machine.h"
 
 #include <gtest/gtest.h>
 
@@ -17,9 +17,9 @@ class MachineTest : public testing::Test {
   void load() {
     loaded = machine.load(make_plan(graph, {.isa = this_cpu().isas.back(), .threads = 2}, weights), graph);
   }
-  void run(const std::vector<Tensor>& inputs) { machine.run(loaded, inputs, nullptr); }
+  void run(const std::vector<Tensor>& inputs) { machine.run(loaded, inputs, outputs, nullptr); }
   Floats output(size_t i) const {
-    const std::span<float> values = loaded.outputs[i].values<float>();
+    const std::span<float> values = outputs.tensors[i].values<float>();
     return {values.begin(), values.end()};
   }
   Value state(const char* key, const Floats& initial) {
@@ -31,6 +31,7 @@ class MachineTest : public testing::Test {
   WeightCache weights;
   Machine machine{2};
   LoadedPlan loaded;
+  Outputs outputs;
 };
 
 TEST_F(MachineTest, AnOutputMayBeAnInputAConstantAViewOrARepeat) {
@@ -57,7 +58,7 @@ TEST_F(MachineTest, OutputsMayBeFedBackIn) {
   Floats first = {3, 5};
   Floats second = {1, 1};
   run({Tensor::borrow({2}, first.data()), Tensor::borrow({2}, second.data())});
-  run(loaded.outputs);
+  run(outputs.tensors);
   EXPECT_EQ(output(0), (Floats{6, 10}));
   EXPECT_EQ(output(1), (Floats{2, 2}));
 }

@@ -49,8 +49,7 @@ TEST(Session, ACallThatNeedsMorePlansThanTheLimitIsNotPlannedAgain) {
   ASSERT_TRUE(session.run(inputs).ok());
   const long before = test::allocations;
   ASSERT_TRUE(session.run(inputs).ok());
-  // The two values that it observes are copied. A plan takes hundreds.
-  EXPECT_LT(test::allocations - before, 20);
+  EXPECT_EQ(test::allocations, before);
 }
 
 TEST_F(SessionTest, SessionsOnManyThreadsShareAModelAndGiveTheReferencesBits) {

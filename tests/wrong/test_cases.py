@@ -14,7 +14,7 @@ MODELS = sorted(path for path in (Path(__file__).parent / "data").iterdir() if p
 def test_every_element_is_the_oracles(model, tmp_path):
     case = np.load(f"{model}.npz")
     for isa in available_isas():
-        sprat("run", model, "-i", f"{model}.npz", "--isa", isa, "-o", tmp_path / isa)
+        sprat("run", model, "-i", f"{model}.npz", "--isa", isa, "--raw", "-o", tmp_path / isa)
         outputs = sorted((tmp_path / isa).iterdir())
         assert len(outputs) == sum(name.startswith("output") for name in case)
         for path in outputs:

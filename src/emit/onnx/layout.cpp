@@ -202,7 +202,7 @@ Written write_pad(Writer& writer, Value node) {
   const Name before =
       writer.numbers(node, [&](Value twin) { return as_stored(twin.attrs<PadAttrs>().before, order); });
   const Name after =
-      writer.numbers(node, [&](Value twin) { return as_stored(passes::pad_after(twin), order); });
+      writer.numbers(node, [&](Value twin) { return as_stored(passes::pad_after(twin).pinned(), order); });
   const Name value =
       moves_reals(node)
           ? writer.number(DType::float32,

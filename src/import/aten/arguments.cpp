@@ -1,7 +1,10 @@
 #include "import/aten/arguments.h"
 
+#include <cmath>
+
 #include "base/failure.h"
 #include "ops/elementwise.h"
+#include "ops/sizes.h"
 
 namespace sprat::aten {
 namespace {
@@ -17,9 +20,14 @@ void Item::fail_to_be(const char* wanted) const {
   fail(Code::invalid_model, "an argument is {}, where {} is needed", kinds[held_.index()], wanted);
 }
 
+bool Item::equals(double number) const {
+  if (!is_open()) return is_number() && symbol() == nullptr && real() == number;
+  return number == std::trunc(number) && size() == static_cast<int64_t>(number);
+}
+
 DType Item::dtype() const {
   if (std::holds_alternative<bool>(held_)) return DType::boolean;
-  if (std::holds_alternative<int64_t>(held_)) return DType::int64;
+  if (std::holds_alternative<Dim>(held_)) return DType::int64;
   if (std::holds_alternative<double>(held_)) return DType::float64;
   return symbol() != nullptr ? symbol()->value.dtype() : tensor().dtype();
 }
@@ -47,6 +55,7 @@ Value Item::as_tensor(Graph& graph, DType dtype) const {
     return ops::cast(sum, dtype);
   }
   if (!is_number()) return ops::cast(tensor(), dtype);
+  if (is_open()) return ops::cast(ops::size(graph, size()), dtype);
   const bool is_real = std::holds_alternative<double>(held_);
   if (dtype == DType::float32)
     return graph.scalar(is_real ? static_cast<float>(real()) : static_cast<float>(integer()));
@@ -63,11 +72,15 @@ Item Item::resolved() const {
   return bytes.read<double>(0, "a number");
 }
 
-int64_t Item::integer() const {
-  if (symbol() != nullptr) return resolved().integer();
+int64_t Item::integer() const { return (symbol() != nullptr ? resolved() : *this).size().pinned(); }
+
+Dim Item::size() const {
+  if (symbol() != nullptr)
+    return dtype() == DType::int64 ? ops::read_sizes(symbol()->value)[0] + symbol()->offset
+                                   : resolved().size();
   if (const auto* flag = std::get_if<bool>(&held_)) return *flag ? 1 : 0;
-  if (!std::holds_alternative<int64_t>(held_)) fail_to_be("an integer");
-  return std::get<int64_t>(held_);
+  if (!std::holds_alternative<Dim>(held_)) fail_to_be("an integer");
+  return std::get<Dim>(held_);
 }
 
 double Item::real() const {
@@ -101,6 +114,15 @@ std::vector<int64_t> Arguments::integers(size_t index) const {
   if (!item.is_list()) return {item.integer()};
   std::vector<int64_t> values;
   for (const Item& element : item.list()) values.push_back(element.integer());
+  return values;
+}
+
+std::vector<Dim> Arguments::sizes(size_t index) const {
+  const Item item = (*this)[index];
+  if (item.is_none()) return {};
+  if (!item.is_list()) return {item.size()};
+  std::vector<Dim> values;
+  for (const Item& element : item.list()) values.push_back(element.size());
   return values;
 }
 

@@ -24,12 +24,20 @@ class Item {
 
   Item() = default;
   Item(bool flag) : held_(flag) {}
-  Item(int64_t integer) : held_(integer) {}
+  Item(int64_t integer) : held_(Dim(integer)) {}
+  Item(Dim size) : held_(size) {}
   Item(double real) : held_(real) {}
   Item(Symbol symbol) : held_(symbol) {}
   Item(std::string text) : held_(std::move(text)) {}
   Item(Value tensor) : held_(tensor) {}
   Item(List items) : held_(std::move(items)) {}
+  // GCC 12's copy constructor of this variant destroys garbage when an allocation fails. Its assignment is
+  // sound.
+  Item(const Item& other) { *this = other; }
+  Item(Item&&) noexcept = default;
+  Item& operator=(const Item&) = default;
+  Item& operator=(Item&&) noexcept = default;
+  ~Item() = default;
 
   bool is_none() const { return std::holds_alternative<std::monostate>(held_); }
   bool is_tensor() const { return std::holds_alternative<Value>(held_); }
@@ -38,8 +46,10 @@ class Item {
     return !is_none() && !is_tensor() && !is_list() && !std::holds_alternative<std::string>(held_);
   }
   const Symbol* symbol() const { return std::get_if<Symbol>(&held_); }
-  // Whether it is this number, whatever the inputs.
-  bool equals(double number) const { return is_number() && symbol() == nullptr && real() == number; }
+  // Whether it is an integer that comes from an open dimension.
+  bool is_open() const { return std::holds_alternative<Dim>(held_) && std::get<Dim>(held_).is_open(); }
+  // Whether it is this number, whatever the inputs' contents.
+  bool equals(double number) const;
 
   // A tensor's dtype, or the widest of a number's kind.
   DType dtype() const;
@@ -49,7 +59,9 @@ class Item {
   // A tensor or a number as a tensor, without reading any data.
   Value as_tensor(Graph& graph, DType dtype) const;
 
-  // These four read a Symbol, which makes the plan depend on its value.
+  // An integer that is to be a size or a position. It stays open, also if it is a Symbol.
+  Dim size() const;
+  // These four pin a size and read a Symbol, which makes the graph depend on its value.
   Item resolved() const;
   int64_t integer() const;
   double real() const;
@@ -58,7 +70,7 @@ class Item {
  private:
   [[noreturn]] void fail_to_be(const char* wanted) const;
 
-  std::variant<std::monostate, bool, int64_t, double, Symbol, std::string, Value, List> held_;
+  std::variant<std::monostate, bool, Dim, double, Symbol, std::string, Value, List> held_;
 };
 
 // `torch.result_type`: a tensor with dimensions outranks one without, and that a number, unless the lower is
@@ -81,6 +93,8 @@ class Arguments {
   Value tensor_or_none(size_t index) const { return has(index) ? tensor(index) : Value(); }
   int64_t integer(size_t index) const { return (*this)[index].integer(); }
   int64_t integer(size_t index, int64_t absent) const { return has(index) ? integer(index) : absent; }
+  Dim dim(size_t index) const { return (*this)[index].size(); }
+  Dim dim(size_t index, Dim absent) const { return has(index) ? dim(index) : absent; }
   double real(size_t index) const { return (*this)[index].real(); }
   double real(size_t index, double absent) const { return has(index) ? real(index) : absent; }
   bool flag(size_t index, bool absent = false) const { return has(index) ? integer(index) != 0 : absent; }
@@ -88,6 +102,9 @@ class Arguments {
   // A list of integers. None is an empty list, and one integer a list of one.
   std::vector<int64_t> integers(size_t index) const;
   Shape shape(size_t index) const;
+  // The same for sizes, which stay open.
+  std::vector<Dim> sizes(size_t index) const;
+  Dims dims(size_t index) const { return dims_from(sizes(index)); }
   // One integer for each of `count` spatial axes, from a list of that many, of one for all, or of none.
   Shape per_axis(size_t index, int count, const std::optional<Shape>& absent = {}) const;
   // A `dtype` argument, or else `result_dtype`, or else `absent`.

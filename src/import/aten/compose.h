@@ -26,25 +26,29 @@ inline Value operator+(Value a, Number auto b) { return b == 0 ? a : a + number_
 inline Value operator-(Value a, Number auto b) { return b == 0 ? a : a - number_like(a, b); }
 inline Value operator*(Value a, Number auto b) { return b == 1 ? a : a * number_like(a, b); }
 inline Value operator/(Value a, Number auto b) { return b == 1 ? a : a / number_like(a, b); }
+// A size as a number of the tensor's dtype.
+inline Value size_like(Value like, Dim size) {
+  return ops::cast(ops::size(like.graph(), size), like.dtype());
+}
 inline Value operator-(Number auto a, Value b) { return number_like(b, a) - b; }
 
-inline Value flattened(Value x) { return ops::reshape(x, {x.type().elements()}); }
+inline Value flattened(Value x) { return ops::reshape(x, {x.elements()}); }
 inline Value widen(Value x) { return ops::cast(x, widened(x.dtype())); }
 // In float32 or float64.
 inline Value as_real(Value x) { return ops::cast(x, widened(at_least_float(x.dtype()))); }
 inline Value with_new_axis(Value x, int64_t axis) {
-  return ops::reshape(x, spliced(x.shape(), axis, axis, {1}));
+  return ops::reshape(x, spliced(x.dims(), axis, axis, {1}));
 }
 inline Value reversed_along(Value x, int64_t axis) {
-  return ops::slice_axis(x, axis, x.shape()[axis] - 1, x.shape()[axis], -1);
+  return ops::slice_axis(x, axis, x.dims()[axis] - 1, x.dims()[axis], -1);
 }
 inline Value without_axis(Value x, int64_t axis) {
-  return ops::reshape(x, spliced(x.shape(), axis, axis + 1, {}));
+  return ops::reshape(x, spliced(x.dims(), axis, axis + 1, {}));
 }
 // A vector that broadcasts along `axis` of a tensor of rank `rank`.
 inline Value along_axis(Value vector, int64_t axis, int rank) {
   require(axis < rank, "axis {} does not exist in a tensor of {} dimensions", axis, rank);
-  return ops::reshape(vector, with_dim(filled_shape(rank, 1), axis, vector.type().elements()));
+  return ops::reshape(vector, with_dim(filled_shape(rank, 1), axis, vector.elements()));
 }
 inline Value channels_last(Value x) { return ops::transpose(x, {0, 2, 3, 1}); }
 inline Value channels_first(Value x) { return ops::transpose(x, {0, 3, 1, 2}); }

@@ -18,17 +18,17 @@ Item convert(Arguments& args) {
 Item overwrite(Arguments& args) {
   const Value like = args.tensor(0);
   return ops::broadcast_to(args[1].as_tensor(args.graph, args.result_dtype.value_or(like.dtype())),
-                           like.shape());
+                           like.dims());
 }
 
-Value filled(Arguments& args, const Shape& shape, const Item& number) {
+Value filled(Arguments& args, const Dims& shape, const Item& number) {
   return ops::broadcast_to(number.as_tensor(args.graph, args.result_dtype.value_or(result_type({number}))),
                            shape);
 }
 
-Item full(Arguments& args) { return filled(args, args.shape(0), args[1]); }
-Item zeros(Arguments& args) { return filled(args, args.shape(0), 0.0); }
-Item ones(Arguments& args) { return filled(args, args.shape(0), 1.0); }
+Item full(Arguments& args) { return filled(args, args.dims(0), args[1]); }
+Item zeros(Arguments& args) { return filled(args, args.dims(0), 0.0); }
+Item ones(Arguments& args) { return filled(args, args.dims(0), 1.0); }
 Item scalar_tensor(Arguments& args) { return filled(args, {}, args[0]); }
 
 // In double, as PyTorch counts, unless the bounds and the result are int64.
@@ -50,6 +50,12 @@ int64_t range_length(const Item& first, const Item& last, const Item& step, DTyp
 
 Value numbers(Arguments& args, const Item& start, const Item& end, const Item& step) {
   const DType dtype = args.result_dtype.value_or(result_type({start, end, step}));
+  if ((start.is_open() || end.is_open()) && result_type({start, end, step}) == DType::int64 &&
+      step.integer() > 0 && start.symbol() == nullptr && start.size() >= 0 && start.size() <= end.size()) {
+    const Dim count = ceil_div(end.size() - start.size(), step.integer());
+    const Value range = ops::iota(args.graph, DType::int64, count, 0, step.integer());
+    return ops::cast(start.equals(0) ? range : range + size_like(range, start.size()), dtype);
+  }
   // From a position that comes from data to a fixed distance beyond it.
   const bool relative =
       start.symbol() != nullptr && end.symbol() != nullptr && start.symbol()->value == end.symbol()->value;
@@ -72,7 +78,7 @@ Item arange_from(Arguments& args) {
 
 template <Distribution Kind>
 Item random(Arguments& args) {
-  return ops::draw(args.graph, Kind, args.result_dtype.value_or(DType::float32), args.shape(0));
+  return ops::draw(args.graph, Kind, args.result_dtype.value_or(DType::float32), args.dims(0));
 }
 
 constexpr Operator creation_table[] = {

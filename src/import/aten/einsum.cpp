@@ -17,7 +17,7 @@ struct Term {
     for (const char label : some) axes.push_back(static_cast<int64_t>(labels.find(label)));
     return axes;
   }
-  Shape sizes_of(const std::string& some) const { return permuted(x.shape(), axes_of(some)); }
+  Dims sizes_of(const std::string& some) const { return permuted(x.dims(), axes_of(some)); }
   Value ordered(const std::string& order) const { return ops::transpose(x, axes_of(order)); }
 };
 
@@ -31,19 +31,19 @@ std::string spelled_out(std::string labels, int64_t hidden) {
 // A label that is repeated takes the diagonal.
 Term term_of(Value x, const std::string& written) {
   const std::string labels = spelled_out(written, x.rank() + 3 - std::ssize(written));
-  require(std::ssize(labels) == x.rank(), "'{}' does not fit shape {}", printable(written), x.shape());
-  const Shape dense = dense_strides(x.shape());
+  require(std::ssize(labels) == x.rank(), "'{}' does not fit shape {}", printable(written), x.dims());
+  const Dims dense = dense_strides(x.dims());
   Term term;
-  Shape shape;
-  Shape strides;
+  Dims shape;
+  Dims strides;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!term.has(labels[axis])) {
       term.labels += labels[axis];
-      shape.push_back(x.shape()[axis]);
+      shape.push_back(x.dims()[axis]);
       strides.push_back(0);
     }
     const auto own = static_cast<int64_t>(term.labels.find(labels[axis]));
-    require(shape[own] == x.shape()[axis], "'{}' does not fit shape {}", printable(written), x.shape());
+    require(shape[own] == x.dims()[axis], "'{}' does not fit shape {}", printable(written), x.dims());
     strides[own] += dense[axis];
   }
   term.x = ops::strided(x, shape, strides);
@@ -68,10 +68,10 @@ Term contracted(Term a, Term b, const std::string& needed) {
   for (const char label : a.labels)
     (!b.has(label) ? rows : needed.find(label) != std::string::npos ? batch : inner) += label;
   for (const char label : b.labels) columns += a.has(label) ? "" : std::string(1, label);
-  const Shape batches = broadcast_shapes(a.sizes_of(batch), b.sizes_of(batch));
-  const Shape depth = broadcast_shapes(a.sizes_of(inner), b.sizes_of(inner));
+  const Dims batches = broadcast_shapes(a.sizes_of(batch), b.sizes_of(batch));
+  const Dims depth = broadcast_shapes(a.sizes_of(inner), b.sizes_of(inner));
   const auto matrices = [&](const Term& term, const std::string& own) {
-    const Shape sizes = term.sizes_of(own);
+    const Dims sizes = term.sizes_of(own);
     const Value whole =
         ops::broadcast_to(term.ordered(batch + own + inner), joined(joined(batches, sizes), depth));
     return ops::reshape(whole, {batches.elements(), sizes.elements(), depth.elements()});

@@ -141,8 +141,8 @@ Item gelu(Arguments& args) {
 Item glu(Arguments& args) {
   const Value input = args.tensor(0);
   const int64_t axis = wrap_axis(args.integer(1, -1), input.rank());
-  const int64_t half = input.shape()[axis] / 2;
-  require(input.shape()[axis] % 2 == 0, "axis {} of shape {} cannot be halved", axis, input.shape());
+  const Dim half = input.dims()[axis] / 2;
+  require(input.dims()[axis] % 2 == 0, "axis {} of shape {} cannot be halved", axis, input.dims());
   return on_reals(input, [&](Value x) {
     const Value gate = ops::unary(Unary::sigmoid, ops::slice_axis(x, axis, half, half));
     return ops::slice_axis(x, axis, 0, half) * gate;
@@ -177,8 +177,8 @@ Item dropout(Arguments& args) {
   const Value x = args.tensor(0);
   const double dropped = args.real(1);
   if (!args.flag(2, true) || dropped == 0)
-    return Item::List{x, ops::full(args.graph, {DType::boolean, x.shape()}, 1)};
-  const Value draws = ops::draw(args.graph, Distribution::uniform, DType::float32, x.shape());
+    return Item::List{x, ops::full(args.graph, {DType::boolean, x.dims()}, 1)};
+  const Value draws = ops::draw(args.graph, Distribution::uniform, DType::float32, x.dims());
   const Value kept = ops::binary(Binary::greater_equal, draws, dropped);
   const double scale = dropped == 1 ? 0 : 1 / (1 - dropped);
   return Item::List{on_reals(x, [&](Value real) { return real * ops::cast(kept, real.dtype()) * scale; }),

@@ -10,13 +10,13 @@ namespace sprat::aten {
 namespace {
 
 Value to_image(Value x) {
-  require(x.rank() == 3 || x.rank() == 4, "shape {} is not an image or a batch of images", x.shape());
+  require(x.rank() == 3 || x.rank() == 4, "shape {} is not an image or a batch of images", x.dims());
   return channels_last(ops::with_rank(x, 4));
 }
 
 Value from_image(Value image, Value like) {
   const Value y = channels_first(image);
-  return ops::reshape(y, part_of(y.shape(), 4 - like.rank(), 4));
+  return ops::reshape(y, part_of(y.dims(), 4 - like.rank(), 4));
 }
 
 Item max_pool(Arguments& args) {

@@ -11,20 +11,20 @@ namespace {
 
 Value of_rank_4(const Arguments& args, size_t index) {
   const Value x = args.tensor(index);
-  require(x.rank() == 4, "argument {} has shape {}, not batch, position, head and size", index, x.shape());
+  require(x.rank() == 4, "argument {} has shape {}, not batch, position, head and size", index, x.dims());
   return x;
 }
 
 // start + first, start + first + step, ...
-Value counting_from(const Item& start, Graph& graph, int64_t count, int64_t first, int step = 1) {
-  return ops::iota(graph, DType::int64, count, static_cast<double>(first), step) +
-         ops::reshape(start.as_tensor(graph, DType::int64), {1});
+Value counting_from(const Item& start, Graph& graph, Dim count, Dim first, int step = 1) {
+  const Value offsets = ops::iota(graph, DType::int64, count, 0, step) + ops::size(graph, first);
+  return offsets + ops::reshape(start.as_tensor(graph, DType::int64), {1});
 }
 
 // The cache in argument `cache`, after the rows in argument `rows` have been written from `start` on.
 Value write_rows(const Arguments& args, size_t rows, size_t cache, const Item& start) {
   const Value fresh = of_rank_4(args, rows);
-  const Value positions = counting_from(start, args.graph, fresh.shape()[1], 0);
+  const Value positions = counting_from(start, args.graph, fresh.dims()[1], 0);
   return ops::scatter(of_rank_4(args, cache), positions, fresh, {.axis = 1});
 }
 
@@ -39,10 +39,10 @@ Item update_cache_with_indices(Arguments& args) {
   const Value fresh = of_rank_4(args, 0);
   const Value cache = of_rank_4(args, 1);
   const Value indices = args.tensor(3);
-  require(indices.shape() == part_of(fresh.shape(), 0, 2) && fresh.shape()[0] == cache.shape()[0],
-          "indices {} do not place rows {} in a cache {}", indices.shape(), fresh.shape(), cache.shape());
+  require(indices.dims() == part_of(fresh.dims(), 0, 2) && fresh.dims()[0] == cache.dims()[0],
+          "indices {} do not place rows {} in a cache {}", indices.dims(), fresh.dims(), cache.dims());
   std::vector<Value> sequences;
-  for (int64_t i = 0; i < cache.shape()[0]; ++i) {
+  for (int64_t i = 0; i < cache.dims()[0]; ++i) {
     const auto one = [i](Value x) { return ops::slice_axis(x, 0, i, 1); };
     sequences.push_back(ops::scatter(one(cache), flattened(one(indices)), one(fresh), {.axis = 1}));
   }
@@ -55,12 +55,12 @@ Value attend(const Arguments& args, size_t first, Value queries, Value keys, Val
   const bool causal = args.flag(first + 2);
   require(!args.has(first) || !causal, "attention has both a mask and is_causal");
   if (args.real(first + 1, 0) != 0) fail(Code::unsupported, "attention with dropout is for training");
-  const int64_t rows = queries.shape()[1];
+  const Dim rows = queries.dims()[1];
   const auto floats = [](Value x) { return ops::cast(x, DType::float32); };
   const Value visible = args.has(first) ? floats(args.tensor(first))
                         : causal        ? counting_from(start, args.graph, rows, 1)
                                         : counting_from(start, args.graph, rows, rows, 0);
-  const double scale = args.real(first + 3, 1 / std::sqrt(static_cast<double>(queries.shape()[3])));
+  const double scale = args.real(first + 3, 1 / std::sqrt(static_cast<double>(queries.dims()[3].pinned())));
   return ops::attention(floats(queries), floats(keys), floats(values), visible,
                         {.scale = scale, .zero_masked_rows = 1});
 }

@@ -49,7 +49,7 @@ Item convolution(Arguments& args) {
   const Value bias = args.tensor_or_none(2);
   const int axes = x.rank() - 2;
   require(axes >= 1 && axes <= 3 && weights.rank() == x.rank(), "weights {} do not fit the input {}",
-          weights.shape(), x.shape());
+          weights.dims(), x.dims());
   const Shape strides = args.per_axis(3, axes, Shape{1});
   const Shape padding = args.per_axis(4, axes, Shape{0});
   const Shape dilations = args.per_axis(5, axes, Shape{1});
@@ -64,19 +64,18 @@ Item convolution(Arguments& args) {
 // x by the transpose of `weights`, plus `bias`, which may be none.
 Value apply_weights(Value x, Value weights, Value bias) {
   const bool is_layer = weights.is_constant() && is_float(x.dtype());
-  const bool fits = bias && bias.is_constant() && bias.rank() > 0 &&
-                    bias.shape().back() == bias.type().elements() &&
-                    bias.shape().back() == weights.shape()[0];
+  const bool fits = bias && bias.is_constant() && bias.rank() > 0 && bias.dims().back() == bias.elements() &&
+                    bias.dims().back() == weights.dims()[0];
   if (is_layer && fits) return ops::linear(x, {weights, flattened(bias)});
   const Value product = is_layer ? ops::linear(x, {weights})
                                  : ops::matmul(ops::with_rank(x, std::max(x.rank(), 2)), weights, true);
-  const Value shaped = ops::reshape(product, with_dim(x.shape(), x.rank() - 1, weights.shape()[0]));
+  const Value shaped = ops::reshape(product, with_dim(x.dims(), x.rank() - 1, weights.dims()[0]));
   return bias ? shaped + bias : shaped;
 }
 
 // a by b, plus `bias`. An exported linear layer transposes its weights first.
 Value multiply(Value a, Value b, Value bias) {
-  require(a.rank() == 2 && b.rank() == 2, "shapes {} and {} are not two matrices", a.shape(), b.shape());
+  require(a.rank() == 2 && b.rank() == 2, "shapes {} and {} are not two matrices", a.dims(), b.dims());
   if (b.is(ops::transpose_op)) return apply_weights(a, b.input(0), bias);
   if (b.is_constant()) return apply_weights(a, ops::transpose(b, {1, 0}), bias);
   return bias ? ops::matmul(a, b) + bias : ops::matmul(a, b);
@@ -105,8 +104,8 @@ Item bmm(Arguments& args) {
 Item linear(Arguments& args) {
   const Value x = args.tensor(0);
   const Value weights = args.tensor(1);
-  require(x.rank() >= 1 && weights.rank() == 2, "weights {} do not fit the input {}", weights.shape(),
-          x.shape());
+  require(x.rank() >= 1 && weights.rank() == 2, "weights {} do not fit the input {}", weights.dims(),
+          x.dims());
   return apply_weights(x, weights, args.tensor_or_none(2));
 }
 
@@ -131,7 +130,7 @@ Value scaled_terms(Value product, const Item& alpha, Value bias, const Item& bet
     return is_one(factor) ? x : x * factor.as_tensor(x.graph(), x.dtype());
   };
   // With a factor of 0, not even a NaN in the term counts.
-  product = alpha.equals(0) ? ops::full(product.graph(), product.type(), 0) : times(product, alpha);
+  product = alpha.equals(0) ? ops::full(product.graph(), product.open_type(), 0) : times(product, alpha);
   return beta.equals(0) ? product : product + times(bias, beta);
 }
 
@@ -143,14 +142,14 @@ Value matrix_product(Value a, Value b) {
 }
 
 Value convolve(Value x, Value weights, Value bias, Geometry geometry) {
-  require(weights.rank() == x.rank(), "weights {} do not fit the input {}", weights.shape(), x.shape());
+  require(weights.rank() == x.rank(), "weights {} do not fit the input {}", weights.dims(), x.dims());
   if (x.rank() == 5) return convolve_volume(x, weights, bias, geometry);
   if (x.rank() == 4) return convolve_image(x, weights, bias, geometry);
   // A sequence is an image of one row.
   geometry.windows.insert(geometry.windows.begin(), Window());
   geometry.extra = {0, geometry.extra[0]};
   const Value y = convolve_image(with_new_axis(x, 2), with_new_axis(weights, 2), bias, geometry);
-  return ops::reshape(y, spliced(y.shape(), 2, 3, {}));
+  return ops::reshape(y, spliced(y.dims(), 2, 3, {}));
 }
 
 std::span<const Operator> layer_operators() { return layer_table; }

@@ -9,13 +9,13 @@ template <bool Log>
 Item softmax(Arguments& args) {
   const Value x = args.tensor(0);
   const Value rows = ops::with_rank(as_real(x), std::max(x.rank(), 1));
-  const Value y = ops::reshape(ops::softmax(rows, args.axis(1, x), {.log = Log}), x.shape());
+  const Value y = ops::reshape(ops::softmax(rows, args.axis(1, x), {.log = Log}), x.dims());
   const bool half_to_float = args.flag(2);
   return half_to_float ? y : ops::narrow(y, x.dtype());
 }
 
 // The mean and one over the standard deviation along the last axis, in `shape`.
-std::pair<Value, Value> statistics(Value rows, double epsilon, const Shape& shape) {
+std::pair<Value, Value> statistics(Value rows, double epsilon, const Dims& shape) {
   const int last = rows.rank() - 1;
   const Value mean = ops::reduce(Reduce::mean, rows, last, last + 1);
   const Value variance = ops::reduce(Reduce::mean, ops::unary(Unary::square, rows - mean), last, last + 1);
@@ -34,31 +34,30 @@ Value affine(Value x, Value scale, Value shift) {
 
 Item layer_norm(Arguments& args) {
   const Value x = args.tensor(0);
-  const Shape normalized = args.shape(1);
+  const Dims normalized = args.dims(1);
   const int first = x.rank() - normalized.rank();
-  require(first >= 0 && part_of(x.shape(), first, x.rank()) == normalized, "shape {} does not end in {}",
-          x.shape(), normalized);
-  const Shape outer = part_of(x.shape(), 0, first);
+  require(first >= 0 && part_of(x.dims(), first, x.rank()) == normalized, "shape {} does not end in {}",
+          x.dims(), normalized);
+  const Dims outer = part_of(x.dims(), 0, first);
   const Value rows = ops::reshape(as_real(x), joined(outer, {normalized.elements()}));
   const double epsilon = args.real(4);
   const Value scale = parameter(args, 2, rows);
   const Value y = ops::layer_norm(rows, scale, parameter(args, 3, rows), {.epsilon = epsilon});
   const auto [mean, inverse] = statistics(rows, epsilon, joined(outer, filled_shape(normalized.rank(), 1)));
-  return Item::List{ops::narrow(ops::reshape(y, x.shape()), x.dtype()), mean, inverse};
+  return Item::List{ops::narrow(ops::reshape(y, x.dims()), x.dtype()), mean, inverse};
 }
 
 Item group_norm(Arguments& args) {
   const Value x = args.tensor(0);
   const int64_t groups = args.integer(6);
-  require(x.rank() >= 2 && groups > 0 && x.shape()[1] % groups == 0,
-          "shape {} does not divide into {} groups", x.shape(), groups);
-  const Value rows =
-      ops::reshape(as_real(x), {x.shape()[0], groups, x.shape().product(1, x.rank()) / groups});
+  require(x.rank() >= 2 && groups > 0 && x.dims()[1] % groups == 0, "shape {} does not divide into {} groups",
+          x.dims(), groups);
+  const Value rows = ops::reshape(as_real(x), {x.dims()[0], groups, x.dims().product(1, x.rank()) / groups});
   const double epsilon = args.real(7);
-  const Value normal = ops::reshape(ops::layer_norm(rows, {}, {}, {.epsilon = epsilon}), x.shape());
+  const Value normal = ops::reshape(ops::layer_norm(rows, {}, {}, {.epsilon = epsilon}), x.dims());
   const Value scale = parameter(args, 1, rows);
   const Value y = affine(normal, scale, parameter(args, 2, rows));
-  const auto [mean, inverse] = statistics(rows, epsilon, {x.shape()[0], groups});
+  const auto [mean, inverse] = statistics(rows, epsilon, {x.dims()[0], groups});
   return Item::List{ops::narrow(y, x.dtype()), mean, inverse};
 }
 
@@ -87,10 +86,10 @@ Item batch_norm(Arguments& args) {
 Item batch_norm_without_statistics(Arguments& args) {
   const Value x = args.tensor(0);
   const Value by_channel = ops::move_axis(as_real(x), 1, 0);
-  const int64_t channels = by_channel.shape()[0];
-  const Value rows = ops::reshape(by_channel, {channels, by_channel.shape().product(1, x.rank())});
+  const Dim channels = by_channel.dims()[0];
+  const Value rows = ops::reshape(by_channel, {channels, by_channel.dims().product(1, x.rank())});
   const double epsilon = args.real(5);
-  const Value normal = ops::reshape(ops::layer_norm(rows, {}, {}, {.epsilon = epsilon}), by_channel.shape());
+  const Value normal = ops::reshape(ops::layer_norm(rows, {}, {}, {.epsilon = epsilon}), by_channel.dims());
   const Value scale = parameter(args, 1, rows);
   const Value y = affine(ops::move_axis(normal, 0, 1), scale, parameter(args, 2, rows));
   const auto [mean, inverse] = statistics(rows, epsilon, {channels});

@@ -6,7 +6,9 @@ namespace sprat::aten {
 namespace {
 
 Item number_of(Value scalar) {
+  scalar = ops::fold_sizes(scalar);
   const Item number = Symbol{scalar};
+  if (scalar.is(ops::sizes_op)) return number.size();
   return scalar.is_constant() ? number.resolved() : number;
 }
 
@@ -41,6 +43,7 @@ Item shift(Arguments& args) {
   const auto moved = [&](int64_t distance) {
     return checked_add(position.offset, checked_mul(distance, Kind == Binary::add ? 1 : -1));
   };
+  if (b.is_open()) return on_numbers<Kind>(args);
   if (b.symbol() == nullptr) return Symbol{position.value, moved(b.integer())};
   if (Kind == Binary::subtract && b.symbol()->value == position.value) return moved(b.symbol()->offset);
   return on_numbers<Kind>(args);
@@ -80,10 +83,10 @@ Item item(Arguments& args) {
 
 Item size(Arguments& args) {
   const Value x = args.tensor(0);
-  return x.shape()[args.axis(1, x)];
+  return x.dims()[args.axis(1, x)];
 }
 
-Item element_count(Arguments& args) { return args.tensor(0).type().elements(); }
+Item element_count(Arguments& args) { return args.tensor(0).elements(); }
 
 constexpr Returns directly = Returns::directly;
 

@@ -49,25 +49,25 @@ Item add_codes(Arguments& args) {
 }
 
 // Arguments 1 and 2, in a shape whose dimensions are 1 or x's. The zero points may be none.
-std::pair<Value, Value> several_parameters(const Arguments& args, const Shape& shape) {
+std::pair<Value, Value> several_parameters(const Arguments& args, const Dims& shape) {
   const Value scales = ops::reshape(as_float32(args.tensor(1)), shape);
   return {scales, args.has(2) ? ops::reshape(args.tensor(2), shape) : Value()};
 }
 
-Shape one_per_channel(const Arguments& args, Value x) {
+Dims one_per_channel(const Arguments& args, Value x) {
   const int64_t axis = args.axis(3, x);
-  return with_dim(filled_shape(x.rank(), 1), axis, x.shape()[axis]);
+  return with_dim(filled_shape(x.rank(), 1), axis, x.dims()[axis]);
 }
 
-Shape one_per_token(Value x) { return spliced(x.shape(), x.rank() - 1, x.rank(), {1}); }
+Dims one_per_token(Value x) { return spliced(x.dims(), x.rank() - 1, x.rank(), {1}); }
 
-Value quantize_with(const Arguments& args, const Shape& parameters, size_t range) {
+Value quantize_with(const Arguments& args, const Dims& parameters, size_t range) {
   const auto [scales, zero_points] = several_parameters(args, parameters);
   const DType dtype = checked_dtype(args.integer(range + 2));
   return ops::quantize_axis(as_float32(args.tensor(0)), scales, zero_points, dtype, range_at(args, range));
 }
 
-Value dequantize_with(const Arguments& args, const Shape& parameters, size_t result_dtype) {
+Value dequantize_with(const Arguments& args, const Dims& parameters, size_t result_dtype) {
   const auto [scales, zero_points] = several_parameters(args, parameters);
   return ops::cast(ops::dequantize_axis(args.tensor(0), scales, zero_points),
                    args.dtype(result_dtype, DType::float32));
@@ -105,7 +105,7 @@ Value unpacked(Value bytes, int bits) {
                                     bytes.graph().constant({std::ssize(shifts)}, shifts));
   const Value codes =
       ops::cast(ops::binary(Binary::bitwise_and, shifted, (1 << bits) - 1), DType::int8) - (1 << (bits - 1));
-  return ops::reshape(codes, {bytes.shape()[0], bytes.shape()[1] * std::ssize(shifts)});
+  return ops::reshape(codes, {bytes.dims()[0], bytes.dims()[1] * std::ssize(shifts)});
 }
 
 // Only the rows that are looked up are dequantized. Scales and zero points are floats, [rows] or [rows,
@@ -114,18 +114,18 @@ template <int Bits>
 Item embedding(Arguments& args) {
   const Value table = args.tensor(0);
   const Value indices = args.tensor(5);
-  require(table.rank() == 2, "an embedding table of shape {} is no matrix", table.shape());
+  require(table.rank() == 2, "an embedding table of shape {} is no matrix", table.dims());
   const auto rows_of = [&](Value x) { return ops::gather(x, flattened(indices), {}); };
   const Value codes = as_float32(unpacked(rows_of(table), Bits));
   const Value scales = as_float32(rows_of(args.tensor(1)));
-  const int64_t groups = scales.shape().product(1, scales.rank());
-  const int64_t rows = codes.shape()[0];
-  const int64_t width = codes.shape()[1];
+  const Dim groups = scales.dims().product(1, scales.rank());
+  const Dim rows = codes.dims()[0];
+  const Dim width = codes.dims()[1];
   require(groups > 0 && width % groups == 0, "{} groups do not divide an embedding of {}", groups, width);
   Value grouped = ops::reshape(codes, {rows, groups, width / groups});
   if (args.has(2)) grouped = grouped - ops::reshape(as_float32(rows_of(args.tensor(2))), {rows, groups, 1});
   const Value result =
-      ops::reshape(grouped * ops::reshape(scales, {rows, groups, 1}), joined(indices.shape(), {width}));
+      ops::reshape(grouped * ops::reshape(scales, {rows, groups, 1}), joined(indices.dims(), {width}));
   return ops::cast(result, args.dtype(6, args[1].dtype()));
 }
 
@@ -134,7 +134,7 @@ Value weight_values(const Arguments& args) {
   const Value codes = args.tensor(1);
   const auto as_matrix = [](Value x) { return x.rank() == 1 ? with_new_axis(x, 1) : x; };
   const Value zero_points = args.has(3) ? as_matrix(ops::cast(args.tensor(3), DType::int32)) : Value();
-  require(codes.rank() == 2, "weights of shape {} are no matrix", codes.shape());
+  require(codes.rank() == 2, "weights of shape {} are no matrix", codes.dims());
   return ops::dequantize_axis(codes, as_matrix(as_float32(args.tensor(2))), zero_points);
 }
 

@@ -62,7 +62,7 @@ Item any(Arguments& args) {
   if (args[1].is_list() && args[1].list().empty()) return ops::cast(x, dtype);
   const Shape axes = axes_of(args, 1, x);
   // The maximum of nothing is undefined, and the sum is false.
-  const Reduce kind = x.type().elements() == 0 ? Reduce::sum : Reduce::max;
+  const Reduce kind = x.is_empty() ? Reduce::sum : Reduce::max;
   return ops::cast(ops::reduce_axes(kind, x, axes, args.flag(2)), dtype);
 }
 
@@ -73,12 +73,12 @@ Item variance_and_mean(Arguments& args) {
   const double correction = args.real(2, 1);
   const Value mean = ops::reduce_axes(Reduce::mean, x, axes, true);
   double count = 1;
-  for (const int64_t axis : axes) count *= static_cast<double>(x.shape()[axis]);
+  for (const int64_t axis : axes) count *= static_cast<double>(x.dims()[axis].pinned());
   const Value squares =
       ops::reduce_axes(Reduce::sum, ops::unary(Unary::square, x - mean), axes, args.flag(3));
   const DType dtype = at_least_float(args[0].dtype());
   return Item::List{ops::cast(squares / std::max(count - correction, 0.0), dtype),
-                    ops::cast(ops::reshape(mean, squares.shape()), dtype)};
+                    ops::cast(ops::reshape(mean, squares.dims()), dtype)};
 }
 
 Item variance(Arguments& args) { return variance_and_mean(args).list()[0]; }
@@ -87,7 +87,7 @@ Item cumsum(Arguments& args) {
   const Value x = args.tensor(0);
   const DType dtype = sum_dtype(args, 2, x);
   return ops::cast(
-      ops::reshape(ops::cumsum(with_an_axis(widen(ops::cast(x, dtype))), args.axis(1, x)), x.shape()), dtype);
+      ops::reshape(ops::cumsum(with_an_axis(widen(ops::cast(x, dtype))), args.axis(1, x)), x.dims()), dtype);
 }
 
 // Each round doubles how far back an element has looked. Of equal values, and of NaNs, the last wins.
@@ -114,7 +114,7 @@ Item cummin(Arguments& args) {
 
 Item topk(Arguments& args) {
   const Value x = args.tensor(0);
-  const int64_t count = args.integer(1);
+  const Dim count = args.dim(1);
   const int64_t axis = wrap_axis(args.integer(2, -1), x.rank());
   if (x.rank() == 0) return Item::List{x, args.graph.scalar<int64_t>(0)};
   const Value positions = ops::argsort(x, axis, count, args.flag(3, true));

@@ -13,7 +13,7 @@ Value float_scalar(Value parameter) { return ops::reshape(ops::cast(parameter, D
 
 RunTimeQuant covering_quant(Value x) {
   const auto extreme = [&](Reduce kind, const Bounds& bounds) {
-    if (x.type().elements() == 0) return x.graph().scalar(0.0F);
+    if (x.is_empty()) return x.graph().scalar(0.0F);
     return ops::clamp(ops::reshape(ops::reduce(kind, flattened(x), 0, 1), {}), bounds);
   };
   const Value lowest = extreme(Reduce::min, {.max = 0});

@@ -8,7 +8,7 @@ namespace {
 
 Item view(Arguments& args) {
   const Value x = args.tensor(0);
-  return ops::reshape(x, inferred_shape(args.shape(1), x.shape()));
+  return ops::reshape(x, inferred_shape(args.dims(1), x.dims()));
 }
 
 Item permute(Arguments& args) {
@@ -36,9 +36,9 @@ Item squeeze(Arguments& args) {
   const Value x = args.tensor(0);
   Shape named = filled_shape(Shape::max_rank, 0);
   for (const int64_t axis : args.integers(1)) named[wrap_axis(axis, x.rank())] = 1;
-  Shape shape;
+  Dims shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (named[axis] == 0 || x.shape()[axis] != 1) shape.push_back(x.shape()[axis]);
+    if (named[axis] == 0 || x.dims()[axis] != 1) shape.push_back(x.dims()[axis]);
   }
   return ops::reshape(x, shape);
 }
@@ -50,33 +50,33 @@ Item unsqueeze(Arguments& args) {
 
 Item expand(Arguments& args) {
   const Value x = args.tensor(0);
-  Shape shape = args.shape(1);
+  Dims shape = args.dims(1);
   for (int axis = 0, own = x.rank() - shape.rank(); axis < shape.rank(); ++axis, ++own) {
-    if (shape[axis] == -1 && own >= 0) shape[axis] = x.shape()[own];
+    if (shape[axis] == -1 && own >= 0) shape[axis] = x.dims()[own];
   }
   return ops::broadcast_to(x, shape);
 }
 
 Item repeat(Arguments& args) {
-  const Shape times = args.shape(1);
+  const Dims times = args.dims(1);
   Value x = ops::with_rank(args.tensor(0), times.rank());
-  require(x.rank() == times.rank(), "shape {} cannot be repeated {} times", x.shape(), times);
+  require(x.rank() == times.rank(), "shape {} cannot be repeated {} times", x.dims(), times);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    const Shape shape = x.shape();
-    const int64_t outer = shape.product(0, axis);
-    const int64_t inner = shape.product(axis, x.rank());
+    const Dims shape = x.dims();
+    const Dim outer = shape.product(0, axis);
+    const Dim inner = shape.product(axis, x.rank());
     const Value copies = ops::broadcast_to(ops::reshape(x, {outer, 1, inner}), {outer, times[axis], inner});
-    x = ops::reshape(copies, with_dim(shape, axis, checked_mul(shape[axis], times[axis])));
+    x = ops::reshape(copies, with_dim(shape, axis, shape[axis] * times[axis]));
   }
   return x;
 }
 
 Item as_strided(Arguments& args) {
   const Value x = args.tensor(0);
-  const Shape shape = args.shape(1);
-  const Shape strides = args.shape(2);
+  const Dims shape = args.dims(1);
+  const Dims strides = args.dims(2);
   // The strides count in memory.
-  return ops::strided(args.first_is_channels_last ? channels_last(x) : x, shape, strides, args.integer(3, 0));
+  return ops::strided(args.first_is_channels_last ? channels_last(x) : x, shape, strides, args.dim(3, 0));
 }
 
 Item diagonal(Arguments& args) {
@@ -136,14 +136,14 @@ Item roll(Arguments& args) {
   const std::vector<int64_t> axes = args.integers(2);
   require(shifts.size() == std::max<size_t>(axes.size(), 1), "{} shifts do not fit {} axes", shifts.size(),
           axes.size());
-  if (axes.empty()) return ops::reshape(rotated(flattened(x), 0, shifts[0]), x.shape());
+  if (axes.empty()) return ops::reshape(rotated(flattened(x), 0, shifts[0]), x.dims());
   for (size_t i = 0; i < axes.size(); ++i) x = rotated(x, wrap_axis(axes[i], x.rank()), shifts[i]);
   return x;
 }
 
 Item tril(Arguments& args) {
   const Value x = args.tensor(0);
-  const Shape matrix = part_of(x.shape(), x.rank() - 2, x.rank());
+  const Dims matrix = part_of(x.dims(), x.rank() - 2, x.rank());
   const Value last_kept = ops::iota(args.graph, DType::int64, matrix[0],
                                     std::clamp(args.integer(1, 0), -max_elements, max_elements));
   const Value columns = ops::iota(args.graph, DType::int64, matrix[1]);
@@ -151,25 +151,25 @@ Item tril(Arguments& args) {
   return ops::where(kept, x, number_like(x, 0));
 }
 
-Item::List pieces(Value x, int64_t axis, const std::vector<int64_t>& sizes) {
+Item::List pieces(Value x, int64_t axis, const std::vector<Dim>& sizes) {
   Item::List parts;
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
+  Dim start = 0;
+  for (const Dim size : sizes) {
     parts.emplace_back(ops::slice_axis(x, axis, start, size));
     start += size;
   }
-  require(start == x.shape()[axis], "pieces of {} in all do not make up axis {} of shape {}", start, axis,
-          x.shape());
+  require(start == x.dims()[axis], "pieces of {} in all do not make up axis {} of shape {}", start, axis,
+          x.dims());
   return parts;
 }
 
 // Pieces of `size`, and a smaller one for the rest.
-Item::List equal_pieces(Value x, int64_t axis, int64_t size) {
-  const int64_t total = x.shape()[axis];
-  require(size > 0 || total == 0, "axis {} of shape {} cannot be cut into pieces of {}", axis, x.shape(),
+Item::List equal_pieces(Value x, int64_t axis, Dim size) {
+  const Dim total = x.dims()[axis];
+  require(size > 0 || total == 0, "axis {} of shape {} cannot be cut into pieces of {}", axis, x.dims(),
           size);
   Item::List parts;
-  for (int64_t left = total; left > 0; left -= size) {
+  for (Dim left = total; left > 0; left -= size) {
     parts.emplace_back(ops::slice_axis(x, axis, total - left, std::min(size, left)));
   }
   return parts;
@@ -178,8 +178,8 @@ Item::List equal_pieces(Value x, int64_t axis, int64_t size) {
 Item split(Arguments& args) {
   const Value x = args.tensor(0);
   const int64_t axis = args.axis(2, x);
-  if (args[1].is_list()) return pieces(x, axis, args.integers(1));
-  return x.shape()[axis] == 0 ? Item::List{x} : equal_pieces(x, axis, args.integer(1));
+  if (args[1].is_list()) return pieces(x, axis, args.sizes(1));
+  return x.dims()[axis] == 0 ? Item::List{x} : equal_pieces(x, axis, args.dim(1));
 }
 
 Item unbind(Arguments& args) {
@@ -203,7 +203,7 @@ std::vector<Value> promoted(const Item& list) {
 Item cat(Arguments& args) {
   std::vector<Value> parts = promoted(args[0]);
   const Value first = parts[0];
-  std::erase_if(parts, [](Value part) { return part.shape() == Shape{0}; });
+  std::erase_if(parts, [](Value part) { return part.dims() == Shape{0}; });
   return parts.empty() ? first : ops::concat(parts, args.axis(1, parts[0]));
 }
 
@@ -215,12 +215,12 @@ Item stack(Arguments& args) {
 }
 
 // PyTorch lists the amounts in pairs, from the last axis backwards.
-std::pair<Shape, Shape> padding_of(const Arguments& args, Value x) {
-  const std::vector<int64_t> amounts = args.integers(1);
+std::pair<Dims, Dims> padding_of(const Arguments& args, Value x) {
+  const std::vector<Dim> amounts = args.sizes(1);
   require(amounts.size() % 2 == 0 && std::ssize(amounts) / 2 <= x.rank(),
-          "{} amounts of padding do not fit shape {}", amounts.size(), x.shape());
-  Shape before = filled_shape(x.rank(), 0);
-  Shape after = before;
+          "{} amounts of padding do not fit shape {}", amounts.size(), x.dims());
+  Dims before = filled_shape(x.rank(), 0);
+  Dims after = before;
   for (size_t i = 0; i < amounts.size(); ++i) {
     (i % 2 == 0 ? before : after)[x.rank() - 1 - static_cast<int64_t>(i / 2)] = amounts[i];
   }
@@ -238,17 +238,17 @@ Item edge_pad(Arguments& args) {
   Value x = args.tensor(0);
   auto [before, after] = padding_of(args, x);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    const int64_t last = x.shape()[axis] - 1;
-    const auto side = [&](int64_t amount, int64_t mirrored_from, int64_t edge) {
+    const Dim last = x.dims()[axis] - 1;
+    const auto side = [&](Dim amount, Dim mirrored_from, Dim edge) {
       if (amount <= 0) return ops::slice_axis(x, axis, 0, 0);
       if (Reflect) return ops::slice_axis(x, axis, mirrored_from, amount, -1);
-      return ops::broadcast_to(ops::slice_axis(x, axis, edge, 1), with_dim(x.shape(), axis, amount));
+      return ops::broadcast_to(ops::slice_axis(x, axis, edge, 1), with_dim(x.dims(), axis, amount));
     };
     if (before[axis] > 0 || after[axis] > 0) {
       x = ops::concat({side(before[axis], before[axis], 0), x, side(after[axis], last - 1, last)}, axis);
     }
-    before[axis] = std::min<int64_t>(before[axis], 0);
-    after[axis] = std::min<int64_t>(after[axis], 0);
+    before[axis] = std::min<Dim>(before[axis], 0);
+    after[axis] = std::min<Dim>(after[axis], 0);
   }
   // What is left is negative, and cuts.
   return ops::pad(x, before, after);

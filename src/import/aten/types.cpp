@@ -48,12 +48,14 @@ int64_t wrap_axis(int64_t axis, int rank) {
   return axis < 0 ? axis + axes : axis;
 }
 
-Shape shape_from(const std::vector<int64_t>& dims) {
+Dims dims_from(const std::vector<Dim>& dims) {
   if (dims.size() > Shape::max_rank)
     fail(Code::limit_exceeded, "{} dimensions are more than sprat's limit of {}", dims.size(),
          Shape::max_rank);
-  return Shape(dims);
+  return Dims(dims);
 }
+
+Shape shape_from(const std::vector<int64_t>& dims) { return dims_from({dims.begin(), dims.end()}).pinned(); }
 
 Quant checked_quant(double scale, int64_t zero_point) {
   require(scale > 0 && scale <= std::numeric_limits<float>::max() && zero_point >= INT32_MIN &&
@@ -62,30 +64,39 @@ Quant checked_quant(double scale, int64_t zero_point) {
   return {static_cast<float>(scale), static_cast<int32_t>(zero_point)};
 }
 
-Shape inferred_shape(Shape requested, const Shape& source) {
-  int64_t* open = std::ranges::find(requested, -1);
+Dims inferred_shape(Dims requested, const Dims& source) {
+  Dim* open = std::find(requested.begin(), requested.end(), -1);
   if (open == requested.end()) return requested;
   *open = 1;
-  const int64_t others = checked_elements(requested);
+  checked_elements(requested.hint());
+  const Dim others = requested.elements();
   *open = -1;
-  require(others == 0 ? source.elements() == 0 : source.elements() % others == 0,
-          "shape {} cannot be reshaped to {}", source, requested);
-  *open = others == 0 ? 0 : source.elements() / others;
+  const Dim size = others == 0 ? 0 : source.elements() / others;
+  require(size * others == source.elements(), "shape {} cannot be reshaped to {}", source, requested);
+  *open = size;
   return requested;
 }
 
-Shape part_of(const Shape& shape, int64_t first, int64_t last) {
+Dims part_of(const Dims& shape, int64_t first, int64_t last) {
   require(first >= 0 && first <= last && last <= shape.rank(), "shape {} has too few dimensions", shape);
-  return Shape(std::span(shape.begin() + first, shape.begin() + last));
+  return Dims(std::span(shape.begin() + first, shape.begin() + last));
 }
 
-Shape joined(Shape front, const Shape& back) {
-  for (const int64_t dim : back) front.push_back(dim);
+Dims joined(Dims front, const Dims& back) {
+  for (const Dim dim : back) front.push_back(dim);
   return front;
 }
 
-Shape spliced(const Shape& shape, int64_t first, int64_t last, const Shape& dims) {
+Dims spliced(const Dims& shape, int64_t first, int64_t last, const Dims& dims) {
   return joined(joined(part_of(shape, 0, first), dims), part_of(shape, last, shape.rank()));
+}
+
+Shape part_of(const Shape& shape, int64_t first, int64_t last) {
+  return part_of(Dims(shape), first, last).pinned();
+}
+Shape joined(const Shape& front, const Shape& back) { return joined(Dims(front), Dims(back)).pinned(); }
+Shape spliced(const Shape& shape, int64_t first, int64_t last, const Shape& dims) {
+  return spliced(Dims(shape), first, last, Dims(dims)).pinned();
 }
 
 }  // namespace sprat::aten

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/dim.h"
 #include "graph/tensor_type.h"
 
 namespace sprat::aten {
@@ -23,15 +24,19 @@ constexpr DType widened(DType dtype) { return dtype < DType::float64 ? DType::fl
 
 // Counts a negative axis from the end. A scalar has the axes 0 and -1.
 int64_t wrap_axis(int64_t axis, int rank);
-// These two fail for numbers that their result cannot hold.
+// These three fail for numbers that their result cannot hold.
 Shape shape_from(const std::vector<int64_t>& dims);
+Dims dims_from(const std::vector<Dim>& dims);
 Quant checked_quant(double scale, int64_t zero_point);
 // `requested`, with a dimension of -1 worked out so that it has as many elements as `source`.
-Shape inferred_shape(Shape requested, const Shape& source);
+Dims inferred_shape(Dims requested, const Dims& source);
 // The dimensions from `first` up to, not including, `last`.
 Shape part_of(const Shape& shape, int64_t first, int64_t last);
-Shape joined(Shape front, const Shape& back);
+Dims part_of(const Dims& shape, int64_t first, int64_t last);
+Shape joined(const Shape& front, const Shape& back);
+Dims joined(Dims front, const Dims& back);
 // With the dimensions from `first` up to `last` replaced.
 Shape spliced(const Shape& shape, int64_t first, int64_t last, const Shape& dims);
+Dims spliced(const Dims& shape, int64_t first, int64_t last, const Dims& dims);
 
 }  // namespace sprat::aten

@@ -10,29 +10,29 @@ namespace {
 Value split_heads(Value x, const NodeView& node, Name count) {
   if (x.rank() == 4) return x;
   const int64_t heads = node.integer(count);
-  require(x.rank() == 3 && heads > 0 && x.shape()[2] % heads == 0, "shape {} does not divide into {} heads",
-          x.shape(), heads);
-  return ops::move_axis(ops::reshape(x, spliced(x.shape(), 2, 3, {heads, x.shape()[2] / heads})), 2, 1);
+  require(x.rank() == 3 && heads > 0 && x.dims()[2] % heads == 0, "shape {} does not divide into {} heads",
+          x.dims(), heads);
+  return ops::move_axis(ops::reshape(x, spliced(x.dims(), 2, 3, {heads, x.dims()[2] / heads})), 2, 1);
 }
 
 Value join_heads(Value y, Value like) {
   if (like.rank() == 4) return y;
-  const Shape& shape = y.shape();
+  const Dims& shape = y.dims();
   return ops::reshape(ops::move_axis(y, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
 }
 
 // Each head of b serves a group of a's heads, whose rows are stacked.
 Value grouped_product(Value a, Value b, bool transposed_b) {
-  const Shape& shape = a.shape();
-  const int64_t groups = b.shape()[1];
+  const Dims& shape = a.dims();
+  const Dim groups = b.dims()[1];
   require(groups > 0 && shape[1] % groups == 0, "{} heads do not divide into {} groups", shape[1], groups);
   const Value y = ops::matmul(ops::reshape(a, {shape[0], groups, shape[1] / groups * shape[2], shape[3]}), b,
                               transposed_b);
-  return ops::reshape(y, with_dim(shape, 3, y.shape()[3]));
+  return ops::reshape(y, with_dim(shape, 3, y.dims()[3]));
 }
 
 // What is added to the scores: minus infinity where a query may not look. None if nothing is.
-Value bias_of(const NodeView& node, DType dtype, int64_t queries, int64_t keys) {
+Value bias_of(const NodeView& node, DType dtype, Dim queries, Dim keys) {
   Value bias;
   const auto add = [&](Value term) { bias = bias ? bias + term : term; };
   const auto allow = [&](Value allowed) {
@@ -42,19 +42,18 @@ Value bias_of(const NodeView& node, DType dtype, int64_t queries, int64_t keys) 
   if (node.has(3)) {
     const Value mask = ops::with_rank(node[3], 4);
     const bool chooses = mask.dtype() == DType::boolean;
-    const Shape missing =
-        with_dim(filled_shape(mask.rank(), 0), 3, std::max<int64_t>(keys - mask.shape()[3], 0));
+    const Dims missing = with_dim(filled_shape(mask.rank(), 0), 3, std::max<Dim>(keys - mask.dims()[3], 0));
     const Value padded = ops::pad(chooses ? mask : ops::cast(mask, dtype), filled_shape(4, 0), missing,
                                   chooses ? 0 : -infinity);
     chooses ? allow(padded) : add(padded);
   }
   const Value key = ops::iota(node.graph, DType::int64, keys);
   Value query = with_new_axis(ops::iota(node.graph, DType::int64, queries), 1);
-  if (node.has(4)) query = query + node[4].shape()[2];
+  if (node.has(4)) query = query + size_like(query, node[4].dims()[2]);
   if (node.has(6)) {
     const Value lengths = along_axis(node[6], 0, 4);
     allow(ops::binary(Binary::less, key, lengths));
-    query = query + (lengths - queries);
+    query = query + (lengths - size_like(lengths, queries));
   }
   if (node.flag("is_causal")) allow(ops::binary(Binary::less_equal, key, query));
   if (const int64_t left = node.integer("left_window_size", -1); left >= 0)
@@ -70,14 +69,14 @@ Results attention(const NodeView& node) {
   Value v = split_heads(node[2], node, "kv_num_heads");
   if (node.has(4)) k = ops::concat({node[4], k}, 2);
   if (node.has(5)) v = ops::concat({node[5], v}, 2);
-  const double scale = node.real("scale", 1 / std::sqrt(static_cast<double>(q.shape()[3])));
+  const double scale = node.real("scale", 1 / std::sqrt(static_cast<double>(q.dims()[3].pinned())));
   const double cap = node.real("softcap", 0);
 
   const Value products = grouped_product(q, k, true) * scale;
   const Value capped = cap > 0 ? ops::unary(Unary::tanh, products / cap) * cap : products;
-  const Value bias = bias_of(node, q.dtype(), q.shape()[2], k.shape()[2]);
+  const Value bias = bias_of(node, q.dtype(), q.dims()[2], k.dims()[2]);
   const Value scores = bias ? capped + bias : capped;
-  require(scores.shape() == products.shape(), "a mask does not fit scores of shape {}", products.shape());
+  require(scores.dims() == products.dims(), "a mask does not fit scores of shape {}", products.dims());
   const Value weights = ops::softmax(scores, 3, {.zero_masked_rows = 1});
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   require(shown >= 0 && shown <= 3, "qk_matmul_output_mode is {}", shown);
@@ -88,7 +87,7 @@ Results attention(const NodeView& node) {
 Results rotary_embedding(const NodeView& node) {
   const Value x = split_heads(node[0], node, "num_heads");
   const int64_t given = node.integer("rotary_embedding_dim", 0);
-  const int64_t width = given == 0 ? x.shape()[3] : given;
+  const Dim width = given == 0 ? x.dims()[3] : given;
   const auto table = [&](size_t index) {
     return with_new_axis(node.has(3) ? ops::gather(node[index], node[3], {}) : node[index], 1);
   };
@@ -101,8 +100,8 @@ Results rotary_embedding(const NodeView& node) {
   const Value pairs = ops::concat(
       {with_new_axis(first * cos - second * sin, axis), with_new_axis(first * sin + second * cos, axis)},
       axis);
-  const Value turned = ops::reshape(pairs, with_dim(x.shape(), 3, width));
-  return join_heads(ops::concat({turned, ops::slice_axis(x, 3, width, x.shape()[3] - width)}, 3), node[0]);
+  const Value turned = ops::reshape(pairs, with_dim(x.dims(), 3, width));
+  return join_heads(ops::concat({turned, ops::slice_axis(x, 3, width, x.dims()[3] - width)}, 3), node[0]);
 }
 
 constexpr Operator attention_table[] = {

@@ -215,8 +215,13 @@ ImportedModel import_file(const ImportRequest& request) {
   for (const ValueInfo& input : file->graph.inputs) method.inputs.push_back(describe(input));
   for (const ValueInfo& output : file->graph.outputs) method.outputs.push_back(describe(output));
   method.blocker = survey.blocker();
-  return {.info = {.format = "onnx", .methods = {method}, .producer = printable(file->producer)},
-          .tracers = {[file](Graph& graph) { Interpreter(*file, graph).trace(); }}};
+  // Field by field: GCC 12 destroys a nested aggregate's list twice if a later field throws.
+  ImportedModel model;
+  model.info.format = "onnx";
+  model.info.methods.push_back(std::move(method));
+  model.info.producer = printable(file->producer);
+  model.tracers.emplace_back([file](Graph& graph) { Interpreter(*file, graph).trace(); });
+  return model;
 }
 
 }  // namespace sprat::onnx

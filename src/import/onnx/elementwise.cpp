@@ -64,7 +64,7 @@ Results cast(const NodeView& node) {
 Results cast_like(const NodeView& node) { return ops::cast(node[0], node[1].dtype()); }
 
 Results bit_cast(const NodeView& node) {
-  return ops::view(node[0], {checked_element_type(node.integer("to")), node[0].shape()});
+  return ops::view(node[0], {checked_element_type(node.integer("to")), node[0].dims()});
 }
 
 Results pow(const NodeView& node) {
@@ -87,7 +87,7 @@ Results bit_shift(const NodeView& node) {
 
 Results is_inf(const NodeView& node) {
   const Value x = node[0];
-  const Value never = ops::full(node.graph, {DType::boolean, x.shape()}, 0);
+  const Value never = ops::full(node.graph, {DType::boolean, x.dims()}, 0);
   const auto is = [&](Name wanted, double value) {
     return node.flag(wanted, true) ? ops::binary(Binary::equal, x, value) : never;
   };
@@ -183,13 +183,13 @@ Results dropout(const NodeView& node) {
   if (node.has(2) && node.read_integer(2) != 0 && (!node.has(1) || node.read_real(1) != 0))
     fail(Code::unsupported, "dropout in training mode is not supported. Call model.eval() before exporting");
   const DType mask = node.opset < 10 ? node[0].dtype() : DType::boolean;
-  return {node.codes(0), ops::full(node.graph, {mask, node[0].shape()}, 1)};
+  return {node.codes(0), ops::full(node.graph, {mask, node[0].dims()}, 1)};
 }
 
 // ONNX fixes no generator: with a `seed` every session draws the same numbers, but not ONNX Runtime's.
 template <Distribution Kind>
 Results random(const NodeView& node) {
-  const Shape shape = node.has(0) ? node[0].shape() : shape_from(node.attribute("shape").integers);
+  const Dims shape = node.has(0) ? node[0].dims() : shape_from(node.attribute("shape").integers);
   const DType dtype = node.dtype("dtype", node.has(0) ? node[0].dtype() : DType::float32);
   std::optional<RandomSeed> seed;
   if (node.has_attribute("seed"))

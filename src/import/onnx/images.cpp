@@ -13,8 +13,8 @@ Value pooled(const NodeView& node, Value x, Pool pool, PoolAttrs attrs = {}) {
   attrs.ceil_mode = node.flag("ceil_mode") ? 1 : 0;
   for (size_t i = 0; i < windows.size() && attrs.ceil_mode != 0 && attrs.count_padding != 0; ++i) {
     const Window& window = windows[i];
-    const int64_t travel =
-        x.shape()[static_cast<int64_t>(i) + 2] + window.pad_before + window.pad_after - window.span();
+    const Dim travel =
+        x.dims()[static_cast<int64_t>(i) + 2] + window.pad_before + window.pad_after - window.span();
     if (window.dilation > 1 && travel % window.stride != 0) {
       fail(Code::unsupported,
            "a dilated average that counts its padding and overhangs it is not supported, as runtimes "
@@ -26,14 +26,14 @@ Value pooled(const NodeView& node, Value x, Pool pool, PoolAttrs attrs = {}) {
   attrs.rows = windows[windows.size() - 2];
   if (x.rank() == 4) return channels_first(pool(channels_last(x), attrs));
 
-  const Shape& shape = x.shape();
+  const Dims& shape = x.dims();
   const Value planes =
       pool(ops::reshape(ops::move_axis(x, 1, 4), {shape[0] * shape[2], shape[3], shape[4], shape[1]}), attrs);
   attrs.rows = windows[0];
   attrs.columns = {};
   const Value y =
-      pool(ops::reshape(planes, {shape[0], shape[2], planes.shape().product(1, 3), shape[1]}), attrs);
-  return ops::move_axis(ops::reshape(y, spliced(y.shape(), 2, 3, part_of(planes.shape(), 1, 3))), 4, 1);
+      pool(ops::reshape(planes, {shape[0], shape[2], planes.dims().product(1, 3), shape[1]}), attrs);
+  return ops::move_axis(ops::reshape(y, spliced(y.dims(), 2, 3, part_of(planes.dims(), 1, 3))), 4, 1);
 }
 
 Results max_pool(const NodeView& node) {

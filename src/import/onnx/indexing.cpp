@@ -23,15 +23,15 @@ Results scatter_elements(const NodeView& node) {
 Item::List coordinates_of(Value tuples, int64_t batch_axes) {
   const int last = tuples.rank() - 1;
   require(!is_float(tuples.dtype()) && bit_width(tuples.dtype()) >= 32 && batch_axes >= 0 &&
-              batch_axes <= last && tuples.shape().back() <= Shape::max_rank,
+              batch_axes <= last && tuples.dims().back() <= Shape::max_rank,
           "{} indices of shape {} with {} batch axes are no tuples of positions", tuples.dtype(),
-          tuples.shape(), batch_axes);
-  if (tuples.shape().back() == 0) fail(Code::unsupported, "empty tuples of indices are not supported");
+          tuples.dims(), batch_axes);
+  if (tuples.dims().back() == 0) fail(Code::unsupported, "empty tuples of indices are not supported");
   Item::List coordinates;
   for (int64_t axis = 0; axis < batch_axes; ++axis)
     coordinates.emplace_back(
-        along_axis(ops::iota(tuples.graph(), DType::int64, tuples.shape()[axis]), axis, last));
-  for (int64_t place = 0; place < tuples.shape().back(); ++place)
+        along_axis(ops::iota(tuples.graph(), DType::int64, tuples.dims()[axis]), axis, last));
+  for (int64_t place = 0; place < tuples.dims().back(); ++place)
     coordinates.emplace_back(without_axis(ops::slice_axis(tuples, last, place, 1), last));
   return coordinates;
 }
@@ -52,13 +52,13 @@ Results tensor_scatter(const NodeView& node) {
   const Value cache = node[0];
   const Value update = node[1];
   const int64_t axis = node.axis(cache, -2);
-  require(update.rank() == cache.rank(), "an update of shape {} does not fit {}", update.shape(),
-          cache.shape());
-  Value positions = along_axis(ops::iota(node.graph, DType::int64, update.shape()[axis]), axis, cache.rank());
+  require(update.rank() == cache.rank(), "an update of shape {} does not fit {}", update.dims(),
+          cache.dims());
+  Value positions = along_axis(ops::iota(node.graph, DType::int64, update.dims()[axis]), axis, cache.rank());
   if (node.has(2)) positions = positions + along_axis(node[2], 0, cache.rank());
   if (node.choice("mode", {"linear", "circular"}) == 1)
-    positions = ops::binary(Binary::remainder, positions, cache.shape()[axis]);
-  return ops::scatter_elements(cache, ops::broadcast_to(positions, update.shape()), update, {.axis = axis});
+    positions = ops::binary(Binary::remainder, positions, size_like(positions, cache.dims()[axis]));
+  return ops::scatter_elements(cache, ops::broadcast_to(positions, update.dims()), update, {.axis = axis});
 }
 
 // [count, rank].
@@ -85,16 +85,16 @@ Results reverse_sequence(const NodeView& node) {
   const Value x = node[0];
   const int64_t time = NodeView::checked_axis(node.integer("time_axis", 0), x.rank());
   const int64_t batch = NodeView::checked_axis(node.integer("batch_axis", 1), x.rank());
-  const Value steps = along_axis(ops::iota(node.graph, DType::int64, x.shape()[time]), time, x.rank());
+  const Value steps = along_axis(ops::iota(node.graph, DType::int64, x.dims()[time]), time, x.rank());
   const Value lengths = along_axis(node[1], batch, x.rank());
   const Value sources = ops::where(ops::binary(Binary::less, steps, lengths), lengths - steps - 1, steps);
-  return ops::gather_elements(x, ops::broadcast_to(sources, x.shape()), {.axis = time});
+  return ops::gather_elements(x, ops::broadcast_to(sources, x.dims()), {.axis = time});
 }
 
 // Rows of (batch, class, box). Only their count is read while tracing.
 Results non_max_suppression(const NodeView& node) {
   Value boxes = node[0];
-  require(boxes.rank() == 3 && boxes.shape()[2] == 4, "shape {} is not a batch of boxes", boxes.shape());
+  require(boxes.rank() == 3 && boxes.dims()[2] == 4, "shape {} is not a batch of boxes", boxes.dims());
   if (node.flag("center_point_box")) {
     const Value centres = ops::slice_axis(boxes, 2, 0, 2);
     const Value halves = ops::slice_axis(boxes, 2, 2, 2) / 2;
@@ -103,7 +103,7 @@ Results non_max_suppression(const NodeView& node) {
   const auto threshold = [&](size_t index, float absent) {
     return node.has(index) ? ops::reshape(node[index], {}) : node.graph.scalar(absent);
   };
-  const int64_t most = node.has(2) ? std::clamp<int64_t>(node.read_integer(2), 0, boxes.shape()[1]) : 0;
+  const Dim most = node.has(2) ? std::clamp<Dim>(node.read_size(2), 0, boxes.dims()[1]) : 0;
   const Value kept = ops::suppress(boxes, node[1], most, threshold(3, 0),
                                    threshold(4, -std::numeric_limits<float>::infinity()));
   const Value found = ops::binary(Binary::greater_equal, kept, 0);

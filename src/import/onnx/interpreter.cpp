@@ -14,7 +14,7 @@ void check_input(const ValueInfo& info, Value input) {
     fail(Code::invalid_input, "input '{}' must be {}, but is {}", printable(info.name),
          name_of_element_type(info.element_type), input.dtype());
   }
-  const Shape& given = input.shape();
+  const Dims& given = input.dims();
   for (int axis = 0; info.shape && axis < given.rank(); ++axis) {
     if ((*info.shape)[axis] < 0 || (*info.shape)[axis] == given[axis]) continue;
     fail(Code::invalid_input, "input '{}' must have shape {}, but has shape {}", printable(info.name),
@@ -67,23 +67,13 @@ Item::List Interpreter::run_subgraph(const Body& body, Scope& outer, const Item:
   return run_body({body, &outer, outer.opset, outer.caller_attributes}, arguments);
 }
 
-// Loops and functions can take any time without adding a node, so they are held to the same limit.
-void Interpreter::spend(size_t steps) {
-  constexpr size_t steps_of_a_node = 16;
-  steps_ += steps;
-  if (steps_ / steps_of_a_node > graph_.limits().max_nodes) {
-    fail(Code::limit_exceeded, "with its loops and functions spelled out, the graph has more than {} nodes",
-         graph_.limits().max_nodes);
-  }
-}
-
 Item::List Interpreter::run_body(Scope scope, const Item::List& arguments) {
   const Body& body = scope.body;
   if (++depth_ > graph_.limits().max_nesting) {
     fail(Code::limit_exceeded, "subgraphs and functions are nested more than {} deep, the limit",
          graph_.limits().max_nesting);
   }
-  spend(8 + body.inputs.size() + body.outputs.size());
+  budget_.spend(8 + body.inputs.size() + body.outputs.size());
   for (size_t i = 0; i < body.inputs.size(); ++i)
     scope.values[body.inputs[i].name] = i < arguments.size() ? arguments[i] : Item();
   for (const Operation& operation : body.operations) run_operation(operation, scope);
@@ -96,7 +86,7 @@ Item::List Interpreter::run_body(Scope scope, const Item::List& arguments) {
 const Item& Interpreter::find(Name name, Scope& scope) {
   for (Scope* place = &scope; place != nullptr; place = place->outer) {
     if (const auto found = place->values.find(name); found != place->values.end()) {
-      if (found->second.is_list()) spend(found->second.list().size() / 8);
+      if (found->second.is_list()) budget_.spend(found->second.list().size() / 8);
       return found->second;
     }
     if (const auto found = place->body.initializers.find(name); found != place->body.initializers.end()) {
@@ -110,7 +100,7 @@ const Item& Interpreter::find(Name name, Scope& scope) {
 Item::List Interpreter::results_of(const Operation& operation, const NodeView& node) {
   if (const Function* function = file_.function_for(operation)) {
     std::map<Name, const Attribute*> attributes = node.attributes;
-    spend(function->defaults.size());
+    budget_.spend(function->defaults.size());
     for (const Attribute& fallback : function->defaults) attributes.emplace(fallback.name, &fallback);
     return run_body({function->body, nullptr, function->opset.value_or(file_.opset), &attributes},
                     node.inputs);
@@ -126,7 +116,7 @@ Item::List Interpreter::results_of(const Operation& operation, const NodeView& n
 }
 
 void Interpreter::run_operation(const Operation& operation, Scope& scope) {
-  spend(8 + operation.inputs.size() + operation.outputs.size() + operation.attributes.size());
+  budget_.spend(8 + operation.inputs.size() + operation.outputs.size() + operation.attributes.size());
   const bool named = !operation.name.empty();
   graph_.begin_layer(named ? printable(operation.name) : lower_case(operation.type), !named);
   try {
@@ -140,7 +130,10 @@ void Interpreter::run_operation(const Operation& operation, Scope& scope) {
     Item::List results = results_of(operation, node);
     if (results.size() < node.output_count)
       fail(Code::unsupported, "output {} is not supported", results.size());
-    for (size_t i = 0; i < node.output_count; ++i) scope.values[operation.outputs[i]] = std::move(results[i]);
+    for (size_t i = 0; i < node.output_count; ++i) {
+      scope.values[operation.outputs[i]] =
+          results[i].is_tensor() ? Item(ops::fold_sizes(results[i].tensor())) : std::move(results[i]);
+    }
   } catch (Failure& failure) {
     // Deep inside, the places would drown the cause.
     if (depth_ <= 4) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "import/onnx/node_view.h"
+#include "import/step_budget.h"
 
 namespace sprat::onnx {
 
@@ -35,11 +36,10 @@ class Interpreter {
   void run_operation(const Operation& operation, Scope& scope);
   Item::List results_of(const Operation& operation, const NodeView& node);
   const Item& find(Name name, Scope& scope);
-  void spend(size_t steps);
 
   const File& file_;
   Graph& graph_;
-  size_t steps_ = 0;
+  StepBudget budget_{graph_.limits(), 16, "with its loops and functions spelled out, the graph has"};
   int depth_ = 0;
 };
 

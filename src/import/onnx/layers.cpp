@@ -104,7 +104,7 @@ constexpr Operator layer_table[] = {
 std::vector<Window> windows_of(const NodeView& node, Value x, const Shape& kernel) {
   const int axes = x.rank() - 2;
   require(axes >= 1 && kernel.rank() == axes, "a window of shape {} does not fit the input {}", kernel,
-          x.shape());
+          x.dims());
   if (axes > 3) fail(Code::unsupported, "windows over more than three axes are not supported");
   const Shape strides = node.per_axis("strides", axes, 1);
   const Shape dilations = node.per_axis("dilations", axes, 1);
@@ -116,9 +116,11 @@ std::vector<Window> windows_of(const NodeView& node, Value x, const Shape& kerne
     Window window = {kernel[axis], strides[axis], dilations[axis], pads[axis], pads[axis + axes]};
     // Checks the window's fields, on an input that it is sure to fit.
     window_positions(window, max_elements / 2);
-    const int64_t size = x.shape()[axis + 2];
-    const int64_t reach = (ceil_div(size, window.stride) - 1) * window.stride + window.span();
-    if (mode >= AutoPad::same_upper) share_padding(window, std::max<int64_t>(reach - size, 0), mode);
+    if (mode >= AutoPad::same_upper) {
+      const Dim size = x.dims()[axis + 2];
+      const Dim reach = (ceil_div(size, window.stride) - 1) * window.stride + window.span();
+      share_padding(window, std::max<Dim>(reach - size, 0).pinned(), mode);
+    }
     windows.push_back(window);
   }
   return windows;

@@ -76,6 +76,21 @@ Scalar NodeView::read_scalar(size_t index) const {
   return dtype == DType::uint64 ? Scalar(static_cast<uint64_t>(integer)) : Scalar(integer);
 }
 
+std::vector<Dim> NodeView::read_sizes(size_t index) const {
+  const Value list = (*this)[index];
+  if (!is_float(list.dtype()) && !list.is_empty() && list.type().elements() <= most_sizes)
+    return ops::read_sizes(list);
+  const std::vector<int64_t> fixed = read_integers(index);
+  return {fixed.begin(), fixed.end()};
+}
+
+Dim NodeView::read_size(size_t index) const { return only_element(read_sizes(index), index); }
+
+std::vector<Dim> NodeView::sizes_from(Name name, size_t index) const {
+  const std::vector<int64_t> fixed = integers(name);
+  return has(index) ? read_sizes(index) : std::vector<Dim>(fixed.begin(), fixed.end());
+}
+
 std::vector<int64_t> NodeView::integers_from(Name name, size_t index) const {
   return has(index) ? read_integers(index) : integers(name);
 }

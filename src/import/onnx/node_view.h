@@ -50,8 +50,12 @@ struct NodeView {
   int64_t read_integer(size_t index) const;
   double read_real(size_t index) const;
   Scalar read_scalar(size_t index) const;  // Exact, whatever its dtype.
+  // Sizes and positions, which stay open.
+  std::vector<Dim> read_sizes(size_t index) const;
+  Dim read_size(size_t index) const;
   // What is an attribute in early opsets and an input in later ones. Empty if it is neither.
   std::vector<int64_t> integers_from(Name name, size_t index) const;
+  std::vector<Dim> sizes_from(Name name, size_t index) const;
 
   bool has_attribute(Name name) const { return attributes.contains(name); }
   const Attribute& attribute(Name name) const;

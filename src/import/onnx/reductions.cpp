@@ -20,9 +20,9 @@ Value limit_of(Graph& graph, DType dtype, bool highest) {
 }
 
 Value reduce_over(Reduce kind, Value x, const Shape& axes, bool keep_axes) {
-  if (x.type().elements() > 0 || (kind != Reduce::min && kind != Reduce::max))
+  if (!x.is_empty() || (kind != Reduce::min && kind != Reduce::max))
     return ops::reduce_axes(kind, x, axes, keep_axes);
-  const Shape shape = ops::reduce_axes(Reduce::sum, x, axes, keep_axes).shape();
+  const Dims shape = ops::reduce_axes(Reduce::sum, x, axes, keep_axes).dims();
   return ops::broadcast_to(limit_of(x.graph(), x.dtype(), kind == Reduce::min), shape);
 }
 
@@ -65,7 +65,7 @@ Results reduce_log_sum_exp(const NodeView& node) {
   return in_reals(node[0], [&](Value x) {
     const Value shift = finite_or_zero(reduce_over(Reduce::max, x, reduced_axes(node), true));
     const Value sum = reduced(node, Reduce::sum, ops::unary(Unary::exp, x - shift));
-    return ops::unary(Unary::log, sum) + ops::reshape(shift, sum.shape());
+    return ops::unary(Unary::log, sum) + ops::reshape(shift, sum.dims());
   });
 }
 
@@ -75,13 +75,14 @@ Results position(const NodeView& node) {
   const int64_t axis = node.axis(x, 0);
   const bool keep_axis = node.flag("keepdims", true);
   if (!node.flag("select_last_index")) return ops::reduce_axes(Kind, x, {axis}, keep_axis);
-  return (x.shape()[axis] - 1) - ops::reduce_axes(Kind, reversed_along(x, axis), {axis}, keep_axis);
+  return ops::size(node.graph, x.dims()[axis] - 1) -
+         ops::reduce_axes(Kind, reversed_along(x, axis), {axis}, keep_axis);
 }
 
 Results top_k(const NodeView& node) {
   const Value x = node[0];
   const int64_t axis = node.axis(x, -1);
-  const int64_t count = node.has(1) ? node.read_integer(1) : node.integer("k");
+  const Dim count = node.has(1) ? node.read_size(1) : node.integer("k");
   const Value positions = ops::argsort(x, axis, count, node.flag("largest", true));
   return {ops::gather_elements(x, positions, {.axis = axis}), positions};
 }
@@ -93,7 +94,7 @@ Value shifted(Value x, int64_t axis, int64_t distance, double filler) {
 
 // Each round doubles how far back an element has looked.
 Value running(Value x, int64_t axis, double identity, Value (*combine)(Value, Value)) {
-  for (int64_t reach = 1; reach < x.shape()[axis]; reach *= 2)
+  for (int64_t reach = 1; reach < x.dims()[axis]; reach *= 2)
     x = combine(shifted(x, axis, reach, identity), x);
   return x;
 }
@@ -123,16 +124,16 @@ Results along_rows(const NodeView& node) {
   const Value x = node[0];
   const int64_t axis = node.axis(x, node.opset < 13 ? 1 : -1);
   if (node.opset >= 13) return Function(x, axis);
-  const Shape rows = spliced(x.shape(), axis, x.rank(), {x.shape().product(axis, x.rank())});
-  return ops::reshape(Function(ops::reshape(x, rows), axis), x.shape());
+  const Dims rows = spliced(x.dims(), axis, x.rank(), {x.dims().product(axis, x.rank())});
+  return ops::reshape(Function(ops::reshape(x, rows), axis), x.dims());
 }
 
 Value softmax(Value x, int64_t axis) { return ops::softmax(x, axis); }
 Value log_softmax(Value x, int64_t axis) { return ops::softmax(x, axis, {.log = 1}); }
 
 Value hardmax(Value x, int64_t axis) {
-  if (x.type().elements() == 0) return x;
-  const Value positions = along_axis(ops::iota(x.graph(), DType::int64, x.shape()[axis]), axis, x.rank());
+  if (x.is_empty()) return x;
+  const Value positions = along_axis(ops::iota(x.graph(), DType::int64, x.dims()[axis]), axis, x.rank());
   return ops::cast(ops::binary(Binary::equal, positions, ops::reduce(Reduce::argmax, x, axis, axis + 1)),
                    x.dtype());
 }
@@ -143,8 +144,8 @@ Results layer_norm(const NodeView& node) {
   const Value x = widen(node[0]);
   const int64_t axis = node.axis(x, -1);
   const double epsilon = node.real("epsilon", 1e-5F);
-  const Value rows = ops::reshape(x, spliced(x.shape(), axis, x.rank(), {x.shape().product(axis, x.rank())}));
-  Value y = ops::reshape(ops::layer_norm(rows, {}, {}, {epsilon, Rms ? 1 : 0}), x.shape());
+  const Value rows = ops::reshape(x, spliced(x.dims(), axis, x.rank(), {x.dims().product(axis, x.rank())}));
+  Value y = ops::reshape(ops::layer_norm(rows, {}, {}, {epsilon, Rms ? 1 : 0}), x.dims());
   y = y * ops::cast(node[1], x.dtype());
   if (node.has(2)) y = y + ops::cast(node[2], x.dtype());
   y = ops::narrow(y, node[Rms ? 1 : 0].dtype());
@@ -163,13 +164,13 @@ Results batch_norm(const NodeView& node) {
   const Value x = node[0].rank() == 1 ? with_new_axis(node[0], 1) : node[0];
   const Item results = call_aten(node.graph, "aten::_native_batch_norm_legit_no_training.out",
                                  {x, node[1], node[2], node[3], node[4], 0.0, node.real("epsilon", 1e-5F)});
-  return ops::reshape(results.list()[0].tensor(), node[0].shape());
+  return ops::reshape(results.list()[0].tensor(), node[0].dims());
 }
 
 // Also the instance norm, whose groups are the channels.
 Results group_norm(const NodeView& node) {
   const Value x = node[0];
-  const int64_t channels = part_of(x.shape(), 1, 2)[0];
+  const int64_t channels = part_of(x.dims(), 1, 2)[0].pinned();
   const int64_t groups = node.integer("num_groups", channels);
   // Before opset 21 there is a scale and a shift for each group.
   const auto per_channel = [&](Value parameter) {
@@ -207,12 +208,12 @@ Results mean_variance_norm(const NodeView& node) {
 Results local_response_norm(const NodeView& node) {
   const Value x = node[0];
   const int64_t size = node.integer("size");
-  require(x.rank() >= 2 && size > 0, "a window of {} channels does not fit shape {}", size, x.shape());
+  require(x.rank() >= 2 && size > 0, "a window of {} channels does not fit shape {}", size, x.dims());
   const Value squares = ops::reshape(ops::unary(Unary::square, x),
-                                     {x.shape()[0], x.shape()[1], 1, x.shape().product(2, x.rank())});
+                                     {x.dims()[0], x.dims()[1], 1, x.dims().product(2, x.rank())});
   const Value mean =
       ops::avg_pool(squares, {.rows = {size, 1, 1, (size - 1) / 2, size / 2}, .divisor = size});
-  const Value base = ops::reshape(mean, x.shape()) * node.real("alpha", 1e-4F) + node.real("bias", 1);
+  const Value base = ops::reshape(mean, x.dims()) * node.real("alpha", 1e-4F) + node.real("bias", 1);
   return x * ops::unary(Unary::exp, ops::unary(Unary::log, base) * -node.real("beta", 0.75));
 }
 

@@ -24,7 +24,7 @@ Results constant(const NodeView& node) {
 
 Results constant_of_shape(const NodeView& node) {
   const Value element = node.has_attribute("value") ? tensor_in(node, "value") : node.graph.scalar(0.0F);
-  return ops::broadcast_to(ops::reshape(element, {}), shape_from(node.read_integers(0)));
+  return ops::broadcast_to(ops::reshape(element, {}), dims_from(node.read_sizes(0)));
 }
 
 // In unsigned numbers, since the distance between two int64s may not be one.
@@ -43,8 +43,31 @@ Value integer_range(const NodeView& node) {
   return ops::iota(node.graph, node[0].dtype(), static_cast<int64_t>(count), start, step);
 }
 
+// A range that rises between whole numbers, of which one is not constant. None for any other.
+Value open_range(const NodeView& node) {
+  const auto whole = [&](size_t index) -> std::optional<Dim> {
+    if (!is_float(node[index].dtype())) return node.read_size(index);
+    if (node[index].is(ops::cast_op) && node[index].input(0).is(ops::sizes_op))
+      return node.with({node[index].input(0)}).read_size(0);
+    const double real = node.read_real(index);
+    return real == std::trunc(real) && std::fabs(real) < 0x1p24 ? std::optional<Dim>(std::llround(real))
+                                                                : std::nullopt;
+  };
+  if (node[0].is_constant() && node[1].is_constant()) return {};
+  const std::optional<Dim> start = whole(0);
+  const std::optional<Dim> limit = whole(1);
+  const std::optional<Dim> step = whole(2);
+  if (!start || !limit || !step || *start < 0 || *limit < *start || *limit > max_elements || *step <= 0 ||
+      *step > max_elements)
+    return {};
+  const Value range =
+      ops::iota(node.graph, DType::int64, ceil_div(*limit - *start, *step), 0, step->pinned());
+  return ops::cast(*start == 0 ? range : range + size_like(range, *start), node[0].dtype());
+}
+
 Results range(const NodeView& node) {
   const DType dtype = node[0].dtype();
+  if (const Value rising = open_range(node)) return rising;
   if (!is_float(dtype)) return integer_range(node);
   const double start = node.read_real(0);
   const double limit = node.read_real(1);
@@ -57,7 +80,7 @@ Results range(const NodeView& node) {
 
 // Column minus row, for each element of a matrix.
 Value diagonal_numbers(Value x) {
-  const Shape matrix = part_of(x.shape(), x.rank() - 2, x.rank());
+  const Dims matrix = part_of(x.dims(), x.rank() - 2, x.rank());
   return ops::iota(x.graph(), DType::int64, matrix[1]) -
          with_new_axis(ops::iota(x.graph(), DType::int64, matrix[0]), 1);
 }
@@ -75,44 +98,45 @@ Results trilu(const NodeView& node) {
   return ops::where(ops::binary(keeps, diagonal_numbers(x), k), x, number_like(x, 0));
 }
 
-int64_t clamped_position(int64_t position, int64_t size, int64_t lowest, int64_t highest) {
+Dim clamped_position(Dim position, Dim size, Dim lowest, Dim highest) {
   return std::min(std::max(position < 0 ? position + size : position, lowest), highest);
 }
 
 Results shape(const NodeView& node) {
-  const Shape& dims = node.codes(0).shape();
-  const int64_t start = clamped_position(node.integer("start", 0), dims.rank(), 0, dims.rank());
-  const int64_t end = clamped_position(node.integer("end", dims.rank()), dims.rank(), start, dims.rank());
-  return integer_list(node.graph, {dims.begin() + start, dims.begin() + end});
+  const Dims& dims = node.codes(0).dims();
+  const int64_t start = clamped_position(node.integer("start", 0), dims.rank(), 0, dims.rank()).pinned();
+  const int64_t end =
+      clamped_position(node.integer("end", dims.rank()), dims.rank(), start, dims.rank()).pinned();
+  return ops::sizes(node.graph, {end - start}, {dims.begin() + start, dims.begin() + end});
 }
 
-Results size(const NodeView& node) { return node.graph.scalar(node.codes(0).type().elements()); }
+Results size(const NodeView& node) { return ops::size(node.graph, node.codes(0).elements()); }
 Results identity(const NodeView& node) { return Results(Item::List{node.item(0)}); }
 
 Results reshape(const NodeView& node) {
   const Value x = node.codes(0);
-  Shape shape = shape_from(node.read_integers(1));
+  Dims shape = dims_from(node.read_sizes(1));
   for (int axis = 0; axis < shape.rank() && !node.flag("allowzero"); ++axis) {
-    if (shape[axis] == 0) shape[axis] = part_of(x.shape(), axis, axis + 1)[0];
+    if (shape[axis] == 0) shape[axis] = part_of(x.dims(), axis, axis + 1)[0];
   }
-  return ops::reshape(x, inferred_shape(shape, x.shape()));
+  return ops::reshape(x, inferred_shape(shape, x.dims()));
 }
 
 Results flatten(const NodeView& node) {
   const Value x = node.codes(0);
   const int64_t given = node.integer("axis", 1);
   const int64_t axis = given == x.rank() ? given : NodeView::checked_axis(given, x.rank());
-  return ops::reshape(x, {x.shape().product(0, axis), x.shape().product(axis, x.rank())});
+  return ops::reshape(x, {x.dims().product(0, axis), x.dims().product(axis, x.rank())});
 }
 
 Results squeeze(const NodeView& node) {
   const Value x = node.codes(0);
   const Shape axes = axes_from(node.integers_from("axes", 1), x.rank());
-  Shape shape;
+  Dims shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const bool named = std::ranges::count(axes, axis) > 0;
-    require(!named || x.shape()[axis] == 1, "axis {} of shape {} cannot be squeezed", axis, x.shape());
-    if (!named && (axes.rank() > 0 || x.shape()[axis] != 1)) shape.push_back(x.shape()[axis]);
+    require(!named || x.dims()[axis] == 1, "axis {} of shape {} cannot be squeezed", axis, x.dims());
+    if (!named && (axes.rank() > 0 || x.dims()[axis] != 1)) shape.push_back(x.dims()[axis]);
   }
   return ops::reshape(x, shape);
 }
@@ -123,7 +147,7 @@ Results unsqueeze(const NodeView& node) {
   Shape axes = axes_from(given, x.rank() + shape_from(given).rank());
   std::ranges::sort(axes);
   require(std::ranges::adjacent_find(axes) == axes.end(), "an axis is named twice");
-  Shape shape = x.shape();
+  Dims shape = x.dims();
   for (const int64_t axis : axes) shape = spliced(shape, axis, axis, {1});
   return ops::reshape(x, shape);
 }
@@ -137,13 +161,13 @@ Results transpose(const NodeView& node) {
 
 Results expand(const NodeView& node) {
   const Value x = node.codes(0);
-  return ops::broadcast_to(x, broadcast_shapes(x.shape(), shape_from(node.read_integers(1))));
+  return ops::broadcast_to(x, broadcast_shapes(x.dims(), dims_from(node.read_sizes(1))));
 }
 
 Results tile(const NodeView& node) {
-  const std::vector<int64_t> times = node.read_integers(1);
+  const std::vector<Dim> times = node.read_sizes(1);
   require(std::ssize(times) == node[0].rank(), "{} repeats do not fit shape {}", times.size(),
-          node[0].shape());
+          node[0].dims());
   return call_aten(node.graph, "aten::repeat.out", {node.codes(0), Item::List(times.begin(), times.end())})
       .tensor();
 }
@@ -160,16 +184,16 @@ Results concat(const NodeView& node) {
 Results split(const NodeView& node) {
   const Value x = node.codes(0);
   const int64_t axis = node.axis(x, 0);
-  const int64_t total = x.shape()[axis];
-  std::vector<int64_t> sizes = node.integers_from("split", 1);
+  const Dim total = x.dims()[axis];
+  std::vector<Dim> sizes = node.sizes_from("split", 1);
   const auto count = static_cast<int64_t>(node.output_count);
   if (sizes.empty()) {
     const int64_t pieces = node.integer("num_outputs", count);
     require(pieces >= std::max<int64_t>(count, 1) && pieces <= max_elements,
             "{} pieces do not fit {} outputs", pieces, count);
-    const int64_t size = ceil_div(total, pieces);
-    for (int64_t i = 0; i < count; ++i) sizes.push_back(std::clamp<int64_t>(total - i * size, 0, size));
-    if (pieces > count) sizes.push_back(std::max<int64_t>(total - count * size, 0));
+    const Dim size = ceil_div(total, pieces);
+    for (int64_t i = 0; i < count; ++i) sizes.push_back(std::clamp<Dim>(total - i * size, 0, size));
+    if (pieces > count) sizes.push_back(std::max<Dim>(total - count * size, 0));
   }
   return Results(call_aten(node.graph, "aten::split_with_sizes_copy.out",
                            {x, Item::List(sizes.begin(), sizes.end()), axis})
@@ -188,20 +212,20 @@ Shape named_axes(const NodeView& node, size_t input, size_t count) {
 
 Results slice(const NodeView& node) {
   Value x = node.codes(0);
-  const std::vector<int64_t> starts = node.integers_from("starts", 1);
-  const std::vector<int64_t> ends = node.integers_from("ends", 2);
+  const std::vector<Dim> starts = node.sizes_from("starts", 1);
+  const std::vector<Dim> ends = node.sizes_from("ends", 2);
   const Shape axes = named_axes(node, 3, starts.size());
   const std::vector<int64_t> steps =
       node.has(4) ? node.read_integers(4) : std::vector<int64_t>(starts.size(), 1);
   require(ends.size() == starts.size() && steps.size() == starts.size() && std::ranges::count(steps, 0) == 0,
           "a slice needs an end and a step that is not 0 for each start");
   for (int i = 0; i < axes.rank(); ++i) {
-    const int64_t size = x.shape()[axes[i]];
+    const Dim size = x.dims()[axes[i]];
     const int64_t step = std::clamp(steps[i], -max_elements, max_elements);
-    const int64_t highest = step > 0 ? size : size - 1;
-    const int64_t start = clamped_position(starts[i], size, 0, highest);
-    const int64_t end = clamped_position(ends[i], size, step > 0 ? 0 : -1, highest);
-    const int64_t span = std::max<int64_t>(step > 0 ? end - start : start - end, 0);
+    const Dim highest = step > 0 ? size : size - 1;
+    const Dim start = clamped_position(starts[i], size, 0, highest);
+    const Dim end = clamped_position(ends[i], size, step > 0 ? 0 : -1, highest);
+    const Dim span = std::max<Dim>(step > 0 ? end - start : start - end, 0);
     x = ops::slice_axis(x, axes[i], start, ceil_div(span, std::abs(step)), step);
   }
   return x;
@@ -210,46 +234,46 @@ Results slice(const NodeView& node) {
 enum class PadMode : size_t { constant, reflect, edge, wrap };
 
 // Padding with the tensor's own elements is a gather of positions that are folded back inside.
-Value pad_with_own(Value x, int64_t axis, int64_t before, int64_t after, PadMode mode) {
-  const int64_t size = x.shape()[axis];
-  require(size > 0, "axis {} of shape {} has nothing to pad with", axis, x.shape());
-  const int64_t last = size - 1;
-  Value at = ops::iota(x.graph(), DType::int64, checked_add(checked_add(before, size), after), -before);
+Value pad_with_own(Value x, int64_t axis, Dim before, Dim after, PadMode mode) {
+  const Dim size = x.dims()[axis];
+  require(size > 0, "axis {} of shape {} has nothing to pad with", axis, x.dims());
+  Value at = ops::iota(x.graph(), DType::int64, before + size + after);
+  at = at - size_like(at, before);
+  const Value last = size_like(at, size - 1);
   if (mode == PadMode::wrap) {
     at = ops::binary(Binary::remainder, at, last + 1);
   } else if (mode == PadMode::reflect && size > 1) {
-    at = last - ops::unary(Unary::abs, ops::binary(Binary::remainder, at, 2 * last) - last);
+    at = last - ops::unary(Unary::abs, ops::binary(Binary::remainder, at, last * 2) - last);
   }
-  return ops::gather(x, ops::clamp(at, {0, static_cast<double>(last)}), {.axis = axis});
+  return ops::gather(x, ops::binary(Binary::minimum, ops::clamp(at, {.min = 0}), last), {.axis = axis});
 }
 
 Results pad(const NodeView& node) {
   Value x = node[0];
-  const std::vector<int64_t> amounts = node.integers_from("pads", 1);
+  const std::vector<Dim> amounts = node.sizes_from("pads", 1);
   const Shape axes = named_axes(node, 3, amounts.size() / 2);
   require(amounts.size() % 2 == 0 && (node.has(3) || axes.rank() == x.rank()),
-          "{} amounts of padding do not fit shape {}", amounts.size(), x.shape());
-  Shape before = filled_shape(x.rank(), 0);
-  Shape after = before;
+          "{} amounts of padding do not fit shape {}", amounts.size(), x.dims());
+  Dims before = filled_shape(x.rank(), 0);
+  Dims after = before;
   for (int i = 0; i < axes.rank(); ++i) {
     before[axes[i]] = amounts[i];
     after[axes[i]] = amounts[i + axes.rank()];
   }
   const auto mode = static_cast<PadMode>(node.choice("mode", {"constant", "reflect", "edge", "wrap"}));
   if (mode == PadMode::constant) {
-    if (!node.has(2) || node[2].type().elements() == 0)
-      return ops::pad(x, before, after, node.real("value", 0));
+    if (!node.has(2) || node[2].is_empty()) return ops::pad(x, before, after, node.real("value", 0));
     if (node[2].is_constant()) return ops::pad(x, before, after, node.read_scalar(2));
-    const Value inside = ops::pad(ops::full(node.graph, {DType::boolean, x.shape()}, 1), before, after);
+    const Value inside = ops::pad(ops::full(node.graph, {DType::boolean, x.dims()}, 1), before, after);
     return ops::where(inside, ops::pad(x, before, after), ops::reshape(node[2], {}));
   }
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const auto cut = [&](int64_t amount) {
-      return with_dim(filled_shape(x.rank(), 0), axis, std::min<int64_t>(amount, 0));
+    const auto cut = [&](Dim amount) {
+      return with_dim(filled_shape(x.rank(), 0), axis, std::min<Dim>(amount, 0));
     };
     x = ops::pad(x, cut(before[axis]), cut(after[axis]));
     if (before[axis] > 0 || after[axis] > 0)
-      x = pad_with_own(x, axis, std::max<int64_t>(before[axis], 0), std::max<int64_t>(after[axis], 0), mode);
+      x = pad_with_own(x, axis, std::max<Dim>(before[axis], 0), std::max<Dim>(after[axis], 0), mode);
   }
   return x;
 }

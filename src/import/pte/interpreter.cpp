@@ -9,6 +9,7 @@
 #include "import/aten/language.h"
 #include "import/pte/memory.h"
 #include "import/pte/xnnpack.h"
+#include "import/step_budget.h"
 #include "ops/elementwise.h"
 #include "ops/generate.h"
 #include "ops/layout.h"
@@ -50,16 +51,6 @@ class Interpreter {
   }
 
  private:
-  // A loop can take any time without adding a node, so its steps and its lists are held to the same limit.
-  void spend(size_t items) {
-    items_spent_ += items;
-    const size_t steps = items_spent_ / items_of_a_step;
-    if (steps - std::min(steps, method_.instructions.size()) > graph_.limits().max_nodes) {
-      fail(Code::limit_exceeded, "a loop runs for more than {} steps, the limit on nodes",
-           graph_.limits().max_nodes);
-    }
-  }
-
   void bind_inputs() {
     size_t given = 0;
     for (const int32_t slot : method_.inputs) {
@@ -103,7 +94,7 @@ class Interpreter {
   size_t step(size_t at) {
     const Instruction& instruction = method_.instructions[at];
     const SlotList& slots = instruction.slots;
-    spend(std::max(items_of_a_step, slots.size()));
+    budget_.spend(std::max(items_of_a_step, slots.size()));
     switch (instruction.kind) {
       case Instruction::Kind::kernel:
         call_kernel(instruction.target, slots);
@@ -172,8 +163,8 @@ class Interpreter {
   // Only the shape of what `copy_` overwrites matters, and it is no state if nothing has written it yet.
   void define_destination(int32_t destination, int32_t source) {
     const TensorSlot& tensor = *method_.tensor(destination);
-    const Shape shape = tensor.dynamic ? read(source).tensor().shape() : tensor.type.shape;
-    memory_.write(destination, ops::full(graph_, tensor.type.with_shape(shape), 0));
+    const Dims shape = tensor.dynamic ? read(source).tensor().dims() : tensor.type.shape;
+    memory_.write(destination, ops::full(graph_, OpenType(tensor.type).with_shape(shape), 0));
   }
 
   void call_append_row(const SlotList& slots) {
@@ -186,7 +177,7 @@ class Interpreter {
 
   // The payload sees each argument as it lies in memory.
   void call_delegate(const XnnpackPayload& payload, const SlotList& slots) {
-    spend(payload.table_bytes() / 8);
+    budget_.spend(payload.table_entries());
     const auto tensor_at = [&](size_t position) -> const TensorSlot& {
       require(position < slots.size() && method_.tensor(slots[position]) != nullptr,
               "the XNNPACK payload uses argument {}, and the call has no such tensor", position);
@@ -219,7 +210,7 @@ class Interpreter {
   Item read(int32_t slot) {
     if (method_.tensor(slot) != nullptr) return memory_.read(slot);
     if (const auto* list = method_.get<SlotList>(slot)) {
-      spend(list->size());
+      budget_.spend(list->size());
       Item::List items;
       for (const int32_t item : *list) items.push_back(read(item));
       return items;
@@ -227,8 +218,8 @@ class Interpreter {
     const auto found = numbers_.find(slot);
     if (found != numbers_.end()) return found->second;
     Item item = stored(slot);
-    if (item.is_list()) spend(item.list().size());
-    if (const auto* text = method_.get<std::string>(slot)) spend(text->size() / 256);
+    if (item.is_list()) budget_.spend(item.list().size());
+    if (const auto* text = method_.get<std::string>(slot)) budget_.spend(text->size() / 256);
     return item;
   }
 
@@ -254,7 +245,8 @@ class Interpreter {
   Memory memory_;
   std::vector<const aten::Operator*> operators_;
   std::unordered_map<int32_t, Item> numbers_;  // Those that instructions have overwritten.
-  size_t items_spent_ = 0;
+  StepBudget budget_{graph_.limits(), items_of_a_step, "a loop runs for the steps of",
+                     method_.instructions.size()};
 };
 
 // All the inputs' shapes, or nothing if each is the one that the file declares.
@@ -264,7 +256,7 @@ std::string shapes_below_their_bounds(const Method& method, const Graph& graph) 
   size_t given = 0;
   for (const int32_t slot : method.inputs) {
     if (!is_given(method, slot)) continue;
-    const Shape& shape = graph.inputs.at(given++).shape();
+    const Shape shape = graph.inputs.at(given++).dims().hint();
     below |= method.tensor(slot) != nullptr && method.tensor(slot)->type.shape != shape;
     shapes += fmt::format("{}{}", shapes.empty() ? "" : ", ", shape);
   }

@@ -43,10 +43,10 @@ Value Memory::read(int32_t slot) {
   if (!cell.value) write(cell.writer, ops::concat(cell.rows, 0));
   if (cell.writer == slot) return cell.value;
   const Value own = last_written_[static_cast<size_t>(slot)];
-  const TensorType& type = own ? own.type() : method_.tensor(slot)->type;
-  require(type.dtype == cell.value.dtype() && type.elements() == cell.value.type().elements(),
+  const OpenType type = own ? own.open_type() : method_.tensor(slot)->type;
+  require(type.dtype == cell.value.dtype() && type.shape.elements() == cell.value.elements(),
           "value {} is {} {}, but its memory holds {} {}", slot, type.dtype, type.shape, cell.value.dtype(),
-          cell.value.shape());
+          cell.value.dims());
   return ops::reshape(cell.value, type.shape);
 }
 
@@ -54,9 +54,9 @@ void Memory::write(int32_t slot, Value value) {
   const TensorSlot& tensor = *method_.tensor(slot);
   // As in ExecuTorch, one dimension may pass its bound if the whole still fits.
   const bool fits =
-      tensor.dynamic ? value.rank() == tensor.type.shape.rank() : value.shape() == tensor.type.shape;
+      tensor.dynamic ? value.rank() == tensor.type.shape.rank() : value.dims() == tensor.type.shape;
   require(fits && value.dtype() == tensor.type.dtype, "the result is {} {}, but the file says {} {}",
-          value.dtype(), value.shape(), tensor.type.dtype, tensor.type.shape);
+          value.dtype(), value.dims(), tensor.type.dtype, tensor.type.shape);
   const Address address = address_of(slot);
   if (is_buffer(slot) && !cells_.contains(address)) open_state(slot);
   cells_[address] = {value, slot};
@@ -110,7 +110,7 @@ void Memory::store_states() {
     const Value last = read(state.slot);
     if (last == state.first) continue;
     const Value after = ops::transpose(last, method_.tensor(state.slot)->order);
-    require(after.type() == graph_.states[state.index].before.type(), "state {} changes its shape",
+    require(after.open_type() == graph_.states[state.index].before.open_type(), "state {} changes its shape",
             state.slot);
     graph_.states[state.index].after = after;
   }

@@ -298,7 +298,7 @@ class ProgramReader {
       auto& opened = payloads_[{delegate.payload.data(), delegate.payload.size()}];
       if (!opened) {
         opened = std::make_shared<XnnpackPayload>(delegate.payload, program_.named_data);
-        allowance_.spend(opened->table_bytes());
+        allowance_.spend(8 * opened->table_entries());
       }
       delegate.xnnpack = opened;
     }

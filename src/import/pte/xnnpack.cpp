@@ -75,8 +75,8 @@ std::vector<std::string> XnnpackPayload::known_nodes() {
   return names;
 }
 
-size_t XnnpackPayload::table_bytes() const {
-  return 8 * (count_of(root_->nodes()) + count_of(root_->values()) + constants_.size());
+size_t XnnpackPayload::table_entries() const {
+  return count_of(root_->nodes()) + count_of(root_->values()) + constants_.size();
 }
 
 const XnnpackPayload::Declaration& XnnpackPayload::declaration(uint32_t id) const {

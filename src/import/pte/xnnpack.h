@@ -30,7 +30,7 @@ class XnnpackPayload {
   const std::vector<std::string>& unsupported() const { return unsupported_; }
   const std::vector<std::string>& missing_data() const { return missing_data_; }
   // The least that its tables take in the file.
-  size_t table_bytes() const;
+  size_t table_entries() const;
   // The parameters of one of the call's arguments, if it holds codes.
   std::optional<Quant> quant_of_argument(size_t position) const;
 

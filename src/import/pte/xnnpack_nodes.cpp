@@ -272,7 +272,7 @@ class NodeTracer {
   void global_average() {
     const auto& node = fields<xnn::UnaryNode>();
     const Value x = values_.held(node.input());
-    require(x.rank() >= 3, "the input has shape {}, and needs three dimensions", x.shape());
+    require(x.rank() >= 3, "the input has shape {}, and needs three dimensions", x.dims());
     const TensorType result = values_.declared(node.output());
     const int first = x.rank() - 3;
     Value mean = x.quant() && result.quant
@@ -280,8 +280,8 @@ class NodeTracer {
                      : ops::reduce(Reduce::mean, values_.real(node.input()), first, first + 2);
     // Old files keep the axes without the flag that says so.
     if (result.shape.rank() != x.rank()) {
-      Shape shape(std::span(x.shape().begin(), static_cast<size_t>(first)));
-      shape.push_back(x.shape().back());
+      Dims shape(std::span(x.dims().begin(), static_cast<size_t>(first)));
+      shape.push_back(x.dims().back());
       mean = ops::reshape(mean, shape);
     }
     values_.define(node.output(), mean);
@@ -307,7 +307,7 @@ class NodeTracer {
     const Value x = values_.held(node.input());
     Shape shape = shape_of(node.axes());
     std::ranges::replace(shape, 0, -1);
-    values_.define(node.output(), ops::reshape(x, aten::inferred_shape(shape, x.shape())));
+    values_.define(node.output(), ops::reshape(x, aten::inferred_shape(shape, x.dims())));
   }
 
   // A size of 0 takes the rest of the axis.
@@ -315,9 +315,9 @@ class NodeTracer {
     const auto& node = fields<xnn::SliceNode>();
     const Value x = values_.held(node.input());
     const Shape starts = shape_of(node.starts());
-    Shape sizes = shape_of(node.sizes());
+    Dims sizes = shape_of(node.sizes());
     for (int axis = 0; axis < sizes.rank(); ++axis) {
-      if (sizes[axis] == 0) sizes[axis] = x.shape()[axis] - starts[axis];
+      if (sizes[axis] == 0) sizes[axis] = x.dims()[axis] - starts[axis];
     }
     values_.define(node.output(), ops::slice(x, starts, sizes));
   }

@@ -101,8 +101,8 @@ Value XnnpackValues::real(uint32_t id) {
   const Value value = held(id);
   if (const int axes = dynamic_axes(id); axes != 0) {
     const int first = std::max(value.rank() - axes, 0);
-    const Shape rows = {value.shape().product(0, first), value.shape().product(first, value.rank())};
-    return ops::reshape(ops::dynamic_round(ops::reshape(value, rows)), value.shape());
+    const Dims rows = {value.dims().product(0, first), value.dims().product(first, value.rank())};
+    return ops::reshape(ops::dynamic_round(ops::reshape(value, rows)), value.dims());
   }
   if (value.quant()) return ops::dequantize(value);
   require(value.dtype() == DType::float32, "value {} is {}, where real numbers are needed", id,

@@ -17,7 +17,7 @@ Datum count(size_t size) { return Item(static_cast<int64_t>(size)); }
 Item number_in(Heap& heap, const Datum& datum) {
   if (datum.tensor() == nullptr) return heap.item_of(datum);
   const Value x = datum.tensor()->read();
-  require(x.type().elements() == 1, "a tensor of shape {} is not one number", x.shape());
+  require(x.elements() == 1, "a tensor of shape {} is not one number", x.dims());
   return call(heap.graph, "aten::_local_scalar_dense", {x});
 }
 
@@ -124,15 +124,15 @@ Answer cpu(Heap& heap, Args) { return heap.text("cpu"); }
 // Tensors
 
 Answer size(Heap& heap, Args args) {
-  const Shape& shape = args[0].as_tensor().read().shape();
+  const Dims& shape = args[0].as_tensor().read().dims();
   std::vector<Datum> dims;
-  for (const int64_t dim : shape) dims.emplace_back(Item(dim));
+  for (const Dim dim : shape) dims.emplace_back(Item(dim));
   Collection* list = heap.collection(Kind::list, std::move(dims));
   return args.size() > 1 ? list->at(args[1].integer()) : list;
 }
 
 Answer rank(Heap&, Args args) { return Item(int64_t{args[0].as_tensor().read().rank()}); }
-Answer elements(Heap&, Args args) { return Item(args[0].as_tensor().read().type().elements()); }
+Answer elements(Heap&, Args args) { return Item(args[0].as_tensor().read().elements()); }
 Answer is_quantized(Heap&, Args args) { return Item(args[0].as_tensor().codes.has_value()); }
 
 Answer holds_floats(Heap&, Args args) {

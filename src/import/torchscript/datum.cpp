@@ -5,7 +5,6 @@
 namespace sprat::torchscript {
 namespace {
 
-constexpr size_t steps_per_node = 8;
 constexpr size_t steps_per_allocation = 4;
 constexpr int deepest_nesting = 16;
 
@@ -30,7 +29,7 @@ bool Datum::is(const Datum& other) const {
     return tensor() == other.tensor() && collection() == other.collection() && object() == other.object();
   if (is_none() || other.is_none()) return is_none() && other.is_none();
   const bool reals = is_float(scalar()->dtype()) || is_float(other.scalar()->dtype());
-  return reals ? scalar()->real() == other.scalar()->real() : integer() == other.integer();
+  return reals ? scalar()->real() == other.scalar()->real() : scalar()->size() == other.scalar()->size();
 }
 
 int64_t Datum::integer() const { return needed(scalar(), "a number").integer(); }
@@ -42,19 +41,6 @@ Datum& Collection::at(int64_t position) {
   const int64_t size = std::ssize(items);
   require(position >= -size && position < size, "a list of {} has no item {}", size, position);
   return items[static_cast<size_t>(position < 0 ? position + size : position)];
-}
-
-Heap::Heap(Graph& target)
-    : graph(target),
-      steps_left_(std::min(target.limits().max_nodes, SIZE_MAX / steps_per_node) * steps_per_node) {}
-
-void Heap::spend(size_t steps) {
-  if (steps > steps_left_) {
-    steps_left_ = 0;
-    fail(Code::limit_exceeded, "the code runs for more than {} steps for each of {} nodes, the limit",
-         steps_per_node, graph.limits().max_nodes);
-  }
-  steps_left_ -= steps;
 }
 
 const std::string* Heap::text(std::string text) {

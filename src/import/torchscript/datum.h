@@ -5,6 +5,7 @@
 #include <map>
 
 #include "import/aten/arguments.h"
+#include "import/step_budget.h"
 #include "import/torchscript/tensors.h"
 
 namespace sprat::torchscript {
@@ -98,11 +99,10 @@ struct Object {
 // Owns the values of one trace, so that they may form cycles, and bounds the work and memory that it takes.
 class Heap {
  public:
-  explicit Heap(Graph& target);
+  explicit Heap(Graph& target) : graph(target) {}
 
   // Fails once the steps are used up. A step stands for some tens of bytes or nanoseconds.
-  void spend(size_t steps);
-  size_t steps_left() const { return steps_left_; }
+  void spend(size_t steps) { budget_.spend(steps); }
 
   const std::string* text(std::string text);
   Tensor* tensor(Value value);
@@ -121,7 +121,7 @@ class Heap {
   Graph& graph;
 
  private:
-  size_t steps_left_;
+  StepBudget budget_{graph.limits(), 8, "the code runs for the steps of"};
   std::deque<std::string> texts_;
   std::deque<Tensor> tensors_;
   std::deque<Object> objects_;

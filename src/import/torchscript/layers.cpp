@@ -120,8 +120,8 @@ Item group_norm(Arguments& args) {
 // As batch norm's, but the flag says to use the input's own statistics.
 Item instance_norm(Arguments& args) {
   if (!args.flag(5)) return batch_norm(args);
-  if (args.tensor(0).type().elements() == 0) return args[0];
-  return compose(args.graph, "group_norm", {args[0], args.tensor(0).shape()[1], args[1], args[2], args[7]});
+  if (args.tensor(0).is_empty()) return args[0];
+  return compose(args.graph, "group_norm", {args[0], args.tensor(0).dims()[1], args[1], args[2], args[7]});
 }
 
 Item layer_norm(Arguments& args) {
@@ -135,7 +135,7 @@ Item rms_norm(Arguments& args) {
   const Value x = args.tensor(0);
   const Shape normalized = args.shape(1);
   const Value rows = ops::reshape(
-      as_real(x), spliced(x.shape(), x.rank() - normalized.rank(), x.rank(), {checked_elements(normalized)}));
+      as_real(x), spliced(x.dims(), x.rank() - normalized.rank(), x.rank(), {checked_elements(normalized)}));
   const Value scale = args.has(2) ? ops::cast(flattened(args.tensor(2)), rows.dtype()) : Value();
   const double epsilon = args.real(3, rows.dtype() == DType::float32 ? 0x1p-23 : 0x1p-52);
   return ops::narrow(ops::reshape(ops::layer_norm(rows, scale, {}, {epsilon, 1}), x.shape()), x.dtype());
@@ -196,7 +196,7 @@ Value convolve(Value input, const Convolution& layer) {
                        {x, layer.weights, layer.bias, layer.stride, padding, layer.dilation, layer.transposed,
                         layer.output_padding, layer.groups.is_none() ? whole(1) : layer.groups})
                       .tensor();
-  return batched ? y : ops::reshape(y, part_of(y.shape(), 1, y.rank()));
+  return batched ? y : ops::reshape(y, part_of(y.dims(), 1, y.rank()));
 }
 
 std::optional<TensorType> convolved_type(Graph& graph, std::string_view name, const Item::List& items) {

@@ -186,7 +186,7 @@ Item logsumexp(Arguments& args) {
   const Value shift = ops::where(ops::unary(Unary::is_inf, largest), number_like(x, 0), largest);
   const Value sums =
       compose(args.graph, "sum", {ops::unary(Unary::exp, x - shift), args[1], args[2]}).tensor();
-  return ops::narrow(ops::unary(Unary::log, sums) + ops::reshape(shift, sums.shape()),
+  return ops::narrow(ops::unary(Unary::log, sums) + ops::reshape(shift, sums.dims()),
                      at_least_float(args[0].dtype()));
 }
 
@@ -194,7 +194,7 @@ Item logsumexp(Arguments& args) {
 Item sort(Arguments& args) {
   const Value x = args.tensor(0);
   const int64_t axis = wrap_axis(args.integer(1, -1), x.rank());
-  return call(args.graph, "aten::topk.values", {x, x.rank() == 0 ? 1 : x.shape()[axis], axis, args.flag(2)});
+  return call(args.graph, "aten::topk.values", {x, x.rank() == 0 ? 1 : x.dims()[axis], axis, args.flag(2)});
 }
 
 Item argsort(Arguments& args) { return sort(args).list()[1]; }

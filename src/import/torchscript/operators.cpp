@@ -61,7 +61,7 @@ bool is_copied(Layout layout, Layout wanted) {
 enum class Format : int64_t { contiguous, preserve, channels_last, channels_last_3d };
 
 // Of a dense tensor in that format. With one channel or one pixel, the two are the same.
-Layout layout_in(Format format, const Shape& shape) {
+Layout layout_in(Format format, const Dims& shape) {
   const bool moves =
       format != Format::contiguous && shape.rank() > 2 && shape[1] > 1 && shape.product(2, shape.rank()) > 1;
   return moves ? Layout::channels_last : Layout::row_major;
@@ -143,7 +143,7 @@ class Application {
     const Value before = self_->read();
     const Value after = ops::cast(result.tensor(), before.dtype());
     if (after == before) return self_;
-    if (after.shape() != before.shape() || is_view(known_.result))
+    if (after.dims() != before.dims() || is_view(known_.result))
       fail(Code::unsupported, "changing a tensor's shape in place is not supported");
     if (self_->codes) self_->codes = codes_of_result(plain_name(name_), *self_->codes);
     self_->write(self_->codes ? rounded_to(*self_->codes, after) : after);
@@ -176,7 +176,7 @@ class Application {
   }
 
   // Results take after their operands.
-  Layout fresh_layout(const Shape& shape) const {
+  Layout fresh_layout(const Dims& shape) const {
     if (format_ != Format::preserve) return layout_in(format_, shape);
     if (known_.result >= Yields::strided) return Layout::unknown;
     if (all_row_major_) return Layout::row_major;
@@ -188,7 +188,7 @@ class Application {
   Tensor* fresh_tensor(Value value) {
     std::optional<TensorType> codes;
     if (known_.result == Yields::quantized && value.is(ops::dequantize_op)) {
-      codes = value.input(0).type();
+      codes = TensorType{value.input(0).dtype(), {}, value.input(0).quant()};
     } else if (codes_ && known_.result != Yields::real && value.dtype() == DType::float32) {
       codes = codes_of_result(name_, *codes_);
       value = rounded_to(*codes, value);
@@ -196,7 +196,7 @@ class Application {
     Tensor* tensor = heap_.tensor(value);
     tensor->codes = codes;
     // Quantized kernels prefer channels-last.
-    tensor->layout = codes ? Layout::unknown : fresh_layout(value.shape());
+    tensor->layout = codes ? Layout::unknown : fresh_layout(value.dims());
     return tensor;
   }
 
@@ -205,7 +205,7 @@ class Application {
     const Yields kind = known_.result;
     const Layout layout = self_->layout;
     // What `contiguous`, or a conversion with a format, asks for.
-    const Layout wanted = layout_in(format_ == Format::preserve ? Format::contiguous : format_, base.shape());
+    const Layout wanted = layout_in(format_ == Format::preserve ? Format::contiguous : format_, base.dims());
     if (kind == Yields::converted) {
       // The flags of `to` are `non_blocking` and `copy`.
       const auto is_set = [](const Item& each) {
@@ -215,7 +215,7 @@ class Application {
       // Where the two formats are the same, `to` goes by strides that are not followed.
       const bool has_format =
           layout == wanted &&
-          (base.rank() < 4 || layout_in(Format::channels_last, base.shape()) == Layout::channels_last);
+          (base.rank() < 4 || layout_in(Format::channels_last, base.dims()) == Layout::channels_last);
       if ((format_ == Format::preserve || has_format) && std::ranges::none_of(items_, is_set)) return self_;
     }
     if (kind == Yields::contiguous && layout == wanted) return self_;
@@ -286,6 +286,6 @@ Item compose(Graph& graph, std::string_view name, Item::List args) {
   return lower(index().at(fmt::format("aten::{}", name))->lower, graph, args, {});
 }
 
-Item list_of(const Shape& numbers) { return Item::List(numbers.begin(), numbers.end()); }
+Item list_of(const Dims& numbers) { return Item::List(numbers.begin(), numbers.end()); }
 
 }  // namespace sprat::torchscript

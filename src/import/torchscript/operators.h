@@ -70,8 +70,7 @@ Item same_as(Arguments& args) {
 }
 
 inline Item whole(int64_t number) { return number; }
-inline Item item_or_none(Value tensor) { return tensor ? Item(tensor) : Item(); }
-Item list_of(const Shape& numbers);
+Item list_of(const Dims& numbers);
 
 // The operands of a convolution, whichever operator spelled them, in the order of `aten::convolution`.
 struct Convolution {

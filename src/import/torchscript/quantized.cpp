@@ -102,7 +102,7 @@ Item convolution_1d(Arguments& args) {
   const Value x = args.tensor(0);
   if (layer.weights.tensor().rank() == 3) return finish(args, convolve(x, layer), Relu);
   const Value y = convolve(with_new_axis(x, x.rank() - 1), layer);
-  return finish(args, ops::reshape(y, spliced(y.shape(), y.rank() - 2, y.rank() - 1, {})), Relu);
+  return finish(args, ops::reshape(y, spliced(y.dims(), y.rank() - 2, y.rank() - 1, {})), Relu);
 }
 
 Value apply_packed(Value x, const Item& packed) {

@@ -14,9 +14,9 @@ Value linear(Value x, const Item& weights, const Item& bias) {
 
 // One of `count` equal parts of the last axis.
 Value part(Value x, int64_t index, int64_t count) {
-  require(x.rank() > 0 && x.shape().back() % count == 0, "shape {} does not divide into {} parts", x.shape(),
+  require(x.rank() > 0 && x.dims().back() % count == 0, "shape {} does not divide into {} parts", x.dims(),
           count);
-  const int64_t size = x.shape().back() / count;
+  const Dim size = x.dims().back() / count;
   return ops::slice_axis(x, x.rank() - 1, index * size, size);
 }
 
@@ -32,23 +32,25 @@ Value attention_weights(Value queries, Value keys, Value mask, double scale) {
   return ops::softmax(scores, scores.rank() - 1, {.zero_masked_rows = 1});
 }
 
-double usual_scale(Value queries) { return 1 / std::sqrt(static_cast<double>(queries.shape().back())); }
+double usual_scale(Value queries) {
+  return 1 / std::sqrt(static_cast<double>(queries.dims().back().pinned()));
+}
 
 // (queries, keys, values, mask, dropout, is_causal, scale, enable_gqa)
 Item scaled_dot_product_attention(Arguments& args) {
   const Value queries = args.tensor(0);
-  require(queries.rank() >= 2 && args.tensor(1).rank() >= 2, "shape {} holds no sequence", queries.shape());
+  require(queries.rank() >= 2 && args.tensor(1).rank() >= 2, "shape {} holds no sequence", queries.dims());
   if (args.real(4, 0) != 0) fail(Code::unsupported, "it has dropout. Call model.eval() before saving");
   const auto for_each_head = [&](Value x) {
-    if (!args.flag(7) || x.rank() != queries.rank() || x.rank() < 3 || x.type().elements() == 0) return x;
+    if (!args.flag(7) || x.rank() != queries.rank() || x.rank() < 3 || x.is_empty()) return x;
     const int axis = x.rank() - 3;
-    return compose(args.graph, "repeat_interleave", {x, queries.shape()[axis] / x.shape()[axis], whole(axis)})
+    return compose(args.graph, "repeat_interleave", {x, queries.dims()[axis] / x.dims()[axis], whole(axis)})
         .tensor();
   };
   const Value keys = for_each_head(args.tensor(1));
   Value mask = args.tensor_or_none(3);
   if (args.flag(5)) {
-    const Shape square = {queries.shape()[queries.rank() - 2], keys.shape()[keys.rank() - 2]};
+    const Dims square = {queries.dims()[queries.rank() - 2], keys.dims()[keys.rank() - 2]};
     mask = compose(args.graph, "tril", {ops::full(args.graph, {DType::boolean, square}, 1)}).tensor();
   }
   return ops::matmul(attention_weights(queries, keys, mask, args.real(6, usual_scale(queries))),
@@ -75,19 +77,18 @@ Attended attend(const Arguments& args, size_t first, std::array<Value, 3> sequen
           "{} heads do not divide a width of {}", heads, width);
   for (int64_t i = 0; i < 3; ++i) {
     Value& x = sequences[i];
-    require(x.rank() == 3, "shape {} is not a batch of sequences", x.shape());
+    require(x.rank() == 3, "shape {} is not a batch of sequences", x.dims());
     const auto own = [&](size_t index) {
       return ops::slice_axis(args.tensor(first + index), 0, i * width, width);
     };
     x = ops::transpose(
-        ops::reshape(linear(x, own(2), own(3)), {x.shape()[0], x.shape()[1], heads, width / heads}),
+        ops::reshape(linear(x, own(2), own(3)), {x.dims()[0], x.dims()[1], heads, width / heads}),
         {0, 2, 1, 3});
   }
   const Value weights = attention_weights(sequences[0], sequences[1], allowed, usual_scale(sequences[0]));
   const Value mixed = ops::transpose(ops::matmul(weights, sequences[2]), {0, 2, 1, 3});
-  return {
-      linear(ops::reshape(mixed, spliced(mixed.shape(), 2, 4, {width})), args[first + 4], args[first + 5]),
-      weights};
+  return {linear(ops::reshape(mixed, spliced(mixed.dims(), 2, 4, {width})), args[first + 4], args[first + 5]),
+          weights};
 }
 
 // (queries, keys, values, six for `attend`, mask, need_weights, average_weights, mask kind)

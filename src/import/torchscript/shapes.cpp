@@ -9,8 +9,8 @@ using namespace aten;
 // Views
 
 Item same(Arguments& args) { return args.tensor(0); }
-Item reshape_as(Arguments& args) { return ops::reshape(args.tensor(0), args.tensor(1).shape()); }
-Item expand_as(Arguments& args) { return ops::broadcast_to(args.tensor(0), args.tensor(1).shape()); }
+Item reshape_as(Arguments& args) { return ops::reshape(args.tensor(0), args.tensor(1).dims()); }
+Item expand_as(Arguments& args) { return ops::broadcast_to(args.tensor(0), args.tensor(1).dims()); }
 Item last_two_swapped(Arguments& args) {
   if (args.tensor(0).rank() == 0) return args[0];
   return compose(args.graph, "transpose", {args[0], whole(-2), whole(-1)});
@@ -25,14 +25,13 @@ Item flatten(Arguments& args) {
   const Value x = ops::with_rank(args.tensor(0), std::max(args.tensor(0).rank(), 1));
   const int64_t first = args.axis(1, x);
   const int64_t end = wrap_axis(args.integer(2, -1), x.rank()) + 1;
-  return ops::reshape(x, spliced(x.shape(), first, end, {part_of(x.shape(), first, end).elements()}));
+  return ops::reshape(x, spliced(x.dims(), first, end, {part_of(x.dims(), first, end).elements()}));
 }
 
 Item unflatten(Arguments& args) {
   const Value x = args.tensor(0);
   const int64_t axis = args.axis(1, x);
-  return ops::reshape(x,
-                      spliced(x.shape(), axis, axis + 1, inferred_shape(args.shape(2), {x.shape()[axis]})));
+  return ops::reshape(x, spliced(x.dims(), axis, axis + 1, inferred_shape(args.dims(2), {x.dims()[axis]})));
 }
 
 Item squeeze(Arguments& args) {
@@ -65,13 +64,13 @@ Item chunk(Arguments& args) {
   const Value x = args.tensor(0);
   require(args.integer(1) > 0 && args.integer(1) <= max_elements, "a tensor cannot be cut into {} chunks",
           args.integer(1));
-  return compose(args.graph, "split", {x, ceil_div(x.shape()[args.axis(2, x)], args.integer(1)), args[2]});
+  return compose(args.graph, "split", {x, ceil_div(x.dims()[args.axis(2, x)], args.integer(1)), args[2]});
 }
 
 // Repeating
 
 Item tile(Arguments& args) {
-  const Shape times = args.shape(1);
+  const Dims times = args.dims(1);
   return compose(args.graph, "repeat",
                  {args[0], list_of(joined(filled_shape(args.tensor(0).rank() - times.rank(), 1), times))});
 }
@@ -82,13 +81,13 @@ Item repeat_interleave(Arguments& args) {
   const Value x = args.has(2) ? args.tensor(0) : flattened(args.tensor(0));
   const int64_t axis = args.axis(2, x);
   if (args[1].is_tensor()) {
-    const Value repeats = ops::broadcast_to(args.tensor(1), {x.shape()[axis]});
+    const Value repeats = ops::broadcast_to(args.tensor(1), {x.dims()[axis]});
     return ops::gather(x, call(args.graph, "aten::repeat_interleave.Tensor_out", {repeats, args[3]}).tensor(),
                        {.axis = axis});
   }
   const Value column = with_new_axis(x, axis + 1);
-  const Value copies = ops::broadcast_to(column, with_dim(column.shape(), axis + 1, args.integer(1)));
-  return ops::reshape(copies, with_dim(x.shape(), axis, x.shape()[axis] * args.integer(1)));
+  const Value copies = ops::broadcast_to(column, with_dim(column.dims(), axis + 1, args.integer(1)));
+  return ops::reshape(copies, with_dim(x.dims(), axis, x.dims()[axis] * args.integer(1)));
 }
 
 Item meshgrid(Arguments& args) {

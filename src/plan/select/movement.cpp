@@ -135,7 +135,7 @@ Candidates select_movement(const Request& request) {
   const Value node = request.node;
   if (node.is(ops::concat_op)) return select_concat(node);
   if (node.is(ops::gather_op)) return select_gather(node);
-  const std::optional<Source> source = node->inputs.empty() ? std::nullopt : source_of(node);
+  const std::optional<Source> source = source_of(node);
   return source ? select_rearrange(node, *source) : Candidates{};
 }
 

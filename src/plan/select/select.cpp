@@ -28,7 +28,8 @@ struct ReferenceParams {
   TensorType result;
 };
 
-StagePlan reference_stage(Value node) {
+Candidates select_reference(const Request& request) {
+  const Value node = request.node;
   StagePlan stage = whole_stage(node, node->inputs);
   const auto append = [&](const void* data, size_t size) {
     const auto* bytes = static_cast<const std::byte*>(data);
@@ -38,7 +39,7 @@ StagePlan reference_stage(Value node) {
   append(&params, sizeof params);
   for (const Value operand : node->inputs) append(&operand.type(), sizeof(TensorType));
   append(node->attributes.data(), node->attributes.size() * sizeof(int64_t));
-  return stage;
+  return {stage};
 }
 
 }  // namespace
@@ -54,14 +55,24 @@ Status run_reference(const Work& work) {
       {types + params->operands, {views, params->operands}, {params->result, work.output}});
 }
 
+Candidates select_with(Selector selector, const Request& request) {
+  Candidates candidates = selector(request);
+  for (StagePlan& stage : candidates) stage.selector = selector;
+  return candidates;
+}
+
 Candidates select_kernels(const Request& request) {
-  const auto empty = [](Value operand) { return operand.type().elements() == 0; };
-  if (request.target.isa != Isa::reference && std::ranges::none_of(request.node->inputs, empty)) {
+  const std::vector<Value>& operands = request.node->inputs;
+  if (request.target.isa != Isa::reference && !operands.empty() &&
+      std::ranges::none_of(operands, &Value::is_empty)) {
     for (const Selector selector : selectors) {
-      if (Candidates candidates = selector(request); !candidates.empty()) return candidates;
+      if (Candidates candidates = select_with(selector, request); !candidates.empty()) return candidates;
     }
   }
-  return {reference_stage(request.node)};
+  Candidates candidates = select_with(select_reference, request);
+  // At other sizes a kernel may take the node.
+  candidates[0].selector = nullptr;
+  return candidates;
 }
 
 }  // namespace sprat

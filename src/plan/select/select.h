@@ -26,6 +26,9 @@ Candidates select_rows(const Request& request);
 // The first selector's candidates that has any, or else the reference.
 Candidates select_kernels(const Request& request);
 
+// One selector's.
+Candidates select_with(Selector selector, const Request& request);
+
 // Those of a gather or a scatter.
 Indices indices_of(Value indices, int64_t extent, const IndexAttrs& attrs);
 

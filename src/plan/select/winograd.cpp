@@ -197,6 +197,10 @@ Candidates winograd_candidates(const LayerFacts& layer, const Request& request) 
   // The kernel finds a strip's transformed tiles by 32-bit offsets.
   const double tiles = real(ceil_div(layer.out.rows, 2) * ceil_div(layer.out.columns, 2));
   if (tiles * real(round_up(4 * layer.in.channels, 64)) > INT32_MAX) return {};
+  if (const StagePlan* chosen = request.chosen) {
+    if (chosen->kernel != KernelId::winograd_f32 && chosen->kernel != KernelId::winograd_u8) return {};
+    return {winograd_stage(layer, target, chosen->row_step)};
+  }
   if (!layer.integer && must_stay_exact(layer, request.exposure)) return {};
   Candidates candidates;
   if (!layer.integer || sums_fit(layer, 29)) candidates.push_back(winograd_stage(layer, target, 2));

@@ -13,7 +13,7 @@ class Tracing final : public Monitor {
  public:
   Tracing(const TraceHooks& hooks, const Plan& plan) : hooks_(hooks), plan_(plan) {}
 
-  void begin_step(int step) override { hooks_.begin(hooks_.context, plan_.step_infos[step].name.c_str()); }
+  void begin_step(int step) override { hooks_.begin(hooks_.context, (*plan_.step_names)[step].c_str()); }
   void end_step(int /*step*/) override { hooks_.end(hooks_.context); }
   void begin_task(int /*step*/, int /*thread*/) override {}
   void end_stage(int /*step*/, int /*stage*/, int /*thread*/) override {}
@@ -33,7 +33,8 @@ class Timing final : public Monitor {
   void begin_task(int step, int thread) override;
   void end_stage(int step, int stage, int thread) override;
 
-  RunTimes times() const;
+  // Appends this run's steps, as if it had followed the others at once.
+  void add_to(RunTimes& times) const;
 
  private:
   struct alignas(64) ThreadRecord {

@@ -9,13 +9,17 @@
 
 namespace sprat {
 
-// A plan with addresses for its outputs, states and constants.
+// A plan with addresses for its states and constants.
 struct LoadedPlan {
   Plan plan;
   std::vector<std::byte*> slots;
-  Buffer output_block;
-  std::vector<Tensor> outputs;
-  std::vector<Buffer> input_copies;  // Used only when an output is fed back in.
+};
+
+// Where runs leave their outputs. Plans for different sizes take turns in the same memory.
+struct Outputs {
+  std::vector<Tensor> tensors;
+  Buffer block;
+  Buffer spare;  // Takes the block's place when the last outputs come back as inputs.
 };
 
 // One session's threads, arena and states, which all its plans share.
@@ -26,7 +30,7 @@ class Machine {
   // `plan` was made from `graph`.
   LoadedPlan load(Plan plan, const Graph& graph);
   // Fails with Code::invalid_input if a kernel does. `monitor` may be null.
-  void run(LoadedPlan& loaded, std::span<const Tensor> inputs, Monitor* monitor);
+  void run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& outputs, Monitor* monitor);
   void reset_states();
 
  private:
@@ -37,7 +41,6 @@ class Machine {
   };
 
   void reset(const StateMemory& state) const;
-
   std::byte* state_memory(const State& state);
 
   ThreadPool pool_;

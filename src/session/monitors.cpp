@@ -1,4 +1,4 @@
-#include "api/monitors.h"
+#include "session/monitors.h"
 
 #include <algorithm>
 
@@ -39,13 +39,14 @@ void Timing::end_stage(int step, int stage, int thread) {
   record.tasks.back().end_ns = now;
 }
 
-RunTimes Timing::times() const {
-  RunTimes times;
+void Timing::add_to(RunTimes& times) const {
+  const int earlier = static_cast<int>(times.step_ns.size());
   // A worker may be under way before the caller is.
   int64_t start = start_ns_;
   for (const ThreadRecord& record : threads_) {
     if (!record.tasks.empty()) start = std::min(start, record.tasks[0].start_ns);
   }
+  start -= times.total_ns;
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
     times.step_ns.push_back(step_ends_[step] - start - times.total_ns);
     times.total_ns = step_ends_[step] - start;
@@ -57,9 +58,8 @@ RunTimes Timing::times() const {
   }
   for (const ThreadRecord& record : threads_) {
     for (const TaskTime& task : record.tasks)
-      times.tasks.push_back({task.step, task.thread, task.start_ns - start, task.end_ns - start});
+      times.tasks.push_back({earlier + task.step, task.thread, task.start_ns - start, task.end_ns - start});
   }
-  return times;
 }
 
 }  // namespace sprat

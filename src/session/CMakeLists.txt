@@ -1,0 +1,1 @@
+sprat_sources(sprat family.cpp machine.cpp monitors.cpp plan_cache.cpp)

@@ -1,0 +1,96 @@
+#include "session/machine.h"
+
+#include <algorithm>
+#include <functional>
+#include <random>
+#include <utility>
+
+#include "plan/arena.h"
+
+namespace sprat {
+namespace {
+
+// A buffer that grows does so by half, so that a growing cache seldom needs fresh pages.
+void reserve(Buffer& buffer, size_t bytes) {
+  if (bytes > buffer.size()) buffer = Buffer(std::max(bytes, buffer.size() + buffer.size() / 2));
+}
+
+bool holds_any(const Buffer& buffer, std::span<const Tensor> tensors) {
+  return std::ranges::any_of(tensors, [&](const Tensor& tensor) {
+    const auto* data = static_cast<const std::byte*>(tensor.data());
+    return std::greater_equal()(data, buffer.data()) && std::less()(data, buffer.data() + buffer.size());
+  });
+}
+
+}  // namespace
+
+std::byte* Machine::state_memory(const State& state) {
+  const size_t bytes = state.before.type().bytes();
+  auto found = states_.find(state.key);
+  if (found == states_.end()) {
+    found =
+        states_.emplace(state.key, StateMemory{Buffer(bytes), state.initial, state.starts_at_random}).first;
+    // A new buffer is zeros already, and its pages are better left untouched.
+    if (state.initial.size() != 0 || state.starts_at_random) reset(found->second);
+  }
+  require(found->second.buffer.size() == bytes, "state '{}' has {} bytes here and {} elsewhere",
+          printable(state.key), bytes, found->second.buffer.size());
+  return found->second.buffer.data();
+}
+
+void Machine::reset(const StateMemory& state) const {
+  if (state.starts_at_random) {
+    std::random_device entropy;
+    *state.buffer.as<uint64_t>() =
+        seed_ ? std::mt19937_64(*seed_)() : std::uniform_int_distribution<uint64_t>()(entropy);
+  } else if (state.initial.size() == 0) {
+    std::memset(state.buffer.data(), 0, state.buffer.size());
+  } else {
+    std::memcpy(state.buffer.data(), state.initial.data(), state.buffer.size());
+  }
+}
+
+void Machine::reset_states() {
+  for (const auto& [key, state] : states_) reset(state);
+}
+
+LoadedPlan Machine::load(Plan plan, const Graph& graph) {
+  reserve(arena_, plan.arena_bytes + plan.scratch_bytes * pool_.threads());
+  const size_t counters = shared_counters(plan.program(), pool_.threads());
+  if (counters > counters_.size()) counters_ = std::vector<SharedCounter>(counters);
+
+  std::vector<std::byte*> slots(plan.first_state_slot);
+  for (const State& state : graph.states) slots.push_back(state_memory(state));
+  for (const Bytes& constant : plan.constants) slots.push_back(const_cast<std::byte*>(constant.data()));
+  return {std::move(plan), std::move(slots)};
+}
+
+void Machine::run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& outputs, Monitor* monitor) {
+  const Plan& plan = loaded.plan;
+  // A recurrent model gets its last outputs back, and this run would overwrite them while it reads.
+  if (holds_any(outputs.block, inputs)) std::swap(outputs.block, outputs.spare);
+  const Buffer kept = holds_any(outputs.block, inputs) ? std::exchange(outputs.block, {}) : Buffer();
+  reserve(outputs.block, std::max<size_t>(plan.output_bytes, 1));
+
+  loaded.slots[arena_slot] = arena_.data();
+  loaded.slots[output_slot] = outputs.block.data();
+  for (size_t i = 0; i < inputs.size(); ++i)
+    loaded.slots[first_input_slot + i] = static_cast<std::byte*>(inputs[i].data());
+  const Memory memory = {loaded.slots.data(), arena_.data() + plan.arena_bytes};
+  const Outcome outcome = execute(plan.program(), memory, monitor, pool_, counters_.data());
+  if (outcome.status != Status::ok)
+    fail(Code::invalid_input, "{}: {}", printable((*plan.step_names)[outcome.step]),
+         describe(outcome.status));
+
+  // Only now, since `inputs` may be these very tensors.
+  outputs.tensors.resize(plan.output_types.size());
+  for (size_t i = 0; i < outputs.tensors.size(); ++i) {
+    const TensorType& type = plan.output_types[i];
+    std::byte* data = outputs.block.data() + plan.output_offsets[i];
+    Tensor& tensor = outputs.tensors[i];
+    if (tensor.data() != data || tensor.shape() != type.shape)
+      tensor = Tensor::borrow(type.dtype, type.shape, data, outputs.block.owner());
+  }
+}
+
+}  // namespace sprat

@@ -1,0 +1,131 @@
+#include "session/plan_cache.h"
+
+#include <algorithm>
+
+#include "passes/optimize.h"
+
+namespace sprat {
+namespace {
+
+// Returns whether a symbol that was open has been pinned, and marks it as fixed.
+bool fix_pinned_symbols(const Graph& graph, std::vector<bool>& fixed) {
+  const Symbols& symbols = *graph.symbols();
+  fixed.resize(std::max(fixed.size(), symbols.count()));
+  bool any = false;
+  for (size_t i = 0; i < symbols.count(); ++i) {
+    if (fixed[i] || !symbols.is_pinned(i)) continue;
+    fixed[i] = true;
+    any |= symbols.value(i) > 1;
+  }
+  return any && graph.has_open_nodes();
+}
+
+}  // namespace
+
+std::unique_ptr<Graph> PlanCache::trace(const TraceKey& key, bool* partial) const {
+  auto graph = std::make_unique<Graph>(request_.limits, key.premises);
+  for (const TensorType& type : key.types) {
+    Dims dims;
+    for (const int64_t size : type.shape) dims.push_back(graph->symbol(size));
+    graph->input({type.dtype, dims});
+  }
+  try {
+    model_.tracers[key.method](*graph);
+  } catch (const NeedsValue& needs) {
+    if (partial == nullptr) fail(Code::internal, "tracing a method again took another course");
+    *partial = true;
+    graph->outputs = {needs.value};
+    for (State& state : graph->states) state.after = {};
+  }
+  for (const State& state : graph->states) {
+    if (state.after && state.after.type().bytes() != state.before.type().bytes()) {
+      fail(Code::unsupported, "state '{}' changes its shape from {} to {}", printable(state.key),
+           state.before.shape(), state.after.shape());
+    }
+  }
+  return graph;
+}
+
+// A dimension is open if the file says so, or once it has had two sizes. The others stay fixed, so that all
+// that follows from them is computed once.
+TraceKey PlanCache::key_for(size_t method, std::span<const Tensor> inputs, std::vector<Bytes> observed) {
+  TraceKey key = {method, {}, {std::move(observed), {}}};
+  History& history = histories_[method];
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const TensorInfo& info = model_.info.methods[method].inputs[i];
+    const Shape& shape = inputs[i].shape();
+    if (i == history.size()) history.push_back(info.shape);
+    if (history[i].rank() != shape.rank()) history[i] = shape;
+    key.types.push_back({inputs[i].dtype(), shape});
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (history[i][axis] != shape[axis]) history[i][axis] = -1;
+      key.premises.fixed.push_back(history[i][axis] >= 0);
+    }
+  }
+  return key;
+}
+
+Family PlanCache::make_family(TraceKey key, bool& partial) {
+  // A graph that ends up good for one size is better traced for it: what follows from that size is then
+  // constant.
+  constexpr int most_traces = 3;
+  for (int traces = 1;; ++traces) {
+    std::unique_ptr<Graph> graph = trace(key, &partial);
+    std::vector<bool> fixed = key.premises.fixed;
+    const auto is_final = [&] {
+      return partial || traces == most_traces || !fix_pinned_symbols(*graph, fixed);
+    };
+    if (is_final()) {
+      optimize(*graph, {});
+      ++graphs_;
+      if (is_final()) return {std::move(key), std::move(graph), workshop_};
+    }
+    key.premises.fixed = std::move(fixed);
+  }
+}
+
+void PlanCache::release_file() const {
+  request_.file.release_pages();
+  for (const Bytes& file : request_.data_files) file.release_pages();
+}
+
+Family& PlanCache::prepare(size_t method, std::span<const Tensor> inputs, Runner& runner) {
+  // Two graphs may round a float differently, and so disagree on a value that lies on a threshold.
+  constexpr int most_disagreements = 8;
+  int disagreements = 0;
+  std::vector<Bytes> observed;
+  for (;;) {
+    auto family =
+        std::ranges::find_if(families_, [&](Family& each) { return each.admits(method, inputs, observed); });
+    bool partial = false;
+    std::list<Family> fresh;
+    if (family == families_.end()) {
+      fresh.push_back(make_family(key_for(method, inputs, observed), partial));
+      family = fresh.begin();
+    }
+    const bool ready = family->prepare(inputs, runner);
+    if (family->has_chosen()) release_file();
+    if (ready && !partial) {
+      families_.splice(families_.begin(), fresh.empty() ? families_ : fresh, family);
+      return *family;
+    }
+    const size_t known = observed.size();
+    observed = family->observed();
+    if (ready) {
+      const Tensor& next = family->finish(inputs, runner)[0];
+      observed.push_back(Bytes::copy_of(next.data(), next.bytes()));
+    }
+    if (observed.size() <= known && ++disagreements == most_disagreements)
+      fail(Code::invalid_input,
+           "a shape or a branch hangs on the last bit of a float, and has no steady value");
+  }
+}
+
+void PlanCache::trim() {
+  families_.front().shed_graph();
+  if (families_.size() <= std::max<size_t>(workshop_.limits.max_cached_plans, 1)) return;
+  while (families_.size() > std::max<size_t>(workshop_.limits.max_cached_plans, 1)) families_.pop_back();
+  workshop_.weights.drop_unused();
+}
+
+}  // namespace sprat

@@ -1,0 +1,229 @@
+// A graph that is bound to new sizes gives what the references give for a graph of those sizes alone.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "ops/graph_tools.h"
+#include "session/plan_cache.h"
+
+namespace sprat::testing {
+namespace {
+
+// A session for a method that is written here. Inputs are float32, and -1 marks an open dimension.
+class Bench final : public Runner {
+ public:
+  Bench(const Tracer& tracer, const std::vector<Shape>& shapes, Isa isa, int threads = 1)
+      : model_(model_of(tracer, shapes)),
+        machine_(threads),
+        plans_(request_, model_, {{.isa = isa, .threads = threads}, weights_, machine_, request_.limits}) {}
+
+  std::vector<Numbers> call(const std::vector<Tensor>& inputs) {
+    std::vector<Numbers> results;
+    for (const Tensor& output : plans_.prepare(0, inputs, *this).finish(inputs, *this)) {
+      results.push_back(
+          numbers_in({output.dtype(), output.shape()}, Bytes(output.data(), output.bytes(), {})));
+      results.emplace_back(output.shape().begin(), output.shape().end());
+    }
+    plans_.trim();
+    return results;
+  }
+
+  void run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& outputs) override {
+    convolutions += std::ranges::count(*loaded.plan.step_names, "conv");
+    machine_.run(loaded, inputs, outputs, nullptr);
+  }
+
+  size_t graphs() const { return plans_.graphs(); }
+  int64_t convolutions = 0;
+
+ private:
+  static ImportedModel model_of(const Tracer& tracer, const std::vector<Shape>& shapes) {
+    MethodInfo method;
+    for (const Shape& shape : shapes) method.inputs.push_back({.shape = shape, .dynamic = true});
+    return {{.methods = {method}}, {tracer}};
+  }
+
+  ImportRequest request_;
+  ImportedModel model_;
+  WeightCache weights_;
+  Machine machine_;
+  PlanCache plans_;
+};
+
+Tensor any_tensor(Random& random, const Shape& shape) {
+  const Tensor tensor = *Tensor::zeros(DType::float32, shape);
+  for (float& value : tensor.values<float>()) value = static_cast<float>(random.real(-1, 1));
+  return tensor;
+}
+
+// Grows a network on an image [1, rows, columns, channels]. Its choices do not depend on the sizes, though
+// its course may. With `codes`, each step rounds to 8 bits, and all arithmetic is then in integers.
+class Grower {
+ public:
+  Grower(Graph& graph, uint32_t seed, bool codes) : graph_(graph), random_(seed), codes_(codes) {}
+
+  void grow() {
+    Value x = rounded(graph_.inputs[0]);
+    for (int64_t steps = random_.integer(2, 7); steps > 0; --steps) {
+      x = rounded(random_.chance(0.5) ? computed(x) : moved(x));
+      if (random_.chance(0.2)) graph_.outputs.push_back(x);
+    }
+    graph_.outputs.push_back(x);
+  }
+
+ private:
+  Value rounded(Value x) { return codes_ ? ops::dequantize(ops::quantize(x, DType::int8, {0.02F, 3})) : x; }
+
+  Value weights(const Shape& shape) {
+    if (!codes_) return random_.constant(graph_, {DType::float32, shape}, 0.2);
+    return ops::dequantize(random_.constant(graph_, {DType::int8, shape, {0.001F, 0}}));
+  }
+
+  Value computed(Value x) {
+    const int64_t channels = x.dims()[3].pinned();
+    const int64_t size = random_.pick<int64_t>({1, 3, 3});
+    const Window window = {size, random_.pick<int64_t>({1, 1, 2}), 1, size / 2, size / 2};
+    switch (random_.integer(0, codes_ ? 4 : 6)) {
+      case 0:
+        return ops::conv(x, {weights({random_.pick<int64_t>({3, 8, 32}), size, size, channels})},
+                         {window, window});
+      case 1:
+        return ops::conv(x, {weights({channels, size, size, 1})}, {window, window, channels, {.min = 0}});
+      case 2:
+        return ops::max_pool(x, {window, window, random_.integer(0, 1)});
+      case 3:
+        return ops::binary(Binary::add, x, rounded(ops::reduce(Reduce::mean, x, 1, 3)));
+      case 4:
+        return ops::conv_transpose(x, {weights({8, 3, 2, channels})}, {{.stride = 2}, {.stride = 1}});
+      case 5:
+        return attention(x);
+      default:
+        return ops::softmax(x, random_.integer(1, 3));
+    }
+  }
+
+  // Along the columns, with a causal mask.
+  Value attention(Value x) {
+    const Value keys = ops::iota(graph_, DType::int64, x.dims()[2]);
+    const Value hidden = ops::binary(Binary::greater, keys, ops::reshape(keys, {x.dims()[2], 1}));
+    const Value mask = ops::where(hidden, graph_.scalar(-1e30F), graph_.scalar(0.0F));
+    const Value shared = ops::broadcast_to(ops::slice_axis(x, 1, 0, 1), x.dims());
+    return ops::matmul(ops::softmax(ops::binary(Binary::add, ops::matmul(x, shared, true), mask), 3), shared);
+  }
+
+  Value moved(Value x) {
+    const int64_t axis = random_.integer(1, 2);
+    const Dims& dims = x.dims();
+    const Dims none = filled_shape(4, 0);
+    switch (random_.integer(0, 7)) {
+      case 0:
+        return ops::transpose(x, {0, 2, 1, 3});
+      case 1:
+        return ops::reshape(x, {1, dims[2], dims[1], dims[3]});
+      case 2:
+        return ops::slice_axis(x, axis, dims[axis] / 2, std::min<Dim>(dims[axis] - dims[axis] / 2, 5));
+      case 3:
+        return ops::slice_axis(x, axis, dims[axis] - 1, (dims[axis] + 1) / 2, -2);
+      case 4:
+        return ops::pad(x, with_dim(none, axis, dims[axis] % 3), with_dim(none, 3 - axis, 1));
+      case 5:
+        return ops::concat({x, ops::slice_axis(x, axis, 0, dims[axis] - 1)}, axis);
+      case 6:
+        return dims[1] == dims[2] ? ops::transpose(x, {0, 2, 1, 3}) : x;
+      default:
+        return kept_by_data(x, axis);
+    }
+  }
+
+  // As many positions as the input's first pixel has positive channels, and one more.
+  Value kept_by_data(Value x, int64_t axis) {
+    const Value input = graph_.inputs[0];
+    const Value pixel = ops::slice(input, {0, 0, 0, 0}, {1, 1, 1, input.dims()[3]});
+    const Value count =
+        ops::reduce(Reduce::sum, ops::cast(ops::binary(Binary::greater, pixel, 0), DType::int64), 3, 4);
+    return ops::slice_axis(x, axis, 0, std::min(ops::read_sizes(count)[0] + 1, x.dims()[axis]));
+  }
+
+  Graph& graph_;
+  Random random_;
+  bool codes_;
+};
+
+TEST(OpenShapes, ABoundPlanGivesWhatAPlanForOneShapeGives) {
+  const char* more = std::getenv("SPRAT_TEST_SEEDS");
+  const bool quick = std::getenv("SPRAT_QUICK_SWEEPS") != nullptr;
+  const uint32_t seeds = more != nullptr ? std::atoi(more) : quick ? 20 : 100;
+  size_t calls = 0;
+  size_t graphs = 0;
+  for (uint32_t seed = 0; seed < seeds; ++seed) {
+    const bool codes = seed % 2 == 0;
+    const Tracer tracer = [=](Graph& graph) { Grower(graph, seed, codes).grow(); };
+    const std::vector<Isa>& isas = this_cpu().isas;
+    Bench open(tracer, {{1, -1, -1, 8}}, isas[isas.size() - 1 - seed / 2 % 2],
+               static_cast<int>(1 + seed % 3));
+    Random random(seed);
+    for (int call = 0; call < 12; ++call, ++calls) {
+      const Shape shape = {1, random.integer(1, 14), random.integer(1, 14), 8};
+      const std::vector<Tensor> inputs = {any_tensor(random, shape)};
+      const std::vector<Numbers> expected = Bench(tracer, {shape}, Isa::reference).call(inputs);
+      const std::vector<Numbers> actual = open.call(inputs);
+      for (size_t i = 0; i < expected.size(); ++i)
+        ASSERT_TRUE(are_close(expected[i], actual[i], codes ? 0 : 1e-4))
+            << "seed " << seed << ", " << to_string(shape);
+    }
+    graphs += open.graphs();
+  }
+  // Guards fail often here, but many calls must have been only bound.
+  EXPECT_LT(graphs, calls * 3 / 4);
+}
+
+TEST(OpenShapes, OneGraphServesEveryLength) {
+  const Tracer tracer = [](Graph& graph) {
+    const Value x = graph.inputs[0];
+    const Value positions = ops::slice_axis(ops::iota(graph, DType::float32, 1000), 0, 0, x.dims()[0]);
+    graph.outputs = {ops::reduce(Reduce::sum, ops::binary(Binary::add, x, positions), 0, 1)};
+  };
+  Bench bench(tracer, {{-1}}, this_cpu().isas.back());
+  for (int64_t length = 2; length < 300; ++length) {
+    const Numbers sum = bench.call({*Tensor::zeros(DType::float32, {length})})[0];
+    EXPECT_EQ(sum, Numbers{static_cast<double>(length * (length - 1)) / 2});
+  }
+  EXPECT_EQ(bench.graphs(), 1);
+}
+
+TEST(OpenShapes, SizesFromDataDoNotRunTheNetworkAgain) {
+  constexpr int64_t classes = 12;
+  const Tracer tracer = [](Graph& graph) {
+    graph.begin_layer("conv");
+    const Value scores =
+        ops::conv(graph.inputs[0], {Random(1).constant(graph, {DType::float32, {classes, 1, 1, 4}})}, {});
+    graph.begin_layer("select");
+    for (int64_t i = 0; i < classes; ++i) {
+      const Value mask =
+          ops::reshape(ops::binary(Binary::greater, ops::slice_axis(scores, 3, i, 1), 0), {100});
+      const Dim count = ops::read_sizes(ops::reduce(Reduce::sum, ops::cast(mask, DType::int64), 0, 1))[0];
+      graph.outputs.insert(graph.outputs.end(), {mask, ops::argsort(mask, 0, count, true)});
+    }
+  };
+  Bench bench(tracer, {{1, 10, 10, 4}}, this_cpu().isas.back());
+  Random random(2);
+  bench.call({any_tensor(random, {1, 10, 10, 4})});
+  const size_t graphs = bench.graphs();
+  bench.convolutions = 0;
+  for (int call = 0; call < 5; ++call) {
+    const std::vector<Numbers> results = bench.call({any_tensor(random, {1, 10, 10, 4})});
+    for (size_t i = 0; i < results.size(); i += 4) {
+      Numbers places;
+      for (int at = 0; at < 100; ++at) {
+        if (results[i][at] != 0) places.push_back(at);
+      }
+      EXPECT_EQ(results[i + 2], places);
+    }
+  }
+  EXPECT_EQ(bench.convolutions, 5);
+  EXPECT_EQ(bench.graphs(), graphs);
+}
+
+}  // namespace
+}  // namespace sprat::testing
