@@ -79,6 +79,10 @@ constexpr Filter cubic = {2, [](double x) {
 
 // Each output is a weighted sum of the inputs under the filter, which widens as the image shrinks.
 Value filter_axis(Value x, int64_t axis, int64_t outputs, double step, const Filter& filter) {
+  // PyTorch finds the centre in the tensor's own precision, which shows along a long axis.
+  const auto rounded = [&](double number) -> double {
+    return x.dtype() == DType::float32 ? static_cast<float>(number) : number;
+  };
   const int64_t inputs = x.shape()[axis];
   const double stretch = std::max(step, 1.0);
   const double reach = filter.radius * stretch;
@@ -90,7 +94,7 @@ Value filter_axis(Value x, int64_t axis, int64_t outputs, double step, const Fil
   std::vector<int64_t> positions;
   std::vector<double> weights;
   for (int64_t i = 0; i < outputs; ++i) {
-    const double centre = step * (static_cast<double>(i) + 0.5);
+    const double centre = rounded(rounded(step) * (static_cast<double>(i) + 0.5));
     const auto first =
         static_cast<int64_t>(std::clamp(centre - reach + 0.5, 0.0, static_cast<double>(inputs)));
     const auto end = static_cast<int64_t>(std::clamp(centre + reach + 0.5, 0.0, static_cast<double>(inputs)));

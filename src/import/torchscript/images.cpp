@@ -99,12 +99,17 @@ Value cubic_along(Value x, int axis, const AxisScaling& scaling, bool align_corn
   const auto outputs = static_cast<double>(scaling.outputs);
   double step = scaling.factor > 0 ? scaling.step() : inputs / outputs;
   if (align_corners) step = outputs > 1 ? (inputs - 1) / (outputs - 1) : 0;
+  // PyTorch finds the position in the tensor's own precision, which shows along a long axis.
+  const auto rounded = [&](double number) -> double {
+    return x.dtype() == DType::float32 ? static_cast<float>(number) : number;
+  };
+  step = rounded(step);
   x.graph().charge_table(4 * outputs);
   std::vector<int64_t> positions;
   std::vector<double> weights;
   for (int64_t i = 0; i < scaling.outputs; ++i) {
     const auto index = static_cast<double>(i);
-    const double centre = align_corners ? index * step : (index + 0.5) * step - 0.5;
+    const double centre = rounded(align_corners ? index * step : (index + 0.5) * step - 0.5);
     for (const double offset : {-1, 0, 1, 2}) {
       constexpr double a = -0.75;
       const double at = std::floor(centre) + offset;

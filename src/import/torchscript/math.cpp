@@ -155,7 +155,13 @@ Item variance_and_mean(Arguments& args) {
 }
 
 Item variance(Arguments& args) { return variance_and_mean(args).list()[0]; }
-Item deviation(Arguments& args) { return ops::unary(Unary::sqrt, variance(args).tensor()); }
+
+// The variance may be too large for half precision where its root is not.
+Item deviation(Arguments& args) {
+  const Value x = args.tensor(0);
+  const Value squared = compose(args.graph, "var", {as_real(x), args[1], args[2], args[3]}).tensor();
+  return ops::narrow(ops::unary(Unary::sqrt, squared), at_least_float(x.dtype()));
+}
 
 // (x, order, axes, keepdim)
 Value norm_of(const Arguments& args, Value x) {

@@ -1,4 +1,6 @@
 // Views, cuts, joins, indexing, and new tensors.
+#include <cmath>
+
 #include "import/torchscript/operators.h"
 
 namespace sprat::torchscript {

@@ -47,6 +47,12 @@ class Fields:
     def x(self) -> str:
         return self.name
 
+    def filled(self) -> str:
+        """x, for the operators that PyTorch skips altogether on an empty tensor."""
+        if self.tensor.numel() == 0:
+            raise Rejected
+        return self.name
+
     def y(self) -> str:
         """A tensor that broadcasts to x, at times of another dtype."""
         dtype = self.t() if self.draft.chance(0.35) else self.tensor.dtype
@@ -203,7 +209,7 @@ MOVES = [
     "{x}.index_put([{whole_mask}], {x}.flatten()[0])",
     "torch.meshgrid([{row}, {x}.flatten()[:3]], indexing='xy')",
     F + ".embedding({picks}, {x}.movedim({d}, 0).flatten(1))",
-    *calls("torch.@({x}, {p})", "pixel_shuffle pixel_unshuffle channel_shuffle"),
+    *calls("torch.@({filled}, {p})", "pixel_shuffle pixel_unshuffle channel_shuffle"),
     *["{x}.permute({order})"] * 3,
     "{x}.expand({grown})",
     "{x}.unflatten({d}, [1, -1])",
@@ -322,7 +328,9 @@ FUNCTIONS = [
     *calls(F + ".@({x}, {f})", "elu celu softplus"),
     *calls("torch.@({x}, {d})", "softmax log_softmax") * 2,
     *calls("torch.@({x}, {d}, dtype={ft})", "softmax log_softmax"),
-    *calls("torch.@({x}, {axes}, {b}, {b})", "var std var_mean"),
+    *calls("torch.@({x}, {axes}, {b}, {b})", "var std"),
+    # Its running mean makes NaN of an infinity or not, depending on where that stands.
+    "torch.var_mean({x}.nan_to_num(0.0, 1.0, -1.0), {axes}, {b}, {b})",
     *calls("torch.pow({x}, @)", "{yn} {i} {f} {n}"),
     "torch.pow({n}, {x})",
     "torch.atan2({x}, {y})",
