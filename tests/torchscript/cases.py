@@ -371,3 +371,20 @@ class Nearest(nn.Module):
                 F.interpolate(x, scale_factor=1.3, mode=mode, recompute_scale_factor=True).flatten()
             )
         return torch.cat(results)
+
+
+class Corners(nn.Module):
+    """Half precision, long axes, NaN and empty tensors. x is one long row."""
+
+    def forward(self, x):
+        holes = x[..., :12].reshape(1, 1, 3, 4).log()
+        return (
+            (x * 1000).half().std(),
+            F.normalize(torch.zeros_like(x[..., :2]).half(), dim=-1),
+            F.interpolate(x, [1, 701], mode="bicubic")[..., -40:],
+            F.interpolate(x, [1, 2003], mode="bicubic", antialias=True)[..., -40:],
+            F.interpolate(x[..., :12].reshape(1, 1, 2, 2, 3), scale_factor=1.7, mode="trilinear"),
+            F.adaptive_max_pool2d_with_indices(holes, [2, 3])[1],
+            F.max_pool1d_with_indices(x[0, ..., :9], 2)[1],
+            x[..., :0].logsumexp(-1),
+        )

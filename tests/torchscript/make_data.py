@@ -94,6 +94,7 @@ def edges():
     record("integers", cases.Integers(), *inputs)
     write("integers.scripted.pt", torch.jit.script(cases.Integers()))
     both_ways("nearest", cases.Nearest(), torch.arange(4 * 3 * 70.0).reshape(1, 4, 3, 70))
+    both_ways("corners", cases.Corners(), (torch.arange(3000.0) * 37 % 11 - 4).reshape(1, 1, 1, -1))
 
 
 class Counter(nn.Module):

@@ -80,6 +80,12 @@ def test_refusals_name_the_cause(name, words):
     assert all(word in message for word in words), message
 
 
+@pytest.mark.parametrize("shared", ["torch.meshgrid([x, x])[0]", 'torch.einsum("i->i", [x])'])
+def test_a_result_that_may_share_memory_is_not_read_after_a_write(shared, tmp_path):
+    model = archive(tmp_path, f"return ({shared}, torch.neg_(x))[0]")
+    assert "may or may not share" in refusal("run", model, "--shape", 2, "-i", 1)["message"]
+
+
 def drawn(model, folder, shape):
     report("run", model, "--shape", shape, "-i", 1, "-o", folder / "out")
     return np.load(folder / "out" / "output0.npy")
