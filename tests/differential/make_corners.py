@@ -87,7 +87,8 @@ def overhanging_average(g):
 
 def clipped_infinity(g):
     x = g.given(np.float32([np.inf, -np.inf, np.nan, 1]))
-    return [g.op("Clip", x), g.op("Clip", x, 0), g.op("Clip", x, None, g.given(np.float32(6)))]
+    six, infinity = g.given(np.float32(6)), g.given(np.float32(np.inf))
+    return [g.op("Clip", x, *bounds) for bounds in ([], [0], [None, six], [infinity])]
 
 
 def clipped_and_empty_sequences(g):

@@ -63,21 +63,27 @@ def run(case: Case, isa: str) -> list[Array] | Verdict:
             message = error["message"].removeprefix(f"{model}: ")
             if error["code"] in ("unsupported", "limit_exceeded"):
                 return Verdict("refused", message)
-            return Verdict("failed", f"{isa}: {error['code']}: {message}")
+            kind: Kind = "wrong" if error["code"].startswith("invalid") else "failed"
+            return Verdict(kind, f"{isa}: {error['code']}: {message}")
         return [np.load(folder / "out" / f"output{index}.npy") for index in range(len(report["outputs"]))]
+
+
+def judge(case: Case, outputs: list[Array] | Verdict, isa: str) -> Verdict:
+    if isinstance(outputs, Verdict):
+        return outputs
+    found = difference(case, outputs)
+    return Verdict("wrong", f"{isa}: {found}") if found else Verdict("right")
 
 
 def check(case: Case, isas: tuple[str, ...]) -> Verdict:
     for isa in isas:
         outputs = run(case, isa)
-        if isinstance(outputs, Verdict):
-            return outputs
         # Most outputs are right without any slack, which takes many runs of the oracle to measure.
-        if difference(case, outputs):
+        if judge(case, outputs, isa).kind == "wrong":
             try:
                 measure_slack(case)
             except IllConditioned:
                 return Verdict("ill-conditioned")
-            if found := difference(case, outputs):
-                return Verdict("wrong", f"{isa}: {found}")
+        if (verdict := judge(case, outputs, isa)).kind != "right":
+            return verdict
     return Verdict("right")

@@ -105,17 +105,19 @@ double largest_finite(DType dtype) {
 // A bound that is left out is the largest finite number, so an infinity is clipped too.
 Results clip(const NodeView& node) {
   Value x = node[0];
+  const bool real = is_float(x.dtype());
+  const double largest = largest_finite(x.dtype());
   const auto is_fixed = [&](size_t index) { return !node.has(index) || node[index].is_constant(); };
-  if (is_float(x.dtype())) {
-    const double largest = largest_finite(x.dtype());
-    if (is_fixed(1) && is_fixed(2)) {
-      return ops::clamp(x, {node.has(1) ? node.read_real(1) : node.real("min", -largest),
-                            node.has(2) ? node.read_real(2) : node.real("max", largest)});
-    }
-    x = ops::clamp(x, {node.has(1) ? -infinity : -largest, node.has(2) ? infinity : largest});
+  if (real && is_fixed(1) && is_fixed(2)) {
+    return ops::clamp(x, {node.has(1) ? node.read_real(1) : node.real("min", -largest),
+                          node.has(2) ? node.read_real(2) : node.real("max", largest)});
   }
-  if (node.has(1)) x = ops::binary(Binary::maximum, x, ops::reshape(node[1], {}));
-  return node.has(2) ? ops::binary(Binary::minimum, x, ops::reshape(node[2], {})) : x;
+  const auto bound = [&](Binary kind, size_t index, double absent) {
+    if (node.has(index)) return ops::binary(kind, x, ops::reshape(node[index], {}));
+    return real ? ops::binary(kind, x, absent) : x;
+  };
+  x = bound(Binary::maximum, 1, -largest);
+  return bound(Binary::minimum, 2, largest);
 }
 
 Results relu(const NodeView& node) { return ops::clamp(node[0], {.min = 0}); }

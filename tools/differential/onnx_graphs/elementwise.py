@@ -69,8 +69,6 @@ def power(g: Builder, x: Tensor) -> Tensor:
         exponent = g.pick(0, 1, 2, 2, 3, 4, 0.5, -0.5, -1, -2, 1.5)
         whole = exponent == int(exponent) and g.chance(0.2)
         return g.op("Pow", x, g.either(np.array(exponent, "int64" if whole else x.dtype), 0.1))
-    # ONNX Runtime takes powers of integers in a double.
-    need(np.abs(x.value.astype(float)).max(initial=0) < 100)
     return g.op("Pow", x, np.array(g.between(0, 4), g.pick(x.dtype, np.dtype("float32"))))
 
 

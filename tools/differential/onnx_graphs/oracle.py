@@ -80,6 +80,9 @@ def check_defined(node: Any, operands: list[Array]) -> None:
             need((np.maximum(sizes, 1).prod() if kind == "ReduceProd" else (sizes**2).sum()) < 2**31)
     if kind.startswith("ReduceLog"):
         need(reals)
+    if kind == "Pow" and operands[0].dtype.kind != "f":
+        # ONNX Runtime takes powers of integers in a double.
+        need((np.abs(operands[0].astype(np.float64)) < 100).all())
     if kind in SUMMING:
         # Whether a partial sum overflows depends on the order.
         need(not any((np.isfinite(x) & (np.abs(x) > np.float32(1e34))).any() for x in reals))
@@ -150,6 +153,9 @@ def run(session: Any, feed: dict[str, Array]) -> list[Array]:
 def jitter_operands(node: Any, operands: list[Array], jitter: Jitter) -> list[Array]:
     if is_exact(node) or node.op_type in (*CHOOSING, "Range"):
         return operands
+    if node.op_type == "QLinearAveragePool":
+        # ONNX Runtime adds the zero point before it rounds, and the float32 sum would swallow less noise.
+        return [jitter(x, 8 * x) if x.dtype.kind == "f" else x for x in operands]
     count = 1 if node.op_type in ONE_OPERAND else len(operands)
     return [*map(jitter, operands[:count]), *operands[count:]]
 
