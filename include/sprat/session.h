@@ -28,6 +28,15 @@ struct SessionOptions {
   std::optional<uint64_t> seed;
 };
 
+// What a session has spent so far on getting ready to run. Planning is tracing, optimising, choosing kernels
+// and packing weights, once for a whole family of shapes. Binding fits a plan to the sizes of one call.
+struct Preparation {
+  int64_t plans = 0;
+  int64_t planning_ns = 0;
+  int64_t bindings = 0;
+  int64_t binding_ns = 0;
+};
+
 // Runs a model. It owns the threads, the working memory and the model's state, such as a key-value cache, and
 // serves one caller at a time. Sessions of one model share its packed weights.
 //
@@ -59,6 +68,7 @@ class Session {
 
   Isa isa() const;
   int threads() const;
+  Preparation preparation() const;
 
  private:
   struct Impl;

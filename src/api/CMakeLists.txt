@@ -1,4 +1,4 @@
 sprat_sources(sprat c_api.cpp check_inputs.cpp describe.cpp input_ranges.cpp model.cpp
-              peak.cpp scores.cpp session.cpp tensor.cpp)
+              scores.cpp session.cpp tensor.cpp)
 target_sources(sprat PRIVATE version.cpp)
 set_property(SOURCE version.cpp TARGET_DIRECTORY sprat PROPERTY COMPILE_DEFINITIONS SPRAT_VERSION="${PROJECT_VERSION}")

@@ -76,7 +76,7 @@ struct Session::Impl {
         plans(model->request, model->imported, workshop()) {}
 
   const std::string& source() const { return model->imported.info.source; }
-  Workshop workshop() { return {target, model->weights, machine, model->request.limits}; }
+  Workshop workshop() { return {target, model->weights, machine, model->request.limits, spent}; }
 
   Family& prepare(std::span<const Tensor> inputs, std::string_view method_name, Runner& runner) {
     const size_t method = model->method_index(method_name);
@@ -96,6 +96,7 @@ struct Session::Impl {
   Target target;
   TraceHooks hooks;
   Machine machine;
+  Preparation spent;
   PlanCache plans;
 };
 
@@ -183,5 +184,6 @@ Result<std::vector<Tensor>> Session::observe(std::span<const Tensor> inputs, std
 
 Isa Session::isa() const { return impl_->target.isa; }
 int Session::threads() const { return impl_->target.threads; }
+Preparation Session::preparation() const { return impl_->spent; }
 
 }  // namespace sprat

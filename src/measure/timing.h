@@ -1,20 +1,10 @@
 // The pieces that bench, profile and compare share.
 #pragma once
 
-#include <chrono>
-
+#include "base/stopwatch.h"
 #include "sprat/measure/bench.h"
 
 namespace sprat::measure {
-
-class Stopwatch {
- public:
-  double ms() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 // Counts runs against a Budget, and reports progress.
 class Allowance {

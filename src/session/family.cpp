@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/stopwatch.h"
+
 namespace sprat {
 namespace {
 
@@ -81,12 +83,19 @@ void Family::bind(Part& part) {
   });
   if (found != part.plans.end()) return part.plans.splice(part.plans.begin(), part.plans, found);
 
+  const Stopwatch watch;
   const size_t choices = part.planner->choices();
   BoundPlan fresh = {.loaded = workshop_.machine.load(part.planner->bind(), *graph_)};
   for (size_t i = 0; i < part.symbols; ++i) fresh.symbols.push_back(symbols_->value(i));
   if (part.planner->choices() != choices) {
     has_chosen_ = true;
     part.plans.clear();
+    // A first choice belongs to the plan that was counted when it was traced.
+    if (choices > 0) ++workshop_.spent.plans;
+    workshop_.spent.planning_ns += watch.ns();
+  } else {
+    ++workshop_.spent.bindings;
+    workshop_.spent.binding_ns += watch.ns();
   }
   if (!part.plans.empty() && part.plans.size() >= workshop_.limits.max_cached_plans) part.plans.pop_back();
   part.plans.push_front(std::move(fresh));

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "session/machine.h"
+#include "sprat/session.h"
 
 namespace sprat {
 
@@ -29,6 +30,7 @@ struct Workshop {
   WeightCache& weights;
   Machine& machine;
   const Limits& limits;
+  Preparation& spent;
 };
 
 // Gives the symbols the sizes of these inputs, and those in the first observed values. Returns whether the

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/stopwatch.h"
 #include "passes/optimize.h"
 
 namespace sprat {
@@ -100,7 +101,10 @@ Family& PlanCache::prepare(size_t method, std::span<const Tensor> inputs, Runner
     bool partial = false;
     std::list<Family> fresh;
     if (family == families_.end()) {
+      const Stopwatch watch;
       fresh.push_back(make_family(key_for(method, inputs, observed), partial));
+      ++workshop_.spent.plans;
+      workshop_.spent.planning_ns += watch.ns();
       family = fresh.begin();
     }
     const bool ready = family->prepare(inputs, runner);

@@ -1,1 +1,1 @@
-sprat_sources(sprat OPTIMIZE -Os interleaving.cpp machine.cpp ratio.cpp)
+sprat_sources(sprat OPTIMIZE -Os interleaving.cpp machine.cpp peak.cpp ratio.cpp)

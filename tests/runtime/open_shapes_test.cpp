@@ -16,7 +16,8 @@ class Bench final : public Runner {
   Bench(const Tracer& tracer, const std::vector<Shape>& shapes, Isa isa, int threads = 1)
       : model_(model_of(tracer, shapes)),
         machine_(threads),
-        plans_(request_, model_, {{.isa = isa, .threads = threads}, weights_, machine_, request_.limits}) {}
+        plans_(request_, model_,
+               {{.isa = isa, .threads = threads}, weights_, machine_, request_.limits, spent_}) {}
 
   std::vector<Numbers> call(const std::vector<Tensor>& inputs) {
     std::vector<Numbers> results;
@@ -48,6 +49,7 @@ class Bench final : public Runner {
   ImportedModel model_;
   WeightCache weights_;
   Machine machine_;
+  Preparation spent_;
   PlanCache plans_;
 };
 

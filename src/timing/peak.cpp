@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <chrono>
 
+#include "base/stopwatch.h"
 #include "kernels/geometry.h"
 #include "kernels/kernels.h"
 #include "kernels/params.h"
@@ -13,10 +13,9 @@ double vectors_per_second(KernelId id, Isa isa) {
   const PeakParams params = {.rounds = 20'000};
   alignas(64) std::byte scratch[8 * 64] = {};
   const KernelFn kernel = find_kernel(id, isa, false);
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   kernel({.params = &params, .scratch = scratch});
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  return params.rounds * PeakParams::vectors_a_round / time.count();
+  return 1000.0 * params.rounds * PeakParams::vectors_a_round / watch.ms();
 }
 
 }  // namespace
