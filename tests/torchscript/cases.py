@@ -374,11 +374,16 @@ class Nearest(nn.Module):
 
 
 class Corners(nn.Module):
-    """Half precision, long axes, NaN and empty tensors. x is one long row."""
+    """Half precision, long axes, NaN, empty tensors and views that overlap. x is one long row."""
 
     def forward(self, x):
         holes = x[..., :12].reshape(1, 1, 3, 4).log()
+        windows, repeated = x.flatten()[:9].clone(), x.flatten()[:3].clone()
+        windows.unfold(0, 5, 2)[:, 0].fill_(20)
+        repeated.expand(2, 3)[0].neg_()
         return (
+            windows,
+            repeated,
             (x * 1000).half().std(),
             F.normalize(torch.zeros_like(x[..., :2]).half(), dim=-1),
             F.interpolate(x, [1, 701], mode="bicubic")[..., -40:],

@@ -93,8 +93,10 @@ Item outer(Arguments& args) {
 
 Item einsum(Arguments& args) {
   const Item::List items = args[1].list();
+  DType common = DType::boolean;
+  for (const Item& item : items) common = promote(common, item.dtype());
   std::vector<Value> operands;
-  for (const Item& item : items) operands.push_back(item.tensor());
+  for (const Item& item : items) operands.push_back(ops::cast(item.tensor(), common));
   return einstein_sum(args[0].text(), operands);
 }
 

@@ -22,7 +22,8 @@ Value with_part(Value base, const Tensor::View& view, Value part) {
     const Shape back = inverse_order(moved.attrs<TransposeAttrs>().order);
     return ops::reshape(ops::transpose(ops::reshape(part, moved.shape()), back), base.shape());
   }
-  for (int axis = 0; one_move && moved.is(ops::slice_op) && axis < base.rank(); ++axis) {
+  const bool one_cut = one_move && moved.is(ops::slice_op) && moved.input(0).shape() == base.shape();
+  for (int axis = 0; one_cut && axis < base.rank(); ++axis) {
     if (moved.shape() != with_dim(base.shape(), axis, moved.shape()[axis])) continue;
     const int64_t start = moved.attrs<SliceAttrs>().starts[axis];
     const int64_t end = start + moved.shape()[axis];
@@ -59,7 +60,12 @@ void Tensor::write(Value value) {
   if (base_ == nullptr) {
     ++*writes_;
   } else {
-    base_->write(with_part(base_->read(), view_, value));
+    // A view that shows an element twice would write its old value back too, so the write goes past it.
+    Tensor* target = base_;
+    View view = view_;
+    for (; target->may_overlap_; target = target->base_)
+      view = [outer = view, inner = target->view_](Value base) { return outer(inner(base)); };
+    target->write(with_part(target->read(), view, value));
   }
   value_ = value;
   writes_seen_ = *writes_;
@@ -71,6 +77,7 @@ void Tensor::become_view(Tensor& base, View view) {
   base_ = &base;
   view_ = std::move(view);
   depth_ = base.depth_ + 1;
+  may_overlap_ = base.may_overlap_ || under_reshape(value_).is(ops::strided_op);
 }
 
 void Tensor::perhaps_share(Tensor& base) {

@@ -45,6 +45,7 @@ class Tensor {
   Tensor* base_ = nullptr;
   View view_;
   int depth_ = 0;
+  bool may_overlap_ = false;  // As after `expand` and `unfold`. Only a view does.
   // Counts the writes to all tensors that may share memory with this one. `value_` knows of `writes_seen_`.
   std::shared_ptr<uint64_t> writes_ = std::make_shared<uint64_t>(0);
   uint64_t writes_seen_ = 0;

@@ -53,6 +53,12 @@ class Fields:
             raise Rejected
         return self.name
 
+    def wide(self) -> str:
+        """x, for the products that PyTorch lets overflow on the way in half precision."""
+        if self.tensor.dtype == torch.float16:
+            raise Rejected
+        return self.name
+
     def y(self) -> str:
         """A tensor that broadcasts to x, at times of another dtype."""
         dtype = self.t() if self.draft.chance(0.35) else self.tensor.dtype
@@ -291,7 +297,8 @@ SUMS = [
     *calls("torch.@({x}, {axes}, {b})", "sum mean") * 2,
     *calls("torch.@({x}, {d}, dtype={held})", "sum cumsum"),
     "torch.prod({x}, {d}, dtype={ft})",
-    *calls("torch.@({x}, {d})", "prod cumsum"),
+    "torch.cumsum({x}, {d})",
+    "torch.prod({wide}, {d})",
     *calls("torch.@({x}, {y}, {y}, value={n})", "addcmul addcdiv"),
     "torch.mean({x}, {axes}, dtype={ft})",
     "torch.sum({x}, dtype={held})",
@@ -309,7 +316,7 @@ SUMS = [
     "{x}.transpose(0, {d}).index_put([{picks}], {x}.flatten()[0], True)",
     "torch.sum({x}, None, {b})",
     "torch.prod({x}.flatten()[:6], dtype={ft})",
-    "torch.prod({x}.flatten()[:6])",
+    "torch.prod({wide}.flatten()[:6])",
     "torch.dot({row}, {row})",
     "torch.outer({x}, {y})",
     "torch.prelu({x}, {channels})",

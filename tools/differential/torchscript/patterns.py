@@ -171,7 +171,8 @@ def resize(draft: Draft) -> None:
     if not nearest:
         mode = ("linear", "bilinear", "trilinear")[axes - 1] if mode == "linear" else mode
         options = f", align_corners={draft.chance(0.4)}"
-        x = draft.let(f"{x}.nan_to_num(0.0, 1.0, -1.0)")
+        # PyTorch's cubic weights are off by some 1e-6 even near 0, which an outlier would show.
+        x = draft.let(f"{x}.nan_to_num(0.0, 1.0, -1.0)" + ".clamp(-3.0, 3.0)" * (mode == "bicubic"))
     arguments = f"{x}, {target_of(draft, x)}, mode='{mode}'{options}"
     y = draft.let(f"{F}.interpolate({arguments})", Rounding.NONE if nearest else FUNCTION)
     # With antialiasing, PyTorch 2.15 repeats the first row of a result that has one column.
