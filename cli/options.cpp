@@ -107,9 +107,18 @@ void add_model_options(CLI::App& app, Options& options) {
       [&](const std::string& text) { subject.load.data_files.emplace_back(text); });
   add(app, "--shape", "[NAME=]SHAPE", "For an input that the file leaves open", [&](const std::string& text) {
     const Assignment choice = parse_assignment(text);
-    const std::optional<Shape> shape = parse_shape(choice.value);
-    if (!shape) stop_for_usage("--shape needs a shape such as 1x3x224x224, not '{}'", choice.value);
-    subject.shapes.push_back({choice.name, *shape});
+    const std::optional<measure::ShapeChoice> shape = parse_shape_choice(choice.value);
+    // Only the commands that time many runs can go through a range.
+    const bool takes_ranges = app.get_option_no_throw("--runs") != nullptr;
+    if (!shape) {
+      stop_for_usage("--shape needs a shape such as 1x3x224x224{}, not '{}'",
+                     takes_ranges ? ", or a range such as 1x8..128 or 1x8..128:8" : "", choice.value);
+    }
+    if (!shape->ranges.empty() && !takes_ranges) {
+      stop_for_usage("{} takes one shape, such as {}. A range is for bench, compare and profile",
+                     app.get_name(), to_string(shape->shape));
+    }
+    subject.shapes.emplace_back(*shape).input = choice.name;
   });
   app.add_flag("--json", options.json, "Print one JSON document");
   add_limit_options(app, subject.load.limits);
@@ -162,6 +171,7 @@ void add_input_options(CLI::App& app, Options& options, const std::string& help)
 
 void add_timing_options(CLI::App& app, Options& options) {
   add_input_options(app, options, "As for run, or a folder of samples; default: seeded inputs");
+  app.get_option("--shape")->description("For an input that the file leaves open; may hold ranges: 1x8..128");
   add_count(app, "--runs", "Stop after this many timed runs", 1, options.budget.runs);
   add_amount(app, "--seconds", "S", "Stop after this long", options.budget.seconds);
   add_count(app, "--warmup", "Untimed runs; default: until the time is steady", 0, options.budget.warmup);
@@ -306,6 +316,7 @@ void add_commands(CLI::App& app, Options& options) {
 
   CLI::App& bench = command("bench", bench_command, "MODEL_OR_DIR", "Measure latency, load time and memory",
                             "  sprat bench model.pte --threads 1\n"
+                            "  sprat bench encoder.onnx --shape 1x8..128\n"
                             "  sprat bench model.pte --pace 33 --seconds 10\n"
                             "  sprat bench models/ --minibench benchmark_results.json");
   bench.get_option("MODEL_OR_DIR")->description("A model file, or a folder of them");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "exact.h"
+#include "sprat/measure/subject.h"
 
 namespace sprat::cli {
 
@@ -19,6 +20,8 @@ std::optional<std::vector<Exact>> parse_exactly(std::string_view text);
 std::optional<std::vector<int64_t>> parse_integers(std::string_view text, char separator = ',');
 // "1x3x224x224"
 std::optional<Shape> parse_shape(std::string_view text);
+// "1x8..128", or with a step, "1x3x224..640:32x224..640:32". The choice names no input.
+std::optional<measure::ShapeChoice> parse_shape_choice(std::string_view text);
 // "65536", "512K" or "512KiB". K, M, G and T are powers of 1024.
 std::optional<size_t> parse_bytes(std::string_view text);
 

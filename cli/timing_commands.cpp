@@ -46,6 +46,10 @@ int bench_command(const Options& options) {
     if (entry.result) {
       const std::string place = folder ? path.filename().string() + ": " : "";
       for (const std::string& warning : entry.result->warnings) print_warning(place + warning);
+      // A folder's table has no room for findings.
+      for (const measure::Finding& finding : entry.result->findings) {
+        if (folder) print_warning(place + finding.title);
+      }
     } else if (folder) {
       print_error(entry.result.error());
       status = status_failed;
@@ -85,6 +89,7 @@ int profile_command(const Options& options) {
   measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   const measure::Profile profile =
       take(measure::profile(subject, samples, {options.budget, start_progress()}));
+  for (const std::string& warning : profile.warnings) print_warning(warning);
   write_reports(profile, options, {options.trace, measure::to_trace(profile)});
   print_report(profile, options);
   return 0;

@@ -59,8 +59,10 @@ class Session {
 
   // The plan for these inputs. Plans if need be, and leaves the state as it is.
   Result<PlanInfo> describe(std::span<const Tensor> inputs, std::string_view method = {});
-  // Runs once, timing every step, stage and task.
-  Result<RunTimes> profile(std::span<const Tensor> inputs, std::string_view method = {});
+  // Runs once, timing every step, stage and task. Other inputs may take other steps, which `step_names`
+  // tells.
+  Result<RunTimes> profile(std::span<const Tensor> inputs, std::string_view method = {},
+                           std::vector<std::string>* step_names = nullptr);
   // Copies of the values of these nodes of the optimized graph, constants included. Leaves the state as it
   // is.
   Result<std::vector<Tensor>> observe(std::span<const Tensor> inputs, std::span<const int> nodes,

@@ -56,9 +56,11 @@ class TimedRunner final : public Runner {
     Timing timing(loaded.plan, threads_);
     machine_.run(loaded, inputs, outputs, &timing);
     timing.add_to(times);
+    step_names.insert(step_names.end(), loaded.plan.step_names->begin(), loaded.plan.step_names->end());
   }
 
   RunTimes times;
+  std::vector<std::string> step_names;
 
  private:
   Machine& machine_;
@@ -147,7 +149,8 @@ Result<PlanInfo> Session::describe(std::span<const Tensor> inputs, std::string_v
   });
 }
 
-Result<RunTimes> Session::profile(std::span<const Tensor> inputs, std::string_view method) {
+Result<RunTimes> Session::profile(std::span<const Tensor> inputs, std::string_view method,
+                                  std::vector<std::string>* step_names) {
   return guarded(impl_->source(), [&] {
     HookedRunner untimed(impl_->machine);
     Family& family = impl_->prepare(inputs, method, untimed);
@@ -155,6 +158,7 @@ Result<RunTimes> Session::profile(std::span<const Tensor> inputs, std::string_vi
     Impl::prepare_again(family, inputs, timed);
     family.finish(inputs, timed);
     impl_->plans.trim();
+    if (step_names != nullptr) *step_names = std::move(timed.step_names);
     return std::move(timed.times);
   });
 }

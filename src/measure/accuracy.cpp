@@ -89,6 +89,7 @@ void assess_accuracy(const Contender& reference, const Contender& candidate, con
   Accuracy& accuracy = comparison.accuracy;
   LayerWatch watch(reference, candidate, comparison.layers);
   Classes classes = {find_class_scores(reference.subject.method(), reference.graph)};
+  size_t unequal = 0;
   for (size_t index = 0; index < std::max<size_t>(samples.count, 1); ++index) {
     const auto read = [&](const Contender& model) {
       return index == 0 ? std::vector(model.first_inputs.begin(), model.first_inputs.end())
@@ -96,11 +97,11 @@ void assess_accuracy(const Contender& reference, const Contender& candidate, con
     };
     const std::vector<Tensor> first = read(reference), second = read(candidate);
     const std::vector<Tensor> wanted = real_outputs(reference, first), got = real_outputs(candidate, second);
+    if (index < std::min(samples.count, samples_for_layers)) watch.add(first, second);
     if (!std::equal(wanted.begin(), wanted.end(), got.begin(), got.end(),
                     [](const Tensor& a, const Tensor& b) { return a.elements() == b.elements(); })) {
-      accuracy = {};
-      comparison.warnings.emplace_back("the outputs differ in number or size, so they were not compared");
-      return;
+      ++unequal;
+      continue;
     }
     accuracy.outputs.resize(wanted.size());
     for (size_t i = 0; i < wanted.size(); ++i) {
@@ -110,9 +111,21 @@ void assess_accuracy(const Contender& reference, const Contender& candidate, con
 
     ++accuracy.samples;
     classes.add(wanted, got);
-    if (index < samples_for_layers) watch.add(first, second);
     const double done = static_cast<double>(index + 1) / static_cast<double>(samples.count);
     if (progress && !progress("comparing outputs", done)) break;
+  }
+  if (accuracy.samples == 0) {
+    // The layers before a size that comes from data still show where the two models part.
+    watch.rate_layers(-HUGE_VAL);
+    comparison.warnings.emplace_back("the outputs differ in number or size, so they were not compared");
+    return;
+  }
+  if (unequal > 0) {
+    comparison.warnings.push_back(
+        fmt::format("on {} of {} samples the two models' outputs differ in size. The accuracy figures leave "
+                    "those out, and so "
+                    "flatter",
+                    unequal, unequal + accuracy.samples));
   }
   judge_accuracy(reference, candidate, classes, watch, comparison);
 }

@@ -7,6 +7,7 @@
 #include "measure/findings.h"
 #include "measure/graph_facts.h"
 #include "measure/layer_match.h"
+#include "measure/profiler.h"
 #include "measure/statistics.h"
 #include "measure/timing.h"
 #include "timing/interleaving.h"
@@ -20,8 +21,9 @@ constexpr int64_t fewest_turns = 3;
 
 struct Side {
   Subject& original;
-  std::vector<Tensor> inputs;
+  const Workload& workload;
   Benchmark& benchmark;
+  Caller caller = {original, workload};
   int busy_threads = 1;
 };
 
@@ -34,7 +36,15 @@ Budget trial_budget(const Budget& budget, int64_t trial) {
   return part;
 }
 
-timing::Speedup run_trials(const Side (&sides)[2], const CompareOptions& options) {
+// An app makes its first plans once, and so a trial leaves them out.
+void run_extremes(Subject& subject, const Workload& workload) {
+  unwrap(subject.run(workload[0]));
+  for (const size_t input : {workload.nearest(0), workload.nearest(SIZE_MAX)}) {
+    if (input != 0) unwrap(subject.run(workload[input]));
+  }
+}
+
+timing::Speedup run_trials(Side (&sides)[2], const CompareOptions& options) {
   timing::Interleaving interleaving;
   for (int64_t trial = 0; trial < trial_count; ++trial) {
     const Budget budget = trial_budget(options.budget, trial);
@@ -43,8 +53,10 @@ timing::Speedup run_trials(const Side (&sides)[2], const CompareOptions& options
     std::array<timing::Runnable, 2> runnables;
     for (const int64_t i : {trial % 2, 1 - trial % 2}) {
       fresh[i] = unwrap(Subject::load(sides[i].original.path(), sides[i].original.options()));
-      runnables[i] = {[&, i] { unwrap(fresh[i]->run(sides[i].inputs)); }, sides[i].busy_threads};
-      runnables[i].run();
+      run_extremes(*fresh[i], sides[i].workload);
+      // Both sides make equally many calls, so the same inputs meet in each turn.
+      sides[i].caller.switch_to(*fresh[i]);
+      runnables[i] = {[&, i] { sides[i].caller.call(); }, sides[i].busy_threads};
     }
     const auto progress = [&](std::string_view activity, double done) {
       return !options.progress ||
@@ -84,7 +96,7 @@ std::optional<std::string> load_warning(const timing::Speedup& speedup, int thre
       100 * speedup.lost_share);
 }
 
-void judge_speed(const Side (&sides)[2], const CompareOptions& options, Comparison& result) {
+void judge_speed(Side (&sides)[2], const CompareOptions& options, Comparison& result) {
   const timing::Speedup speedup = run_trials(sides, options);
   const timing::Ratio& ratio = speedup.ratio;
   result.speedup = ratio.estimate;
@@ -100,15 +112,18 @@ void judge_speed(const Side (&sides)[2], const CompareOptions& options, Comparis
   result.b.samples_ms = speedup.samples_ms[1];
   const size_t baseline =
       std::min(result.a.startup.resident_before_bytes, result.b.startup.resident_before_bytes);
-  for (Benchmark* benchmark : {&result.a, &result.b}) {
+  for (const Side& side : sides) {
+    Benchmark* benchmark = &side.benchmark;
     benchmark->runs = std::ssize(benchmark->samples_ms);
     benchmark->latency_ms = summarize(benchmark->samples_ms);
     benchmark->peak_rss_bytes = baseline + benchmark->startup.memory_added_bytes;
-    benchmark->warnings = stability_warnings(benchmark->samples_ms);
+    benchmark->overhead = side.caller.overhead();
+    if (!side.caller.sizes_vary()) benchmark->warnings = stability_warnings(benchmark->samples_ms);
   }
   if (result.a.interrupted)
     result.warnings.push_back(fmt::format("interrupted after {} runs", result.a.runs));
-  if (medians_mislead(median(result.a.samples_ms), median(result.b.samples_ms), ratio)) {
+  if (!sides[0].caller.sizes_vary() && !sides[1].caller.sizes_vary() &&
+      medians_mislead(median(result.a.samples_ms), median(result.b.samples_ms), ratio)) {
     result.warnings.emplace_back(
         "the machine's speed changed during the runs, so the two medians mislead. Go by the speed-up, which "
         "compares neighbouring runs");
@@ -120,22 +135,29 @@ void judge_speed(const Side (&sides)[2], const CompareOptions& options, Comparis
   }
 }
 
-Profile brief_profile(Side& side, const Samples& samples, const CompareOptions& options) {
+Profile brief_profile(Side& side, const CompareOptions& options) {
   constexpr double share_of_time = 0.15;
   Budget budget = options.budget;
   if (budget.seconds || !budget.runs)
     budget.seconds = share_of_time * budget.seconds.value_or(default_compare_seconds);
-  Profile result = unwrap(profile(side.original, samples, {budget, options.progress}));
+  Profile result = profile_workload(side.original, side.workload, {budget, options.progress});
+  // The trials are longer, and tell these better.
+  std::erase_if(result.findings,
+                [](const Finding& finding) { return finding.id == planning_id || finding.id == binding_id; });
   side.benchmark.setup = result.setup;
   side.benchmark.startup = side.original.startup();
   side.busy_threads = timing::busy_threads(side.original.session(), result.plan);
   return result;
 }
 
-// Profiles and trials ran at different moments, so the layers' times are scaled to the trials' median.
+// Profiles and trials ran at different moments, so the layers' times are scaled to the trials' median,
+// less their overhead.
 void scale_to_median(Profile& profile, const Benchmark& benchmark) {
   if (profile.steps_ms() == 0) return;
-  const double factor = benchmark.latency_ms.median / profile.steps_ms();
+  const Overhead& overhead = benchmark.overhead;
+  const double overhead_share =
+      std::min((overhead.planning_ms + overhead.binding_ms) / benchmark.latency_ms.mean, 1.0);
+  const double factor = benchmark.latency_ms.median * (1 - overhead_share) / profile.steps_ms();
   for (double& ms : profile.node_ms) ms *= factor;
   for (Finding& finding : profile.findings) {
     if (finding.kind == Finding::Kind::speed) finding.cost *= factor;
@@ -152,18 +174,24 @@ const char* name_of(Verdict verdict) {
 Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples, const CompareOptions& options) {
   return guarded({}, [&] {
     Comparison result;
-    Side sides[2] = {{a, first_inputs(a, samples), result.a}, {b, first_inputs(b, samples), result.b}};
-    Profile profiles[2] = {brief_profile(sides[0], samples, options),
-                           brief_profile(sides[1], samples, options)};
+    Workload workloads[2] = {{a, samples}, {b, samples}};
+    workloads[0].keep_first(workloads[1].size());
+    workloads[1].keep_first(workloads[0].size());
+    result.warnings = workloads[0].warnings();
+    Side sides[2] = {{a, workloads[0], result.a}, {b, workloads[1], result.b}};
+    Profile profiles[2] = {brief_profile(sides[0], options), brief_profile(sides[1], options)};
     if (result.a.setup.input_shapes != result.b.setup.input_shapes) {
       result.warnings.emplace_back("the inputs differ in shape, so the two models do not do the same work");
     }
     judge_speed(sides, options, result);
 
-    const Contender contenders[2] = {{"a", a, profiles[0].plan.optimized, sides[0].inputs, &LayerPair::a},
-                                     {"b", b, profiles[1].plan.optimized, sides[1].inputs, &LayerPair::b}};
+    const Contender contenders[2] = {{"a", a, profiles[0].plan.optimized, workloads[0][0], &LayerPair::a},
+                                     {"b", b, profiles[1].plan.optimized, workloads[1][0], &LayerPair::b}};
     for (size_t i = 0; i < 2; ++i) {
       scale_to_median(profiles[i], sides[i].benchmark);
+      for (Finding& finding :
+           find_overhead(sides[i].original, sides[i].caller, sides[i].benchmark.latency_ms.mean))
+        profiles[i].findings.push_back(std::move(finding));
       for (Finding& finding : profiles[i].findings) {
         finding.side = contenders[i].label;
         result.findings.push_back(std::move(finding));

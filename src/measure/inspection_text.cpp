@@ -48,6 +48,12 @@ std::string tensors_text(std::string_view heading, const std::vector<TensorInfo>
   return text;
 }
 
+std::string shapes_text(const GraphInfo& graph, std::span<const int> nodes) {
+  std::vector<std::string> shapes;
+  for (const int node : nodes) shapes.push_back(to_string(graph.nodes[node].shape));
+  return join_some(shapes, 6);
+}
+
 std::string summary_text(const Inspection& inspection) {
   const auto line = [](std::string_view label, std::string_view text) {
     return wrap(fmt::format("{:<11}", label), text);
@@ -71,6 +77,11 @@ std::string summary_text(const Inspection& inspection) {
     text += line("Precision", plan->precision + (plan->bit_exact ? ", the same bits on every CPU"
                                                                  : ", with float steps whose last bits "
                                                                    "depend on the CPU"));
+    if (std::ranges::any_of(inspection.method.inputs, &TensorInfo::dynamic)) {
+      text +=
+          line("Planned", fmt::format("for {}, giving {}", shapes_text(plan->imported, plan->imported.inputs),
+                                      shapes_text(plan->imported, plan->imported.outputs)));
+    }
     text += line("Work", fmt::format("{} multiply-adds in {}", format_count(plan->macs),
                                      plural(plan->steps.size(), "step")));
     text += line("Memory",

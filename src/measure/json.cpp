@@ -150,7 +150,39 @@ Json setup_json(const Setup& setup) {
           {"input_shapes", list(setup.input_shapes, shape_json)},
           {"macs", setup.macs},
           {"file_bytes", setup.file_bytes},
-          {"arena_bytes", setup.arena_bytes}};
+          {"arena_bytes", setup.arena_bytes},
+          {"input_count", setup.input_count},
+          {"shape_ranges", setup.shape_ranges}};
+}
+
+Json overhead_json(const Overhead& overhead) {
+  return {{"calls", overhead.calls},
+          {"plans", overhead.plans},
+          {"planning_ms", overhead.planning_ms},
+          {"bindings", overhead.bindings},
+          {"binding_ms", overhead.binding_ms}};
+}
+
+Json new_shapes_json(const NewShapes& shapes) {
+  return {{"count", shapes.count},
+          {"new_ms", shapes.new_ms},
+          {"repeated_ms", shapes.repeated_ms},
+          {"ratio", shapes.ratio()},
+          {"median_ratio", shapes.median_ratio}};
+}
+
+Json finding_json(const Finding& finding) {
+  constexpr const char* kinds[] = {"label", "accuracy", "speed"};
+  Json json = {{"id", finding.id},
+               {"kind", kinds[static_cast<size_t>(finding.kind)]},
+               {"title", finding.title},
+               {"detail", finding.detail},
+               {"layers", finding.layers},
+               {"fix", finding.fix},
+               {"fix_code", finding.fix_code}};
+  if (!finding.side.empty()) json["side"] = finding.side;
+  if (finding.kind == Finding::Kind::speed) json["cost_ms"] = finding.cost;
+  return json;
 }
 
 Json benchmark_json(const Benchmark& benchmark) {
@@ -171,6 +203,9 @@ Json benchmark_json(const Benchmark& benchmark) {
                {"peak_rss_bytes", benchmark.peak_rss_bytes},
                {"memory_added_bytes", benchmark.startup.memory_added_bytes},
                {"interrupted", benchmark.interrupted},
+               {"overhead", overhead_json(benchmark.overhead)},
+               {"new_shapes", benchmark.new_shapes ? new_shapes_json(*benchmark.new_shapes) : Json()},
+               {"findings", list(benchmark.findings, finding_json)},
                {"warnings", benchmark.warnings}});
   return json;
 }
@@ -187,20 +222,6 @@ Json chart_samples(const Benchmark& benchmark) {
 Json entry_json(const BenchEntry& entry) {
   if (entry.result) return benchmark_json(*entry.result);
   return {{"model", entry.path.string()}, {"error", error_json(entry.result.error())}};
-}
-
-Json finding_json(const Finding& finding) {
-  constexpr const char* kinds[] = {"label", "accuracy", "speed"};
-  Json json = {{"id", finding.id},
-               {"kind", kinds[static_cast<size_t>(finding.kind)]},
-               {"title", finding.title},
-               {"detail", finding.detail},
-               {"layers", finding.layers},
-               {"fix", finding.fix},
-               {"fix_code", finding.fix_code}};
-  if (!finding.side.empty()) json["side"] = finding.side;
-  if (finding.kind == Finding::Kind::speed) json["cost_ms"] = finding.cost;
-  return json;
 }
 
 Json profile_json(const Profile& profile) {
@@ -234,6 +255,10 @@ Json profile_json(const Profile& profile) {
        {"runs", profile.runs},
        {"peak_macs_per_s", {{"fp32", profile.peak.fp32_macs_per_s}, {"int8", profile.peak.int8_macs_per_s}}},
        {"steps", list(profile.plan.steps, step_json)},
+       {"overhead", overhead_json(profile.overhead)},
+       {"other_steps_ms", profile.other_steps_ms},
+       {"rest_ms", profile.rest_ms},
+       {"warnings", profile.warnings},
        {"declined", list(profile.plan.declined, declined_json)},
        {"findings", list(profile.findings, finding_json)}});
   return json;

@@ -12,12 +12,12 @@ namespace {
 // Below this, the error is over a quarter of the signal's size.
 constexpr double collapse_db = 12;
 
-// Node ids belong to one plan, and other shapes, or other branches, have another.
+// Node ids belong to one graph. Most other sizes keep it, but other branches have another.
 bool keeps_its_plan(const Contender& model, std::span<const Tensor> inputs) {
   model.subject.session().reset_state();
   const GraphInfo graph = unwrap(model.subject.describe(inputs)).optimized;
   return std::ranges::equal(graph.nodes, model.graph.nodes, [](const NodeInfo& x, const NodeInfo& y) {
-    return x.name == y.name && x.shape == y.shape && x.inputs == y.inputs;
+    return x.name == y.name && x.op == y.op && x.weight_shape == y.weight_shape && x.inputs == y.inputs;
   });
 }
 
@@ -53,10 +53,6 @@ LayerWatch::LayerWatch(const Contender& reference, const Contender& candidate, s
                         after_activation(candidate.graph, candidate_readers, second)},
                        &layer});
   }
-  std::erase_if(probes_, [&](const Probe& probe) {
-    return reference.graph.nodes[probe.raw.reference].shape.elements() !=
-           candidate.graph.nodes[probe.raw.candidate].shape.elements();
-  });
 }
 
 // Two tensors for each probe.
@@ -76,6 +72,11 @@ void LayerWatch::add(std::span<const Tensor> reference_inputs, std::span<const T
   const std::vector<Tensor> got = observe(candidate_, candidate_inputs, &Nodes::candidate);
   for (size_t i = 0; i < probes_.size(); ++i) {
     Probe& probe = probes_[i];
+    // Sizes that come from data may differ between the models.
+    if (wanted[2 * i + 1].elements() != got[2 * i + 1].elements() ||
+        wanted[2 * i].elements() != got[2 * i].elements())
+      continue;
+    probe.watched = true;
     const NodeInfo& raw = candidate_.graph.nodes[probe.raw.candidate];
     const NodeInfo& activated = candidate_.graph.nodes[probe.activated.candidate];
     const Tensor truth = reals_of(wanted[2 * i + 1], reference_.graph.nodes[probe.activated.reference]);
@@ -103,6 +104,7 @@ const LayerPair* LayerWatch::rate_layers(double output_db) {
   const LayerPair* collapse = nullptr;
   double best_later_db = output_db;
   for (auto probe = probes_.rbegin(); probe != probes_.rend() && probe->layer; ++probe) {
+    if (!probe->watched) continue;
     rate_layer(*probe->layer, probe->closeness.snr_db(), probe->rescaling.snr_db(), best_later_db);
     best_later_db = std::max(best_later_db, probe->closeness.snr_db());
     if (output_db < collapse_db && probe->layer->snr_db.value_or(HUGE_VAL) < collapse_db)

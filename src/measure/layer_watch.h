@@ -12,7 +12,8 @@ class LayerWatch {
   // All three must outlive this.
   LayerWatch(const Contender& reference, const Contender& candidate, std::vector<LayerPair>& layers);
 
-  // Skips a sample for which either model has another plan than for the first.
+  // Skips a sample for which either model has another graph than the described one, and a layer whose
+  // size differs between the two.
   void add(std::span<const Tensor> reference_inputs, std::span<const Tensor> candidate_inputs);
   // Fills in the layers' signal-to-noise. Returns the first where the signal is lost, if the output's is.
   const LayerPair* rate_layers(double output_db);
@@ -33,6 +34,7 @@ class LayerWatch {
     Rescaling rescaling;
     Clipping raw_clipping;
     Clipping activated_clipping;
+    bool watched = false;
   };
 
   std::vector<Tensor> observe(const Contender& model, std::span<const Tensor> inputs,

@@ -1,10 +1,13 @@
 #include "sprat/measure/profile.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "base/failure.h"
 #include "measure/findings.h"
+#include "measure/profiler.h"
 #include "measure/statistics.h"
 #include "measure/timing.h"
 
@@ -13,6 +16,53 @@ namespace {
 
 constexpr double default_profile_seconds = 1;
 constexpr size_t most_runs_kept = 2000;
+
+// Other sizes or data may take another plan. Its steps count as the same where they have the same name, the
+// same number of stages, and as many such before them.
+using StepKey = std::tuple<std::string, size_t, int>;
+using StepKeys = std::vector<StepKey>;
+
+// Profiled runs, by the steps that they took.
+class RunLog {
+ public:
+  struct Run {
+    size_t input = 0;
+    const StepKeys* steps = nullptr;
+    RunTimes times;
+  };
+
+  void add(Subject& subject, const Workload& workload, size_t input) {
+    std::vector<std::string> names;
+    RunTimes times = unwrap(subject.session().profile(workload[input], subject.method().name, &names));
+    std::map<std::pair<std::string, size_t>, int> earlier;
+    StepKeys keys;
+    for (size_t step = 0; step < names.size(); ++step) {
+      const size_t stages = times.stage_ns.at(step).size();
+      keys.emplace_back(names[step], stages, earlier[{names[step], stages}]++);
+    }
+    runs.push_back({input, &*plans_.insert(std::move(keys)).first, std::move(times)});
+  }
+
+  // For each of these steps, and then for all others together, the mean over the runs.
+  std::vector<double> mean_ms(const StepKeys& steps) const {
+    std::map<StepKey, size_t> rows;
+    for (const StepKey& key : steps) rows.emplace(key, rows.size());
+    std::vector<double> ms(steps.size() + 1);
+    for (const Run& run : runs) {
+      for (size_t step = 0; step < run.steps->size(); ++step) {
+        const auto row = rows.find((*run.steps)[step]);
+        ms[row == rows.end() ? steps.size() : row->second] +=
+            static_cast<double>(run.times.step_ns[step]) / 1e6 / static_cast<double>(runs.size());
+      }
+    }
+    return ms;
+  }
+
+  std::vector<Run> runs;
+
+ private:
+  std::set<StepKeys> plans_;
+};
 
 // An interruption hits some step of many runs, but any one step in few. So each gets its own median.
 template <class Nanoseconds>
@@ -32,7 +82,9 @@ double ms_at_peak(const Profile& profile, const StepInfo& step) {
   return 1000 * seconds / profile.setup.threads;
 }
 
-void add_step(Profile& profile, size_t index, std::span<const RunTimes> runs) {
+// `runs` are of the input that the plan describes. They give the share of the peak, and the stages' shares of
+// the row's time.
+void add_step(Profile& profile, size_t index, double row_ms, std::span<const RunTimes> runs) {
   const StepInfo& step = profile.plan.steps[index];
   const double ms = median_ms(runs, [&](const RunTimes& run) { return run.step_ns.at(index); });
   std::vector<double> stage_ms;
@@ -43,43 +95,84 @@ void add_step(Profile& profile, size_t index, std::span<const RunTimes> runs) {
   }
   const double all_stages = std::accumulate(stage_ms.begin(), stage_ms.end(), 0.0);
   for (size_t i = 0; i < stage_ms.size(); ++i)
-    profile.node_ms[step.stages[i].node] += ms * stage_ms[i] / all_stages;
-  profile.steps.push_back({ms, ms > 0 ? ms_at_peak(profile, step) / ms : 0});
+    profile.node_ms[step.stages[i].node] += row_ms * stage_ms[i] / all_stages;
+  profile.steps.push_back({row_ms, ms > 0 ? ms_at_peak(profile, step) / ms : 0});
+}
+
+// Describes the typical input's plan, and shares out among its steps what the overhead leaves of a call.
+void add_rows(Profile& profile, Subject& subject, const Workload& workload, RunLog& log, bool calls_differ) {
+  const size_t typical = workload.typical();
+  profile.plan = unwrap(subject.describe(workload[typical]));
+  profile.setup = workload.setup(subject, profile.plan);
+  // Describing leaves the state as it is, so this run takes the very steps that were described.
+  log.add(subject, workload, typical);
+  const StepKeys& steps = *log.runs.back().steps;
+  std::vector<RunTimes> runs = {std::move(log.runs.back().times)};
+  log.runs.pop_back();
+  std::vector<double> row_ms = log.mean_ms(steps);
+
+  for (RunLog::Run& run : log.runs) {
+    if (run.steps == &steps && (run.input == typical || !calls_differ)) runs.push_back(std::move(run.times));
+  }
+  std::ranges::sort(runs, {}, &RunTimes::total_ns);
+  profile.typical_run = runs[(runs.size() - 1) / 2];
+  for (size_t step = 0; !calls_differ && step < steps.size(); ++step)
+    row_ms[step] = median_ms(runs, [&](const RunTimes& run) { return run.step_ns[step]; });
+
+  // Reading the clock around each step makes the steps longer than they are in a plain call.
+  const double left_ms =
+      std::max(profile.total_ms - profile.overhead.planning_ms - profile.overhead.binding_ms, 0.0);
+  const double rows_ms = std::accumulate(row_ms.begin(), row_ms.end(), 0.0);
+  const double scale = rows_ms > left_ms ? left_ms / rows_ms : 1;
+  profile.node_ms.resize(profile.plan.optimized.nodes.size());
+  for (size_t step = 0; step < profile.plan.steps.size(); ++step)
+    add_step(profile, step, scale * row_ms.at(step), runs);
+  profile.other_steps_ms = scale * row_ms.back();
+  profile.rest_ms = std::max(left_ms - rows_ms, 0.0);
 }
 
 }  // namespace
 
+Profile profile_workload(Subject& subject, const Workload& workload, const ProfileOptions& options) {
+  Profile result{.peak = measure_peak(subject.session().isa())};
+  warm_up(subject, workload[0], options.budget, options.progress);
+
+  Caller caller(subject, workload);
+  Allowance allowance(options.budget, default_profile_seconds, options.progress, "profiling",
+                      workload.size());
+  std::vector<double> plain_ms;
+  RunLog log;
+  do {
+    // The plain call comes first, since it must find the session as an app's would.
+    const size_t input = caller.next();
+    const Stopwatch watch;
+    caller.call();
+    plain_ms.push_back(watch.ms());
+    log.add(subject, workload, input);
+  } while (allowance.another() && log.runs.size() < most_runs_kept);
+  result.runs = allowance.runs();
+  result.overhead = caller.overhead();
+  // Medians resist interruptions, but only means add up over calls that differ.
+  const Latency latency = summarize(plain_ms);
+  result.total_ms = caller.sizes_vary() ? latency.mean : latency.median;
+  add_rows(result, subject, workload, log, caller.sizes_vary());
+
+  result.findings = find_speed_faults(result, origin_of(subject.model().info()));
+  for (const std::vector<Finding>& more :
+       {find_overhead(subject, caller, result.total_ms),
+        find_scale_faults(subject, result.plan.optimized, workload[workload.typical()])})
+    result.findings.insert(result.findings.end(), more.begin(), more.end());
+  if (auto finding = find_misleading_name(subject, result.plan.precision))
+    result.findings.push_back(std::move(*finding));
+  rank(result.findings);
+  return result;
+}
+
 Result<Profile> profile(Subject& subject, const Samples& samples, const ProfileOptions& options) {
   return guarded({}, [&] {
-    const std::vector<Tensor> inputs = first_inputs(subject, samples);
-    Profile result{.plan = unwrap(subject.describe(inputs))};
-    result.setup = setup_of(subject, result.plan, inputs, samples);
-    result.peak = measure_peak(result.setup.isa);
-    warm_up(subject, inputs, options.budget, options.progress);
-
-    Allowance allowance(options.budget, default_profile_seconds, options.progress, "profiling");
-    std::vector<double> plain_ms;
-    std::vector<RunTimes> runs;
-    do {
-      plain_ms.push_back(time_run(subject, inputs));
-      runs.push_back(unwrap(subject.session().profile(inputs, subject.method().name)));
-    } while (allowance.another() && runs.size() < most_runs_kept);
-    result.runs = allowance.runs();
-    result.total_ms = median(plain_ms);
-
-    std::sort(runs.begin(), runs.end(), [](const auto& a, const auto& b) { return a.total_ns < b.total_ns; });
-    result.typical_run = runs[(runs.size() - 1) / 2];
-    result.node_ms.resize(result.plan.optimized.nodes.size());
-    for (size_t step = 0; step < result.plan.steps.size(); ++step) add_step(result, step, runs);
-
-    result.findings = find_speed_faults(result, origin_of(subject.model().info()));
-    for (Finding& finding : find_scale_faults(subject, result.plan.optimized, inputs)) {
-      result.findings.push_back(std::move(finding));
-    }
-    if (auto finding = find_misleading_name(subject, result.plan.precision)) {
-      result.findings.push_back(std::move(*finding));
-    }
-    rank(result.findings);
+    const Workload workload(subject, samples);
+    Profile result = profile_workload(subject, workload, options);
+    result.warnings = workload.warnings();
     return result;
   });
 }

@@ -7,7 +7,9 @@ namespace sprat::measure {
 
 void Rescaling::add(std::span<const float> reference, std::span<const float> actual, size_t channels) {
   if (channels == 0 || reference.size() != actual.size()) return;
-  channels_.resize(channels);
+  // A last axis that varies in size holds no channels, and only its first size is counted.
+  if (channels_.empty()) channels_.resize(channels);
+  if (channels_.size() != channels) return;
   for (size_t at = 0; at + channels <= actual.size();) {
     for (Channel& channel : channels_) {
       const double x = reference[at], y = actual[at++];

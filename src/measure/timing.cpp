@@ -8,9 +8,11 @@
 
 namespace sprat::measure {
 
-Allowance::Allowance(const Budget& budget, double default_seconds, Progress progress, std::string activity)
+Allowance::Allowance(const Budget& budget, double default_seconds, Progress progress, std::string activity,
+                     size_t inputs)
     : budget_(budget),
       default_seconds_(default_seconds),
+      fewest_runs_(static_cast<double>(std::max<size_t>(inputs, 10))),
       progress_(std::move(progress)),
       activity_(std::move(activity)) {}
 
@@ -22,33 +24,12 @@ bool Allowance::another(int64_t runs_made) {
   if (budget_.runs) done = runs / static_cast<double>(*budget_.runs);
   if (budget_.seconds) done = std::max(done, seconds / *budget_.seconds);
   if (!budget_.runs && !budget_.seconds) {
-    constexpr double fewest_runs = 10, longest_stretch = 10;
+    constexpr double longest_stretch = 10;
     const double elapsed = seconds / default_seconds_;
-    done = std::max(std::min(elapsed, runs / fewest_runs), elapsed / longest_stretch);
+    done = std::max(std::min(elapsed, runs / fewest_runs_), elapsed / longest_stretch);
   }
   interrupted_ = done < 1 && progress_ && !progress_(activity_, done);
   return done < 1 && !interrupted_;
-}
-
-std::vector<Tensor> first_inputs(Subject& subject, const Samples& samples) {
-  if (const Result<void> runnable = subject.check_runnable(); !runnable) throw Failure(runnable.error());
-  return unwrap(samples.count > 0 ? samples.read(0, subject) : seeded_inputs(subject));
-}
-
-Setup setup_of(Subject& subject, const PlanInfo& plan, std::span<const Tensor> inputs,
-               const Samples& samples) {
-  Setup setup{.path = subject.path(),
-              .method = subject.method().name,
-              .precision = plan.precision,
-              .cpu = this_cpu().name,
-              .isa = subject.session().isa(),
-              .threads = subject.session().threads(),
-              .given_inputs = samples.count > 0,
-              .macs = plan.macs,
-              .file_bytes = subject.model().info().file_bytes,
-              .arena_bytes = plan.arena_bytes};
-  for (const Tensor& input : inputs) setup.input_shapes.push_back(input.shape());
-  return setup;
 }
 
 double time_run(Subject& subject, std::span<const Tensor> inputs) {

@@ -10,8 +10,9 @@ namespace sprat::measure {
 class Allowance {
  public:
   // `default_seconds` applies if the budget has no limit, and is then stretched to a few runs of a slow
-  // model.
-  Allowance(const Budget& budget, double default_seconds, Progress progress, std::string activity);
+  // model, or to one run of each of `inputs`.
+  Allowance(const Budget& budget, double default_seconds, Progress progress, std::string activity,
+            size_t inputs = 1);
 
   // Call after each run: whether to make another.
   bool another(int64_t runs_made = 1);
@@ -21,18 +22,13 @@ class Allowance {
  private:
   Budget budget_;
   double default_seconds_;
+  double fewest_runs_;
   Progress progress_;
   std::string activity_;
   Stopwatch watch_;
   int64_t runs_ = 0;
   bool interrupted_ = false;
 };
-
-// The first of the user's samples, or else seeded inputs.
-std::vector<Tensor> first_inputs(Subject& subject, const Samples& samples);
-
-Setup setup_of(Subject& subject, const PlanInfo& plan, std::span<const Tensor> inputs,
-               const Samples& samples);
 
 double time_run(Subject& subject, std::span<const Tensor> inputs);
 

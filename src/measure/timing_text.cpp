@@ -22,12 +22,33 @@ std::string inputs_text(const Setup& setup) {
   std::vector<std::string> shapes;
   for (const Shape& shape : setup.input_shapes) shapes.push_back(to_string(shape));
   if (shapes.empty()) return "no inputs";
-  return fmt::format("{} input {}", setup.given_inputs ? "your" : "seeded", join(shapes));
+  const char* source = setup.given_inputs ? "your" : "seeded";
+  if (setup.input_count == 1) return fmt::format("{} input {}", source, join(shapes));
+  return fmt::format("{} {}inputs of {}", setup.input_count, setup.given_inputs ? "of your " : "seeded ",
+                     join(setup.shape_ranges.empty() ? shapes : setup.shape_ranges));
+}
+
+// The shapes that the multiply-adds and a profile's columns are for, if they vary.
+std::string typical_text(const Setup& setup) {
+  if (setup.shape_ranges.empty()) return {};
+  std::vector<std::string> shapes;
+  for (const Shape& shape : setup.input_shapes) shapes.push_back(to_string(shape));
+  return " at " + join_some(shapes, 3);
+}
+
+bool has_overhead(const Setup& setup, const Overhead& overhead) {
+  return !setup.shape_ranges.empty() || overhead.plans + overhead.bindings > 0;
+}
+
+std::string events_text(int64_t count, std::string_view noun, const Overhead& overhead) {
+  return fmt::format("{} in {}", plural(static_cast<size_t>(count), noun),
+                     plural(static_cast<size_t>(overhead.calls), "call"));
 }
 
 std::string heading(const Setup& setup) {
-  return fmt::format("{}: {}, {} multiply-adds, {}\n{}\n\n", printable(setup.path.string()), setup.precision,
-                     format_count(setup.macs), inputs_text(setup), machine_text(setup));
+  return fmt::format("{}: {}, {} multiply-adds{}, {}\n{}\n\n", printable(setup.path.string()),
+                     setup.precision, format_count(setup.macs), typical_text(setup), inputs_text(setup),
+                     machine_text(setup));
 }
 
 std::string findings_text(const std::vector<Finding>& findings, const char* none = "No findings.") {
@@ -114,10 +135,11 @@ std::string layers_text(const Comparison& comparison) {
   layers.resize(std::min(layers.size(), most));
   std::sort(layers.begin(), layers.end());
 
+  const bool rated =
+      std::ranges::any_of(layers, [](const LayerPair* layer) { return layer->snr_db.has_value(); });
   bool rescaled = false;
   Table table("lllrrrr");
-  table.add(
-      {"in A", "in B", "weights", "A ms", "B ms", "A/B", comparison.accuracy.assessed ? "signal/noise" : ""});
+  table.add({"in A", "in B", "weights", "A ms", "B ms", "A/B", rated ? "signal/noise" : ""});
   for (const LayerPair* layer : layers) {
     const auto &a = layer->a, &b = layer->b;
     table.add({a ? a->name : "-", b ? b->name : "-",
@@ -134,6 +156,21 @@ std::string layers_text(const Comparison& comparison) {
   return fmt::format(
       "\n{}\n{}{}", title, table.text("  "),
       rescaled ? "  * Apart from a factor for each channel, which a later layer undoes.\n" : "");
+}
+
+std::string overhead_text(const Comparison& comparison) {
+  const Overhead &a = comparison.a.overhead, &b = comparison.b.overhead;
+  if (!has_overhead(comparison.a.setup, a) && !has_overhead(comparison.b.setup, b)) return {};
+  Table table("lrrrr");
+  table.add({"", "A ms", "B ms", "A count", "B count"});
+  const auto add_row = [&](const char* name, double Overhead::* ms, int64_t Overhead::* count) {
+    table.add({name, fmt::format("{:.3f}", a.*ms), fmt::format("{:.3f}", b.*ms), std::to_string(a.*count),
+               std::to_string(b.*count)});
+  };
+  add_row("planning", &Overhead::planning_ms, &Overhead::plans);
+  add_row("binding", &Overhead::binding_ms, &Overhead::bindings);
+  return fmt::format("\nGetting ready, as the mean of {}\n{}", plural(static_cast<size_t>(a.calls), "call"),
+                     table.text("  "));
 }
 
 void add_step_rows(const Profile& profile, size_t index, double all_ms, Table& table) {
@@ -168,13 +205,26 @@ std::string to_text(const Benchmark& benchmark) {
   table.add(
       {"Runs", fmt::format("{}, after {} to warm up{}", benchmark.runs, benchmark.warmup_runs,
                            benchmark.pace_ms > 0 ? ", one every " + format_ms(benchmark.pace_ms) : "")});
+  if (const Overhead& overhead = benchmark.overhead; has_overhead(benchmark.setup, overhead)) {
+    table.add({"Planning", fmt::format("{} of a mean call; {}", format_ms(overhead.planning_ms),
+                                       events_text(overhead.plans, "plan", overhead))});
+    table.add({"Binding", fmt::format("{} of a mean call; {}", format_ms(overhead.binding_ms),
+                                      events_text(overhead.bindings, "binding", overhead))});
+  }
+  if (const auto& shapes = benchmark.new_shapes) {
+    table.add({benchmark.setup.shape_ranges.empty() ? "New data" : "New shape",
+               fmt::format("{:.2f}x a repeated call ({} against {}, over {}; the median pair {:.2f}x)",
+                           shapes->ratio(), format_ms(shapes->new_ms), format_ms(shapes->repeated_ms),
+                           plural(static_cast<size_t>(shapes->count), "pair"), shapes->median_ratio)});
+  }
   table.add({"Load", format_ms(benchmark.startup.load_ms)});
   table.add({"First run", format_ms(benchmark.startup.first_ms) + ", with planning and packing"});
   table.add({"Memory", fmt::format("{} at peak, {} of it for the model; an arena of {}",
                                    format_bytes(benchmark.peak_rss_bytes),
                                    format_bytes(benchmark.startup.memory_added_bytes),
                                    format_bytes(benchmark.setup.arena_bytes))});
-  return terminal_safe(heading(benchmark.setup) + table.text());
+  return terminal_safe(heading(benchmark.setup) + table.text() +
+                       (benchmark.findings.empty() ? "" : findings_text(benchmark.findings)));
 }
 
 std::string to_text(std::span<const BenchEntry> entries) {
@@ -197,13 +247,24 @@ std::string to_text(std::span<const BenchEntry> entries) {
 }
 
 std::string to_text(const Profile& profile) {
-  const double all_ms = profile.steps_ms();
+  const double all_ms = std::max(profile.total_ms, 1e-9);
   Table table("lllrrrrr");
   table.add({"step", "kernel", "shapes", "ms", "share", "MACs", "bytes", "of peak"});
-  for (size_t i = 0; i < profile.steps.size(); ++i) add_step_rows(profile, i, std::max(all_ms, 1e-9), table);
+  for (size_t i = 0; i < profile.steps.size(); ++i) add_step_rows(profile, i, all_ms, table);
+  const auto add_row = [&](const char* name, const std::string& note, double ms) {
+    table.add({name, note, "", fmt::format("{:.4f}", ms), fmt::format("{:.1f}%", 100 * ms / all_ms)});
+  };
+  const Overhead& overhead = profile.overhead;
+  if (profile.other_steps_ms > 0) add_row("(other steps)", "in other inputs' plans", profile.other_steps_ms);
+  if (has_overhead(profile.setup, overhead)) {
+    add_row("(planning)", events_text(overhead.plans, "plan", overhead), overhead.planning_ms);
+    add_row("(binding)", events_text(overhead.bindings, "binding", overhead), overhead.binding_ms);
+  }
+  add_row("(rest of the call)", "", profile.rest_ms);
   std::string text = heading(profile.setup) + table.text();
-  text += fmt::format("\nThe steps add up to {}; a run without the profiler takes {}.\n", format_ms(all_ms),
-                      format_ms(profile.total_ms));
+  text += fmt::format("\nThe rows add up to {}, the {} call without the profiler. The steps take {} of it.\n",
+                      format_ms(profile.total_ms), has_overhead(profile.setup, overhead) ? "mean" : "median",
+                      format_ms(profile.steps_ms() + profile.other_steps_ms));
   if (profile.peak.fp32_macs_per_s > 0) {
     text += fmt::format("One core peaks at {:.0f} G multiply-adds a second in fp32, and {:.0f} G in int8.\n",
                         profile.peak.fp32_macs_per_s / 1e9, profile.peak.int8_macs_per_s / 1e9);
@@ -233,7 +294,8 @@ std::string to_text(const Comparison& comparison) {
   const char* none = !accuracy.assessed            ? "No findings in speed."
                      : comparison.warnings.empty() ? "No findings."
                                                    : "No findings, but see the warnings.";
-  return terminal_safe(text + layers_text(comparison) + findings_text(comparison.findings, none));
+  return terminal_safe(text + overhead_text(comparison) + layers_text(comparison) +
+                       findings_text(comparison.findings, none));
 }
 
 }  // namespace sprat::measure

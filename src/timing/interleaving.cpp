@@ -42,12 +42,12 @@ Runnable runnable(Session& session, std::span<const Tensor> inputs, const std::s
 
 // The wall clock is read innermost, since it is the cheaper one. It is the lesser unless the run is
 // pre-empted.
-double Interleaving::time_run(const Runnable& side) {
-  const double thread_start = machine_.thread_ms(), wall_start = machine_.wall_ms();
-  side.run();
-  const double wall = machine_.wall_ms() - wall_start, thread = machine_.thread_ms() - thread_start;
+double unpreempted_ms(const std::function<void()>& run, Machine& machine) {
+  const double thread_start = machine.thread_ms(), wall_start = machine.wall_ms();
+  run();
+  const double wall = machine.wall_ms() - wall_start, thread = machine.thread_ms() - thread_start;
   constexpr double shortest_ms = 1e-6;
-  return std::max(machine_.has_processor_clocks() ? std::min(wall, thread) : wall, shortest_ms);
+  return std::max(machine.has_processor_clocks() ? std::min(wall, thread) : wall, shortest_ms);
 }
 
 Interleaving::Turn Interleaving::take_turn(const Runnable& side, int64_t runs,
@@ -57,7 +57,8 @@ Interleaving::Turn Interleaving::take_turn(const Runnable& side, int64_t runs,
   Turn turn;
   const double process_start = machine_.process_ms(), thread_start = machine_.thread_ms();
   const double wall_start = machine_.wall_ms();
-  for (int64_t run = 0; run < runs; ++run) turn.total_ms += samples_ms.emplace_back(time_run(side));
+  for (int64_t run = 0; run < runs; ++run)
+    turn.total_ms += samples_ms.emplace_back(unpreempted_ms(side.run, machine_));
   const double wall = machine_.wall_ms() - wall_start;
   const double thread = machine_.thread_ms() - thread_start, process = machine_.process_ms() - process_start;
   turn.median_ms = median(std::span(samples_ms).last(static_cast<size_t>(runs)));
@@ -75,7 +76,8 @@ bool Interleaving::runs_are_long() const { return slower_ms_ >= 25 * turn_ms; }
 
 void Interleaving::run_trial(const std::array<Runnable, 2>& sides, const std::function<int64_t()>& most_runs,
                              const std::function<bool(int64_t)>& another) {
-  if (all_trials_.empty()) slower_ms_ = std::max(time_run(sides[0]), time_run(sides[1]));
+  if (all_trials_.empty())
+    slower_ms_ = std::max(unpreempted_ms(sides[0].run, machine_), unpreempted_ms(sides[1].run, machine_));
   const auto turn_runs =
       std::clamp<int64_t>(static_cast<int64_t>(turn_ms / slower_ms_), 1, longest_turn_runs);
   Trial all, sound;

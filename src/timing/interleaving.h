@@ -27,6 +27,9 @@ int busy_threads(const Session& session, const PlanInfo& plan);
 // The session and the inputs must outlive the result.
 Runnable runnable(Session& session, std::span<const Tensor> inputs, const std::string& method = {});
 
+// The time of one call, without that for which its thread had no core.
+double unpreempted_ms(const std::function<void()>& run, Machine& machine = this_machine());
+
 struct Speedup {
   Ratio ratio;                                    // The first side's time over the second's.
   std::array<std::vector<double>, 2> samples_ms;  // Every run, without the time for which it was pre-empted.
@@ -49,7 +52,6 @@ class Interleaving {
  private:
   struct Turn;
 
-  double time_run(const Runnable& side);
   Turn take_turn(const Runnable& side, int64_t runs, std::vector<double>& samples_ms);
 
   Machine& machine_;

@@ -256,6 +256,16 @@ def test_reports_are_dictionaries_and_pages():
     )
 
 
+def test_tools_take_ranges_and_samples(tmp_path):
+    model = write_identity(tmp_path / "open.onnx", (-1, -1), "float32")
+    for shape in ([1, range(2, 9, 2)], {"x": (1, range(2, 9, 2))}, [[1, range(2, 9, 2)]], "1x2..8:2"):
+        report = sprat.bench(model, shape=shape, runs=2, warmup=0)
+        assert (report.shape_ranges, report.input_count) == (["1x2..8"], 4)
+    short, middle, long = (np.ones((1, length), np.float32) for length in (2, 3, 5))
+    report = sprat.profile(model, samples=[short, [middle], {"x": long}], runs=3, warmup=0)
+    assert (report.shape_ranges, report.input_count) == (["1x2..5"], 3)
+
+
 def test_convert_and_quantize(tmp_path):
     sprat.convert(sprat.load(SMALL), tmp_path / "float.onnx")
     assert_right(sprat.load(tmp_path / "float.onnx")(X))

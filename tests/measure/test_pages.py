@@ -13,11 +13,15 @@ from tests.command import BRIEFLY, CLI_DATA, EXAMPLE_FP32, EXAMPLE_INT8, EXAMPLE
 from tests.measure.test_lost_accuracy import linear_pair
 
 HOSTILE = "</script><b>"
+RANGE = (CLI_DATA / "tagger.pte", "--shape", "1x3..9", "--shape", "1x3..9", *BRIEFLY)
 PAGES = {
     "inspect": ("inspect", EXAMPLE_INT8),
     "npu": ("inspect", CLI_DATA / "add_int8_io_ethos_u55.pte"),
     "bench": ("bench", EXAMPLES, *BRIEFLY),
     "profile": ("profile", EXAMPLE_INT8, *BRIEFLY),
+    "bench_range": ("bench", *RANGE),
+    "profile_range": ("profile", *RANGE),
+    "compare_range": ("compare", RANGE[0], *RANGE),
     "compare": ("compare", EXAMPLE_FP32, EXAMPLE_INT8, "-i", EXAMPLES / "images", *BRIEFLY),
 }
 # The lowest WCAG contrast between any text and the nearest background behind it.

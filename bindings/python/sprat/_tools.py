@@ -1,7 +1,7 @@
 """The command's tools. Each runs in a process of its own, so that Python's memory is not measured.
 
 A keyword is the command's flag of that name: `threads=2`, `min_agreement=0.99`, `int8_io=True`,
-`shape=["ids=1x128"]`, `mean=[0.5, 0.4, 0.3]`.
+`shape=["ids=1x128"]`, `mean=[0.5, 0.4, 0.3]`. A size in a shape may be a range: `shape=[1, range(8, 129)]`.
 """
 
 import html
@@ -9,7 +9,7 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -59,15 +59,38 @@ def _as_file(value: Any, folder: Path) -> str:
     return str(path)
 
 
+def _as_folder(samples: Iterable[Any], folder: Path) -> Path:
+    """A new folder with a file for each sample: an array, or a list or a dictionary of them."""
+    folder.mkdir()
+    for index, sample in enumerate(samples):
+        arrays = sample if isinstance(sample, Mapping | list | tuple) else [sample]
+        named = arrays if isinstance(arrays, Mapping) else {f"arr_{i}": each for i, each in enumerate(arrays)}
+        saved: dict[str, Any] = {name: as_array(each) for name, each in named.items()}
+        np.savez(folder / f"{index:09}.npz", **saved)
+    return folder
+
+
 def _plain(value: Any) -> Any:
     """Arrays, tensors and tuples as lists, and NumPy's scalars as Python's."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return [_plain(each) for each in value] if isinstance(value, list | tuple | range) else value
 
 
+def _with_ranges_spelled(shape: Any) -> Any:
+    """A shape that holds a `range` as the command's text, and likewise each of several shapes."""
+    if not isinstance(shape, list | tuple):
+        return shape
+    if not any(isinstance(size, range) for size in shape):
+        return [_with_ranges_spelled(each) for each in shape]
+    return "x".join(
+        f"{size.start}..{size.stop - 1}:{size.step}" if isinstance(size, range) else str(_plain(size))
+        for size in shape
+    )
+
+
 def _texts(key: str, value: Any) -> list[str]:
     """One for each time that the flag is given."""
-    value = _plain(value)
+    value = _plain(_with_ranges_spelled(value) if key == "shape" else value)
     if isinstance(value, Mapping) and key in _REPEATABLE:
         return [f"{name}={text}" for name, each in value.items() for text in _texts(key, each)]
     if not isinstance(value, list):
@@ -120,6 +143,8 @@ def _command(
         for flag, value in files.items():
             for each in [] if value is None else value if isinstance(value, list | tuple) else [value]:
                 words += [f"--{flag}", _as_file(each, folder)]
+        if (samples := options.pop("samples", None)) is not None:
+            words += ["--input", str(_as_folder(samples, folder / "samples"))]
         if page:
             options = {"html": folder / "report.html"} | options
         process = subprocess.run(
@@ -140,7 +165,10 @@ def inspect(model: Subject, **options: Any) -> Report:
 
 
 def bench(model: Subject, inputs: Any = None, **options: Any) -> Report:
-    """Latency, load time and memory. `inputs` is an array or a path, or a list with one for each input."""
+    """Latency, load time and memory. `inputs` is an array or a path, or a list with one for each input.
+
+    `samples=` takes many such inputs, which may differ in shape. So do `profile` and `compare`.
+    """
     return _command("bench", [model], options, page=True, input=inputs)
 
 

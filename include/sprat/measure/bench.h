@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sprat/measure/finding.h"
 #include "sprat/measure/subject.h"
 
 namespace sprat::measure {
@@ -27,6 +28,25 @@ struct Latency {
   double max = 0;
 };
 
+// What the timed calls spent on getting ready to run. The counts are totals, and the times are means by call.
+struct Overhead {
+  int64_t calls = 0;
+  int64_t plans = 0;
+  int64_t bindings = 0;
+  double planning_ms = 0;
+  double binding_ms = 0;
+};
+
+// First calls with a shape, or with data that decides a size, each against the same call made again at once.
+struct NewShapes {
+  int64_t count = 0;
+  double new_ms = 0;  // The mean, as is the next.
+  double repeated_ms = 0;
+  double median_ratio = 1;  // Of the pairs, so it leaves out a rare new plan.
+
+  double ratio() const { return new_ms / repeated_ms; }
+};
+
 struct Benchmark {
   Setup setup;
   Startup startup;
@@ -39,9 +59,12 @@ struct Benchmark {
   double pace_ms = 0;
   bool interrupted = false;
   std::vector<std::string> warnings;
+  Overhead overhead;
+  std::optional<NewShapes> new_shapes;  // If sizes vary, and the runs are not paced.
+  std::vector<Finding> findings;
 };
 
-// Times the first of the samples.
+// Goes round the samples, or the sizes of the chosen ranges, in a seeded order.
 Result<Benchmark> bench(Subject& subject, const Samples& samples = {}, const BenchOptions& options = {});
 
 // One file's benchmark, or why there is none.

@@ -15,11 +15,17 @@ struct Profile {
   PlanInfo plan;
   Peak peak;  // Of one core.
   int64_t runs = 0;
-  double total_ms = 0;          // The median of unprofiled runs that alternated with the profiled ones.
+  // Of unprofiled calls that alternated with the profiled ones: the median, or the mean if the calls differ.
+  // The steps, the overhead and the two other times add up to it.
+  double total_ms = 0;
   std::vector<StepTime> steps;  // One for each of the plan's.
   std::vector<double> node_ms;  // By optimized node: its part of its step's time.
   RunTimes typical_run;
   std::vector<Finding> findings;
+  Overhead overhead;
+  double other_steps_ms = 0;  // Steps that only the plans of other inputs have.
+  double rest_ms = 0;  // Checking inputs and guards, and segments that ran for a plan that did not fit.
+  std::vector<std::string> warnings;
 
   double steps_ms() const {
     double ms = 0;

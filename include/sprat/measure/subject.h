@@ -12,10 +12,20 @@
 
 namespace sprat::measure {
 
+// The sizes that one axis of a chosen shape takes in turn.
+struct SizeRange {
+  int axis = 0;
+  int64_t first = 0;
+  int64_t step = 1;
+  int64_t count = 1;
+};
+
 // The shape to use where the file leaves one open. An empty name means the next input that is dynamic.
 struct ShapeChoice {
   std::string input;
-  Shape shape;
+  Shape shape;  // With each range at its largest.
+  // For `bench`, `compare` and `profile`. Ranges of equally many sizes move together.
+  std::vector<SizeRange> ranges;
 };
 
 struct SubjectOptions {
@@ -43,6 +53,7 @@ class Subject {
   const MethodInfo& method() const { return *method_; }
   Session& session() { return session_; }
   const Startup& startup() const { return startup_; }
+  void choose_shapes(std::vector<ShapeChoice> shapes) { options_.shapes = std::move(shapes); }
 
   // Fails if the method needs an operator, a backend or a data file that is not here.
   Result<void> check_runnable() const;
@@ -87,11 +98,15 @@ struct Setup {
   std::string cpu;
   Isa isa = Isa::scalar;
   int threads = 1;
+  // The runs go round `input_count` inputs. `input_shapes`, `macs` and `arena_bytes` are those of the one
+  // nearest to the mean in size.
   std::vector<Shape> input_shapes;
   bool given_inputs = false;
   int64_t macs = 0;
   size_t file_bytes = 0;
   size_t arena_bytes = 0;
+  size_t input_count = 1;
+  std::vector<std::string> shape_ranges;  // For each input, as in "1x8..128". Empty if no shape varies.
 };
 
 }  // namespace sprat::measure

@@ -12,6 +12,8 @@ function benchCard(benchmark, slowest) {
       min: ms(latency.min),
       p90: ms(latency.p90),
       p99: ms(latency.p99),
+      ...overheadFigures(benchmark),
+      "a new shape against a repeated one": benchmark.new_shapes && times(benchmark.new_shapes.ratio),
       load: ms(benchmark.load_ms),
       "first run": ms(benchmark.first_ms),
       "peak memory": bytes(benchmark.peak_rss_bytes),
@@ -26,5 +28,6 @@ function benchView({models}) {
   const alone = models.length === 1 && measured[0];
   const title = alone ? `${fileName(alone.model)} takes ${ms(alone.latency_ms.median)}` : plural(models.length, "model");
   const slowest = alone ? null : largest(measured.map((model) => model.latency_ms.median));
-  return [header("bench", title, measured[0] && machine(measured[0])), models.map((model) => benchCard(model, slowest))];
+  return [header("bench", title, measured[0] && machine(measured[0])),
+    models.map((model) => [benchCard(model, slowest), findingsCard(model.findings ?? [])])];
 }

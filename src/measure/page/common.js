@@ -28,8 +28,23 @@ const shape = (dims) => dims.map((dim) => (dim < 0 ? "?" : dim)).join("×") || "
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const fileName = (path) => path.split("/").pop();
 const machine = (setup) => `${setup.cpu} · ${setup.isa} · ${plural(setup.threads, "thread")}`;
-const inputsOf = (setup) =>
-  `${setup.input_source === "given" ? "your" : "seeded"} input ${setup.input_shapes.map(shape).join(", ")}`;
+
+function inputsOf({input_source: source, input_count: inputs, input_shapes: shapes, shape_ranges: ranges}) {
+  const typical = shapes.map(shape).join(", ");
+  if (inputs === 1) return `${source === "given" ? "your" : "seeded"} input ${typical}`;
+  const all = ranges.length > 0 ? `${ranges.join(", ").replaceAll("x", "×")}, typically ${typical}` : typical;
+  return `${inputs} ${source === "given" ? "of your" : "seeded"} inputs of ${all}`;
+}
+
+// Planning and binding as [name, how often, milliseconds of a mean call], unless every call was alike.
+function overheadRows({shape_ranges: ranges, overhead}) {
+  if (ranges.length + overhead.plans + overhead.bindings === 0) return [];
+  const often = (count, noun) => `${plural(count, noun)} in ${plural(overhead.calls, "call")}`;
+  return [["planning", often(overhead.plans, "plan"), overhead.planning_ms],
+    ["binding", often(overhead.bindings, "binding"), overhead.binding_ms]];
+}
+const overheadFigures = (report) =>
+  Object.fromEntries(overheadRows(report).map(([name, often, time]) => [`${name}: ${often}`, ms(time)]));
 
 function withUnit(value, base, units) {
   const power = Math.min(units.length - 1, Math.floor(Math.log(Math.max(value, 1)) / Math.log(base)));

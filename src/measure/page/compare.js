@@ -22,6 +22,7 @@ function sideCard(report, tint) {
     bar(tint, side.latency_ms.median / slower),
     figures({
       p90: ms(side.latency_ms.p90),
+      ...overheadFigures(side),
       "load + first run": ms(side.load_ms + side.first_ms),
       memory: bytes(side.memory_added_bytes),
       file: bytes(side.file_bytes),
@@ -81,7 +82,7 @@ function layersCard(report) {
     snr === null ? "" : el("span", i === report.accuracy.collapse_layer ? "bad" : "", rescaled && "* ", decibels(snr)),
   ];
   const columns = [["In A"], ["In B"], ["Weights"], ["Precision"], ["A ms", "right"], ["B ms", "right"],
-    ["A/B", "right"], [report.accuracy.assessed ? "Signal-to-noise" : "", "right"]];
+    ["A/B", "right"], [report.layers.some((layer) => layer.snr_db !== null) ? "Signal-to-noise" : "", "right"]];
   return report.layers.length > 0 && card("Layers", layerCharts(report),
     el("details", report.layers.length <= 16 ? {open: ""} : {},
       el("summary", {}, `All ${report.layers.length}, each with the weightless work that follows it`),

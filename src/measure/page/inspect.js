@@ -7,8 +7,11 @@ function tensorsCard(title, tensors) {
   const quantization = (tensor) => (tensor.scale
     ? `scale ${+tensor.scale.toPrecision(7)}, zero point ${tensor.zero_point}, so ${realRange(tensor)}`
     : tensor.quantization_note ?? "");
+  const type = ({dtype, dynamic, shape: dims}) => (dynamic && dims.length === 0
+    ? "the file gives no type or shape"
+    : `${dtype} ${dynamic && !dims.includes(-1) ? "up to " : ""}${shape(dims)}`);
   return card(title, table([[""], [""], ["", "wraps faint"]], tensors.map((tensor) =>
-    [tensor.name, `${tensor.dtype} ${tensor.dynamic ? "up to " : ""}${shape(tensor.shape)}`, quantization(tensor)])));
+    [tensor.name, type(tensor), quantization(tensor)])));
 }
 
 function arenaCard(plan, explorer) {

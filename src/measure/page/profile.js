@@ -41,20 +41,32 @@ function stepsCard(steps, total) {
   return card(null, el("div", "row", el("h2", {}, "Steps"), el("button", {onclick: sort}, "Slowest first")), body);
 }
 
+function callCard(report, stepsTime) {
+  const rows = [["steps", "", stepsTime],
+    ...(report.other_steps_ms > 0 ? [["other steps", "in other inputs' plans", report.other_steps_ms]] : []),
+    ...overheadRows(report), ["rest of the call", "", report.rest_ms]];
+  return card("One call", table([["Part"], [""], ["ms", "right"], ["Share", "right"], ["", "wide"]],
+    rows.map(([name, note, time]) =>
+      [name, note, time.toFixed(4), percent(time / report.total_ms, 1), bar("data", time / report.total_ms)])));
+}
+
 function profileView(report) {
-  const total = sum(report.steps.map((step) => step.ms));
+  const total = report.total_ms;
+  const stepsTime = sum(report.steps.map((step) => step.ms));
   const peak = (rate) => (rate ? `${count(rate)}/s` : null);
   return [
     header("profile", `${fileName(report.model)} takes ${ms(report.total_ms)}`, machine(report), inputsOf(report)),
     card(null, figures({
       precision: report.precision,
-      "sum of the steps": ms(total),
+      "sum of the steps": ms(stepsTime),
       "multiply-adds": count(report.macs),
       arena: bytes(report.arena_bytes),
       "one core's fp32 peak": peak(report.peak_macs_per_s.fp32),
       "one core's int8 peak": peak(report.peak_macs_per_s.int8),
     })),
     findingsCard(report.findings),
+    warningsCard(report.warnings),
+    callCard(report, stepsTime),
     breakdownCard(report.steps.flatMap((step) => step.stages), total),
     stepsCard(report.steps, total),
     declinedCard(report.declined),
