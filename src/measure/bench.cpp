@@ -106,7 +106,7 @@ void measure_latency(Subject& subject, const Workload& workload, const BenchOpti
   result.samples_ms = std::move(log.samples);
   result.latency_ms = summarize(result.samples_ms);
   result.overhead = caller.overhead();
-  result.findings = find_overhead(subject, caller, result.latency_ms.mean);
+  result.findings = find_overhead(subject, caller, result.overhead, result.latency_ms.mean);
   if (caller.sizes_vary()) {
     result.new_shapes = new_shapes.result();
   } else {

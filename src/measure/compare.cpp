@@ -118,6 +118,9 @@ void judge_speed(Side (&sides)[2], const CompareOptions& options, Comparison& re
     benchmark->latency_ms = summarize(benchmark->samples_ms);
     benchmark->peak_rss_bytes = baseline + benchmark->startup.memory_added_bytes;
     benchmark->overhead = side.caller.overhead();
+    // The session's counters read the wall clock, and the runs leave out what other programs took.
+    benchmark->overhead.planning_ms *= 1 - speedup.lost_share;
+    benchmark->overhead.binding_ms *= 1 - speedup.lost_share;
     if (!side.caller.sizes_vary()) benchmark->warnings = stability_warnings(benchmark->samples_ms);
   }
   if (result.a.interrupted)
@@ -189,8 +192,8 @@ Result<Comparison> compare(Subject& a, Subject& b, const Samples& samples, const
                                      {"b", b, profiles[1].plan.optimized, workloads[1][0], &LayerPair::b}};
     for (size_t i = 0; i < 2; ++i) {
       scale_to_median(profiles[i], sides[i].benchmark);
-      for (Finding& finding :
-           find_overhead(sides[i].original, sides[i].caller, sides[i].benchmark.latency_ms.mean))
+      for (Finding& finding : find_overhead(sides[i].original, sides[i].caller, sides[i].benchmark.overhead,
+                                            sides[i].benchmark.latency_ms.mean))
         profiles[i].findings.push_back(std::move(finding));
       for (Finding& finding : profiles[i].findings) {
         finding.side = contenders[i].label;

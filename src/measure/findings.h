@@ -15,7 +15,8 @@ std::optional<Finding> find_misleading_name(const Subject& subject, const std::s
 std::vector<Finding> find_speed_faults(const Profile& profile, Origin origin);
 
 // Planning or binding that takes much of a mean call of `call_ms`.
-std::vector<Finding> find_overhead(const Subject& subject, const Caller& caller, double call_ms);
+std::vector<Finding> find_overhead(const Subject& subject, const Caller& caller, const Overhead& overhead,
+                                   double call_ms);
 
 // One scale over values of very different size: depthwise channels, or the parts of a joined output.
 std::vector<Finding> find_scale_faults(Subject& subject, const GraphInfo& optimized,

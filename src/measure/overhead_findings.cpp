@@ -44,8 +44,8 @@ std::vector<std::string> dimensions_that_plan(const Subject& subject, const Call
   return names;
 }
 
-Finding planning_finding(const Subject& subject, const Caller& caller, double call_ms) {
-  const Overhead overhead = caller.overhead();
+Finding planning_finding(const Subject& subject, const Caller& caller, const Overhead& overhead,
+                         double call_ms) {
   const std::vector<std::string> dimensions = dimensions_that_plan(subject, caller);
   const bool shapes_vary = caller.workload().shapes_vary();
   const std::string cause =
@@ -83,11 +83,11 @@ Finding binding_finding(const Subject& subject, const Overhead& overhead, double
 
 }  // namespace
 
-std::vector<Finding> find_overhead(const Subject& subject, const Caller& caller, double call_ms) {
-  const Overhead overhead = caller.overhead();
+std::vector<Finding> find_overhead(const Subject& subject, const Caller& caller, const Overhead& overhead,
+                                   double call_ms) {
   std::vector<Finding> findings;
   if (overhead.plans >= recurring_plans && overhead.planning_ms > overhead_share * call_ms)
-    findings.push_back(planning_finding(subject, caller, call_ms));
+    findings.push_back(planning_finding(subject, caller, overhead, call_ms));
   if (overhead.binding_ms > overhead_share * call_ms)
     findings.push_back(binding_finding(subject, overhead, call_ms));
   rank(findings);

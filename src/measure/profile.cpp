@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "base/failure.h"
 #include "measure/findings.h"
@@ -21,6 +22,25 @@ constexpr size_t most_runs_kept = 2000;
 // same number of stages, and as many such before them.
 using StepKey = std::tuple<std::string, size_t, int>;
 using StepKeys = std::vector<StepKey>;
+
+// A step's share of one run.
+struct Share {
+  double share = 0;
+  double run_ms = 0;
+};
+
+// The runs' total time, times the median share. Longer runs weigh more in the median, as they do in the
+// total.
+double usual_ms(std::vector<Share> shares) {
+  std::ranges::sort(shares, {}, &Share::share);
+  double total_ms = 0, below_ms = 0;
+  for (const Share& each : shares) total_ms += each.run_ms;
+  for (const Share& each : shares) {
+    below_ms += each.run_ms;
+    if (2 * below_ms >= total_ms) return each.share * total_ms;
+  }
+  return 0;
+}
 
 // Profiled runs, by the steps that they took.
 class RunLog {
@@ -43,18 +63,24 @@ class RunLog {
     runs.push_back({input, &*plans_.insert(std::move(keys)).first, std::move(times)});
   }
 
-  // For each of these steps, and then for all others together, the mean over the runs.
+  // For each of these steps, and then for all others together, its part of the mean run. A step's own mean
+  // would hold every interruption that hit it, so each gets its usual share of the runs that it is in.
   std::vector<double> mean_ms(const StepKeys& steps) const {
-    std::map<StepKey, size_t> rows;
-    for (const StepKey& key : steps) rows.emplace(key, rows.size());
-    std::vector<double> ms(steps.size() + 1);
+    std::map<StepKey, std::vector<Share>> shares;
+    double all_ms = 0;
     for (const Run& run : runs) {
-      for (size_t step = 0; step < run.steps->size(); ++step) {
-        const auto row = rows.find((*run.steps)[step]);
-        ms[row == rows.end() ? steps.size() : row->second] +=
-            static_cast<double>(run.times.step_ns[step]) / 1e6 / static_cast<double>(runs.size());
-      }
+      const auto run_ns = static_cast<double>(std::max<int64_t>(run.times.total_ns, 1));
+      all_ms += run_ns / 1e6;
+      for (size_t step = 0; step < run.steps->size(); ++step)
+        shares[(*run.steps)[step]].push_back(
+            {static_cast<double>(run.times.step_ns[step]) / run_ns, run_ns / 1e6});
     }
+    std::vector<double> ms;
+    for (const StepKey& key : steps) ms.push_back(usual_ms(std::exchange(shares[key], {})));
+    ms.push_back(0);
+    for (const auto& [key, others] : shares) ms.back() += usual_ms(others);
+    const double sum = std::accumulate(ms.begin(), ms.end(), 0.0);
+    for (double& each : ms) each *= sum > 0 ? all_ms / sum / static_cast<double>(runs.size()) : 0;
     return ms;
   }
 
@@ -159,7 +185,7 @@ Profile profile_workload(Subject& subject, const Workload& workload, const Profi
 
   result.findings = find_speed_faults(result, origin_of(subject.model().info()));
   for (const std::vector<Finding>& more :
-       {find_overhead(subject, caller, result.total_ms),
+       {find_overhead(subject, caller, result.overhead, result.total_ms),
         find_scale_faults(subject, result.plan.optimized, workload[workload.typical()])})
     result.findings.insert(result.findings.end(), more.begin(), more.end());
   if (auto finding = find_misleading_name(subject, result.plan.precision))

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
+from tests.cli.graphs import write_identity
 from tests.command import CLI_DATA, EXAMPLES, ROOT, sprat
 
 PAGES = ["comparing", "int8-io", "firmware", "from-executorch"]
@@ -56,6 +57,7 @@ def folder(tmp_path_factory):
     for name, source in {"model.onnx": FLOAT, "bert.onnx": FLOAT}.items():
         sprat("convert", source, "-o", folder / name)
     sprat("convert", INT8, "-o", folder / "int8.onnx")
+    write_identity(folder / "encoder.onnx", (1, -1), "int64")
     return folder
 
 
