@@ -385,6 +385,7 @@ class Corners(nn.Module):
             windows,
             repeated,
             (x * 1000).half().std(),
+            (x[..., :2] / 64).half() * torch.tensor([70000, 3]),
             F.normalize(torch.zeros_like(x[..., :2]).half(), dim=-1),
             F.interpolate(x, [1, 701], mode="bicubic")[..., -40:],
             F.interpolate(x, [1, 2003], mode="bicubic", antialias=True)[..., -40:],

@@ -29,8 +29,13 @@ Item of_reals(Arguments& args) {
 // The four basic operations take a number in float32 even if the result has half precision.
 Value combine(Binary kind, const Item& a, const Item& b, DType result, Graph& graph) {
   const DType operands = kind <= Binary::divide ? widened(result) : result;
-  const Value left = a.as_tensor(graph, operands);
-  return ops::narrow(ops::binary(kind, left, b.as_tensor(graph, operands)), result);
+  const auto operand = [&](const Item& item) {
+    const bool is_number = !item.is_tensor() || item.tensor().rank() == 0;
+    return ops::cast(item.as_tensor(graph, is_number || is_float(item.dtype()) ? operands : result),
+                     operands);
+  };
+  const Value left = operand(a);
+  return ops::narrow(ops::binary(kind, left, operand(b)), result);
 }
 
 template <Binary Kind>
