@@ -46,6 +46,8 @@ class Symbols {
   int64_t value(size_t symbol) const { return by_symbol_[symbol][0]->value; }
   // Whether the guards leave it only one value.
   bool is_pinned(size_t symbol) const { return by_symbol_[symbol][0]->least == by_symbol_[symbol][0]->most; }
+  // In order of `id`, which `Dim::identity` gives. Each depends only on earlier ones.
+  const std::deque<Expression>& expressions() const { return expressions_; }
 
   // Ends the recording of guards. What reads a size afterwards must read it again for each binding.
   void freeze() { frozen_ = true; }

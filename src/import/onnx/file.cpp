@@ -91,16 +91,19 @@ std::pair<Name, Name> read_entry(Message message) {
   return entry;
 }
 
-Shape read_shape(Message message, Name name) {
+void read_shape(Message message, ValueInfo& info) {
   std::vector<int64_t> dims;
+  info.dim_names.clear();
   while (message.next()) {
     if (message.field() != shape_field::dim) continue;
     dims.push_back(-1);
+    info.dim_names.emplace_back();
     for (Message dim = message.message(); dim.next();) {
       if (dim.field() == dim_field::value) dims.back() = std::max<int64_t>(dim.integer(), -1);
+      if (dim.field() == dim_field::name) info.dim_names.back() = dim.text();
     }
   }
-  return shape_of(dims, name);
+  info.shape = shape_of(dims, info.name);
 }
 
 void read_type(Message message, ValueInfo& info) {
@@ -109,7 +112,7 @@ void read_type(Message message, ValueInfo& info) {
     for (Message tensor = message.message(); tensor.next();) {
       if (tensor.field() == tensor_type_field::element_type)
         info.element_type = static_cast<int32_t>(tensor.integer());
-      if (tensor.field() == tensor_type_field::shape) info.shape = read_shape(tensor.message(), info.name);
+      if (tensor.field() == tensor_type_field::shape) read_shape(tensor.message(), info);
     }
   }
 }

@@ -23,8 +23,9 @@ struct StoredTensor {
 
 struct ValueInfo {
   Name name;
-  int32_t element_type = 0;    // 0 if it is no tensor.
-  std::optional<Shape> shape;  // An open dimension is -1.
+  int32_t element_type = 0;     // 0 if it is no tensor.
+  std::optional<Shape> shape;   // An open dimension is -1.
+  std::vector<Name> dim_names;  // For each axis; empty where it has none.
 };
 
 struct Body;
