@@ -26,7 +26,7 @@ bool can_enlarge(const Network& network, Value node) {
 }
 
 bool commutes_with_factors(Value node) {
-  if (node.rank() == 0 || node.input(0).rank() == 0 || node.shape().back() != node.input(0).shape().back())
+  if (node.rank() == 0 || node.input(0).rank() == 0 || node.dims().back() != node.input(0).dims().back())
     return false;
   if (node.is(ops::max_pool_op) || node.is(ops::avg_pool_op))
     return node.attrs<PoolAttrs>().bounds.unbounded();

@@ -72,6 +72,7 @@ double share_of_equals(const Tensor& expected, const Tensor& found) {
 }
 
 std::optional<ClassScores> class_scores_of(const Workbench& bench, Graph& graph) {
+  if (bench.has_post_processing) return {};
   // Made-up inputs belong to no class.
   if (bench.options.calibration.count + bench.options.validation.count == 0) return {};
   std::optional<ClassScores> scores = find_class_scores(bench.method, describe_graph(graph));
@@ -92,7 +93,7 @@ double Accuracy::mean_error() const {
 }
 
 Judge::Judge(const Workbench& bench, Graph& graph)
-    : original(bench.session_for(bench.model)), bench_(bench), scores_(class_scores_of(bench, graph)) {
+    : original(bench.session_for(*bench.reference)), bench_(bench), scores_(class_scores_of(bench, graph)) {
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     if (holds_amounts(graph.outputs[i].dtype()) && graph.outputs[i].type().elements() > 0)
       add_parts(i, graph.outputs[i]);

@@ -3,18 +3,22 @@
 #include <algorithm>
 
 #include "passes/coded_weights.h"
+#include "quantize/post_processing.h"
 
 namespace sprat::quantizer {
 namespace {
 
+// Such a value is a constant in a trace whose sizes are fixed.
+bool is_known(Value value) { return value.is_constant() || value->from_sizes; }
+
 bool is_float_layer(Value node) {
-  return passes::is_layer(node) && node->inputs.size() == 3 && !node.input(0).is_constant() &&
+  return passes::is_layer(node) && node->inputs.size() == 3 && !is_known(node.input(0)) &&
          node.input(1).is_constant() && node.input(2).is_constant() && node.input(1).type().elements() > 0 &&
-         node.type().elements() > 0 && !passes::is_dequantized(node.input(1));
+         !node.is_empty() && !passes::is_dequantized(node.input(1));
 }
 
 std::vector<Value> operands_as_codes(Value node) {
-  if (node.dtype() != DType::float32 || node->inputs.empty() || node.input(0).is_constant()) return {};
+  if (node.dtype() != DType::float32 || node->inputs.empty() || is_known(node.input(0))) return {};
   const Value x = node.input(0);
   if (node.is(ops::concat_op)) return node->inputs;
   if (node.is(ops::pad_op) && passes::pad_value(node) != 0) return {};
@@ -40,12 +44,14 @@ Network::Network(Graph& source)
       site_by_id_(graph.node_count(), no_site),
       readers_(graph.node_count()),
       coded_operands_(graph.node_count()) {
-  std::erase_if(order, [](Value node) { return node.is_constant(); });
+  std::erase_if(order, is_known);
+  const std::vector<bool> stays_float = post_processing_of(graph);
   for (const Value node : order) {
-    coded_operands_[node->id] = operands_as_codes(node);
     for (const Value operand : node->inputs) readers_[operand->id].push_back(node);
+    if (stays_float[node->id]) continue;
+    coded_operands_[node->id] = operands_as_codes(node);
     if (node.dtype() != DType::float32) continue;
-    if (passes::only_moves_elements(node) && !node.input(0).is_constant()) {
+    if (passes::only_moves_elements(node) && !is_known(node.input(0))) {
       site_by_id_[node->id] = site_of(node.input(0));
       continue;
     }

@@ -1,8 +1,8 @@
 // A float graph as the quantizer sees it.
 //
 // A site is a float32 tensor that could have a scale of its own: any that is computed, and not just another's
-// elements moved about. Sites are counted in the order of the schedule, which does not depend on the input's
-// size. So what is found for one graph applies to any other trace of the model.
+// elements moved about, nor post-processing. Sites are counted in the order of the schedule, which does not
+// depend on the input's size. So what is found for one graph applies to any other trace of the model.
 #pragma once
 
 #include "passes/rewrite.h"

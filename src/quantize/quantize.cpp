@@ -31,6 +31,11 @@ class Quantizer {
     split_samples();
     Reasons reasons;
     Choice all = every_useful_layer(network_, options_, reasons);
+    if (bench_.has_post_processing) {
+      all.int8_outputs.clear();
+      warnings_.emplace_back(
+          "the post-processing stays float, and accuracy is measured on the tensors that it reads");
+    }
     const Calibration calibration = options_.dynamic
                                         ? round_without_samples(network_, all)
                                         : calibrate(bench_, judge_, calibrating_, all, warnings_);
@@ -54,7 +59,9 @@ class Quantizer {
                                       std::pair(&result.file.outputs, &written.method().outputs)}) {
       for (size_t i = 0; i < ports->size(); ++i) (*ports)[i].quantization = (*read)[i].quantization;
     }
-    measure_accuracy(written, selection, result);
+    const auto as_chosen = [&](Graph& graph) { apply_recipe(graph, calibration, choice, false); };
+    measure_accuracy(bench_.has_post_processing ? bench_.variant(as_chosen) : written.on_reals(), selection,
+                     result);
     measure_speed(written, result);
     return result;
   }
@@ -89,13 +96,13 @@ class Quantizer {
     for (size_t i = 0; i < made_up_.count; ++i) judged_.indices.push_back(i);
   }
 
-  void measure_accuracy(WrittenModel& written, const Selection& selection, QuantizedModel& result) {
+  void measure_accuracy(const Runner& written, const Selection& selection, QuantizedModel& result) {
     if (selection.budget) {
       result.min_agreement = selection.budget->min_agreement;
       result.min_snr_db = selection.budget->min_snr_db;
     }
     if (held_out_.size() == 0) return;
-    const Accuracy accuracy = judge_.measure(written.on_reals(), held_out_, "measuring accuracy");
+    const Accuracy accuracy = judge_.measure(written, held_out_, "measuring accuracy");
     if (selection.budget && !selection.budget->is_met(accuracy))
       selection.miss_budget(accuracy, "in the written file");
     if (accuracy.snr) result.snr_db = accuracy.snr->db;
@@ -108,11 +115,12 @@ class Quantizer {
   void measure_speed(const WrittenModel& written, QuantizedModel& result) {
     const std::vector<Tensor> inputs = bench_.read(judged_, 0);
     const std::vector<Tensor> stored = written.as_stored(inputs);
+    const std::shared_ptr<Session> whole =
+        bench_.has_post_processing ? bench_.session_for(bench_.model) : judge_.original;
     constexpr double seconds = 0.5;
-    const timing::Speedup found =
-        timing::compare_speed({timing::runnable(*judge_.original, inputs, bench_.method.name),
-                               timing::runnable(written.session(), stored)},
-                              seconds);
+    const timing::Speedup found = timing::compare_speed(
+        {timing::runnable(*whole, inputs, bench_.method.name), timing::runnable(written.session(), stored)},
+        seconds);
     result.float_ms = timing::median(found.samples_ms[0]);
     result.int8_ms = timing::median(found.samples_ms[1]);
     if (!found.ratio.bounded()) return;

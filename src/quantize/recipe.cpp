@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "emit/onnx/traces.h"
+#include "emit/onnx/open_dimensions.h"
 
 namespace sprat::quantizer {
 namespace {
@@ -20,7 +20,7 @@ bool is_int8_input(const Choice& choice, Value node) {
 // Its kernel gives only codes.
 bool is_depthwise(Value layer) {
   return layer.is(ops::conv_op) && layer.attrs<ConvAttrs>().groups > 1 &&
-         layer.attrs<ConvAttrs>().groups == layer.shape().back() && layer.input(1).shape().back() == 1;
+         layer.attrs<ConvAttrs>().groups == layer.input(1).shape()[0] && layer.input(1).shape().back() == 1;
 }
 
 // Whether each node, by id, is computed as codes.
@@ -119,7 +119,7 @@ class Rewriter {
     const Value reals = input;
     const size_t site = network_.site_of(input);
     graph.continue_layer(input);
-    input = graph.add(input_op, {}, {expose_codes ? scales_.dtype : DType::float32, input.shape()});
+    input = graph.add(input_op, {}, {expose_codes ? scales_.dtype : DType::float32, input.dims()});
     reals->inputs = {expose_codes ? ops::retag(input, scales_.of(site)) : scales_.quantized(input, site)};
     reals->op = &ops::dequantize_op;
   }
@@ -140,7 +140,7 @@ class Rewriter {
     std::vector<Value> operands = node->inputs;
     for (size_t i = 0; i < network_.coded_operands(node).size(); ++i)
       operands[i] = ops::dequantize(codes_of(operands[i], operand_sites_[node->id][i]));
-    return scales_.rounded(passes::rebuild(node, operands, node.type()), network_.site_of(node));
+    return scales_.rounded(passes::rebuild(node, operands, node.open_type()), network_.site_of(node));
   }
 
   Value int8_layer(Value node) {
@@ -148,9 +148,9 @@ class Rewriter {
     const size_t site = network_.site_of(node);
     const RoundedWeights& rounded = calibration_.weights.at(site);
     const auto& attrs = node.attrs<ConvAttrs>();
-    const int64_t outputs = node.shape().back();
+    const int64_t outputs = node.input(1).shape()[0];
     if (node.input(1).type().elements() != static_cast<int64_t>(rounded.codes.size()))
-      throw emit::VariesWithSize{graph.layer_name(node)};
+      throw emit::VariesWithSize();
     Layer layer = {graph.constant({DType::int8, node.input(1).shape()}, rounded.codes),
                    graph.constant({outputs}, rounded.bias), graph.constant({outputs}, rounded.scales)};
     if (choice_.dynamic)
@@ -229,7 +229,7 @@ Quant quant_for(const Range& range, DType dtype) {
 
 void apply_recipe(Graph& graph, const Calibration& calibration, const Choice& choice, bool expose_codes) {
   const Network network(graph);
-  if (network.signature() != calibration.signature) throw emit::VariesWithSize{"the model"};
+  if (network.signature() != calibration.signature) throw emit::VariesWithSize();
   equalize(network, calibration.equalization);
   Rewriter(network, calibration, choice).run(expose_codes);
 }

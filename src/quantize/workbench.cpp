@@ -4,6 +4,7 @@
 #include "api/model_impl.h"
 #include "base/failure.h"
 #include "emit/onnx/open_dimensions.h"
+#include "quantize/post_processing.h"
 
 namespace sprat::quantizer {
 
@@ -34,31 +35,61 @@ Workbench::Workbench(const Model& original, const MethodInfo& own, const Quantiz
     shapes = emit::example_shapes(method, options.input_shapes);
     for (const TensorInfo& input : method.inputs) dtypes.push_back(input.dtype);
   }
+  has_post_processing = !emit::trace_method(model, method, {input_types(), {}})->observed.empty();
+  reference = has_post_processing ? model_traced_by([this](Graph& graph) { trace_into(graph); }) : model;
   forget_weights();
 }
 
-void Workbench::forget_weights() {
+Model Workbench::model_traced_by(Tracer tracer) const {
   auto impl = std::make_shared<Model::Impl>();
   impl->request = Model::Impl::of(model).request;
   impl->imported.info = {.source = "its quantized form", .methods = {method}};
-  impl->imported.tracers.emplace_back([&original = model, &own = method, change = change_](Graph& graph) {
-    emit::trace_to_write(original, own, graph);
-    (*change)(graph);
+  // So that a session leaves no dimension open.
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    TensorInfo& input = impl->imported.info.methods[0].inputs[i];
+    input.dtype = dtypes[i];
+    input.shape = shapes[i];
+    input.dynamic = false;
+  }
+  impl->imported.tracers.push_back(std::move(tracer));
+  return Model::Impl::as_model(std::move(impl));
+}
+
+void Workbench::forget_weights() {
+  variants_ = model_traced_by([this](Graph& graph) {
+    trace_into(graph);
+    change_(graph);
   });
-  variants_ = Model::Impl::as_model(std::move(impl));
 }
 
 const Limits& Workbench::limits() const { return Model::Impl::of(model).request.limits; }
 
-std::unique_ptr<Graph> Workbench::trace(const std::vector<Shape>& sizes) const {
+std::vector<TensorType> Workbench::input_types() const {
+  std::vector<TensorType> types;
+  for (size_t i = 0; i < shapes.size(); ++i) types.push_back({dtypes[i], shapes[i]});
+  return types;
+}
+
+void Workbench::trace_into(Graph& graph) const {
+  if (!has_post_processing) {
+    const Model::Impl& impl = Model::Impl::of(model);
+    impl.imported.tracers[impl.method_index(method.name)](graph);
+    return emit::optimize_for_writing(graph);
+  }
+  const std::unique_ptr<Graph> whole = emit::trace_method(model, method, {input_types(), {}});
+  emit::optimize_for_writing(*whole);
+  copy_without_post_processing(*whole, graph);
+}
+
+std::unique_ptr<Graph> Workbench::trace() const {
   auto graph = std::make_unique<Graph>(limits());
-  for (size_t i = 0; i < sizes.size(); ++i) graph->input({dtypes[i], sizes[i]});
-  emit::trace_to_write(model, method, *graph);
+  for (const TensorType& type : input_types()) graph->input(type);
+  trace_into(*graph);
   return graph;
 }
 
 Runner Workbench::variant(Tracer change) {
-  *change_ = std::move(change);
+  change_ = std::move(change);
   return runner_for(session_for(*variants_));
 }
 

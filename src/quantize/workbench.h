@@ -26,10 +26,13 @@ class Workbench {
  public:
   Workbench(const Model& original, const MethodInfo& own, const QuantizeOptions& chosen);
 
+  Workbench(const Workbench&) = delete;
+  Workbench& operator=(const Workbench&) = delete;
+
   const Limits& limits() const;
-  // The float graph for these shapes, or for the samples'.
-  std::unique_ptr<Graph> trace(const std::vector<Shape>& shapes) const;
-  std::unique_ptr<Graph> trace() const { return trace(shapes); }
+  std::vector<TensorType> input_types() const;
+  // The float graph for the samples' shapes, without its post-processing.
+  std::unique_ptr<Graph> trace() const;
   // Runs the float graph as `change` leaves it. Only the latest variant may be run.
   Runner variant(Tracer change);
   // Frees the packed weights of the variants so far.
@@ -48,9 +51,16 @@ class Workbench {
   const QuantizeOptions& options;
   std::vector<Shape> shapes;
   std::vector<DType> dtypes;
+  // If so, the graphs and variants here have other outputs than the model (post_processing.h).
+  bool has_post_processing = false;
+  // Gives the float results that variants are compared with.
+  std::optional<Model> reference;
 
  private:
-  std::shared_ptr<Tracer> change_ = std::make_shared<Tracer>();
+  void trace_into(Graph& graph) const;
+  Model model_traced_by(Tracer tracer) const;
+
+  Tracer change_;
   std::optional<Model> variants_;
 };
 

@@ -7,12 +7,8 @@ namespace sprat::quantizer {
 
 OnnxFile write_model(const Workbench& bench, const Calibration& calibration, const Choice& choice,
                      bool keep_open) {
-  OnnxFile file =
-      emit::write_onnx(bench.method, bench.shapes, keep_open, [&](const std::vector<Shape>& shapes) {
-        std::unique_ptr<Graph> graph = bench.trace(shapes);
-        apply_recipe(*graph, calibration, choice, true);
-        return graph;
-      });
+  OnnxFile file = emit::write_onnx(bench.model, bench.method, bench.input_types(), keep_open,
+                                   [&](Graph& graph) { apply_recipe(graph, calibration, choice, true); });
   std::erase(file.warnings, emit::one_range_warning);
   return file;
 }

@@ -51,7 +51,10 @@ void check(const Model& model, const MethodInfo& method, const std::vector<Tenso
   ASSERT_TRUE(read) << read.error().message;
   Session converted = unwrap(Session::create(*read, {.threads = 1}));
   const auto outputs = converted.run(inputs);
-  if (!fixed && !file->warnings.empty() && !outputs && outputs.error().code == Code::invalid_input) return;
+  if (!fixed && !file->warnings.empty() && !outputs &&
+      (outputs.error().code == Code::invalid_input ||
+       outputs.error().message.find("not written for these sizes") != std::string::npos))
+    return;
   ASSERT_TRUE(outputs) << outputs.error().message;
   const bool rounds_otherwise = std::ranges::any_of(
       file->warnings, [](const std::string& text) { return text.find("one range") != text.npos; });

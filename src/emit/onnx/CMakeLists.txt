@@ -1,2 +1,2 @@
-sprat_sources(sprat OPTIMIZE -Os arithmetic.cpp convert.cpp integer_pools.cpp layers.cpp layout.cpp message.cpp
-              open_dimensions.cpp resize.cpp sizes.cpp traces.cpp writer.cpp)
+sprat_sources(sprat OPTIMIZE -Os arithmetic.cpp convert.cpp guards.cpp integer_pools.cpp layers.cpp layout.cpp
+              message.cpp open_dimensions.cpp resize.cpp selection.cpp sizes.cpp tracing.cpp valuation.cpp writer.cpp)

@@ -243,10 +243,10 @@ Written write_cast(Writer& writer, Value node) {
 Written write_quantize(Writer& writer, Value node) {
   const auto& attrs = node.attrs<QuantizeAttrs>();
   const Shape order = writer.order_for(node, 1);
-  const Bounds bounds = passes::bounds_of_codes(
-      {static_cast<int32_t>(attrs.min), static_cast<int32_t>(attrs.max)}, node.type());
+  const Bounds bounds =
+      passes::bounds_of_codes({static_cast<int32_t>(attrs.min), static_cast<int32_t>(attrs.max)}, node->type);
   const Name codes = writer.quantized(
-      writer.clamped(writer.stored(node.input(0), order), DType::float32, bounds), node.type());
+      writer.clamped(writer.stored(node.input(0), order), DType::float32, bounds), node->type);
   if (attrs.scaling == Scaling::reciprocal)
     writer.message.add_metadata(onnx::scaling_key, onnx::reciprocal_scaling);
   return {codes, order};
@@ -261,8 +261,8 @@ Written write_dequantize(Writer& writer, Value node) {
 Name spread_parameter(Writer& writer, Value node, size_t index) {
   const Value parameter = node.input(index);
   for (int axis = 0; axis < node.rank(); ++axis) {
-    if (parameter.shape()[axis] != 1 && parameter.shape()[axis] != node.shape()[axis])
-      fail(Code::unsupported, "ONNX has no scales for blocks of shape {}", parameter.shape());
+    if (parameter.dims()[axis] != 1 && parameter.dims()[axis] != node.dims()[axis])
+      fail(Code::unsupported, "ONNX has no scales for blocks of shape {}", parameter.dims());
   }
   return parameter.dtype() == DType::float32 ? writer.stored(parameter)
                                              : writer.message.cast(writer.stored(parameter), DType::float32);
@@ -344,11 +344,10 @@ Written write_flip_sign(Writer& writer, Value node) {
 
 Written write_position_of_extreme(Writer& writer, Value node) {
   const auto& attrs = node.attrs<ReduceAttrs>();
-  const Name lines = writer.reshaped(
-      widened(writer, node.input(0), identity_order(node.rank())), node.input(0), [&](Value x) {
-        return Shape{x.shape().product(0, attrs.first), x.shape().product(attrs.first, attrs.last),
-                     x.shape().product(attrs.last, x.rank())};
-      });
+  const Dims& dims = node.input(0).dims();
+  const Name lines = writer.reshaped(widened(writer, node.input(0), identity_order(node.rank())),
+                                     Dims{dims.product(0, attrs.first), dims.product(attrs.first, attrs.last),
+                                          dims.product(attrs.last, dims.rank())});
   const Name positions =
       writer.message.add(attrs.kind == Reduce::argmin ? "ArgMin" : "ArgMax", {lines}, {{"axis", int64_t{1}}});
   return {writer.reshaped(positions, node), identity_order(node.rank())};
@@ -377,16 +376,6 @@ Written write_cumsum(Writer& writer, Value node) {
   return {narrowed(writer, writer.message.add("CumSum", {widened(writer, node.input(0), order), axis}),
                    node.dtype()),
           order};
-}
-
-Written write_argsort(Writer& writer, Value node) {
-  const Shape order = identity_order(node.rank());
-  const Name count = writer.numbers(node, [](Value twin) { return Shape{twin.shape().back()}; });
-  const int64_t largest = node.attrs<ArgsortAttrs>().descending;
-  return {
-      writer.message.add("TopK", {widened(writer, node.input(0), order), count}, {{"largest", largest}}, 2) +
-          ".1",
-      order};
 }
 
 // Whether a tensor is a product, perhaps scaled, and so holds no mask's minus infinity.
@@ -438,7 +427,6 @@ constexpr Lowering arithmetic_table[] = {
     {&ops::flip_sign_op, write_flip_sign},
     {&ops::reduce_op, write_reduce},
     {&ops::cumsum_op, write_cumsum},
-    {&ops::argsort_op, write_argsort},
     {&ops::softmax_op, write_softmax},
     {&ops::layer_norm_op, write_layer_norm},
 };

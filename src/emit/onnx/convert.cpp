@@ -30,14 +30,9 @@ OnnxFile convert(const Model& model, const MethodInfo& method, const ConvertOpti
   const std::vector<Shape> example = emit::example_shapes(method, options.input_shapes);
   const bool guessed = !given && example != method.default_shapes;
   try {
-    return emit::write_onnx(method, example, !given || options.keep_open,
-                            [&](const std::vector<Shape>& shapes) {
-                              auto graph = std::make_unique<Graph>(Model::Impl::of(model).request.limits);
-                              for (size_t i = 0; i < shapes.size(); ++i)
-                                graph->input({method.inputs[i].dtype, shapes[i]});
-                              emit::trace_to_write(model, method, *graph);
-                              return graph;
-                            });
+    std::vector<TensorType> types;
+    for (size_t i = 0; i < example.size(); ++i) types.push_back({method.inputs[i].dtype, example[i]});
+    return emit::write_onnx(model, method, types, !given || options.keep_open);
   } catch (const Failure& failure) {
     if (!guessed || failure.error().code == Code::unsupported) throw;
     fail(Code::invalid_option,

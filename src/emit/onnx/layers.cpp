@@ -58,7 +58,7 @@ Name dequantized_weights(Writer& writer, const passes::CodedWeights& weights, co
 
 Name layer_weights(Writer& writer, Value node, const Shape& order) {
   const Layer layer = ops::layer_of(node);
-  if (!writer.traces.is_fixed(layer.weights) || (layer.scales && !writer.traces.is_fixed(layer.scales))) {
+  if (!layer.weights.is_constant() || (layer.scales && !layer.scales.is_constant())) {
     if (layer.scales) fail(Code::unsupported, "its weights are codes that are not constant");
     return writer.stored(layer.weights, order);
   }
@@ -72,7 +72,7 @@ Name layer_weights(Writer& writer, Value node, const Shape& order) {
 // Nothing for a bias of zeros. An integer layer's counts in the products' steps.
 Name layer_bias(Writer& writer, Value node) {
   const Layer layer = ops::layer_of(node);
-  if (writer.traces.is_fixed(layer.bias) &&
+  if (layer.bias.is_constant() &&
       std::ranges::count(passes::elements_of(layer.bias), 0.0) == layer.bias.shape()[0])
     return {};
   if (!layer.scales) return writer.stored(layer.bias);
@@ -98,7 +98,7 @@ Written write_conv(Writer& writer, Value node) {
   return finish_layer(writer, node, writer.message.add("Conv", inputs, attributes), channels_first());
 }
 
-Shape as_rows(Value x) { return {x.shape().product(0, x.rank() - 1), x.shape().back()}; }
+Dims as_rows(Value x) { return {x.dims().product(0, x.rank() - 1), x.dims().back()}; }
 
 // Runtimes add an integer bias only in Gemm, which takes matrices.
 Written write_linear(Writer& writer, Value node) {
@@ -112,7 +112,7 @@ Written write_linear(Writer& writer, Value node) {
   }
   const Name rows = x.rank() == 2
                         ? writer.real(x)
-                        : writer.dequantized(writer.reshaped(writer.stored(x), x, as_rows), x.type());
+                        : writer.dequantized(writer.reshaped(writer.stored(x), as_rows(x)), x->type);
   std::vector<Name> inputs = {rows, layer_weights(writer, node, {0, 1})};
   if (!bias.empty()) inputs.push_back(bias);
   const Written result =
@@ -134,8 +134,7 @@ Written write_matmul(Writer& writer, Value node) {
 using DynamicCodes = std::array<Name, 3>;
 
 DynamicCodes chosen_codes(Writer& writer, Value x) {
-  if (!writer.traces.always(x, [](Value twin) { return as_rows(twin)[0] == 1; }))
-    writer.warn(one_range_warning);
+  if (!same(as_rows(x)[0], 1)) writer.warn(one_range_warning);
   const Name codes = writer.dynamically_quantized(writer.stored(x));
   return {codes, codes + ".1", codes + ".2"};
 }
@@ -220,15 +219,15 @@ Written write_max_pool_indices(Writer& writer, Value node) {
   const auto& attrs = node.attrs<PoolAttrs>();
   const Name maxima = writer.message.add("MaxPool", {pool_input(writer, node.input(0))},
                                          window_attributes(attrs.rows, attrs.columns), 2);
-  const Name plane = writer.numbers(node.input(0), [](Value x) { return Shape{x.shape().product(1, 3)}; });
+  const Name plane = writer.size(node.input(0).dims().product(1, 3));
   return {writer.message.add("Mod", {maxima + ".1", plane}), channels_first()};
 }
 
 // How far the last window reaches past the padding, along the rows and the columns.
 Shape overhang_of(Value pool) {
   const auto along = [&](const Window& window, int axis) {
-    const int64_t end = window.start(pool.shape()[axis] - 1) + window.span();
-    return std::max<int64_t>(end - pool.input(0).shape()[axis] - window.pad_after, 0);
+    const Dim end = (pool.dims()[axis] - 1) * window.stride - window.pad_before + window.span();
+    return std::max<Dim>(end - pool.input(0).dims()[axis] - window.pad_after, 0).pinned();
   };
   return {along(pool.attrs<PoolAttrs>().rows, 1), along(pool.attrs<PoolAttrs>().columns, 2)};
 }
@@ -236,9 +235,6 @@ Shape overhang_of(Value pool) {
 Written write_avg_pool(Writer& writer, Value node) {
   PoolAttrs attrs = node.attrs<PoolAttrs>();
   const Shape overhang = attrs.ceil_mode != 0 ? overhang_of(node) : Shape{0, 0};
-  if (attrs.ceil_mode != 0 &&
-      !writer.traces.always(node, [&](Value twin) { return overhang_of(twin) == overhang; }))
-    writer.varies();
   if (is_wide_integer(node)) return write_integer_pool(writer, node, overhang);
   Name x = pool_input(writer, node.input(0));
   // Runtimes disagree on ceil mode. The padding, which counts, becomes zeros, and the overhang padding that

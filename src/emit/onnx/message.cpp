@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
+#include <utility>
 
 #include "base/failure.h"
 #include "import/onnx/schema.h"
@@ -80,6 +81,13 @@ Name Message::add(const char* type, std::vector<Name> inputs, std::vector<Attrib
     require(taken_.emplace(node.outputs.back(), 1).second, "two tensors are named '{}'", node.outputs.back());
   }
   results_.insert(node.outputs.begin(), node.outputs.end());
+  return name;
+}
+
+Name Message::add_helper(const char* type, std::vector<Name> inputs, std::vector<Attribute> attributes) {
+  const std::string own = std::exchange(layer, layer + "/size");
+  const Name name = add(type, std::move(inputs), std::move(attributes));
+  layer = own;
   return name;
 }
 

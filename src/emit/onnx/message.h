@@ -36,6 +36,8 @@ class Message {
   // Returns the first result; the others are `name.1` and so on. An empty input is an absent one.
   Name add(const char* type, std::vector<Name> inputs, std::vector<Attribute> attributes = {},
            int results = 1);
+  // The same for a node that only computes a size, and so never takes the layer's own name.
+  Name add_helper(const char* type, std::vector<Name> inputs, std::vector<Attribute> attributes = {});
   // For the node that was added last.
   void add_metadata(const char* key, const char* value) { nodes_.back().metadata = {key, value}; }
 

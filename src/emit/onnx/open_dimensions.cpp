@@ -6,219 +6,306 @@
 #include "api/model_impl.h"
 #include "base/failure.h"
 #include "emit/onnx/writer.h"
-#include "passes/optimize.h"
-#include "passes/passes.h"
+#include "import/onnx/file.h"
 
 namespace sprat::emit {
 namespace {
 
-constexpr size_t probes = 6;
-constexpr size_t least_probes = 4;
+// A model may take only multiples of a power of two, up to this.
 constexpr int64_t largest_granule = 64;
 
-struct Axis {
-  size_t input;
-  int axis;
-  bool operator==(const Axis&) const = default;
-};
-
-// Axes that must have one size.
+// Axes that have one size.
 struct Dimension {
   std::vector<Axis> axes;
+  std::string name;  // The file's, if it has one.
   int64_t example = 0;
   int64_t bound = -1;
-  int64_t granule = 1;  // The sizes that the model takes seem to lie this far apart.
-
-  // Of mixed parity and far apart, so that different roundings of a size show as different. No size is 1, or
-  // the bound, where there is room: a transpose or a slice would vanish there. `turn` keeps dimensions
-  // unlike.
-  int64_t size(size_t probe, size_t turn, bool first_axis) const {
-    constexpr int64_t near[probes] = {1, 2, 5, 4, 7, 10};
-    constexpr int64_t far[probes] = {1, 6, 19, 40, 67, 102};
-    const size_t own = (probe + turn) % probes;
-    if (bound < 0)
-      return example + granule * ((first_axis || granule > 1 ? near : far)[own] + static_cast<int64_t>(turn));
-    const int64_t room = (example - 2) / granule;
-    if (room < 3) return example - granule * static_cast<int64_t>(own % static_cast<size_t>(room + 1));
-    constexpr int64_t sixteenths[probes] = {0, 2, 5, 7, 10, 12};
-    const int64_t steps = (room - 1) * sixteenths[own] / 16;
-    return example - granule * (1 + std::min(steps + (steps + static_cast<int64_t>(own)) % 2, room - 1));
-  }
+  int64_t size = 0;    // To trace with.
+  bool moved = false;  // Whether that was changed to get away from a coincidence.
 };
 
-class Prober {
- public:
-  Prober(const MethodInfo& method, const std::vector<Shape>& example, const GraphSource& source)
-      : method_(method), example_(example), source_(source) {}
+DimensionNames names_in_file(const Model& model) {
+  DimensionNames names;
+  if (model.info().format != "onnx") return names;
+  const onnx::File file = onnx::read_file(Model::Impl::of(model).request);
+  for (const onnx::ValueInfo& input : file.graph.inputs)
+    names.inputs.emplace_back(input.dim_names.begin(), input.dim_names.end());
+  for (const onnx::ValueInfo& output : file.graph.outputs)
+    names.outputs.emplace_back(output.dim_names.begin(), output.dim_names.end());
+  return names;
+}
 
-  OnnxFile write() {
-    std::vector<Dimension> open = find_dimensions();
-    if (open.empty()) return write_fixed();
-    if (const std::vector<Dimension> finer = split(open); finer.size() > open.size()) {
-      if (std::optional<OnnxFile> file = try_writing(finer)) return *std::move(file);
+// The first two symbols that the guards make equal.
+std::optional<std::pair<size_t, size_t>> find_tie(const Symbols& symbols, size_t count) {
+  // The first expressions are the inputs' symbols.
+  const auto is_input = [&](const Term& term) {
+    return term.factors.size() == 1 && term.factors[0]->id <= count;
+  };
+  for (const Expression& each : symbols.expressions()) {
+    if (each.least == 0 && each.most == 0 && each.terms.size() == 2 &&
+        std::ranges::all_of(each.terms, is_input) && each.terms[0].coefficient == -each.terms[1].coefficient)
+      return std::pair(each.terms[0].factors[0]->last_symbol, each.terms[1].factors[0]->last_symbol);
+  }
+  return {};
+}
+
+class OpenWriter {
+ public:
+  OpenWriter(const Model& model, const MethodInfo& method, const std::vector<TensorType>& example,
+             const GraphChange& change)
+      : model_(model), method_(method), example_(example), change_(change) {}
+
+  void open_dimensions() {
+    names_ = names_in_file(model_);
+    for (size_t input = 0; input < example_.size(); ++input) {
+      for (int axis = 0; method_.inputs[input].dynamic && axis < example_[input].shape.rank(); ++axis)
+        add({input, axis});
     }
-    if (std::optional<OnnxFile> file = try_writing(open)) return *std::move(file);
-    std::vector<Dimension> kept;
-    std::vector<std::string> warnings;
-    std::optional<OnnxFile> best;
-    for (const Dimension& dimension : open) {
-      kept.push_back(dimension);
-      if (std::optional<OnnxFile> file = open.size() == 1 ? std::nullopt : try_writing(kept)) {
-        best = std::move(file);
-        continue;
-      }
-      kept.pop_back();
-      const Axis& first = dimension.axes[0];
-      warnings.push_back(fmt::format("axis {} of '{}' is fixed at {}, because {}", first.axis,
-                                     printable(method_.inputs[first.input].name), dimension.example,
-                                     obstacle_));
+    if (open_.empty()) return;
+    trace_method(model_, method_, sizes_for({}));
+    for (size_t i = 0; i < open_.size(); ++i) {
+      if (open_[i].size < 2) raise(i);
     }
-    OnnxFile file = best ? *std::move(best) : write_fixed();
-    file.warnings.insert(file.warnings.end(), warnings.begin(), warnings.end());
-    return file;
+    std::erase_if(open_, [](const Dimension& dimension) { return dimension.size < 2; });
   }
 
-  OnnxFile write_fixed() const {
-    std::vector<std::unique_ptr<Graph>> graphs;
-    graphs.push_back(source_(example_));
-    return Writer(Traces(std::move(graphs))).write(method_);
+  // Each round that gives no file moves, joins or fixes a dimension.
+  OnnxFile write() {
+    for (;;) {
+      try {
+        if (std::optional<OnnxFile> file = try_writing()) return *std::move(file);
+      } catch (const VariesWithSize&) {
+        if (open_.empty()) fail(Code::internal, "tracing a method again took another course");
+        size_t culprit = 0;
+        while (culprit < open_.size() && !changes_without(culprit)) ++culprit;
+        fix(culprit % open_.size(), "the model's layers change with it");
+      }
+    }
   }
 
  private:
-  // Null if the model does not take these shapes.
-  std::unique_ptr<Graph> try_tracing(const std::vector<Shape>& shapes) const {
+  void add(const Axis& axis) {
+    const TensorInfo& info = method_.inputs[axis.input];
+    const int64_t bound = info.undeclared() ? -1 : info.shape[axis.axis];
+    // ONNX has no bounds: a size that it gives is fixed.
+    if (bound >= 0 && (bound < 2 || model_.info().format == "onnx")) return;
+    const int64_t size = example_[axis.input].shape[axis.axis];
+    const std::string name = name_at(names_.inputs, axis.input, axis.axis);
+    const auto known = std::ranges::find_if(open_, [&](const Dimension& each) {
+      return !name.empty() && each.name == name && each.example == size;
+    });
+    if (known != open_.end()) return known->axes.push_back(axis);
+    open_.push_back({{axis}, name, size, bound, size});
+  }
+
+  InputSizes sizes_for(const std::vector<Dimension>& open) const {
+    InputSizes sizes = {example_, {}};
+    for (const Dimension& dimension : open) {
+      for (const auto& [input, axis] : dimension.axes) sizes.types[input].shape[axis] = dimension.size;
+      sizes.open.push_back(dimension.axes);
+    }
+    return sizes;
+  }
+
+  bool takes(const std::vector<Dimension>& open) const {
+    if (std::ranges::any_of(open,
+                            [](const Dimension& each) { return each.bound >= 0 && each.size > each.bound; }))
+      return false;
     try {
-      return source_(shapes);
+      trace_method(model_, method_, {sizes_for(open).types, {}});
+      return true;
     } catch (const Failure& failure) {
       if (failure.error().code == Code::internal) throw;
-      return nullptr;
+      return false;
     }
   }
 
-  int64_t size_of(const Axis& axis) const { return example_[axis.input][axis.axis]; }
-
-  int64_t bound_of(const Axis& axis) const {
-    const TensorInfo& info = method_.inputs[axis.input];
-    return info.undeclared() ? -1 : info.shape[axis.axis];
+  // Files need not say which axes are tied. So one that cannot change alone is tried with its like in the
+  // other inputs, and then with every axis of its size.
+  std::vector<std::vector<size_t>> companies_of(size_t index) const {
+    std::vector<std::vector<size_t>> companies = {{index}, {}, {}};
+    for (size_t i = 0; i < open_.size(); ++i) {
+      if (open_[i].size != open_[index].size) continue;
+      if (open_[i].axes[0].axis == open_[index].axes[0].axis) companies[1].push_back(i);
+      companies[2].push_back(i);
+    }
+    companies.erase(std::unique(companies.begin(), companies.end()), companies.end());
+    return companies;
   }
 
-  static void set(std::vector<Shape>& shapes, const std::vector<Axis>& axes, int64_t size) {
-    for (const Axis& axis : axes) shapes[axis.input][axis.axis] = size;
+  bool try_adding(const std::vector<size_t>& company, int64_t amount) {
+    std::vector<Dimension> changed = open_;
+    for (const size_t i : company) changed[i].size += amount;
+    if (changed[company[0]].size < 2 || !takes(changed)) return false;
+    open_ = std::move(changed);
+    return true;
   }
 
-  bool takes(const std::vector<Shape>& shapes) const {
-    try {
-      return try_tracing(shapes) != nullptr;
-    } catch (const VariesWithSize&) {
-      return true;
+  // Sizes of 0 and 1 are never open. The last resort is for a total, such as the length of a decoder's mask.
+  void raise(size_t index) {
+    std::vector<std::vector<size_t>> companies = companies_of(index);
+    for (size_t i = 0; i < open_.size(); ++i) {
+      if (i != index && !open_[i].name.empty()) companies.push_back({index, i});
+    }
+    for (const std::vector<size_t>& company : companies) {
+      if (try_adding(company, 2 - open_[index].size)) return;
     }
   }
 
-  // Whether the axes can change together. `others` have their size, and are moved off 1, which would
-  // broadcast.
-  bool find_granule(Dimension& dimension, const std::vector<Axis>& others,
-                    int64_t largest = largest_granule) const {
-    std::vector<Shape> shapes = example_;
-    const bool from_one = dimension.example == 1;
-    if (from_one) set(shapes, others, 2);
-    for (dimension.granule = 1; dimension.granule <= std::min(largest, dimension.example);
-         dimension.granule *= 2) {
-      const int64_t size =
-          from_one ? 3 : dimension.example + (dimension.bound < 0 ? dimension.granule : -dimension.granule);
-      set(shapes, dimension.axes, size);
-      if (size > 1 && (dimension.bound < 0 || size <= dimension.bound) && takes(shapes)) return true;
+  // To a size that the model takes too. The step differs between dimensions, so that they do not meet again.
+  bool move(const std::vector<size_t>& company) {
+    const Dimension first = open_[company[0]];
+    const auto own_steps = static_cast<int64_t>(2 * (moves_ % 4) + 3);
+    for (int64_t granule = 1; granule <= std::min(largest_granule, first.size); granule *= 2) {
+      for (const int64_t steps : {first.bound < 0 ? own_steps : -own_steps, int64_t{-1}, int64_t{1}}) {
+        if (!try_adding(company, steps * granule)) continue;
+        for (const size_t i : company) open_[i].moved = true;
+        ++moves_;
+        return true;
+      }
     }
     return false;
   }
 
-  // Files do not say which axes are tied, or which of a bounded input's are fixed. An axis that cannot change
-  // alone is tried with its like in the other inputs, and then with every axis of its size.
-  std::vector<Dimension> find_dimensions() const {
-    std::vector<Axis> left;
-    for (size_t input = 0; input < example_.size(); ++input) {
-      for (int axis = 0; method_.inputs[input].dynamic && axis < example_[input].rank(); ++axis)
-        left.push_back({input, axis});
-    }
-    std::vector<Dimension> found;
-    while (!left.empty()) {
-      const Axis first = left[0];
-      std::vector<Axis> alike;
-      std::vector<Axis> equal;
-      for (const Axis& other : left) {
-        if (size_of(other) == size_of(first)) equal.push_back(other);
-        if (size_of(other) == size_of(first) && other.axis == first.axis) alike.push_back(other);
-      }
-      std::vector<std::vector<Axis>> choices = {{first}, alike, equal};
-      choices.erase(std::unique(choices.begin(), choices.end()), choices.end());
-      left.erase(left.begin());
-      for (const std::vector<Axis>& axes : choices) {
-        Dimension dimension = {axes, size_of(first), bound_of(first)};
-        if (!find_granule(dimension, alike)) continue;
-        found.push_back(dimension);
-        std::erase_if(left, [&](const Axis& axis) { return std::ranges::count(axes, axis) != 0; });
-        break;
-      }
-    }
-    return found;
+  std::string describe(const Dimension& dimension) const {
+    const Axis& first = dimension.axes[0];
+    return fmt::format("axis {} of '{}'", first.axis, printable(method_.inputs[first.input].name));
   }
 
-  // Axes that changed together may only have had the same size in the example, as a decoder's length and its
-  // encoder's. Those that can do without the rest, alone or with a neighbour (a key and its value, or a
-  // sequence and its mask), get a dimension of their own.
-  std::vector<Dimension> split(const std::vector<Dimension>& joint) const {
-    std::vector<Dimension> finer;
-    for (Dimension rest : joint) {
-      const std::vector<Axis> all = rest.axes;
-      for (const std::ptrdiff_t count : {1, 2}) {
-        for (std::ptrdiff_t first = 0;
-             first + count <= std::ssize(rest.axes) && count + 2 <= std::ssize(rest.axes);) {
-          Dimension part = rest;
-          Dimension others = rest;
-          part.axes.assign(rest.axes.begin() + first, rest.axes.begin() + first + count);
-          others.axes.erase(others.axes.begin() + first, others.axes.begin() + first + count);
-          if (find_granule(part, all, rest.granule) && find_granule(others, all, rest.granule)) {
-            finer.push_back(part);
-            rest = others;
-          } else {
-            ++first;
-          }
-        }
-      }
-      finer.push_back(rest);
-    }
-    return finer;
+  // Dimensions that moved with it return to their example too, if the model needs that.
+  void fix(size_t index, const std::string& reason) {
+    const Dimension fixed = open_[index];
+    if (!reason.empty())
+      warnings_.push_back(
+          fmt::format("{} is fixed at {}, because {}", describe(fixed), fixed.example, reason));
+    open_.erase(open_.begin() + static_cast<std::ptrdiff_t>(index));
+    if (fixed.size == fixed.example || takes(open_)) return;
+    std::vector<Dimension> rest = open_;
+    std::erase_if(rest, [&](const Dimension& each) {
+      return each.size == fixed.size && each.example == fixed.example;
+    });
+    if (!takes(rest)) std::erase_if(rest, [](const Dimension& each) { return each.size != each.example; });
+    open_ = std::move(rest);
   }
 
-  std::optional<OnnxFile> try_writing(const std::vector<Dimension>& open) {
+  // Returns whether the graph has a symbol for each dimension that no guard pins or ties to another. If not,
+  // it mends one. A guard may stem from a coincidence, such as a length that equals the number of heads.
+  bool is_settled(const Graph& graph) {
+    const Symbols& symbols = *graph.symbols();
+    if (const auto tie = find_tie(symbols, open_.size())) {
+      const auto [first, second] = std::minmax(tie->first, tie->second);
+      if (!open_[second].moved && move({second})) return false;
+      Dimension& kept = open_[first];
+      const Dimension& other = open_[second];
+      if (kept.example != other.example) {
+        fix(second, "the model's work changes with it");
+        return false;
+      }
+      kept.axes.insert(kept.axes.end(), other.axes.begin(), other.axes.end());
+      if (kept.name.empty()) kept.name = other.name;
+      if (other.bound >= 0) kept.bound = kept.bound < 0 ? other.bound : std::min(kept.bound, other.bound);
+      open_.erase(open_.begin() + static_cast<std::ptrdiff_t>(second));
+      return false;
+    }
+    for (size_t i = 0; i < open_.size(); ++i) {
+      if (!symbols.is_pinned(i)) continue;
+      if (open_[i].moved ||
+          std::ranges::none_of(companies_of(i), [&](const auto& company) { return move(company); }))
+        fix(i, open_[i].size == open_[i].example ? "" : "the model's work changes with it");
+      return false;
+    }
+    check_observations(graph);
+    return true;
+  }
+
+  std::unique_ptr<Graph> changed_graph(const InputSizes& sizes) const {
+    std::unique_ptr<Graph> graph = trace_method(model_, method_, sizes);
+    optimize_for_writing(*graph);
+    if (change_) change_(*graph);
+    return graph;
+  }
+
+  bool changes_without(size_t index) const {
+    std::vector<Dimension> rest = open_;
+    rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(index));
     try {
-      std::vector<std::unique_ptr<Graph>> graphs;
-      for (size_t probe = 0; probe < probes; ++probe) {
-        std::vector<Shape> shapes = example_;
-        for (size_t i = 0; i < open.size(); ++i)
-          set(shapes, open[i].axes, open[i].size(probe, i, open[i].axes[0].axis == 0));
-        if (std::unique_ptr<Graph> graph = try_tracing(shapes)) graphs.push_back(std::move(graph));
-      }
-      obstacle_ = "the model takes few other sizes";
-      if (graphs.size() < least_probes) return {};
-      return Writer(Traces(std::move(graphs))).write(method_);
-    } catch (const VariesWithSize& varies) {
-      obstacle_ = fmt::format("the work of '{}' changes with it", printable(varies.layer));
-      return {};
+      return takes(rest) && changed_graph(sizes_for(rest)) != nullptr;
+    } catch (const VariesWithSize&) {
+      return false;
     }
   }
 
+  static std::string reason_for(const Gap& gap) {
+    return gap.layer.empty() ? "the model's work changes with it"
+                             : fmt::format("the work of '{}' changes with it", printable(gap.layer));
+  }
+
+  // Returns whether the checks leave the file fit for use. If not, it fixes a dimension.
+  bool is_usable(const Graph& graph, const Coverage& coverage) {
+    for (const Gap& gap : coverage.gaps) {
+      // Nobody can choose a count that comes from data.
+      for (size_t i = graph.observations.size(); i-- > 0;) {
+        if (gap.symbol >= graph.observations[i].first_symbol)
+          refuse_data_dependence(graph, graph.observed[i]);
+      }
+      if (!gap.is_wide) continue;
+      fix(gap.symbol, reason_for(gap));
+      return false;
+    }
+    std::vector<int64_t> example;
+    for (const Dimension& dimension : open_) example.push_back(dimension.example);
+    if (passes_checks(*graph.symbols(), coverage.checks, example)) return true;
+    const auto is_away = [&](size_t i) { return open_[i].size != open_[i].example; };
+    const auto gap = std::ranges::find_if(coverage.gaps, is_away, &Gap::symbol);
+    size_t culprit = gap == coverage.gaps.end() ? 0 : gap->symbol;
+    while (!is_away(culprit)) ++culprit;
+    fix(culprit, reason_for(gap == coverage.gaps.end() ? Gap() : *gap));
+    return false;
+  }
+
+  std::optional<OnnxFile> try_writing() {
+    const InputSizes sizes = sizes_for(open_);
+    const std::unique_ptr<Graph> imported = trace_method(model_, method_, sizes);
+    if (!is_settled(*imported)) return {};
+    const std::unique_ptr<Graph> graph = changed_graph(sizes);
+    if (!is_settled(*graph)) return {};
+    Writer writer(*graph, method_, names_);
+    writer.write_nodes();
+    if (!is_settled(*graph)) return {};
+
+    std::vector<int64_t> bounds;
+    for (const Dimension& dimension : open_) bounds.push_back(dimension.bound);
+    const Coverage coverage =
+        find_coverage({*imported, *graph, bounds, [&](std::span<const int64_t> symbols) {
+                         return trace_at(model_, method_, sizes, *graph, symbols);
+                       }});
+    if (!is_usable(*graph, coverage)) return {};
+    OnnxFile file = writer.finish_file(coverage.checks);
+    file.warnings.insert(file.warnings.end(), warnings_.begin(), warnings_.end());
+    for (const Gap& gap : coverage.gaps) {
+      file.warnings.push_back(fmt::format("the file refuses some sizes of {}, such as {}, because {}",
+                                          describe(open_[gap.symbol]), gap.size, reason_for(gap)));
+    }
+    return file;
+  }
+
+  const Model& model_;
   const MethodInfo& method_;
-  const std::vector<Shape>& example_;
-  const GraphSource& source_;
-  std::string obstacle_;
+  const std::vector<TensorType>& example_;
+  const GraphChange& change_;
+  DimensionNames names_;
+  std::vector<Dimension> open_;  // Each is the symbol of its position.
+  size_t moves_ = 0;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace
 
-OnnxFile write_onnx(const MethodInfo& method, const std::vector<Shape>& example, bool keep_open,
-                    const GraphSource& source) {
-  Prober prober(method, example, source);
-  return keep_open ? prober.write() : prober.write_fixed();
+OnnxFile write_onnx(const Model& model, const MethodInfo& method, const std::vector<TensorType>& example,
+                    bool keep_open, const GraphChange& change) {
+  OpenWriter writer(model, method, example, change);
+  if (keep_open) writer.open_dimensions();
+  return writer.write();
 }
 
 std::vector<Shape> example_shapes(const MethodInfo& method, const std::vector<Shape>& given) {
@@ -237,32 +324,6 @@ std::vector<Shape> example_shapes(const MethodInfo& method, const std::vector<Sh
     check_input_shape(input, shape);
   }
   return shapes;
-}
-
-void trace_to_write(const Model& model, const MethodInfo& method, Graph& graph) {
-  if (method.blocker) throw Failure(*method.blocker);
-  if (std::ranges::any_of(method.operators,
-                          [](const auto& used) { return used.first.starts_with("cortex_m::"); })) {
-    fail(Code::unsupported,
-         "its cortex_m operators hold fixed-point multipliers and have lost the scales that ONNX needs. "
-         "Convert the same model as exported for XNNPACK, or with no backend");
-  }
-  const Model::Impl& impl = Model::Impl::of(model);
-  try {
-    impl.imported.tracers[impl.method_index(method.name)](graph);
-  } catch (const NeedsValue& needs) {
-    fail(Code::unsupported,
-         "a shape or a branch depends on the values of '{}', so no one graph stands for the model",
-         printable(graph.layer_name(needs.value)));
-  }
-  if (!graph.states.empty()) {
-    fail(Code::unsupported,
-         "the model keeps state between calls ({}), and ONNX has none. Export it with the state as inputs "
-         "and outputs",
-         printable(graph.states[0].key));
-  }
-  optimize_floats(graph);
-  passes::use_dynamic_layers(graph);
 }
 
 }  // namespace sprat::emit

@@ -9,6 +9,8 @@
 namespace sprat::emit {
 namespace {
 
+int64_t size_of(Value image, int axis) { return image.dims()[axis].pinned(); }
+
 // Along axis 1 or 2 of the image.
 float step_of(Value node, int axis) {
   const auto& attrs = node.attrs<ResizeAttrs>();
@@ -18,43 +20,40 @@ float step_of(Value node, int axis) {
 bool steps_by_ratio_of_sizes(Value node) {
   const auto& attrs = node.attrs<ResizeAttrs>();
   const auto ratio = [&](int axis) {
-    return static_cast<float>(node.input(0).shape()[axis]) / static_cast<float>(node.shape()[axis]);
+    return static_cast<float>(size_of(node.input(0), axis)) / static_cast<float>(size_of(node, axis));
   };
   return attrs.coordinates == Coordinates::align_corners ||
          (attrs.row_step.f32() == ratio(1) && attrs.column_step.f32() == ratio(2));
 }
 
-// The factors that give both the node's steps and its sizes in every trace, if there are such.
-std::optional<std::vector<float>> factors_of(const Writer& writer, Value node) {
+// The factors that give both the node's steps and its sizes, if there are such.
+std::optional<std::vector<float>> factors_of(Value node) {
   const auto& attrs = node.attrs<ResizeAttrs>();
   // A factor such as 1.4 is just under itself as a float, and would lose a row.
   const auto factor = [&](double step, int axis) {
     const auto nearest = static_cast<float>(1 / step);
-    const bool falls_short =
-        static_cast<double>(node.input(0).shape()[axis]) * nearest < static_cast<double>(node.shape()[axis]);
+    const bool falls_short = static_cast<double>(size_of(node.input(0), axis)) * nearest <
+                             static_cast<double>(size_of(node, axis));
     return falls_short && !steps_by_ratio_of_sizes(node) ? std::nextafter(nearest, HUGE_VALF) : nearest;
   };
   const std::vector<float> factors = {1, 1, factor(attrs.row_step, 1), factor(attrs.column_step, 2)};
-  const bool holds =
-      attrs.coordinates != Coordinates::align_corners && writer.traces.always(node, [&](Value twin) {
-        // Some runtimes multiply in float, and some in double.
-        const auto gives_size = [&](int axis) {
-          const double exact = static_cast<double>(twin.input(0).shape()[axis]) * factors[axis + 1];
-          const auto size = static_cast<double>(twin.shape()[axis]);
-          return std::floor(exact) == size && std::floor(static_cast<float>(exact)) == size;
-        };
-        return twin->attributes == node->attributes && gives_size(1) && gives_size(2);
-      });
+  // Some runtimes multiply in float, and some in double.
+  const auto gives_size = [&](int axis) {
+    const double exact = static_cast<double>(size_of(node.input(0), axis)) * factors[axis + 1];
+    const auto size = static_cast<double>(size_of(node, axis));
+    return std::floor(exact) == size && std::floor(static_cast<float>(exact)) == size;
+  };
+  const bool holds = attrs.coordinates != Coordinates::align_corners && gives_size(1) && gives_size(2);
   return holds ? std::optional(factors) : std::nullopt;
 }
 
 // Whether each pixel just becomes a block of them, which all runtimes agree on.
 bool repeats_pixels(Value node) {
   const auto& attrs = node.attrs<ResizeAttrs>();
-  if (attrs.coordinates == Coordinates::align_corners || node.type().elements() == 0) return false;
+  if (attrs.coordinates == Coordinates::align_corners || node->type.elements() == 0) return false;
   for (const int axis : {1, 2}) {
-    const int64_t from = node.input(0).shape()[axis];
-    const int64_t to = node.shape()[axis];
+    const int64_t from = size_of(node.input(0), axis);
+    const int64_t to = size_of(node, axis);
     if (to % from != 0) return false;
     for (int64_t i = 0; i < to; ++i) {
       if (resize_tap(attrs, step_of(node, axis), i, from).first != i / (to / from)) return false;
@@ -67,25 +66,13 @@ bool repeats_pixels(Value node) {
 Name nearest_positions(Writer& writer, Value node, int axis) {
   Message& message = writer.message;
   const Coordinates coordinates = node.attrs<ResizeAttrs>().coordinates;
-  const auto size = [&](const std::function<int64_t(Value)>& read) {
-    return message.add("Squeeze", {writer.numbers(node, [&](Value twin) { return Shape{read(twin)}; })});
-  };
-  const auto from = [&](int64_t less) {
-    return size([&](Value twin) { return twin.input(0).shape()[axis] - less; });
-  };
-  const auto to = [&](int64_t less) { return size([&](Value twin) { return twin.shape()[axis] - less; }); };
-  Name step = message.scalar(step_of(node, axis));
-  if (!writer.traces.always(node, [&](Value twin) { return step_of(twin, axis) == step_of(node, axis); })) {
-    if (!writer.traces.always(node, steps_by_ratio_of_sizes)) writer.varies();
-    const int64_t less = coordinates == Coordinates::align_corners ? 1 : 0;
-    const Name steps = message.add("Max", {to(less), message.scalar<int64_t>(1)});
-    step =
-        message.add("Div", {message.cast(from(less), DType::float32), message.cast(steps, DType::float32)});
-  }
-  Name places = message.cast(
-      message.add("Range", {message.scalar<int64_t>(0), to(0), message.scalar<int64_t>(1)}), DType::float32);
+  const Name step = message.scalar(step_of(node, axis));
+  Name places = message.cast(message.add("Range", {message.scalar<int64_t>(0), writer.size(node.dims()[axis]),
+                                                   message.scalar<int64_t>(1)}),
+                             DType::float32);
   if (coordinates == Coordinates::half_pixel) places = message.add("Add", {places, message.scalar(0.5F)});
-  return message.add("Min", {message.cast(message.add("Mul", {places, step}), DType::int64), from(1)});
+  return message.add("Min", {message.cast(message.add("Mul", {places, step}), DType::int64),
+                             writer.size(node.input(0).dims()[axis] - 1)});
 }
 
 Written write_as_gathers(Writer& writer, Value node) {
@@ -100,17 +87,14 @@ Written write_resize(Writer& writer, Value node) {
   const auto& attrs = node.attrs<ResizeAttrs>();
   const bool nearest = attrs.interpolation == Interpolation::nearest;
   const bool plain_integers = !node.quant() && !is_float(node.dtype());
-  if (nearest && (plain_integers || !writer.traces.always(node, repeats_pixels)))
-    return write_as_gathers(writer, node);
+  if (nearest && (plain_integers || !repeats_pixels(node))) return write_as_gathers(writer, node);
   if (is_wide_integer(node)) fail(Code::unsupported, "ONNX cannot interpolate {} exactly", node.dtype());
   const Name x = writer.real(node.input(0), channels_first());
   std::vector<Name> inputs = {plain_integers ? writer.message.cast(x, DType::float32) : x, ""};
-  if (const auto factors = factors_of(writer, node)) {
+  if (const auto factors = factors_of(node)) {
     inputs.push_back(writer.stored(node.graph().constant({4}, *factors)));
-  } else if (writer.traces.always(node, steps_by_ratio_of_sizes)) {
-    inputs.insert(
-        inputs.end(),
-        {"", writer.numbers(node, [](Value twin) { return as_stored(twin.shape(), channels_first()); })});
+  } else if (steps_by_ratio_of_sizes(node)) {
+    inputs.insert(inputs.end(), {"", writer.numbers(as_stored(node.dims(), channels_first()))});
   } else {
     fail(Code::unsupported, "ONNX cannot resize by a factor to a size that the factor does not give");
   }

@@ -1,37 +1,38 @@
-// Writes a number that differs between the traces as arithmetic on the dimensions of tensors written so far.
-// A formula has at most two free numbers, so the further traces check it.
+// Writes open dimensions as arithmetic on int64 vectors of one element.
 #pragma once
 
+#include "emit/onnx/guards.h"
 #include "emit/onnx/message.h"
-#include "emit/onnx/traces.h"
 
 namespace sprat::emit {
 
+// Whether two sizes are equal whatever the symbols are. Unlike `==`, it records no guard.
+inline bool same(Dim a, Dim b) { return a.settled().identity() == b.settled().identity(); }
+inline bool same(const Dims& a, const Dims& b) {
+  return std::ranges::equal(a, b, [](Dim x, Dim y) { return same(x, y); });
+}
+
 class Sizes {
  public:
-  explicit Sizes(Message& message) : message_(message) {}
+  // `read` writes the value of a symbol.
+  Sizes(Message& message, const Symbols& symbols, std::function<Name(size_t symbol)> read)
+      : message_(message), symbols_(symbols), read_(std::move(read)) {}
 
-  // Of dimensions that agree in every trace, the one noted last is used, as the nearest in the graph.
-  void note(const Series& dimension, const Name& tensor, int64_t axis);
-
-  // An int64 vector. Throws VariesWithSize if no formula fits one of the numbers.
-  Name vector(const std::vector<Series>& numbers);
+  // An int64 vector.
+  Name vector(std::span<const Dim> sizes);
+  // A vector of one zero, whose node fails unless the guards hold. ONNX has no operator that asserts.
+  Name checked_zero(std::span<const Guard> guards);
 
  private:
-  struct Source {
-    Name tensor;
-    int64_t axis = 0;
-    Name read;  // Once it has been.
-  };
-  using Sources = std::map<Series, Source>;
-
-  Name number(const Series& wanted);
-  Name from_two_or_three(const Series& wanted);
-  Name read(Sources::value_type& source);
-  Name times_plus(Name base, int64_t factor, int64_t term);
+  Name number(Dim size);
+  Name expression(size_t id);
+  Name sum_of(const std::vector<Term>& terms);
 
   Message& message_;
-  Sources sources_;
+  const Symbols& symbols_;
+  std::function<Name(size_t)> read_;
+  std::map<std::pair<int64_t, size_t>, Name> numbers_;  // By `Dim::identity`.
+  std::map<std::vector<Name>, Name> vectors_;
 };
 
 }  // namespace sprat::emit

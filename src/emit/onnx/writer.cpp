@@ -29,69 +29,96 @@ Scalar extreme_of(DType dtype, double end) {
 
 }  // namespace
 
-OnnxFile Writer::write(const MethodInfo& method) {
-  OnnxFile file;
-  std::map<Series, std::string> symbols;
-  for (size_t i = 0; i < graph_.inputs.size(); ++i) {
-    const Value input = graph_.inputs[i];
-    const Port described = port(method.inputs[i].name, input, symbols);
-    message.add_input(described);
-    file.inputs.push_back(info_of(described));
-    written_[input->id] = {described.name, identity_order(input.rank())};
-    note_sizes(input);
+Writer::Writer(Graph& graph, const MethodInfo& method, const DimensionNames& names)
+    : graph_(graph),
+      sizes_(message, *graph.symbols(), [this](size_t symbol) { return read_symbol(symbol); }) {
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const Value input = graph.inputs[i];
+    message.add_input(inputs_.emplace_back(port(method.inputs[i].name, input, names.inputs, i)));
+    written_[input->id] = {inputs_.back().name, identity_order(input.rank())};
   }
-  std::vector<Port> outputs;
-  for (size_t i = 0; i < graph_.outputs.size(); ++i)
-    outputs.push_back(port(method.outputs.at(i).name, graph_.outputs[i], symbols));
+  for (size_t i = 0; i < graph.outputs.size(); ++i)
+    outputs_.push_back(port(method.outputs.at(i).name, graph.outputs[i], names.outputs, i));
+}
 
+void Writer::write_nodes() {
   // In this order no node waits for another, so nothing recurses deeply.
   for (const Value node : graph_.schedule()) {
-    if (!traces.is_fixed(node)) written(node);
+    if (!node.is_constant()) written(node);
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    message.layer = outputs[i].name;
-    message.add_output(stored(graph_.outputs[i]), outputs[i]);
-    file.outputs.push_back(info_of(outputs[i]));
+}
+
+OnnxFile Writer::finish_file(std::span<const Guard> checks) {
+  OnnxFile file;
+  for (const Port& input : inputs_) file.inputs.push_back(info_of(input));
+  message.layer = "this file was not written for these sizes";
+  const Name zero = checks.empty() ? "" : sizes_.checked_zero(checks);
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    message.layer = outputs_[i].name;
+    Name result = stored(graph_.outputs[i]);
+    // A runtime leaves out what no output needs.
+    if (!zero.empty()) {
+      const Name shape = message.add_helper("Add", {message.add("Shape", {result}), zero});
+      result = message.add("Reshape", {result, shape}, {{"allowzero", int64_t{1}}});
+    }
+    message.add_output(result, outputs_[i]);
+    file.outputs.push_back(info_of(outputs_[i]));
   }
   file.bytes = message.serialize();
   file.warnings = warnings_;
   return file;
 }
 
-Port Writer::port(const std::string& name, Value value, std::map<Series, std::string>& symbols) {
-  Port described = {message.unique_name(name), value.dtype(), value.shape()};
-  for (const Series& dimension : traces.series(value, &Value::shape)) {
-    const std::string own = fmt::format("{}_dim{}", described.name, described.symbols.size());
-    described.symbols.push_back(is_steady(dimension) ? "" : symbols.emplace(dimension, own).first->second);
+// Two dimensions have one name only if they are always equal: runtimes share memory by it.
+Port Writer::port(const std::string& name, Value value, const std::vector<std::vector<std::string>>& names,
+                  size_t index) {
+  Port described = {message.unique_name(name), value.dtype(), value.dims().hint()};
+  const auto is_taken = [&](const std::string& wanted) {
+    return std::ranges::any_of(dimension_names_, [&](const auto& known) { return known.second == wanted; });
+  };
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    const Dim dim = value.dims()[axis].settled();
+    if (dim.is_open() && !dimension_names_.contains(dim.identity())) {
+      std::string own = printable(name_at(names, index, axis));
+      if (own.empty() || is_taken(own)) own = fmt::format("{}_dim{}", described.name, axis);
+      while (is_taken(own)) own += '_';
+      dimension_names_[dim.identity()] = own;
+    }
+    described.symbols.push_back(dim.is_open() ? dimension_names_[dim.identity()] : "");
   }
   return described;
 }
 
-void Writer::note_sizes(Value value) {
-  const auto found = written_.find(value->id);
-  if (found == written_.end()) return;
-  const std::vector<Series> dimensions = traces.series(value, &Value::shape);
-  for (int axis = 0; axis < value.rank(); ++axis)
-    sizes_.note(dimensions[axis], found->second.tensor, found->second.order[axis]);
+Name Writer::read_symbol(size_t symbol) {
+  for (size_t i = graph_.observations.size(); i-- > 0;) {
+    if (symbol < graph_.observations[i].first_symbol) continue;
+    const auto position = static_cast<int64_t>(symbol - graph_.observations[i].first_symbol);
+    const Name list = message.cast(reshaped(stored(graph_.observed[i]), Dims{-1}), DType::int64);
+    return message.add_helper("Gather", {list, message.integers({position})});
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    for (int64_t axis = 0; axis < graph_.inputs[i].rank(); ++axis) {
+      // The first expressions are the inputs' symbols.
+      if (graph_.inputs[i].dims()[axis].identity().second == symbol + 1)
+        return message.add("Shape", {inputs_[i].name}, {{"start", axis}, {"end", axis + 1}});
+    }
+  }
+  fail(Code::internal, "no input has symbol {}", symbol);
 }
 
 const Written& Writer::written(Value value) {
   if (const auto found = written_.find(value->id); found != written_.end()) return found->second;
   // Quantized constants stay quantized, so their recipe is written.
-  if (traces.is_fixed(value) && !passes::is_dequantized(value))
+  if (value.is_constant() && !passes::is_dequantized(value))
     return written_[value->id] = {message.constant(value.dtype(), value.shape(), evaluate(value)),
                                   identity_order(value.rank())};
-  if (!traces.is_fixed(value)) message.layer = graph_.layer_name(value);
-  for (const Value operand : value->inputs) note_sizes(operand);
-  const Written& result = written_[value->id] =
-      at_place(printable(message.layer), [&] { return write_node(value); });
-  note_sizes(value);
-  return result;
+  if (!value.is_constant()) message.layer = graph_.layer_name(value);
+  return written_[value->id] = at_place(printable(message.layer), [&] { return write_node(value); });
 }
 
 Written Writer::write_node(Value node) {
-  for (const auto family :
-       {layout_lowerings(), arithmetic_lowerings(), layer_lowerings(), resize_lowerings()}) {
+  for (const auto family : {layout_lowerings(), arithmetic_lowerings(), layer_lowerings(), resize_lowerings(),
+                            selection_lowerings()}) {
     const auto found = std::ranges::find(family, node->op, &Lowering::op);
     if (found != family.end()) return found->write(*this, node);
   }
@@ -99,18 +126,18 @@ Written Writer::write_node(Value node) {
 }
 
 Name Writer::stored(Value value, const Shape& order) {
-  if (traces.is_fixed(value) && !passes::is_dequantized(value) && order != identity_order(order.rank()))
+  if (value.is_constant() && !passes::is_dequantized(value) && order != identity_order(order.rank()))
     return stored(ops::transpose(value, inverse_order(order)));
   const auto& [tensor, own] = written(value);
   if (own == order) return tensor;
-  const Integers moves = integers_of(as_stored(own, order));
+  const Integers moves = integers_of(as_stored(own, order).hint());
   Name& moved = transposed_[{tensor, moves}];
   if (moved.empty()) moved = message.add("Transpose", {tensor}, {{"perm", moves}});
   return moved;
 }
 
 Name Writer::real(Value value, const Shape& order) {
-  return value.quant() ? dequantized(stored(value, order), value.type()) : stored(value, order);
+  return value.quant() ? dequantized(stored(value, order), value->type) : stored(value, order);
 }
 
 Name Writer::dequantized(const Name& codes, const TensorType& type) {
@@ -131,7 +158,7 @@ Name Writer::dequantized(const Name& codes, const TensorType& type) {
 Shape Writer::order_for(Value node, size_t operands) {
   Value largest;
   for (const Value operand : std::span(node->inputs).first(operands)) {
-    if (!traces.is_fixed(operand) && (!largest || operand.type().elements() > largest.type().elements()))
+    if (!operand.is_constant() && (!largest || operand->type.elements() > largest->type.elements()))
       largest = operand;
   }
   return written(largest ? largest : node.input(0)).order;
@@ -165,28 +192,29 @@ Name Writer::dynamically_quantized(const Name& tensor) {
 Written Writer::finish(Value node, Name tensor, const Shape& order, const Bounds& bounds) {
   if (!node.quant()) return {clamped(tensor, node.dtype(), bounds), order};
   // Quantizing clamps to the range of codes by itself.
-  if (!passes::bounds_of_codes(code_bounds(bounds, node.type()), node.type()).unbounded())
+  if (!passes::bounds_of_codes(code_bounds(bounds, node->type), node->type).unbounded())
     tensor = clamped(tensor, DType::float32, bounds);
-  return {quantized(tensor, node.type()), order};
+  return {quantized(tensor, node->type), order};
 }
 
 Name Writer::dequantized(const Name& tensor, Value like, DType codes, Value scales, Value zero_points) {
-  if (!traces.is_fixed(scales) || (zero_points && !traces.is_fixed(zero_points))) return {};
+  if (!scales.is_constant() || (zero_points && !zero_points.is_constant())) return {};
   const Shape& blocks = scales.shape();
   Integers several;
   Integers partial;
   for (int axis = 0; axis < blocks.rank(); ++axis) {
     if (blocks[axis] != 1) several.push_back(axis);
-    if (blocks[axis] != like.shape()[axis]) partial.push_back(axis);
+    if (!same(blocks[axis], like.dims()[axis])) partial.push_back(axis);
   }
   Shape shape;
   std::vector<Attribute> attributes;
-  if (several.size() == 1 && blocks[several[0]] == like.shape()[several[0]]) {
+  if (several.size() == 1 && same(blocks[several[0]], like.dims()[several[0]])) {
     shape = {blocks.elements()};
     attributes = {{"axis", several[0]}};
   } else if (!several.empty() && partial.size() == 1) {
     shape = blocks;
-    attributes = {{"axis", partial[0]}, {"block_size", like.shape()[partial[0]] / blocks[partial[0]]}};
+    attributes = {{"axis", partial[0]},
+                  {"block_size", like.dims()[partial[0]].pinned() / blocks[partial[0]]}};
   } else if (!several.empty()) {
     return {};
   }
@@ -202,18 +230,19 @@ Name Writer::number(DType dtype, Scalar value) {
   return message.constant(dtype, {}, evaluate(ops::full(graph_, {dtype, {}}, value)));
 }
 
-Name Writer::numbers(Value node, const std::function<Shape(Value)>& read) {
-  return sizes_.vector(traces.series(node, read));
+Name Writer::size(Dim size) {
+  return size.is_open() ? message.add_helper("Squeeze", {numbers(Dims{size})}) : message.scalar(size.hint());
 }
 
-Name Writer::reshaped(const Name& tensor, Value node, const std::function<Shape(Value)>& shape) {
-  std::vector<Series> dimensions = traces.series(node, shape);
-  if (shape(node).elements() == 0)
-    return message.add("Reshape", {tensor, sizes_.vector(dimensions)}, {{"allowzero", int64_t{1}}});
-  // One dimension need not be said. The last that varies is the likeliest to have no simple formula.
-  const auto open = std::find_if_not(dimensions.rbegin(), dimensions.rend(), is_steady);
-  if (open != dimensions.rend()) *open = {-1};
-  return message.add("Reshape", {tensor, sizes_.vector(dimensions)});
+Name Writer::reshaped(const Name& tensor, const Dims& shape) {
+  Dims told = shape;
+  const auto is_open = [](Dim dim) { return dim.settled().is_open(); };
+  const bool has_zero = std::ranges::any_of(shape, [](Dim dim) { return same(dim, 0); });
+  // One open dimension need not be said. Of several, any may turn out to be zero.
+  if (!has_zero && std::ranges::count_if(shape, is_open) == 1) *std::ranges::find_if(told, is_open) = -1;
+  if (!has_zero && std::ranges::none_of(told, is_open))
+    return message.add("Reshape", {tensor, numbers(told)});
+  return message.add("Reshape", {tensor, numbers(told)}, {{"allowzero", int64_t{1}}});
 }
 
 void Writer::warn(const std::string& text) {

@@ -19,14 +19,27 @@ struct Written {
   Shape order;
 };
 
+// What the source file calls each axis of its inputs and outputs, as far as it does.
+struct DimensionNames {
+  std::vector<std::vector<std::string>> inputs;
+  std::vector<std::vector<std::string>> outputs;
+};
+
+inline std::string name_at(const std::vector<std::vector<std::string>>& ports, size_t port, int axis) {
+  return port < ports.size() && axis < std::ssize(ports[port]) ? ports[port][axis] : "";
+}
+
 class Writer {
  public:
-  explicit Writer(const Traces& all) : traces(all) {}
-
   // `method` names the inputs and outputs.
-  OnnxFile write(const MethodInfo& method);
+  Writer(Graph& graph, const MethodInfo& method, const DimensionNames& names);
 
-  // A value that has been written, or a fixed constant, as the tensor which `order` transposes into it.
+  // This may add guards to the graph's.
+  void write_nodes();
+  // The file fails to run where one of `checks` does not hold.
+  OnnxFile finish_file(std::span<const Guard> checks);
+
+  // A value that has been written, or a constant, as the tensor which `order` transposes into it.
   Name stored(Value value, const Shape& order);
   Name stored(Value value) { return stored(value, identity_order(value.rank())); }
   // Likewise, but dequantized if it has a Quant.
@@ -46,25 +59,30 @@ class Writer {
   Name dequantized(const Name& tensor, Value like, DType codes, Value scales, Value zero_points);
 
   Name number(DType dtype, Scalar value);
-  // An int64 vector of what `read` gives for a node, which may depend on open dimensions.
-  Name numbers(Value node, const std::function<Shape(Value)>& read);
-  Name reshaped(const Name& tensor, Value node, const std::function<Shape(Value)>& shape = &Value::shape);
+  // An int64 vector, and an int64 scalar.
+  Name numbers(const Dims& sizes) { return sizes_.vector({sizes.begin(), sizes.end()}); }
+  Name numbers(std::span<const Dim> sizes) { return sizes_.vector(sizes); }
+  Name size(Dim size);
+  Name reshaped(const Name& tensor, const Dims& shape);
+  Name reshaped(const Name& tensor, Value like) { return reshaped(tensor, like.dims()); }
 
-  [[noreturn]] void varies() const { throw VariesWithSize{message.layer}; }
   void warn(const std::string& text);
 
-  const Traces& traces;
   Message message;
 
  private:
   const Written& written(Value value);
   Written write_node(Value node);
-  void note_sizes(Value value);
-  Port port(const std::string& name, Value value, std::map<Series, std::string>& symbols);
+  Name read_symbol(size_t symbol);
+  Port port(const std::string& name, Value value, const std::vector<std::vector<std::string>>& names,
+            size_t index);
 
-  Graph& graph_ = traces.first();
-  Sizes sizes_{message};
-  std::map<size_t, Written> written_;  // By id.
+  Graph& graph_;
+  Sizes sizes_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  std::map<std::pair<int64_t, size_t>, std::string> dimension_names_;  // By `Dim::identity`.
+  std::map<size_t, Written> written_;                                  // By id.
   std::map<std::pair<Name, Integers>, Name> transposed_;
   std::map<std::tuple<Name, float, int32_t>, Name> dequantized_;
   std::map<Name, Name> dynamic_codes_;
@@ -81,13 +99,14 @@ std::span<const Lowering> layout_lowerings();
 std::span<const Lowering> arithmetic_lowerings();
 std::span<const Lowering> layer_lowerings();
 std::span<const Lowering> resize_lowerings();
+std::span<const Lowering> selection_lowerings();
 
 // The order of a tensor that ONNX takes for an image.
 inline Shape channels_first() { return {0, 2, 3, 1}; }
 
 inline Integers integers_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 // One number for each axis of a value, in the order of the axes of its tensor.
-inline Shape as_stored(const Shape& numbers, const Shape& order) {
+inline Dims as_stored(const Dims& numbers, const Shape& order) {
   return permuted(numbers, inverse_order(order));
 }
 

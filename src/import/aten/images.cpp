@@ -41,8 +41,11 @@ Item adaptive_average_pool(Arguments& args) {
   const Value image = to_image(x);
   const Shape size = args.per_axis(1, 2);
   require(checked_elements(size) > 0, "an image cannot be pooled to {}", size);
-  const int64_t height = image.shape()[1];
-  const int64_t width = image.shape()[2];
+  // A window cannot have an open size.
+  if (size == Shape{1, 1} && is_float(x.dtype()) && image.dims().product(1, 3).is_open())
+    return from_image(ops::cast(ops::reduce(Reduce::mean, widen(image), 1, 3), x.dtype()), x);
+  const int64_t height = image.dims()[1].pinned();
+  const int64_t width = image.dims()[2].pinned();
   if (height == size[0] && width == size[1]) return x;
   if (height % size[0] == 0 && width % size[1] == 0) {
     const PoolAttrs attrs = {.rows = {height / size[0], height / size[0]},

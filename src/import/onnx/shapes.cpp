@@ -99,6 +99,8 @@ Results trilu(const NodeView& node) {
 }
 
 Dim clamped_position(Dim position, Dim size, Dim lowest, Dim highest) {
+  // Adding an open size to a number such as INT64_MIN would pin it.
+  if (!position.is_open() && position < -max_elements) position = -max_elements - 1;
   return std::min(std::max(position < 0 ? position + size : position, lowest), highest);
 }
 

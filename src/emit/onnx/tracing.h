@@ -1,0 +1,38 @@
+// Traces a method for writing. No input is run, so each size that comes from data is a symbol with a made-up
+// value.
+#pragma once
+
+#include <memory>
+
+#include "graph/graph.h"
+#include "sprat/model.h"
+
+namespace sprat::emit {
+
+struct Axis {
+  size_t input;
+  int axis;
+};
+
+struct InputSizes {
+  std::vector<TensorType> types;
+  std::vector<std::vector<Axis>> open;  // The axes of each symbol, which have one size of at least 2.
+};
+
+// The graph as imported. Fails for a method that ONNX cannot hold, and for sizes that it does not take.
+std::unique_ptr<Graph> trace_method(const Model& model, const MethodInfo& method, const InputSizes& inputs);
+// The method that `open` is a trace of, with these values in place of that graph's symbols. Null if it does
+// not take them. Throws NeedsValue, whose value is not to be used, if it asks for more data than `open` did.
+std::unique_ptr<Graph> trace_at(const Model& model, const MethodInfo& method, InputSizes inputs,
+                                const Graph& open, std::span<const int64_t> symbols);
+
+// The first half of the passes, which leaves what ONNX has operators for.
+void optimize_for_writing(Graph& graph);
+
+// Whether a size depends on what the graph observes.
+bool comes_from_data(const Graph& graph, Dim size);
+// Fails unless every value that the graph observes is still a list of open sizes.
+void check_observations(const Graph& graph);
+[[noreturn]] void refuse_data_dependence(const Graph& graph, Value observed);
+
+}  // namespace sprat::emit

@@ -1,0 +1,155 @@
+#include "emit/onnx/valuation.h"
+
+#include <algorithm>
+#include <map>
+
+#include "ops/sizes.h"
+#include "passes/rewrite.h"
+
+namespace sprat::emit {
+namespace {
+
+int64_t wrapping_sum(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+
+int64_t wrapping_product(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+
+bool is_any(Value node, std::initializer_list<const Op*> kinds) {
+  return std::ranges::count(kinds, node->op) != 0;
+}
+
+// By layer: the last node that computes, and the last slice.
+struct Outline {
+  explicit Outline(Graph& graph) {
+    for (const Value node : graph.schedule()) {
+      if (node.is_constant() || node->from_sizes) continue;
+      if (node.is(ops::slice_op)) slices[node->layer] = node;
+      if (!is_any(node, {&input_op, &ops::view_op, &ops::transpose_op, &ops::slice_op, &ops::strided_op,
+                         &ops::concat_op, &ops::pad_op}))
+        work[node->layer] = node;
+    }
+  }
+
+  std::map<size_t, Value> work;
+  std::map<size_t, Value> slices;
+};
+
+// The elements of a short constant or list of sizes.
+std::optional<std::vector<double>> numbers_in(Value value, const Valuation& sizes) {
+  while (value->from_sizes && (value.is(ops::view_op) || value.is(ops::cast_op))) value = value.input(0);
+  if (value.is_constant() && value->type.elements() <= most_sizes && bit_width(value.dtype()) >= 8)
+    return passes::elements_of(value);
+  if (!value.is(ops::sizes_op)) return {};
+  std::vector<double> numbers;
+  for (size_t i = 0; i < value->attributes.size(); ++i)
+    numbers.push_back(static_cast<double>(sizes(value->word(i))));
+  return numbers;
+}
+
+bool hold_other_numbers(Value open, const Valuation& sizes, Value fixed) {
+  if (open.is_constant() && fixed.is_constant() && open->fingerprint == fixed->fingerprint) return false;
+  if (open.is(constant_op) && fixed.is(constant_op) && open->type.elements() > most_sizes)
+    return !std::ranges::equal(open->bytes->as<std::byte>(), fixed->bytes->as<std::byte>());
+  const auto ours = numbers_in(open, sizes);
+  const auto theirs = numbers_in(fixed, sizes);
+  // Sizes may have been rounded to float32.
+  const auto differs = [](double a, double b) { return std::abs(a - b) > 1e-7 * std::abs(a); };
+  return ours && theirs && ours->size() == theirs->size() &&
+         !std::ranges::equal(*ours, *theirs, std::not_fn(differs));
+}
+
+bool does_other_work(Value open, const Valuation& sizes, Value fixed) {
+  if (sizes.elements(open) != fixed->type.elements()) return true;
+  const auto is_formula = [](Value node) { return is_any(node, {&ops::unary_op, &ops::binary_op}); };
+  if (open->op != fixed->op) return is_formula(open) && is_formula(fixed);
+  if (open->inputs.size() != fixed->inputs.size()) return true;
+  if (open->open_attributes.empty() && open->attributes != fixed->attributes) return true;
+  for (size_t i = 0; i < open->inputs.size(); ++i) {
+    if (hold_other_numbers(open.input(i), sizes, fixed.input(i))) return true;
+  }
+  return false;
+}
+
+// Whether an importer may leave the node out, as it does a mean of one element.
+bool is_idle(Value node, const Valuation& sizes) {
+  return is_any(node, {&ops::reduce_op, &ops::cumsum_op, &ops::avg_pool_op, &ops::resize_op}) &&
+         sizes.elements(node) == sizes.elements(node.input(0));
+}
+
+}  // namespace
+
+Valuation::Valuation(const Symbols& symbols, std::span<const int64_t> values) {
+  for (const Expression& each : symbols.expressions()) {
+    int64_t value = 0;
+    if (each.quotient) {
+      value = (*this)(each.quotient->first) / std::max<int64_t>((*this)(each.quotient->second), 1);
+    } else if (each.terms.empty()) {
+      value = values[each.last_symbol];
+    }
+    for (const Term& term : each.terms) {
+      int64_t product = term.coefficient;
+      for (const Expression* factor : term.factors) product = wrapping_product(product, of(factor->id));
+      value = wrapping_sum(value, product);
+    }
+    values_.push_back(value);
+  }
+}
+
+int64_t Valuation::operator()(Dim dim) const {
+  const auto [offset, expression] = dim.identity();
+  return wrapping_sum(offset, of(expression));
+}
+
+Shape Valuation::operator()(const Dims& dims) const {
+  Shape shape;
+  for (const Dim dim : dims) shape.push_back((*this)(dim));
+  return shape;
+}
+
+int64_t Valuation::elements(Value value) const {
+  int64_t count = 1;
+  for (const Dim dim : value.dims()) count = wrapping_product(count, (*this)(dim));
+  return count;
+}
+
+std::optional<std::string> first_difference(Graph& open, const Valuation& sizes, Graph& fixed) {
+  const Outline ours(open);
+  const Outline theirs(fixed);
+  // What follows from an empty tensor may be a constant.
+  bool any_empty = false;
+  for (const Value node : open.schedule()) {
+    if (std::ranges::any_of(node.dims(), [&](Dim dim) { return sizes(dim) < 0; }))
+      return open.layer_name(node);
+    any_empty |= node->open && sizes.elements(node) == 0;
+  }
+  for (const auto& [layer, node] : ours.work) {
+    const auto twin = theirs.work.find(layer);
+    const bool differs = twin == theirs.work.end()
+                             ? !any_empty && !is_idle(node, sizes)
+                             : open.layer_name(node) != fixed.layer_name(twin->second) ||
+                                   does_other_work(node, sizes, twin->second);
+    if (differs) return open.layer_name(node);
+  }
+  for (const auto& [layer, node] : theirs.work) {
+    if (!ours.work.contains(layer) && !node.is_empty()) return fixed.layer_name(node);
+  }
+  for (const auto& [layer, node] : ours.slices) {
+    const auto twin = theirs.slices.find(layer);
+    if (twin != theirs.slices.end() && !twin->second.is_empty() &&
+        sizes(node.dims()) == twin->second.shape() &&
+        sizes(ops::starts_of(node)) != ops::starts_of(twin->second).hint())
+      return open.layer_name(node);
+  }
+  for (size_t i = 0; i < open.outputs.size(); ++i) {
+    const Value output = open.outputs[i];
+    if (i >= fixed.outputs.size() || sizes(output.dims()) != fixed.outputs[i].shape() ||
+        hold_other_numbers(output, sizes, fixed.outputs[i]))
+      return open.layer_name(output);
+  }
+  return {};
+}
+
+}  // namespace sprat::emit
