@@ -8,6 +8,7 @@
 #include "emit/files.h"
 #include "emit/int8_io.h"
 #include "passes/optimize.h"
+#include "plan/firmware/unroll.h"
 
 namespace sprat {
 namespace {
@@ -125,6 +126,7 @@ class Embedder {
   void add_sources() {
     Graph graph(model_.request.limits);
     trace(graph);
+    firmware::unroll_recurrent_layers(graph);
     optimize(graph, {.activation_codes = DType::int8, .language_kernels = false});
     if (options_.int8_io) use_int8_io(graph);
     const firmware::Plan plan = firmware::make_plan(graph, options_.core, options_.max_ram);

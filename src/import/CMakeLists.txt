@@ -1,6 +1,7 @@
 # An importer runs once for each plan, so they are compiled for size.
 target_sources(sprat PRIVATE file_kind.cpp import.cpp names.cpp)
 add_subdirectory(aten)
+add_subdirectory(lower)
 foreach(format ONNX PTE TORCHSCRIPT)
   string(TOLOWER ${format} folder)
   if(SPRAT_${format})

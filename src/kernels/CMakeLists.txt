@@ -18,6 +18,7 @@ set(all_sources
     movement.cpp
     pointwise_f32.cpp
     pool.cpp
+    recurrent_f32.cpp
     resize.cpp
     rotary_f32.cpp
     rows_f32.cpp

@@ -40,6 +40,7 @@
   X(quantize) \
   X(read_cache) \
   X(rearrange) \
+  X(recurrent_f32) \
   X(reduce_rows_f32) \
   X(resize_bilinear_f32) \
   X(resize_nearest) \

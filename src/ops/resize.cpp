@@ -92,13 +92,16 @@ namespace ops {
 constinit const Op resize_op{.name = "resize", .reference = run_resize, .describe = describe_resize};
 
 Value resize(Value x, int64_t height, int64_t width, ResizeAttrs attrs) {
-  require(x.rank() == 4, "resize needs an image of rank 4, not shape {}", x.shape());
+  require(x.rank() == 4, "resize needs an image of rank 4, not shape {}", x.dims());
   require_whole_bytes("resize", x);
-  const Shape shape = {x.shape()[0], height, width, x.shape()[3]};
-  if (shape == x.shape()) return x;
-  attrs.row_step = step_for(attrs, attrs.row_step, x.shape()[1], height);
-  attrs.column_step = step_for(attrs, attrs.column_step, x.shape()[2], width);
-  return x.graph().add(resize_op, {x}, x.type().with_shape(shape), attrs);
+  // The steps depend on the image's size, so only the batch and the channels stay open.
+  const int64_t rows = x.dims()[1].pinned();
+  const int64_t columns = x.dims()[2].pinned();
+  if (rows == height && columns == width) return x;
+  attrs.row_step = step_for(attrs, attrs.row_step, rows, height);
+  attrs.column_step = step_for(attrs, attrs.column_step, columns, width);
+  return x.graph().add(resize_op, {x}, x.open_type().with_shape({x.dims()[0], height, width, x.dims()[3]}),
+                       attrs);
 }
 
 }  // namespace ops

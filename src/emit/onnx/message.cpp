@@ -33,6 +33,12 @@ void write_attribute(Out out, const Attribute& attribute) {
   } else if (const auto* text = std::get_if<std::string>(&attribute.value)) {
     out.add_string(attribute_field::text, *text);
     type = attribute_type::text;
+  } else if (const auto* reals = std::get_if<std::vector<float>>(&attribute.value)) {
+    for (const float each : *reals) out.add_float(attribute_field::reals, each);
+    type = attribute_type::reals;
+  } else if (const auto* texts = std::get_if<std::vector<std::string>>(&attribute.value)) {
+    for (const std::string& each : *texts) out.add_string(attribute_field::texts, each);
+    type = attribute_type::texts;
   } else {
     for (const int64_t each : std::get<Integers>(attribute.value))
       out.add_int64(attribute_field::integers, each);

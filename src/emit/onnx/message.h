@@ -14,7 +14,7 @@ using Integers = std::vector<int64_t>;
 
 struct Attribute {
   const char* name;
-  std::variant<int64_t, float, std::string, Integers> value;
+  std::variant<int64_t, float, std::string, Integers, std::vector<float>, std::vector<std::string>> value;
 };
 
 struct Port {

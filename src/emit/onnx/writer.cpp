@@ -117,8 +117,8 @@ const Written& Writer::written(Value value) {
 }
 
 Written Writer::write_node(Value node) {
-  for (const auto family : {layout_lowerings(), arithmetic_lowerings(), layer_lowerings(), resize_lowerings(),
-                            selection_lowerings()}) {
+  for (const auto family : {layout_lowerings(), arithmetic_lowerings(), layer_lowerings(),
+                            recurrent_lowerings(), resize_lowerings(), selection_lowerings()}) {
     const auto found = std::ranges::find(family, node->op, &Lowering::op);
     if (found != family.end()) return found->write(*this, node);
   }

@@ -98,6 +98,7 @@ struct Lowering {
 std::span<const Lowering> layout_lowerings();
 std::span<const Lowering> arithmetic_lowerings();
 std::span<const Lowering> layer_lowerings();
+std::span<const Lowering> recurrent_lowerings();
 std::span<const Lowering> resize_lowerings();
 std::span<const Lowering> selection_lowerings();
 

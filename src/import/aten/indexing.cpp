@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/aten/compose.h"
+#include "import/lower/indexing.h"
 
 namespace sprat::aten {
 namespace {
@@ -51,9 +52,8 @@ Range slice_range(const Arguments& args, size_t first, Value x) {
             step};
   }
   const Dim size = x.dims()[axis];
-  const auto inside = [size](Dim at) { return std::clamp<Dim>(at < 0 ? at + size : at, 0, size); };
-  const Dim start = inside(args.dim(first + 1, 0));
-  return {axis, start, count(inside(args.dim(first + 2, size)) - start), step};
+  const Dim start = slice_bound(args.dim(first + 1, 0), size);
+  return {axis, start, count(slice_bound(args.dim(first + 2, size), size) - start), step};
 }
 
 // `count` positions from argument `first + 1`, along the axis in argument `first`.
@@ -124,33 +124,7 @@ Item scatter(Arguments& args) {
   return ops::reshape(ops::scatter_elements(at_least_vector(x), index, updates, attrs), x.dims());
 }
 
-// The row-major positions of the elements that are not zero.
-Value nonzero_positions(Value x) {
-  const Value mask = flattened(ops::cast(x, DType::boolean));
-  const Value total = ops::reduce_axes(Reduce::sum, ops::cast(mask, DType::int64), {0}, false);
-  return ops::argsort(mask, 0, Item(Symbol{total}).size(), true);
-}
-
-// For each axis, the coordinates of the elements that are not zero.
-std::vector<Value> nonzero_coordinates(Value x) {
-  const Value positions = nonzero_positions(x);
-  const Dims strides = dense_strides(x.dims());
-  std::vector<Value> coordinates;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const Value whole = strides[axis] == 1 ? positions : positions / size_like(positions, strides[axis]);
-    coordinates.push_back(
-        axis == 0 ? whole : ops::binary(Binary::remainder, whole, size_like(whole, x.dims()[axis])));
-  }
-  return coordinates;
-}
-
-Item nonzero(Arguments& args) {
-  const Value x = args.tensor(0);
-  if (x.rank() == 0) return ops::full(args.graph, {DType::int64, {nonzero_positions(x).dims()[0], 0}}, 0);
-  std::vector<Value> columns = nonzero_coordinates(x);
-  for (Value& column : columns) column = with_new_axis(column, 1);
-  return ops::concat(columns, 1);
-}
+Item nonzero(Arguments& args) { return nonzero_rows(args.tensor(0)); }
 
 Item masked_select(Arguments& args) {
   const Value x = args.tensor(0);
@@ -172,102 +146,22 @@ Item masked_scatter(Arguments& args) {
   return ops::where(mask, ops::reshape(ops::gather(source, positions, {}), shape), x);
 }
 
-bool is_mask(Value index) { return index.dtype() == DType::boolean || index.dtype() == DType::uint8; }
-
-// NumPy's advanced indexing as one gather or scatter. The indexed axes are merged into one: in their place if
-// they are adjacent, and otherwise at the front.
-class AdvancedIndex {
- public:
-  AdvancedIndex(Value x, const Item::List& indices) {
-    Shape axes;
-    std::vector<Value> coordinates;
-    int axis = 0;
-    for (const Item& index : indices) {
-      const int covered = !index.is_none() && is_mask(index.tensor()) ? index.tensor().rank() : 1;
-      const Dims dims = part_of(x.dims(), axis, axis + covered);
-      if (!index.is_none() && is_mask(index.tensor())) {
-        require(covered > 0 && index.tensor().dims() == dims, "mask {} does not fit shape {}",
-                index.tensor().dims(), x.dims());
-        std::ranges::copy(nonzero_coordinates(index.tensor()), std::back_inserter(coordinates));
-      } else if (!index.is_none()) {
-        coordinates.push_back(index.tensor());
-      }
-      while (axes.rank() < std::ssize(coordinates)) axes.push_back(axis++);
-      if (index.is_none()) ++axis;
-    }
-    require(!coordinates.empty(), "no axis is indexed");
-    arrange(x, axes);
-    merge(x, axes, coordinates);
-  }
-
-  Value read() const { return ops::gather(merged_, positions_, attrs_); }
-
-  Value written(Value values, bool accumulate) const {
-    const Dims shape = spliced(merged_.dims(), attrs_.axis, attrs_.axis + 1, positions_.dims());
-    // The values may have more leading axes of size 1.
-    const int surplus = std::max(values.rank() - shape.rank(), 0);
-    const Value updates =
-        ops::broadcast_to(ops::reshape(values, part_of(values.dims(), surplus, values.rank())), shape);
-    IndexAttrs attrs = attrs_;
-    attrs.accumulate = accumulate ? 1 : 0;
-    return ops::transpose(ops::reshape(ops::scatter(merged_, positions_, updates, attrs), arranged_shape_),
-                          inverse_order(order_));
-  }
-
- private:
-  void arrange(Value x, const Shape& axes) {
-    const bool adjacent = axes.back() - axes[0] + 1 == axes.rank();
-    attrs_ = {.axis = adjacent ? axes[0] : 0, .wrap_negative = 1};
-    order_ = adjacent ? Shape() : axes;
-    for (int axis = 0; axis < x.rank(); ++axis) {
-      if (adjacent || std::ranges::count(axes, axis) == 0) order_.push_back(axis);
-    }
-    arranged_shape_ = permuted(x.dims(), order_);
-    const int64_t end = attrs_.axis + axes.rank();
-    merged_ = ops::reshape(ops::transpose(x, order_), spliced(arranged_shape_, attrs_.axis, end,
-                                                              {arranged_shape_.product(attrs_.axis, end)}));
-  }
-
-  void merge(Value x, const Shape& axes, const std::vector<Value>& coordinates) {
-    if (coordinates.size() == 1) {
-      positions_ = coordinates[0];
-      return;
-    }
-    for (int i = 0; i < axes.rank(); ++i) {
-      // Looking a coordinate up in 0, 1, 2... wraps it if it is negative, and fails if it is out of range.
-      const Dim size = x.dims()[axes[i]];
-      const Value checked = ops::gather(ops::iota(x.graph(), DType::int64, size),
-                                        coordinates[static_cast<size_t>(i)], {.wrap_negative = 1});
-      positions_ = i == 0 ? checked : positions_ * size_like(positions_, size) + checked;
-    }
-  }
-
-  Shape order_;
-  Dims arranged_shape_;
-  Value merged_;
-  Value positions_;
-  IndexAttrs attrs_;
-};
+std::vector<Value> indices_in(const Item& list) {
+  std::vector<Value> indices;
+  for (const Item& index : list.list()) indices.push_back(index.is_none() ? Value() : index.tensor());
+  return indices;
+}
 
 Item index(Arguments& args) {
   const Value x = args.tensor(0);
-  return AdvancedIndex(x, args[1].list()).read();
+  return read_at(x, indices_in(args[1]));
 }
 
 Item index_put(Arguments& args) {
   const Value x = args.tensor(0);
-  const Item::List indices = args[1].list();
-  const Value values = ops::cast(args.tensor(2), x.dtype());
-  const bool accumulate = args.flag(3);
-  // x[mask] = number needs no count of the mask.
-  if (indices.size() == 1 && indices[0].is_tensor() && is_mask(indices[0].tensor()) &&
-      values.elements() == 1) {
-    const Value mask = ops::cast(indices[0].tensor(), DType::boolean);
-    const Value number = ops::reshape(values, {});
-    const Dims shape = joined(part_of(x.dims(), 0, mask.rank()), filled_shape(x.rank() - mask.rank(), 1));
-    return ops::where(ops::reshape(mask, shape), accumulate ? x + number : number, x);
-  }
-  return AdvancedIndex(x, indices).written(values, accumulate);
+  const std::vector<Value> indices = indices_in(args[1]);
+  const Value values = args.tensor(2);
+  return write_at(x, indices, values, args.flag(3));
 }
 
 // Each position i, as many times as `repeats[i]` says.

@@ -1,9 +1,8 @@
 // Tensors are [batch, position, head, size].
 #include "import/aten/language.h"
 
-#include <cmath>
-
 #include "import/aten/compose.h"
+#include "import/lower/attention.h"
 #include "ops/attention.h"
 
 namespace sprat::aten {
@@ -60,7 +59,7 @@ Value attend(const Arguments& args, size_t first, Value queries, Value keys, Val
   const Value visible = args.has(first) ? floats(args.tensor(first))
                         : causal        ? counting_from(start, args.graph, rows, 1)
                                         : counting_from(start, args.graph, rows, rows, 0);
-  const double scale = args.real(first + 3, 1 / std::sqrt(static_cast<double>(queries.dims()[3].pinned())));
+  const double scale = args.real(first + 3, usual_scale(queries));
   return ops::attention(floats(queries), floats(keys), floats(values), visible,
                         {.scale = scale, .zero_masked_rows = 1});
 }

@@ -1,5 +1,6 @@
 // Softmax and the norms. Each norm also returns its statistics, whose nodes are dropped if nothing reads
 // them.
+#include "import/lower/normalization.h"
 #include "import/aten/compose.h"
 
 namespace sprat::aten {
@@ -26,12 +27,6 @@ Value parameter(const Arguments& args, size_t index, Value like) {
   return args.has(index) ? ops::cast(flattened(args.tensor(index)), like.dtype()) : Value();
 }
 
-// Applies a scale and a shift for each channel. Either may be none.
-Value affine(Value x, Value scale, Value shift) {
-  if (scale) x = x * along_axis(scale, 1, x.rank());
-  return shift ? x + along_axis(shift, 1, x.rank()) : x;
-}
-
 Item layer_norm(Arguments& args) {
   const Value x = args.tensor(0);
   const Dims normalized = args.dims(1);
@@ -50,27 +45,18 @@ Item layer_norm(Arguments& args) {
 Item group_norm(Arguments& args) {
   const Value x = args.tensor(0);
   const int64_t groups = args.integer(6);
-  require(x.rank() >= 2 && groups > 0 && x.dims()[1] % groups == 0, "shape {} does not divide into {} groups",
-          x.dims(), groups);
-  const Value rows = ops::reshape(as_real(x), {x.dims()[0], groups, x.dims().product(1, x.rank()) / groups});
   const double epsilon = args.real(7);
-  const Value normal = ops::reshape(ops::layer_norm(rows, {}, {}, {.epsilon = epsilon}), x.dims());
-  const Value scale = parameter(args, 1, rows);
-  const Value y = affine(normal, scale, parameter(args, 2, rows));
-  const auto [mean, inverse] = statistics(rows, epsilon, {x.dims()[0], groups});
-  return Item::List{ops::narrow(y, x.dtype()), mean, inverse};
+  const Value scale = args.tensor_or_none(1);
+  const Value y = lower::group_norm(x, groups, scale, args.tensor_or_none(2), epsilon);
+  const auto [mean, inverse] = statistics(in_groups(x, groups), epsilon, {x.dims()[0], groups});
+  return Item::List{y, mean, inverse};
 }
 
-// One multiplication and one addition by constants, which fold into a convolution before them.
 Item batch_norm_with(Arguments& args, double epsilon) {
-  const Value x = as_real(args.tensor(0));
-  const Value weight = parameter(args, 1, x);
-  const Value bias = parameter(args, 2, x);
-  const Value mean = ops::cast(args.tensor(3), x.dtype());
-  const Value inverse = ops::unary(Unary::rsqrt, ops::cast(args.tensor(4), x.dtype()) + epsilon);
-  const Value scale = weight ? inverse * weight : inverse;
-  const Value shift = bias ? bias - mean * scale : 0 - mean * scale;
-  return Item::List{ops::narrow(affine(x, scale, shift), args[0].dtype()), {}, {}};
+  const Value x = args.tensor(0);
+  const BatchNorm norm = {args.tensor_or_none(1), args.tensor_or_none(2), args.tensor(3), args.tensor(4),
+                          epsilon};
+  return Item::List{lower::batch_norm(x, norm), {}, {}};
 }
 
 Item batch_norm_for_inference(Arguments& args) { return batch_norm_with(args, args.real(6)); }

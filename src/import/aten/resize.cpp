@@ -33,21 +33,22 @@ bool primitive_picks(const std::vector<int64_t>& positions, const ResizeAttrs& a
 
 // Resizes the last two axes to those of `shape`. A sequence is an image of one row, and a volume's planes
 // are further channels.
-Value resize_planes(Value x, const Shape& shape, const ResizeAttrs& attrs) {
-  if (x.shape() == shape) return x;
+Value resize_planes(Value x, const Dims& shape, const ResizeAttrs& attrs) {
+  if (x.dims() == shape) return x;
   const int last = x.rank() - 1;
   const bool sequence = x.rank() == 3;
-  const int64_t channels = sequence ? shape[1] : shape.product(1, last - 1);
+  const Dim channels = sequence ? shape[1] : shape.product(1, last - 1);
   const Value image =
-      ops::reshape(x, {shape[0], channels, sequence ? 1 : x.shape()[last - 1], x.shape()[last]});
-  const Value y = ops::resize(channels_last(image), sequence ? 1 : shape[last - 1], shape[last], attrs);
+      ops::reshape(x, {shape[0], channels, sequence ? 1 : x.dims()[last - 1], x.dims()[last]});
+  const Value y =
+      ops::resize(channels_last(image), sequence ? 1 : shape[last - 1].pinned(), shape[last].pinned(), attrs);
   return ops::reshape(channels_first(y), shape);
 }
 
 }  // namespace
 
 std::vector<AxisScaling> scalings_of(const Arguments& args, size_t first) {
-  const Shape& shape = args.tensor(0).shape();
+  const Dims& shape = args.tensor(0).dims();
   const int axes = shape.rank() - 2;
   require(axes >= 1 && axes <= 3, "shape {} is no batch of sequences, images or volumes", shape);
   const Item given = args[first];
@@ -58,7 +59,7 @@ std::vector<AxisScaling> scalings_of(const Arguments& args, size_t first) {
     const Item item = given.is_list() ? given.list()[scalings.size()] : args[first + scalings.size()];
     const double factor = item.is_none() ? 0 : item.real();
     const double outputs = args.has(1) ? static_cast<double>(args.per_axis(1, axes)[i])
-                                       : static_cast<double>(shape[i + 2]) * factor;
+                                       : static_cast<double>(shape[i + 2].pinned()) * factor;
     require(shape[i + 2] > 0 && outputs >= 1 && outputs <= max_elements,
             "axis {} of shape {} cannot be resized to {}", i + 2, shape, outputs);
     scalings.push_back({static_cast<int64_t>(outputs), std::isnormal(factor) && factor > 0 ? factor : 0});
@@ -68,7 +69,7 @@ std::vector<AxisScaling> scalings_of(const Arguments& args, size_t first) {
 
 std::vector<int64_t> nearest_positions(NearestKernel kernel, bool exact, Value x, int axis,
                                        const AxisScaling& scaling) {
-  const int64_t inputs = x.shape()[axis];
+  const int64_t inputs = x.dims()[axis].pinned();
   const int64_t outputs = scaling.outputs;
   x.graph().charge_table(static_cast<double>(outputs));
   const bool by_ratio =
@@ -92,10 +93,10 @@ std::vector<int64_t> nearest_positions(NearestKernel kernel, bool exact, Value x
 Value resize_nearest(Value x, const std::vector<AxisScaling>& scalings, NearestKernel kernel, bool exact) {
   ResizeAttrs attrs = {Interpolation::nearest, exact ? Coordinates::half_pixel : Coordinates::asymmetric};
   const int last = x.rank() - 1;
-  Shape shape = x.shape();
+  Dims shape = x.dims();
   for (int axis = 2; axis <= last; ++axis) {
     const AxisScaling& scaling = scalings[static_cast<size_t>(axis - 2)];
-    const int64_t inputs = x.shape()[axis];
+    const int64_t inputs = x.dims()[axis].pinned();
     const std::vector<int64_t> positions = nearest_positions(kernel, exact, x, axis, scaling);
     const auto picks = [&](const AxisScaling& by) {
       return primitive_picks(positions, attrs, step_of<float>(inputs, by), inputs);
@@ -113,14 +114,13 @@ Value resize_nearest(Value x, const std::vector<AxisScaling>& scalings, NearestK
 Value resize_linear(Value x, const std::vector<AxisScaling>& scalings, bool align_corners) {
   ResizeAttrs attrs = {Interpolation::bilinear,
                        align_corners ? Coordinates::align_corners : Coordinates::half_pixel};
-  Shape shape = x.shape();
+  Dims shape = x.dims();
   for (int axis = 2; axis < x.rank(); ++axis) shape[axis] = scalings[static_cast<size_t>(axis - 2)].outputs;
   if (x.rank() == 5) {
     // Along the depth, a plane is one pixel.
-    const Value columns =
-        ops::reshape(x, {x.shape().product(0, 2), x.shape()[2], 1, x.shape().product(3, 5)});
+    const Value columns = ops::reshape(x, {x.dims().product(0, 2), x.dims()[2], 1, x.dims().product(3, 5)});
     attrs.row_step = scalings[0].step();
-    x = ops::reshape(ops::resize(columns, shape[2], 1, attrs), with_dim(x.shape(), 2, shape[2]));
+    x = ops::reshape(ops::resize(columns, shape[2].pinned(), 1, attrs), with_dim(x.dims(), 2, shape[2]));
   }
   attrs.row_step = x.rank() == 3 ? 0 : scalings[scalings.size() - 2].step();
   attrs.column_step = scalings.back().step();

@@ -20,6 +20,11 @@ struct AxisScaling {
 // the size or None. From `first` on come the factors: a list, or one argument for each axis.
 std::vector<AxisScaling> scalings_of(const Arguments& args, size_t first);
 
+// PyTorch finds positions in the tensor's own precision, which shows along a long axis.
+inline double in_precision_of(Value x, double number) {
+  return x.dtype() == DType::float32 ? static_cast<float>(number) : number;
+}
+
 enum class NearestKernel {
   plain,          // ExecuTorch's, and PyTorch's for quantized tensors.
   channels_last,  // PyTorch's for small or channels-last images. It knows an equal and a doubled size.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "import/aten/compose.h"
+#include "import/lower/movement.h"
 
 namespace sprat::aten {
 namespace {
@@ -59,16 +60,7 @@ Item expand(Arguments& args) {
 
 Item repeat(Arguments& args) {
   const Dims times = args.dims(1);
-  Value x = ops::with_rank(args.tensor(0), times.rank());
-  require(x.rank() == times.rank(), "shape {} cannot be repeated {} times", x.dims(), times);
-  for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    const Dims shape = x.dims();
-    const Dim outer = shape.product(0, axis);
-    const Dim inner = shape.product(axis, x.rank());
-    const Value copies = ops::broadcast_to(ops::reshape(x, {outer, 1, inner}), {outer, times[axis], inner});
-    x = ops::reshape(copies, with_dim(shape, axis, shape[axis] * times[axis]));
-  }
-  return x;
+  return tiled(args.tensor(0), times);
 }
 
 Item as_strided(Arguments& args) {
@@ -151,18 +143,6 @@ Item tril(Arguments& args) {
   return ops::where(kept, x, number_like(x, 0));
 }
 
-Item::List pieces(Value x, int64_t axis, const std::vector<Dim>& sizes) {
-  Item::List parts;
-  Dim start = 0;
-  for (const Dim size : sizes) {
-    parts.emplace_back(ops::slice_axis(x, axis, start, size));
-    start += size;
-  }
-  require(start == x.dims()[axis], "pieces of {} in all do not make up axis {} of shape {}", start, axis,
-          x.dims());
-  return parts;
-}
-
 // Pieces of `size`, and a smaller one for the rest.
 Item::List equal_pieces(Value x, int64_t axis, Dim size) {
   const Dim total = x.dims()[axis];
@@ -178,7 +158,10 @@ Item::List equal_pieces(Value x, int64_t axis, Dim size) {
 Item split(Arguments& args) {
   const Value x = args.tensor(0);
   const int64_t axis = args.axis(2, x);
-  if (args[1].is_list()) return pieces(x, axis, args.sizes(1));
+  if (args[1].is_list()) {
+    const std::vector<Value> parts = pieces(x, axis, args.sizes(1));
+    return Item::List(parts.begin(), parts.end());
+  }
   return x.dims()[axis] == 0 ? Item::List{x} : equal_pieces(x, axis, args.dim(1));
 }
 

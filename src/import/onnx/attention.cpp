@@ -1,6 +1,5 @@
 // Attention and rotary embeddings, in the pieces that other exports have.
-#include <cmath>
-
+#include "import/lower/attention.h"
 #include "import/onnx/operators.h"
 
 namespace sprat::onnx {
@@ -21,24 +20,11 @@ Value join_heads(Value y, Value like) {
   return ops::reshape(ops::move_axis(y, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
 }
 
-// Each head of b serves a group of a's heads, whose rows are stacked.
-Value grouped_product(Value a, Value b, bool transposed_b) {
-  const Dims& shape = a.dims();
-  const Dim groups = b.dims()[1];
-  require(groups > 0 && shape[1] % groups == 0, "{} heads do not divide into {} groups", shape[1], groups);
-  const Value y = ops::matmul(ops::reshape(a, {shape[0], groups, shape[1] / groups * shape[2], shape[3]}), b,
-                              transposed_b);
-  return ops::reshape(y, with_dim(shape, 3, y.dims()[3]));
-}
-
 // What is added to the scores: minus infinity where a query may not look. None if nothing is.
 Value bias_of(const NodeView& node, DType dtype, Dim queries, Dim keys) {
   Value bias;
   const auto add = [&](Value term) { bias = bias ? bias + term : term; };
-  const auto allow = [&](Value allowed) {
-    add(ops::where(allowed, ops::full(node.graph, {dtype, {}}, 0),
-                   ops::full(node.graph, {dtype, {}}, -infinity)));
-  };
+  const auto allow = [&](Value allowed) { add(mask_as_bias(allowed, dtype)); };
   if (node.has(3)) {
     const Value mask = ops::with_rank(node[3], 4);
     const bool chooses = mask.dtype() == DType::boolean;
@@ -69,19 +55,17 @@ Results attention(const NodeView& node) {
   Value v = split_heads(node[2], node, "kv_num_heads");
   if (node.has(4)) k = ops::concat({node[4], k}, 2);
   if (node.has(5)) v = ops::concat({node[5], v}, 2);
-  const double scale = node.real("scale", 1 / std::sqrt(static_cast<double>(q.dims()[3].pinned())));
-  const double cap = node.real("softcap", 0);
-
-  const Value products = grouped_product(q, k, true) * scale;
-  const Value capped = cap > 0 ? ops::unary(Unary::tanh, products / cap) * cap : products;
-  const Value bias = bias_of(node, q.dtype(), q.dims()[2], k.dims()[2]);
-  const Value scores = bias ? capped + bias : capped;
-  require(scores.dims() == products.dims(), "a mask does not fit scores of shape {}", products.dims());
-  const Value weights = ops::softmax(scores, 3, {.zero_masked_rows = 1});
+  const Attended attended = lower::attention(q, k, v,
+                                             {.scale = node.real("scale", usual_scale(q)),
+                                              .mask = bias_of(node, q.dtype(), q.dims()[2], k.dims()[2]),
+                                              .softcap = node.real("softcap", 0),
+                                              .grouped = true});
+  require(attended.scores.dims() == attended.products.dims(), "a mask does not fit scores of shape {}",
+          attended.products.dims());
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   require(shown >= 0 && shown <= 3, "qk_matmul_output_mode is {}", shown);
-  const Value stages[] = {products, capped, scores, weights};
-  return {join_heads(grouped_product(weights, v, false), node[0]), k, v, stages[shown]};
+  const Value stages[] = {attended.products, attended.capped, attended.scores, attended.weights};
+  return {join_heads(attended.result, node[0]), k, v, stages[shown]};
 }
 
 Results rotary_embedding(const NodeView& node) {

@@ -2,6 +2,7 @@
 // uint8 and carry their Quant, each node names its result's, and images are channels-last.
 #include <algorithm>
 
+#include "import/lower/indexing.h"
 #include "import/onnx/operators.h"
 
 namespace sprat::onnx {
@@ -92,9 +93,11 @@ Results int8_transpose(const NodeView& node) {
 Results int8_reshape(const NodeView& node) { return lower_as("Reshape", node); }
 
 Results int8_slice(const NodeView& node) {
-  return call_aten(node.graph, "aten::slice_copy.Tensor_out",
-                   {node.codes(0), node.integer("dim"), node.integer("start_idx"), node.integer("end_idx")})
-      .tensor();
+  const Value x = node.codes(0);
+  const int64_t axis = NodeView::checked_axis(node.integer("dim"), x.rank());
+  const Dim start = slice_bound(node.integer("start_idx"), x.dims()[axis]);
+  const Dim end = slice_bound(node.integer("end_idx"), x.dims()[axis]);
+  return ops::slice_axis(x, axis, start, std::max<Dim>(end - start, 0));
 }
 
 Results int8_concat(const NodeView& node) {

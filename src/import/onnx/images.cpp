@@ -1,4 +1,5 @@
 // Pooling and sampling. ONNX's images are [N, C, ...]; the primitives' are channels-last.
+#include "import/lower/sampling.h"
 #include "import/onnx/operators.h"
 
 namespace sprat::onnx {
@@ -90,10 +91,8 @@ Results grid_sample(const NodeView& node) {
   // Opset 20 renamed the modes.
   const size_t mode = node.choice("mode", {"linear", "nearest", "cubic", "bilinear", "", "bicubic"}) % 3;
   const size_t outside = node.choice("padding_mode", {"zeros", "border", "reflection"});
-  return call_aten(node.graph, "aten::grid_sampler_2d.out",
-                   {node[0], node[1], static_cast<int64_t>(mode), static_cast<int64_t>(outside),
-                    node.flag("align_corners")})
-      .tensor();
+  return sample_grid(node[0], node[1], static_cast<Sampling>(mode), static_cast<Outside>(outside),
+                     node.flag("align_corners"));
 }
 
 Results affine_grid(const NodeView& node) {

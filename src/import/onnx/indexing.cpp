@@ -1,4 +1,5 @@
 // Reading and writing at positions that may come from data.
+#include "import/lower/indexing.h"
 #include "import/onnx/operators.h"
 #include "ops/suppress.h"
 
@@ -20,14 +21,14 @@ Results scatter_elements(const NodeView& node) {
 }
 
 // Tuples along the last axis as one tensor for each of their places, after one for each batch axis.
-Item::List coordinates_of(Value tuples, int64_t batch_axes) {
+std::vector<Value> coordinates_of(Value tuples, int64_t batch_axes) {
   const int last = tuples.rank() - 1;
   require(!is_float(tuples.dtype()) && bit_width(tuples.dtype()) >= 32 && batch_axes >= 0 &&
               batch_axes <= last && tuples.dims().back() <= Shape::max_rank,
           "{} indices of shape {} with {} batch axes are no tuples of positions", tuples.dtype(),
           tuples.dims(), batch_axes);
   if (tuples.dims().back() == 0) fail(Code::unsupported, "empty tuples of indices are not supported");
-  Item::List coordinates;
+  std::vector<Value> coordinates;
   for (int64_t axis = 0; axis < batch_axes; ++axis)
     coordinates.emplace_back(
         along_axis(ops::iota(tuples.graph(), DType::int64, tuples.dims()[axis]), axis, last));
@@ -37,15 +38,11 @@ Item::List coordinates_of(Value tuples, int64_t batch_axes) {
 }
 
 Results gather_nd(const NodeView& node) {
-  return call_aten(node.graph, "aten::index.Tensor_out",
-                   {node[0], coordinates_of(node[1], node.integer("batch_dims", 0))})
-      .tensor();
+  return read_at(node[0], coordinates_of(node[1], node.integer("batch_dims", 0)));
 }
 
 Results scatter_nd(const NodeView& node) {
-  return call_aten(node.graph, "aten::index_put.out",
-                   {node[0], coordinates_of(node[1], 0), node[2], adds(node)})
-      .tensor();
+  return write_at(node[0], coordinates_of(node[1], 0), node[2], adds(node));
 }
 
 Results tensor_scatter(const NodeView& node) {
@@ -60,9 +57,6 @@ Results tensor_scatter(const NodeView& node) {
     positions = ops::binary(Binary::remainder, positions, size_like(positions, cache.dims()[axis]));
   return ops::scatter_elements(cache, ops::broadcast_to(positions, update.dims()), update, {.axis = axis});
 }
-
-// [count, rank].
-Value nonzero_rows(Value x) { return call_aten(x.graph(), "aten::nonzero.out", {x}).tensor(); }
 
 Results non_zero(const NodeView& node) { return ops::transpose(nonzero_rows(node[0]), {1, 0}); }
 
@@ -108,8 +102,7 @@ Results non_max_suppression(const NodeView& node) {
                                    threshold(4, -std::numeric_limits<float>::infinity()));
   const Value found = ops::binary(Binary::greater_equal, kept, 0);
   const Value places = nonzero_rows(found);
-  const Value numbers =
-      call_aten(node.graph, "aten::index.Tensor_out", {kept, coordinates_of(places, 0)}).tensor();
+  const Value numbers = read_at(kept, coordinates_of(places, 0));
   return ops::concat({ops::slice_axis(places, 1, 0, 2), with_new_axis(numbers, 1)}, 1);
 }
 

@@ -79,10 +79,10 @@ Results gemm(const NodeView& node) {
                ? x * factor
                : ops::cast(ops::cast(x, DType::float64) * factor, x.dtype());
   };
-  const Item bias = node.has(2) && beta != 0 ? Item(scaled(node[2], beta)) : Item();
-  if (alpha == 1) return call_aten(node.graph, "aten::linear.out", {a, weights, bias}).tensor();
-  const Value product = scaled(call_aten(node.graph, "aten::linear.out", {a, weights}).tensor(), alpha);
-  return bias.is_none() ? product : product + bias.tensor();
+  const Value bias = node.has(2) && beta != 0 ? scaled(node[2], beta) : Value();
+  if (alpha == 1) return apply_weights(a, weights, bias);
+  const Value product = scaled(apply_weights(a, weights, {}), alpha);
+  return bias ? product + bias : product;
 }
 
 Results einsum(const NodeView& node) {

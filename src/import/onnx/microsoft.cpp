@@ -1,5 +1,5 @@
 // ONNX Runtime's `com.microsoft` operators: what its quantizers write, and its simpler fusions.
-#include "import/aten/run_time_quant.h"
+#include "import/lower/run_time_quant.h"
 #include "import/onnx/operators.h"
 
 namespace sprat::onnx {

@@ -2,7 +2,7 @@
 // integer work as in any other format.
 #include <cmath>
 
-#include "import/aten/run_time_quant.h"
+#include "import/lower/run_time_quant.h"
 #include "import/onnx/interpreter.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/schema.h"

@@ -1,4 +1,5 @@
 // Sums, extremes, scans, softmax and the norms.
+#include "import/lower/normalization.h"
 #include "import/onnx/operators.h"
 
 namespace sprat::onnx {
@@ -162,9 +163,8 @@ Results batch_norm(const NodeView& node) {
          "a batch norm that updates its statistics is not supported. Call model.eval() before exporting");
   }
   const Value x = node[0].rank() == 1 ? with_new_axis(node[0], 1) : node[0];
-  const Item results = call_aten(node.graph, "aten::_native_batch_norm_legit_no_training.out",
-                                 {x, node[1], node[2], node[3], node[4], 0.0, node.real("epsilon", 1e-5F)});
-  return ops::reshape(results.list()[0].tensor(), node[0].dims());
+  const BatchNorm norm = {node[1], node[2], node[3], node[4], node.real("epsilon", 1e-5F)};
+  return ops::reshape(lower::batch_norm(x, norm), node[0].dims());
 }
 
 // Also the instance norm, whose groups are the channels.
@@ -178,10 +178,8 @@ Results group_norm(const NodeView& node) {
     require(count > 0 && channels % count == 0, "{} parameters do not fit {} channels", count, channels);
     return flattened(ops::broadcast_to(ops::reshape(parameter, {count, 1}), {count, channels / count}));
   };
-  const Item results = call_aten(
-      node.graph, "aten::native_group_norm.out",
-      {x, per_channel(node[1]), per_channel(node[2]), {}, {}, {}, groups, node.real("epsilon", 1e-5F)});
-  return results.list()[0].tensor();
+  const Value scale = per_channel(node[1]);
+  return lower::group_norm(x, groups, scale, per_channel(node[2]), node.real("epsilon", 1e-5F));
 }
 
 Results lp_norm(const NodeView& node) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/lower/resize.h"
 #include "import/onnx/operators.h"
 
 namespace sprat::onnx {
@@ -14,7 +15,7 @@ enum class Transform : size_t { half_pixel, symmetric, pytorch, align_corners, a
 // Before opset 11, a position is rounded down where the axis grows, and up where it shrinks.
 enum class Nearest : size_t { prefer_floor, prefer_ceil, floor, ceil, by_scale };
 
-constexpr int64_t most_weights = 1 << 24;
+constexpr int64_t most_outputs = 1 << 24;
 
 struct Rules {
   Mode mode;
@@ -26,6 +27,7 @@ struct Rules {
   double extrapolation;
 };
 
+// An axis that does not change may be open. Its sizes here are then only the present ones.
 struct Axis {
   int64_t inputs = 0;
   int64_t outputs = 0;
@@ -56,7 +58,7 @@ Rules rules_of(const NodeView& node) {
 }
 
 std::vector<Axis> axes_of(const NodeView& node, const Rules& rules) {
-  const Shape& shape = node.codes(0).shape();
+  const Dims& shape = node.codes(0).dims();
   const Shape named = node.has_attribute("axes") ? axes_from(node.integers("axes"), shape.rank())
                                                  : identity_order(shape.rank());
   const auto count = static_cast<size_t>(named.rank());
@@ -66,29 +68,36 @@ std::vector<Axis> axes_of(const NodeView& node, const Rules& rules) {
   std::vector<double> scales = list(node.opset < 11 ? 1 : 2);
   if (node.has_attribute("scales"))
     scales.assign(node.attribute("scales").reals.begin(), node.attribute("scales").reals.end());
-  const std::vector<double> sizes = list(3);
-  require((sizes.empty() ? scales : sizes).size() == count, "{} scales or {} sizes do not fit {} axes",
+  const std::vector<Dim> sizes = node.has(3) ? node.read_sizes(3) : std::vector<Dim>();
+  require((sizes.empty() ? scales.size() : sizes.size()) == count, "{} scales or {} sizes do not fit {} axes",
           scales.size(), sizes.size(), count);
 
   const size_t policy =
       sizes.empty() ? 0 : node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   scales.resize(count);
+  const auto real = [](Dim size) { return static_cast<double>(size.pinned()); };
+  const auto input = [&](size_t i) { return shape[named[static_cast<int64_t>(i)]]; };
+  const auto keeps_size = [&](size_t i) {
+    return sizes.empty() || policy != 0 ? scales[i] == 1 : sizes[i] == input(i);
+  };
   for (size_t i = 0; i < sizes.size(); ++i)
-    scales[i] = static_cast<float>(sizes[i] / static_cast<double>(shape[named[static_cast<int64_t>(i)]]));
+    scales[i] =
+        sizes[i] == input(i) && input(i) > 0 ? 1 : static_cast<float>(real(sizes[i]) / real(input(i)));
   if (policy != 0) scales.assign(count, policy == 1 ? std::ranges::min(scales) : std::ranges::max(scales));
   const std::vector<double> crop = rules.transform == Transform::crop ? list(1) : std::vector<double>();
   require(crop.empty() || crop.size() == 2 * count, "a region of {} numbers does not fit {} axes",
           crop.size(), count);
 
   std::vector<Axis> axes;
-  for (const int64_t dim : shape) axes.push_back({dim, dim});
+  for (const Dim dim : shape) axes.push_back({dim.hint(), dim.hint()});
   for (size_t i = 0; i < count; ++i) {
     Axis& axis = axes[named[static_cast<int64_t>(i)]];
-    if (axis.inputs == 0) continue;
+    const bool whole = crop.empty() || (crop[i] == 0 && crop[i + count] == 1);
+    if (axis.inputs == 0 || (whole && keeps_size(i))) continue;
     // A scale is a float32, and so is its product in ONNX Runtime.
-    const double scaled = static_cast<float>(scales[i] * static_cast<double>(axis.inputs));
-    const double outputs = sizes.empty() ? scaled : policy == 0 ? sizes[i] : std::round(scaled);
-    require(outputs >= 0 && outputs <= most_weights, "shape {} cannot be scaled by {}", shape, scales[i]);
+    const double scaled = static_cast<float>(scales[i] * real(input(i)));
+    const double outputs = sizes.empty() ? scaled : policy == 0 ? real(sizes[i]) : std::round(scaled);
+    require(outputs >= 0 && outputs <= most_outputs, "shape {} cannot be scaled by {}", shape, scales[i]);
     axis = {axis.inputs, static_cast<int64_t>(outputs), scales[i], crop.empty() ? 0 : crop[i],
             crop.empty() ? 1 : crop[i + count]};
     require(std::isfinite(axis.crop_start + axis.crop_end), "the region is not finite");
@@ -176,42 +185,13 @@ Value by_primitive(Value x, const Rules& rules, const std::vector<Axis>& axes) {
   return !y ? y : sequence ? without_axis(channels_first(y), 2) : channels_first(y);
 }
 
-double weight_at(const Rules& rules, double distance) {
-  const double a = rules.cubic_a;
-  if (rules.mode == Mode::linear) return std::max(1 - distance, 0.0);
-  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-  return distance < 2 ? (((distance - 5) * distance + 8) * distance - 4) * a : 0;
-}
-
-Value blend_axis(Value x, int64_t number, const Rules& rules, const Axis& axis) {
-  const double shrink = rules.antialias ? std::min(axis.scale, 1.0) : 1;
-  const double reach = std::ceil((rules.mode == Mode::linear ? 1 : 2) / shrink);
-  require(2 * reach * static_cast<double>(axis.outputs) <= most_weights,
-          "axis {} of shape {} cannot be resized to {}", number, x.shape(), axis.outputs);
-  const auto taps = 2 * static_cast<int64_t>(reach);
-  const auto last = static_cast<double>(axis.inputs - 1);
-  x.graph().charge_table(static_cast<double>(taps * axis.outputs));
-  std::vector<int64_t> positions;
-  std::vector<double> weights;
-  for (int64_t i = 0; i < axis.outputs; ++i) {
-    const double centre = source_of(rules, axis, i);
-    double total = 0;
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      const double at = std::floor(centre) + 1 - reach + static_cast<double>(tap);
-      const double kept = at > 0 ? std::min(at, last) : 0;
-      positions.push_back(static_cast<int64_t>(kept));
-      weights.push_back(
-          rules.exclude_outside && at != kept ? 0 : weight_at(rules, std::fabs(at - centre) * shrink));
-      total += weights.back();
-    }
-    for (double& weight : std::span(weights).last(static_cast<size_t>(taps)))
-      weight = total == 0 ? 0 : weight / total;
-  }
-  return blend_along(x, number, axis.outputs, positions, weights);
-}
-
 Value resize_axis(Value x, int64_t number, const Rules& rules, const Axis& axis) {
-  if (rules.mode != Mode::nearest) return blend_axis(x, number, rules, axis);
+  if (rules.mode != Mode::nearest) {
+    const Filter filter = {rules.mode == Mode::cubic, rules.cubic_a,
+                           rules.antialias ? std::max(1 / axis.scale, 1.0) : 1, rules.exclude_outside};
+    return filter_along(x, number, axis.outputs, filter,
+                        [&](int64_t i) { return source_of(rules, axis, i); });
+  }
   std::vector<int64_t> positions;
   for (int64_t i = 0; i < axis.outputs; ++i)
     positions.push_back(static_cast<int64_t>(inside(rules, axis, i)));
@@ -232,11 +212,13 @@ Results resize(const NodeView& node) {
   const Value x = node.codes(0);
   const Rules rules = rules_of(node);
   const std::vector<Axis> axes = axes_of(node, rules);
-  Shape shape;
-  for (const Axis& axis : axes) shape.push_back(axis.outputs);
-  if (checked_elements(shape) == 0) return ops::full(node.graph, {x.dtype(), shape}, 0);
+  Dims shape = x.dims();
+  for (int number = 0; number < x.rank(); ++number) {
+    if (axes[number].changes()) shape[number] = axes[number].outputs;
+  }
+  if (checked_elements(shape.hint()) == 0) return ops::full(node.graph, {x.dtype(), shape}, 0);
   // As in ONNX Runtime, scales that are too near 1 to change any size change nothing.
-  if (shape == x.shape() && rules.transform != Transform::crop) return x;
+  if (shape == x.dims() && rules.transform != Transform::crop) return x;
   for (const Axis& axis : axes)
     node.graph.charge_table(axis.changes() ? static_cast<double>(axis.outputs) : 0);
   if (const Value y = by_primitive(x, rules, axes)) return y;

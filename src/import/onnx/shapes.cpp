@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/lower/movement.h"
 #include "import/onnx/operators.h"
 
 namespace sprat::onnx {
@@ -170,8 +171,7 @@ Results tile(const NodeView& node) {
   const std::vector<Dim> times = node.read_sizes(1);
   require(std::ssize(times) == node[0].rank(), "{} repeats do not fit shape {}", times.size(),
           node[0].dims());
-  return call_aten(node.graph, "aten::repeat.out", {node.codes(0), Item::List(times.begin(), times.end())})
-      .tensor();
+  return tiled(node.codes(0), dims_from(times));
 }
 
 Results concat(const NodeView& node) {
@@ -197,9 +197,8 @@ Results split(const NodeView& node) {
     for (int64_t i = 0; i < count; ++i) sizes.push_back(std::clamp<Dim>(total - i * size, 0, size));
     if (pieces > count) sizes.push_back(std::max<Dim>(total - count * size, 0));
   }
-  return Results(call_aten(node.graph, "aten::split_with_sizes_copy.out",
-                           {x, Item::List(sizes.begin(), sizes.end()), axis})
-                     .list());
+  const std::vector<Value> parts = pieces(x, axis, sizes);
+  return Results(Item::List(parts.begin(), parts.end()));
 }
 
 // The axes that a list of `count` applies to.
@@ -300,18 +299,17 @@ template <bool ToDepth>
 Results shuffle_blocks(const NodeView& node) {
   const Value x = node.codes(0);
   const int64_t block = node.integer("blocksize");
-  require(x.rank() == 4, "shape {} is not a batch of images", x.shape());
-  const Name shuffle = ToDepth ? "aten::pixel_unshuffle.out" : "aten::pixel_shuffle.out";
-  const Value crd = call_aten(node.graph, shuffle, {x, block}).tensor();
+  require(x.rank() == 4, "shape {} is not a batch of images", x.dims());
+  const Value crd = shuffle_pixels(x, block, ToDepth);
   if (node.choice("mode", {"DCR", "CRD"}) == 1) return crd;
-  const Shape& deep = (ToDepth ? crd : x).shape();
-  const Shape& wide = (ToDepth ? x : crd).shape();
+  const Dims& deep = (ToDepth ? crd : x).dims();
+  const Dims& wide = (ToDepth ? x : crd).dims();
   const Value moved =
       ToDepth ? ops::transpose(ops::reshape(x, {wide[0], wide[1], deep[2], block, deep[3], block}),
                                {0, 3, 5, 1, 2, 4})
               : ops::transpose(ops::reshape(x, {deep[0], block, block, wide[1], deep[2], deep[3]}),
                                {0, 3, 4, 1, 5, 2});
-  return ops::reshape(moved, crd.shape());
+  return ops::reshape(moved, crd.dims());
 }
 
 constexpr Operator shape_table[] = {

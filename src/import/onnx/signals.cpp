@@ -13,13 +13,13 @@ constexpr double full_turn = 2 * std::numbers::pi;
 Value fourier(Value x, int64_t length, int64_t bins, bool inverse) {
   Graph& graph = x.graph();
   const int last = x.rank() - 1;
-  const int64_t parts = x.shape()[last];
-  require(length > 0 && (parts == 1 || parts == 2), "shape {} has no transform of length {}", x.shape(),
+  const int64_t parts = x.dims()[last].pinned();
+  require(length > 0 && (parts == 1 || parts == 2), "shape {} has no transform of length {}", x.dims(),
           length);
   // The matrix grows with the square of the length.
   constexpr int64_t longest = 8192;
   if (length > longest) fail(Code::unsupported, "transforms longer than {} are not supported", longest);
-  const int64_t samples = std::min(x.shape()[last - 1], length);
+  const int64_t samples = std::min<Dim>(x.dims()[last - 1], length).pinned();
 
   const Value angles = ops::iota(graph, DType::float64, length, 0, full_turn / static_cast<double>(length));
   const double scale = inverse ? 1 / static_cast<double>(length) : 1;
@@ -36,7 +36,7 @@ Value fourier(Value x, int64_t length, int64_t bins, bool inverse) {
   if (parts == 2)
     basis = ops::concat({basis, ops::concat({wave(Unary::sin, -sign), wave(Unary::cos, scale)}, 1)}, 3);
 
-  const Shape outer = part_of(x.shape(), 0, last - 1);
+  const Dims outer = part_of(x.dims(), 0, last - 1);
   const Value rows = ops::reshape(ops::slice_axis(x, last - 1, 0, samples), joined(outer, {samples * parts}));
   return ops::reshape(ops::linear(rows, {ops::reshape(basis, {2 * bins, samples * parts})}),
                       joined(outer, {bins, 2}));
@@ -50,7 +50,7 @@ Results dft(const NodeView& node) {
   const bool inverse = node.flag("inverse");
   const bool one_sided = node.flag("onesided");
   if (inverse && one_sided) fail(Code::unsupported, "the inverse of a one-sided transform is not supported");
-  const int64_t length = node.has(1) ? node.read_integer(1) : x.shape()[axis];
+  const int64_t length = node.has(1) ? node.read_integer(1) : x.dims()[axis].pinned();
   const Value y =
       fourier(ops::move_axis(x, axis, x.rank() - 2), length, one_sided ? length / 2 + 1 : length, inverse);
   return ops::move_axis(y, x.rank() - 2, axis);
@@ -58,12 +58,12 @@ Results dft(const NodeView& node) {
 
 Results stft(const NodeView& node) {
   const Value x = node[0].rank() == 2 ? with_new_axis(node[0], 2) : node[0];
-  require(x.rank() == 3, "shape {} is not a batch of signals", x.shape());
-  const int64_t length = node.has(3) ? node.read_integer(3) : node[2].type().elements();
+  require(x.rank() == 3, "shape {} is not a batch of signals", x.dims());
+  const int64_t length = node.has(3) ? node.read_integer(3) : node[2].elements().pinned();
   const int64_t step = node.read_integer(1);
-  const int64_t count = window_positions({length, step}, x.shape()[1]);
-  const Shape strides = dense_strides(x.shape());
-  Value frames = ops::strided(x, {x.shape()[0], count, length, x.shape()[2]},
+  const Dim count = window_positions({length, step}, x.dims()[1]);
+  const Dims strides = dense_strides(x.dims());
+  Value frames = ops::strided(x, {x.dims()[0], count, length, x.dims()[2]},
                               {strides[0], step * strides[1], strides[1], 1});
   if (node.has(2)) frames = frames * along_axis(node[2], 2, 4);
   return fourier(frames, length, node.flag("onesided", true) ? length / 2 + 1 : length, false);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/aten/types.h"
+#include "import/lower/attention.h"
 #include "import/pte/flatbuffer.h"
 #include "import/pte/xnnpack_values.h"
 #include "ops/ops.h"
@@ -180,10 +181,9 @@ class NodeTracer {
       if (x.rank() != query.rank() - 1 || x.rank() < 2) return x;
       return ops::move_axis(ops::with_rank(x, query.rank()), 0, query.rank() - 3);
     };
-    const Value products = ops::matmul(query, with_heads(node.keys()), true);
-    const Value scores = ops::binary(Binary::add, products, values_.real(node.mask()));
-    const Value shares = ops::softmax(scores, scores.rank() - 1);
-    values_.define(node.output(), ops::matmul(shares, with_heads(node.values())));
+    const Value keys = with_heads(node.keys());
+    const lower::AttentionOptions options = {.mask = values_.real(node.mask()), .zero_masked_rows = false};
+    values_.define(node.output(), lower::attention(query, keys, with_heads(node.values()), options).result);
   }
 
   void arithmetic(Binary kind) {

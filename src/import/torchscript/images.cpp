@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "import/aten/resize.h"
+#include "import/lower/resize.h"
 #include "import/torchscript/operators.h"
 
 namespace sprat::torchscript {
@@ -65,7 +66,7 @@ NearestKernel nearest_kernel(const Arguments& args, const std::vector<AxisScalin
   if (args.first_is_quantized) return NearestKernel::plain;
   if (x.rank() == 4 && scalings[0].outputs + scalings[1].outputs <= most_rows_and_columns)
     return NearestKernel::channels_last;
-  if (x.shape()[1] < 4) return NearestKernel::generic;
+  if (x.dims()[1] < 4) return NearestKernel::generic;
   if (args.first_has_known_layout)
     return args.first_is_channels_last ? NearestKernel::channels_last : NearestKernel::generic;
   for (int axis = 2; axis < x.rank() && !exact; ++axis) {
@@ -88,42 +89,26 @@ Item nearest(Arguments& args) {
   const std::vector<AxisScaling> scalings = scalings_of(args, 2);
   const NearestKernel kernel = nearest_kernel(args, scalings, Exact);
   const bool keeps_size =
-      std::ranges::equal(scalings, part_of(x.shape(), 2, x.rank()), {}, &AxisScaling::outputs);
+      std::ranges::equal(scalings, part_of(x.dims(), 2, x.rank()).pinned(), {}, &AxisScaling::outputs);
   if (kernel == NearestKernel::plain && keeps_size) return x;
   return resize_nearest(x, scalings, kernel, Exact);
 }
 
 // Each output weighs the four inputs around it, and those beyond an edge are the edge.
 Value cubic_along(Value x, int axis, const AxisScaling& scaling, bool align_corners) {
-  const auto inputs = static_cast<double>(x.shape()[axis]);
+  const auto inputs = static_cast<double>(x.dims()[axis].pinned());
   const auto outputs = static_cast<double>(scaling.outputs);
   double step = scaling.factor > 0 ? scaling.step() : inputs / outputs;
   if (align_corners) step = outputs > 1 ? (inputs - 1) / (outputs - 1) : 0;
-  // PyTorch finds the position in the tensor's own precision, which shows along a long axis.
-  const auto rounded = [&](double number) -> double {
-    return x.dtype() == DType::float32 ? static_cast<float>(number) : number;
-  };
-  step = rounded(step);
-  x.graph().charge_table(4 * outputs);
-  std::vector<int64_t> positions;
-  std::vector<double> weights;
-  for (int64_t i = 0; i < scaling.outputs; ++i) {
+  step = in_precision_of(x, step);
+  return filter_along(x, axis, scaling.outputs, {.cubic = true}, [&](int64_t i) {
     const auto index = static_cast<double>(i);
-    const double centre = rounded(align_corners ? index * step : (index + 0.5) * step - 0.5);
-    for (const double offset : {-1, 0, 1, 2}) {
-      constexpr double a = -0.75;
-      const double at = std::floor(centre) + offset;
-      const double far = std::abs(at - centre);
-      positions.push_back(static_cast<int64_t>(std::fmin(std::fmax(at, 0), inputs - 1)));
-      weights.push_back(far <= 1 ? ((a + 2) * far - (a + 3)) * far * far + 1
-                                 : (((far - 5) * far + 8) * far - 4) * a);
-    }
-  }
-  return blend_along(x, axis, scaling.outputs, positions, weights);
+    return in_precision_of(x, align_corners ? index * step : (index + 0.5) * step - 0.5);
+  });
 }
 
 std::vector<AxisScaling> image_scalings(const Arguments& args) {
-  require(args.tensor(0).rank() == 4, "shape {} is not a batch of images", args.tensor(0).shape());
+  require(args.tensor(0).rank() == 4, "shape {} is not a batch of images", args.tensor(0).dims());
   return scalings_of(args, 3);
 }
 

@@ -2,7 +2,7 @@
 // operator is its float twin and then a round trip through codes. The passes find the integer work.
 #include <cmath>
 
-#include "import/aten/run_time_quant.h"
+#include "import/lower/run_time_quant.h"
 #include "import/torchscript/operators.h"
 
 namespace sprat::torchscript {

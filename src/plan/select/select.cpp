@@ -16,6 +16,7 @@ constexpr Selector selectors[] = {
     select_matmul,
     select_movement,
     select_pool,
+    select_recurrent,
     select_resize,
     select_rows,
 };

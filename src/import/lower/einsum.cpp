@@ -1,9 +1,10 @@
 // Sums of products in Einstein's notation, as a chain of batched matrix products.
 #include <algorithm>
 
-#include "import/aten/compose.h"
+#include "import/lower/compose.h"
+#include "import/lower/layers.h"
 
-namespace sprat::aten {
+namespace sprat::lower {
 namespace {
 
 // An operand, with a letter for each axis. Digits stand for the axes of an ellipsis, from its end.
@@ -118,4 +119,4 @@ Value einstein_sum(std::string equation, const std::vector<Value>& operands) {
   return summed_to(total, result).ordered(result);
 }
 
-}  // namespace sprat::aten
+}  // namespace sprat::lower

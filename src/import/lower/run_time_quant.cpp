@@ -1,8 +1,8 @@
-#include "import/aten/run_time_quant.h"
+#include "import/lower/run_time_quant.h"
 
-#include "import/aten/compose.h"
+#include "import/lower/compose.h"
 
-namespace sprat::aten {
+namespace sprat::lower {
 namespace {
 
 constexpr Quant whole_steps = {1, 0};
@@ -42,4 +42,4 @@ Value round_dynamically(Value x, float least_scale) {
   return from_codes(to_codes(x, quant, DType::uint8), quant);
 }
 
-}  // namespace sprat::aten
+}  // namespace sprat::lower

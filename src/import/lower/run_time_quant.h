@@ -4,7 +4,7 @@
 
 #include "ops/ops.h"
 
-namespace sprat::aten {
+namespace sprat::lower {
 
 // Each has one element. The zero point may be none.
 struct RunTimeQuant {
@@ -22,4 +22,4 @@ Value from_codes(Value codes, const RunTimeQuant& quant);
 // x after a round trip through such codes, with a scale of at least `least_scale`.
 Value round_dynamically(Value x, float least_scale = 0);
 
-}  // namespace sprat::aten
+}  // namespace sprat::lower
