@@ -1,3 +1,2 @@
 sprat_sources(sprat arena.cpp bind.cpp cost.cpp plan.cpp segment.cpp storage.cpp stage_plan.cpp tiling.cpp weight_cache.cpp)
 add_subdirectory(select)
-add_subdirectory(firmware)

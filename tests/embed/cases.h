@@ -1,8 +1,8 @@
 // Seeded graphs for the microcontroller kernels. The host and the emulated cores run the same ones.
 #pragma once
 
+#include "emit/firmware/plan/plan.h"
 #include "ops/graph_tools.h"
-#include "plan/firmware/plan.h"
 
 namespace sprat::testing {
 

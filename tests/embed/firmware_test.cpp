@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "embed/cases.h"
-#include "emit/c_text.h"
-#include "emit/files.h"
+#include "emit/firmware/c_text.h"
+#include "emit/firmware/files.h"
 #include "runtime/executor.h"
 
 namespace sprat::testing {

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "embed/cases.h"
-#include "emit/files.h"
+#include "emit/firmware/files.h"
 
 int main(int argc, char** argv) {
   using namespace sprat;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "emit/firmware/plan/task.h"
 #include "kernels/cortex_m/functions_f32.h"
 #include "kernels/cortex_m/lines_f32.h"
 #include "ops/codes.h"
@@ -9,7 +10,6 @@
 #include "ops/matmul.h"
 #include "ops/normalize.h"
 #include "ops/quantize.h"
-#include "plan/firmware/task.h"
 
 namespace sprat::firmware {
 namespace {

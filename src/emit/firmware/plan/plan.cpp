@@ -1,11 +1,11 @@
-#include "plan/firmware/plan.h"
+#include "emit/firmware/plan/plan.h"
 
 #include <algorithm>
 #include <map>
 
-#include "plan/firmware/lower.h"
-#include "plan/firmware/placement.h"
-#include "plan/firmware/tiling.h"
+#include "emit/firmware/plan/lower.h"
+#include "emit/firmware/plan/placement.h"
+#include "emit/firmware/plan/tiling.h"
 
 namespace sprat::firmware {
 namespace {

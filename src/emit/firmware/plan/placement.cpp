@@ -1,4 +1,4 @@
-#include "plan/firmware/placement.h"
+#include "emit/firmware/plan/placement.h"
 
 #include <algorithm>
 #include <numeric>

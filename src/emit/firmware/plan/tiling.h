@@ -2,7 +2,7 @@
 // tensors inside it, and computes nothing twice: it costs more calls, and moving the rows that strips share.
 #pragma once
 
-#include "plan/firmware/task.h"
+#include "emit/firmware/plan/task.h"
 
 namespace sprat::firmware {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/firmware/task.h"
+#include "emit/firmware/plan/task.h"
 
 namespace sprat::firmware {
 

@@ -1,7 +1,7 @@
 // Operators that only move elements.
+#include "emit/firmware/plan/task.h"
 #include "kernels/cortex_m/layout.h"
 #include "ops/layout.h"
-#include "plan/firmware/task.h"
 
 namespace sprat::firmware {
 namespace {

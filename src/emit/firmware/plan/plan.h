@@ -3,7 +3,7 @@
 // read lies in one block of constants.
 #pragma once
 
-#include "plan/firmware/task.h"
+#include "emit/firmware/plan/task.h"
 
 namespace sprat::firmware {
 

@@ -1,12 +1,12 @@
 // Pools, reductions and resizing.
 #include <cmath>
 
+#include "emit/firmware/plan/task.h"
 #include "kernels/cortex_m/pool.h"
 #include "kernels/cortex_m/reduce.h"
 #include "kernels/cortex_m/resize.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
-#include "plan/firmware/task.h"
 
 namespace sprat::firmware {
 namespace {

@@ -1,4 +1,4 @@
-#include "emit/c_text.h"
+#include "emit/firmware/c_text.h"
 
 #include <fmt/core.h>
 

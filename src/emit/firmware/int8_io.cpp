@@ -1,4 +1,4 @@
-#include "emit/int8_io.h"
+#include "emit/firmware/int8_io.h"
 
 #include <algorithm>
 

@@ -4,11 +4,11 @@
 
 #include "api/check_inputs.h"
 #include "api/model_impl.h"
-#include "emit/c_text.h"
-#include "emit/files.h"
-#include "emit/int8_io.h"
+#include "emit/firmware/c_text.h"
+#include "emit/firmware/files.h"
+#include "emit/firmware/int8_io.h"
+#include "emit/firmware/plan/unroll.h"
 #include "passes/optimize.h"
-#include "plan/firmware/unroll.h"
 
 namespace sprat {
 namespace {

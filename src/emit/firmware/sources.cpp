@@ -2,10 +2,10 @@
 // include path, and links with any other model, whatever core or version of sprat that was written for.
 #include <set>
 
-#include "emit/c_text.h"
-#include "emit/files.h"
-#include "emit/shipped_sources.h"
-#include "plan/firmware/placement.h"
+#include "emit/firmware/c_text.h"
+#include "emit/firmware/files.h"
+#include "emit/firmware/plan/placement.h"
+#include "emit/firmware/shipped_sources.h"
 
 namespace sprat::emit {
 namespace {
@@ -69,7 +69,8 @@ endif()
 void paste(const std::string& path, std::set<std::string>& pasted, std::string& text) {
   if (!pasted.insert(path).second) return;
   std::string_view source = shipped_source(path);
-  if (source.empty()) fail(Code::internal, "{} is missing from the list in src/emit/CMakeLists.txt", path);
+  if (source.empty())
+    fail(Code::internal, "{} is missing from the list in src/emit/firmware/CMakeLists.txt", path);
   text += fmt::format("\n// ---- {}\n", path);
   constexpr std::string_view include = "#include \"";
   while (!source.empty()) {

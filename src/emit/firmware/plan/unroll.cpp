@@ -1,4 +1,4 @@
-#include "plan/firmware/unroll.h"
+#include "emit/firmware/plan/unroll.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "plan/firmware/lower.h"
+#include "emit/firmware/plan/lower.h"
 
 #include <algorithm>
 #include <map>

@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "emit/firmware/plan/task.h"
 #include "kernels/cortex_m/conv_dsp.h"
 #include "kernels/cortex_m/conv_helium.h"
 #include "kernels/cortex_m/depthwise_dsp.h"
 #include "kernels/cortex_m/depthwise_helium.h"
 #include "kernels/cortex_m/layers_f32.h"
 #include "ops/conv.h"
-#include "plan/firmware/task.h"
 
 namespace sprat::firmware {
 namespace {

@@ -1,4 +1,4 @@
-#include "plan/firmware/task.h"
+#include "emit/firmware/plan/task.h"
 
 #include "ops/codes.h"
 #include "ops/layout.h"

@@ -1,7 +1,7 @@
 // The files that `embed` writes. Each takes a Firmware that lacks only its files.
 #pragma once
 
-#include "plan/firmware/plan.h"
+#include "emit/firmware/plan/plan.h"
 #include "sprat/embed.h"
 
 namespace sprat::emit {

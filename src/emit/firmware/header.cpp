@@ -1,9 +1,9 @@
 // The C header: sizes, scales, helpers and entry points.
 #include <cmath>
 
-#include "emit/c_text.h"
-#include "emit/files.h"
-#include "plan/firmware/placement.h"
+#include "emit/firmware/c_text.h"
+#include "emit/firmware/files.h"
+#include "emit/firmware/plan/placement.h"
 
 namespace sprat::emit {
 namespace {

@@ -1,9 +1,9 @@
-#include "plan/firmware/tiling.h"
+#include "emit/firmware/plan/tiling.h"
 
 #include <algorithm>
 #include <limits>
 
-#include "plan/firmware/placement.h"
+#include "emit/firmware/plan/placement.h"
 
 namespace sprat::firmware {
 namespace {
