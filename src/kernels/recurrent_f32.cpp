@@ -85,6 +85,29 @@ void multiply_tile(const float* panel, ptrdiff_t depth, Rows from, Rows to) {
     store(to[i / vectors] + i % vectors * lanes, sums[i / vectors][i % vectors]);
 }
 
+// The same for a coded matrix. A row of the state is 16-bit codes less their zero point, and ends in its
+// scale.
+template <int Count>
+void multiply_coded_tile(const float* panel, ptrdiff_t depth, Rows from, Rows to) {
+  I32 sums[Count][vectors] = {};
+  for (ptrdiff_t k = 0; k + 1 < depth; ++k) {
+    SPRAT_UNROLL
+    for (int row = 0; row < Count; ++row) {
+      const I32 pair = splat<I32>(load<int32_t>(from[row] + k));
+      SPRAT_UNROLL
+      for (int v = 0; v < vectors; ++v)
+        sums[row][v] = dot_pairs(sums[row][v], pair, load<I32>(panel + (k + 1) * columns + v * lanes));
+    }
+  }
+  SPRAT_UNROLL
+  for (int i = 0; i < Count * vectors; ++i) {
+    const ptrdiff_t at = ptrdiff_t{i % vectors} * lanes;
+    const F32 scales = load<F32>(panel + depth * columns + at) * from[i / vectors][from.stride - 1];
+    store(to[i / vectors] + at,
+          multiply_add(to_float(sums[i / vectors][i % vectors]), scales, load<F32>(panel + at)));
+  }
+}
+
 class Scan {
  public:
   explicit Scan(const Work& work)
@@ -150,6 +173,7 @@ class Scan {
 
   // Steps go through the panels forwards and backwards by turns, so each starts with those still in the
   // cache.
+  template <bool Coded = false>
   void multiply(const GateMatrix& matrix, ptrdiff_t time, Rows from, Rows to) const {
     for (ptrdiff_t i = 0; i < matrix.panels; ++i) {
       const ptrdiff_t number = time % 2 == 0 ? i : matrix.panels - 1 - i;
@@ -157,15 +181,15 @@ class Scan {
       for (ptrdiff_t n = 0; n < count_; n += most_rows) {
         const ptrdiff_t rows = least(most_rows, count_ - n);
         unroll<most_rows>([&]<int Less>() __attribute__((always_inline)) {
+          constexpr auto tile = Coded ? multiply_coded_tile<Less + 1> : multiply_tile<Less + 1>;
           if (rows == Less + 1)
-            multiply_tile<Less + 1>(panel, matrix.depth, {from[n], from.stride},
-                                    {to[n] + number * columns, to.stride});
+            tile(panel, matrix.depth, {from[n], from.stride}, {to[n] + number * columns, to.stride});
         });
       }
     }
   }
 
-  // The outputs after a round trip through codes.
+  // The outputs as codes for a coded matrix, and otherwise after a round trip through those.
   Rows quantized_outputs() const {
     float lowest = 0;
     float highest = 0;
@@ -179,9 +203,23 @@ class Scan {
     // Adding this and taking it away again rounds half to even.
     constexpr float magic = 0x1.8p23F;
     const float zero_point = -lowest / scale + magic - magic;
-    for (ptrdiff_t at = 0; at < count_ * p_.state_stride; at += lanes) {
-      const F32 steps = load<F32>(output_[0] + at) / scale + magic - magic;
-      store(spare_[0] + at, within(steps, -zero_point, 255 - zero_point) * scale);
+    for (ptrdiff_t n = 0; n < count_; ++n) {
+      for (ptrdiff_t at = 0; at < p_.width; at += lanes) {
+        const F32 steps =
+            within(load<F32>(output_[n] + at) / scale + magic - magic, -zero_point, 255 - zero_point);
+        if (p_.coded) {
+          store(spare_[n] + at / 2,
+                __builtin_convertvector(round_to_int(steps), Vec<int16_t, vector_bytes / 2>));
+        } else {
+          store(spare_[n] + at, steps * scale);
+        }
+      }
+      if (!p_.coded) continue;
+      // No code stands for NaN, so the scale takes it on.
+      const Floats32 output = {output_[n]};
+      const auto zero_or_nan = [&](ptrdiff_t at, ptrdiff_t count)
+                                   __attribute__((always_inline)) { return output(at, count) * 0.0F; };
+      spare_[n][p_.state_stride - 1] = scale + sum_of_run(p_.width, zero_or_nan)[0];
     }
     return spare_;
   }
@@ -251,7 +289,8 @@ class Scan {
   }
 
   void step(ptrdiff_t time) const {
-    multiply(p_.first, time, p_.quantizes_state ? quantized_outputs() : output_, sums_);
+    const Rows state = p_.quantizes_state ? quantized_outputs() : output_;
+    p_.coded ? multiply<true>(p_.first, time, state, sums_) : multiply(p_.first, time, state, sums_);
     if (p_.cell == Cell::lstm) return lstm_step(time);
     if (p_.cell == Cell::gru) return gru_step(time);
     for_each_vector(time, 1, [&](ptrdiff_t n, const float* x, ptrdiff_t at) __attribute__((always_inline)) {

@@ -47,6 +47,9 @@ struct RecurrentParams {
   bool backwards;
   bool input_forget;
   bool quantizes_state;
+  // The first matrix multiplies the state's codes. Each of its weights is then a pair of 16-bit codes, but
+  // for the last of each output, which is their scale.
+  bool coded;
   // Positions among the operands, or -1. If the weights are there, the kernel packs them in each call.
   int8_t products, weights, bias, output, memory, peepholes, projection, lengths;
 };

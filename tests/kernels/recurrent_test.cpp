@@ -44,9 +44,14 @@ TEST(Kernels, RecurrentLayers) {
     }
     // After one step, rounding to codes could tell the kernel's last bits from the reference's.
     attrs.quantizes_state = is_lstm && steps == 1 ? 1 : 0;
+    if (attrs.quantizes_state != 0 && s.chance(0.7)) {
+      const Value codes = ops::cast(s.constant({DType::uint8, {sums, width}}), DType::int16);
+      in.weights = ops::dequantize_axis(ops::binary(Binary::subtract, codes, s.number(0, 255)),
+                                        s.constant({DType::float32, {sums, 1}}, 0.001F), {});
+    }
     return ops::recurrent(in, attrs);
   };
-  EXPECT_EQ(expect_matches_reference(build, 200, 2e-5F, 1), Names{"recurrent_f32"});
+  EXPECT_EQ(expect_matches_reference(build, 300, 2e-5F, 1), Names{"recurrent_f32"});
 }
 
 }  // namespace

@@ -112,6 +112,7 @@ Results dynamic_lstm(const NodeView& node) {
   for (const size_t i : {1, 2}) {
     require(node[i].rank() == 3 && node[i].shape()[0] <= 2,
             "weights of shape {} are not one matrix for each direction", node[i].shape());
+    require(is_8_bit(node[i].dtype()), "weights must be int8 or uint8, not {}", node[i].dtype());
     std::vector<Value> directions;
     for (int64_t direction = 0; direction < node[i].shape()[0]; ++direction) {
       const auto own = [&](size_t index) { return element(node[index], direction); };

@@ -2,6 +2,7 @@
 #include "ops/recurrent.h"
 
 #include "kernels/recurrent_params.h"
+#include "ops/quantize.h"
 #include "plan/select/select.h"
 
 namespace sprat {
@@ -16,20 +17,43 @@ void lay_out(RecurrentParams& p, bool resets_first, bool projects, int64_t lanes
     p.packed_floats += panels * columns * (int64_t{depth} + 1);
     return GateMatrix{offset, narrow(first_gate), narrow(gates), outputs, depth, narrow(panels)};
   };
-  p.first = matrix(0, resets_first ? 2 : gates_of(p.cell), p.size, p.width);
+  p.first = matrix(0, resets_first ? 2 : gates_of(p.cell), p.size, p.coded ? (p.width + 1) / 2 + 1 : p.width);
   p.second = projects ? matrix(0, 1, p.width, p.size) : matrix(2, resets_first ? 1 : 0, p.size, p.width);
   // A product writes whole panels, from the start of any gate.
   p.sums_stride = narrow(gates_of(p.cell) * round_up(p.size, lanes) + columns);
   p.state_stride = narrow(round_up(std::max(p.size, p.width), columns));
 }
 
+// Whether `keep_weights_coded` found 8-bit codes behind the weights, with a scale for each output.
+bool is_coded(Value weights) {
+  // A code less its zero point is at most 255, and the sums have 32 bits.
+  constexpr int64_t widest = INT32_MAX / (255 * 255);
+  return weights.is(ops::dequantize_axis_op) && weights->inputs.size() == 2 &&
+         weights.input(0).dtype() == DType::int16 &&
+         weights.input(1).shape() == Shape{weights.shape()[0], 1} && weights.shape()[1] <= widest;
+}
+
+// For each output, `depth` words: pairs of codes, and then the scale.
+Bytes coded_rows(Value weights, int64_t depth) {
+  const Bytes codes = evaluate(weights.input(0));
+  const Bytes scales = evaluate(weights.input(1));
+  const Shape& shape = weights.shape();
+  std::vector<int32_t> words(static_cast<size_t>(shape[0] * depth));
+  for (int64_t row = 0; row < shape[0]; ++row) {
+    std::memcpy(&words[row * depth], codes.data() + 2 * row * shape[1], 2 * shape[1]);
+    std::memcpy(&words[(row + 1) * depth - 1], scales.data() + 4 * row, 4);
+  }
+  return Bytes::copy_of(words.data(), 4 * words.size());
+}
+
 Packing packing_of(const RecurrentOperands<Value>& in, const RecurrentParams& p, int64_t lanes) {
   Fingerprint key;
   key.mix(KernelId::recurrent_f32);
-  for (const int64_t number : {lanes, int64_t{p.first.gates}, int64_t{p.second.gates}}) key.mix(number);
+  for (const int64_t number : {lanes, int64_t{p.first.gates}, int64_t{p.second.gates}, int64_t{p.coded}})
+    key.mix(number);
   for (const Value x : {in.weights, in.bias, in.projection}) key.mix(x ? x->fingerprint : Fingerprint());
   return {key, static_cast<size_t>(4 * p.packed_floats), [in, p, lanes](std::byte* to) {
-            const Bytes weights = evaluate(in.weights);
+            const Bytes weights = p.coded ? coded_rows(in.weights, p.first.depth) : evaluate(in.weights);
             const Bytes bias = in.bias ? evaluate(in.bias) : Bytes();
             const Bytes projection = in.projection ? evaluate(in.projection) : Bytes();
             const auto floats = [](const Bytes& bytes) {
@@ -63,11 +87,14 @@ Candidates select_recurrent(const Request& request) {
     return ActivationParams{activation.kind, activation.alpha.f32(), activation.beta.f32()};
   });
   const int64_t lanes = request.target.geometry().lanes();
+  const auto is_known = [](Value x) { return !x || x.is_constant(); };
+  const bool packed = is_known(in.weights) && is_known(in.bias) && is_known(in.projection);
+  // Only x86 multiplies pairs of 16-bit codes faster than floats.
+  const bool has_pair_products = request.target.geometry().vector_bytes >= 32;
+  p.coded = p.quantizes_state && packed && has_pair_products && is_coded(in.weights);
   lay_out(p, attrs.cell == Cell::gru && attrs.linear_before_reset == 0, bool{in.projection}, lanes);
 
   StagePlan stage = {.node = node, .out = {1, 1, shape[0], shape[1], 4 * shape[2]}};
-  const auto is_known = [](Value x) { return !x || x.is_constant(); };
-  const bool packed = is_known(in.weights) && is_known(in.bias) && is_known(in.projection);
   const auto operand = [&](Value x) -> int8_t {
     if (!x) return -1;
     stage.operands.push_back(x);
