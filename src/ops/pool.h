@@ -29,11 +29,14 @@ enum class Coordinates : int64_t {
 struct ResizeAttrs {
   Interpolation interpolation = Interpolation::nearest;
   Coordinates coordinates = Coordinates::asymmetric;
-  // One over the scale factor, where the model gives one; 0 means the ratio of the sizes. A node has the
-  // step that applies, also for `align_corners`.
+  // One over the scale factor, where the model gives one; 0 means the ratio of the sizes. Along an axis of
+  // fixed sizes a node has the step that applies, also for `align_corners`.
   Real row_step = 0;
   Real column_step = 0;
 };
+
+// The step that applies between these sizes, given one of the two in `attrs`.
+float resize_step(const ResizeAttrs& attrs, Real given, int64_t from, int64_t to);
 
 // The two inputs that an output position blends: (1 - weight) * x[first] + weight * x[second]. Nearest
 // rounds the position down, and has weight 0.
@@ -61,7 +64,7 @@ Value max_pool_indices(Value x, const PoolAttrs& attrs);
 Value avg_pool(Value x, const PoolAttrs& attrs);
 
 // Any dtype; codes keep their Quant. Bilinear rounds integers to the nearest.
-Value resize(Value x, int64_t height, int64_t width, ResizeAttrs attrs);
+Value resize(Value x, Dim height, Dim width, ResizeAttrs attrs);
 
 }  // namespace ops
 }  // namespace sprat

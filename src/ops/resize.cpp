@@ -38,11 +38,13 @@ Status run_resize(const Call& call) {
   const Shape& x = call.in[0].shape;
   const Shape& y = call.out.shape;
   const auto pixel_bytes = static_cast<int64_t>(byte_size(call.out.dtype, y[3]));
+  const float row_step = resize_step(attrs, attrs.row_step, x[1], y[1]);
+  const float column_step = resize_step(attrs, attrs.column_step, x[2], y[2]);
   for (int64_t line = 0; line < y[0] * y[1]; ++line) {
     const int64_t image = line / y[1];
-    const ResizeTap row = resize_tap(attrs, attrs.row_step.f32(), line % y[1], x[1]);
+    const ResizeTap row = resize_tap(attrs, row_step, line % y[1], x[1]);
     for (int64_t i = 0; i < y[2]; ++i) {
-      const ResizeTap column = resize_tap(attrs, attrs.column_step.f32(), i, x[2]);
+      const ResizeTap column = resize_tap(attrs, column_step, i, x[2]);
       if (attrs.interpolation == Interpolation::bilinear) {
         blend_pixel(call, image * x.product(1, 4), row, column, (line * y[2] + i) * y[3]);
         continue;
@@ -62,9 +64,16 @@ std::string describe_resize(const Node& node) {
                      rules[static_cast<size_t>(attrs.coordinates)]);
 }
 
-float step_for(const ResizeAttrs& attrs, Real given, int64_t from, int64_t to) {
+Real step_to_keep(const ResizeAttrs& attrs, Real given, Dim from, Dim to) {
   require(from > 0 && to >= 0, "{} positions cannot be resized to {}", from, to);
   require(given >= 0 && std::isfinite(given.f32()), "a resize cannot take steps of {}", double{given});
+  if (from.is_open() || to.is_open()) return given.f32();
+  return resize_step(attrs, given, from.hint(), to.hint());
+}
+
+}  // namespace
+
+float resize_step(const ResizeAttrs& attrs, Real given, int64_t from, int64_t to) {
   if (attrs.coordinates == Coordinates::align_corners) {
     return to > 1 ? static_cast<float>(from - 1) / static_cast<float>(to - 1) : 0;
   }
@@ -72,8 +81,6 @@ float step_for(const ResizeAttrs& attrs, Real given, int64_t from, int64_t to) {
   if (from == to || to == 0) return 1;
   return given > 0 ? given.f32() : static_cast<float>(from) / static_cast<float>(to);
 }
-
-}  // namespace
 
 ResizeTap resize_tap(const ResizeAttrs& attrs, float step, int64_t output, int64_t input_size) {
   const bool nearest = attrs.interpolation == Interpolation::nearest;
@@ -91,15 +98,14 @@ namespace ops {
 
 constinit const Op resize_op{.name = "resize", .reference = run_resize, .describe = describe_resize};
 
-Value resize(Value x, int64_t height, int64_t width, ResizeAttrs attrs) {
+Value resize(Value x, Dim height, Dim width, ResizeAttrs attrs) {
   require(x.rank() == 4, "resize needs an image of rank 4, not shape {}", x.dims());
   require_whole_bytes("resize", x);
-  // The steps depend on the image's size, so only the batch and the channels stay open.
-  const int64_t rows = x.dims()[1].pinned();
-  const int64_t columns = x.dims()[2].pinned();
-  if (rows == height && columns == width) return x;
-  attrs.row_step = step_for(attrs, attrs.row_step, rows, height);
-  attrs.column_step = step_for(attrs, attrs.column_step, columns, width);
+  const Dim rows = x.dims()[1];
+  const Dim columns = x.dims()[2];
+  if (Dims{rows, columns} == Dims{height, width}) return x;
+  attrs.row_step = step_to_keep(attrs, attrs.row_step, rows, height);
+  attrs.column_step = step_to_keep(attrs, attrs.column_step, columns, width);
   return x.graph().add(resize_op, {x}, x.open_type().with_shape({x.dims()[0], height, width, x.dims()[3]}),
                        attrs);
 }

@@ -5,7 +5,7 @@ import onnx
 import pytest
 import torch
 
-from tests.command import refusal, report
+from tests.command import refusal, report, sprat
 from tests.oracles.test_written_onnx import opened_everywhere, run
 
 HEADER = '<ir_version: 10, opset_import: ["": 20]>'
@@ -117,6 +117,72 @@ def test_a_branch_on_the_examples_size_of_one_fixes_it(tmp_path):
     assert result["inputs"][0]["shape"] == [1, -1]
     assert "axis 0 of 'x' is fixed at 1" in result["warnings"][0]
     assert_alike(run(onnx.load(tmp_path / "out.onnx"), normal(1, 9)), [normal(1, 9) * 2])
+
+
+class Resizing(torch.nn.Module):
+    def __init__(self, how):
+        super().__init__()
+        self.how = how
+
+    def forward(self, x):
+        if "scale_factor" in self.how or "size" in self.how:
+            return torch.nn.functional.interpolate(x, **self.how)
+        return torch.nn.functional.interpolate(x[:, :, ::3, ::2], size=x.shape[2:], **self.how)
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"scale_factor": 2},
+        {"scale_factor": 3},
+        {"scale_factor": 0.5},
+        {"scale_factor": 4, "mode": "nearest-exact"},
+        {"scale_factor": 2, "mode": "bilinear"},
+        {"scale_factor": 0.5, "mode": "bilinear"},
+        {"scale_factor": 3, "mode": "bilinear", "align_corners": True},
+        {"size": 15, "mode": "bilinear"},
+        {"mode": "nearest"},
+        {"mode": "bilinear"},
+    ],
+    ids=str,
+)
+def test_a_resize_leaves_height_and_width_open(how, tmp_path):
+    source = Resizing(how)
+    torch.jit.trace(source, torch.zeros(1, 2, 24, 24)).save(tmp_path / "in.pt")
+    result = report("convert", tmp_path / "in.pt", "-o", tmp_path / "out.onnx")
+    assert (result["inputs"][0]["shape"][2:], result["warnings"]) == ([-1, -1], [])
+    model = onnx.load(tmp_path / "out.onnx")
+    for i, sizes in enumerate(((2, 3), (15, 15), (41, 50), (15, 77))):
+        x = normal(1, 2, *sizes)
+        wanted = source(torch.from_numpy(x)).numpy()
+        assert_alike(run(model, x), [wanted], 1e-4)
+        np.savez(tmp_path / f"case{i}.npz", input0=x, output0=wanted)
+    for path in (tmp_path / "in.pt", tmp_path / "out.onnx"):
+        sprat("run", path, "-i", tmp_path / "case2.npz", "--expect", tmp_path / "case2.npz")
+
+
+@pytest.mark.parametrize("operands", ['x, "", scales', 'x, "", "", sizes'])
+@pytest.mark.parametrize(
+    ("mode", "transform", "rounding"),
+    [
+        ("nearest", "asymmetric", "floor"),
+        ("nearest", "half_pixel", "round_prefer_floor"),
+        ("linear", "asymmetric", "floor"),
+        ("linear", "half_pixel", "floor"),
+        ("linear", "align_corners", "floor"),
+    ],
+)
+def test_onnx_resize_stays_open(mode, transform, rounding, operands, tmp_path):
+    text = f"""g (float[1, 2, h, w] x) => (float[1, 2, ?, ?] y)
+        <float[4] scales = {{1, 1, 2, 4}}, int64[4] times = {{1, 1, 4, 1}}> {{
+        s = Shape(x)  sizes = Mul(s, times)
+        y = Resize<mode = "{mode}", coordinate_transformation_mode = "{transform}",
+                   nearest_mode = "{rounding}">({operands}) }}"""
+    source = save(text, tmp_path)
+    model, warnings = rewritten(tmp_path)
+    assert (names_of(model.graph.input[0]), warnings) == ([1, 2, "h", "w"], [])
+    for x in (normal(1, 2, 1, 1), normal(1, 2, 7, 30)):
+        assert_alike(run(model, x), run(source, x), 1e-4)
 
 
 def test_a_cache_of_any_length(tmp_path):

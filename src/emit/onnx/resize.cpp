@@ -1,5 +1,6 @@
 // Resizing. Runtimes divide by a factor where PyTorch multiplies by a step, and the two round differently.
 // That is nothing to an interpolation, but makes nearest resizing pick a neighbour.
+#include <bit>
 #include <cmath>
 
 #include "base/failure.h"
@@ -9,91 +10,111 @@
 namespace sprat::emit {
 namespace {
 
-int64_t size_of(Value image, int axis) { return image.dims()[axis].pinned(); }
+// Axis 1 or 2 of a resize node.
+struct ResizedAxis {
+  ResizedAxis(Value node, int axis)
+      : attrs(node.attrs<ResizeAttrs>()),
+        from(node.input(0).dims()[axis]),
+        to(node.dims()[axis]),
+        step((axis == 1 ? attrs.row_step : attrs.column_step).f32()) {}
 
-// Along axis 1 or 2 of the image.
-float step_of(Value node, int axis) {
-  const auto& attrs = node.attrs<ResizeAttrs>();
-  return (axis == 1 ? attrs.row_step : attrs.column_step).f32();
-}
+  bool is_open() const { return from.is_open() || to.is_open(); }
+  bool aligns_corners() const { return attrs.coordinates == Coordinates::align_corners; }
 
-bool steps_by_ratio_of_sizes(Value node) {
-  const auto& attrs = node.attrs<ResizeAttrs>();
-  const auto ratio = [&](int axis) {
-    return static_cast<float>(size_of(node.input(0), axis)) / static_cast<float>(size_of(node, axis));
-  };
-  return attrs.coordinates == Coordinates::align_corners ||
-         (attrs.row_step.f32() == ratio(1) && attrs.column_step.f32() == ratio(2));
-}
-
-// The factors that give both the node's steps and its sizes, if there are such.
-std::optional<std::vector<float>> factors_of(Value node) {
-  const auto& attrs = node.attrs<ResizeAttrs>();
-  // A factor such as 1.4 is just under itself as a float, and would lose a row.
-  const auto factor = [&](double step, int axis) {
-    const auto nearest = static_cast<float>(1 / step);
-    const bool falls_short = static_cast<double>(size_of(node.input(0), axis)) * nearest <
-                             static_cast<double>(size_of(node, axis));
-    return falls_short && !steps_by_ratio_of_sizes(node) ? std::nextafter(nearest, HUGE_VALF) : nearest;
-  };
-  const std::vector<float> factors = {1, 1, factor(attrs.row_step, 1), factor(attrs.column_step, 2)};
-  // Some runtimes multiply in float, and some in double.
-  const auto gives_size = [&](int axis) {
-    const double exact = static_cast<double>(size_of(node.input(0), axis)) * factors[axis + 1];
-    const auto size = static_cast<double>(size_of(node, axis));
-    return std::floor(exact) == size && std::floor(static_cast<float>(exact)) == size;
-  };
-  const bool holds = attrs.coordinates != Coordinates::align_corners && gives_size(1) && gives_size(2);
-  return holds ? std::optional(factors) : std::nullopt;
-}
-
-// Whether each pixel just becomes a block of them, which all runtimes agree on.
-bool repeats_pixels(Value node) {
-  const auto& attrs = node.attrs<ResizeAttrs>();
-  if (attrs.coordinates == Coordinates::align_corners || node->type.elements() == 0) return false;
-  for (const int axis : {1, 2}) {
-    const int64_t from = size_of(node.input(0), axis);
-    const int64_t to = size_of(node, axis);
-    if (to % from != 0) return false;
-    for (int64_t i = 0; i < to; ++i) {
-      if (resize_tap(attrs, step_of(node, axis), i, from).first != i / (to / from)) return false;
-    }
+  // How many times as long the result always is, or 0.
+  int64_t multiple() const {
+    const std::optional<Dim> ratio = exact_quotient(to, from);
+    return ratio && !ratio->is_open() ? ratio->hint() : 0;
   }
-  return steps_by_ratio_of_sizes(node);
-}
 
-// The positions that nearest resizing picks along an axis, by the arithmetic of `resize_tap`.
-Name nearest_positions(Writer& writer, Value node, int axis) {
+  bool steps_by_ratio_of_sizes() const {
+    if (aligns_corners()) return true;
+    if (is_open()) return step == 0 || (multiple() > 0 && step == 1 / static_cast<float>(multiple()));
+    return step == static_cast<float>(from.hint()) / static_cast<float>(to.hint());
+  }
+
+  // The factor that gives both the step and the size, if there is one.
+  std::optional<float> factor() const {
+    if (aligns_corners()) return {};
+    if (is_open()) {
+      if (multiple() > 0 && steps_by_ratio_of_sizes()) return static_cast<float>(multiple());
+      const bool halves =
+          step >= 2 && step == std::floor(step) && std::has_single_bit(static_cast<uint64_t>(step));
+      return halves && same(to, from / static_cast<int64_t>(step)) ? std::optional(1 / step) : std::nullopt;
+    }
+    const auto inputs = static_cast<double>(from.hint());
+    const auto outputs = static_cast<double>(to.hint());
+    auto nearest = static_cast<float>(1 / double{step});
+    // A factor such as 1.4 is just under itself as a float, and would lose a row.
+    if (inputs * nearest < outputs && !steps_by_ratio_of_sizes())
+      nearest = std::nextafter(nearest, HUGE_VALF);
+    // Some runtimes multiply in float, and some in double.
+    const double exact = inputs * nearest;
+    const bool gives_size = std::floor(exact) == outputs && std::floor(static_cast<float>(exact)) == outputs;
+    return gives_size ? std::optional(nearest) : std::nullopt;
+  }
+
+  // Whether each pixel just becomes a run of them, which all runtimes agree on.
+  bool repeats_pixels() const {
+    const int64_t times = multiple();
+    if (aligns_corners() || times == 0 || !steps_by_ratio_of_sizes()) return false;
+    if (is_open()) return std::has_single_bit(static_cast<uint64_t>(times));
+    for (int64_t i = 0; i < to.hint(); ++i) {
+      if (resize_tap(attrs, step, i, from.hint()).first != i / times) return false;
+    }
+    return true;
+  }
+
+  ResizeAttrs attrs;
+  Dim from;
+  Dim to;
+  float step;
+};
+
+// The positions that nearest resizing picks, by the arithmetic of `resize_step` and `resize_tap`.
+Name nearest_positions(Writer& writer, const ResizedAxis& axis) {
   Message& message = writer.message;
-  const Coordinates coordinates = node.attrs<ResizeAttrs>().coordinates;
-  const Name step = message.scalar(step_of(node, axis));
-  Name places = message.cast(message.add("Range", {message.scalar<int64_t>(0), writer.size(node.dims()[axis]),
-                                                   message.scalar<int64_t>(1)}),
-                             DType::float32);
-  if (coordinates == Coordinates::half_pixel) places = message.add("Add", {places, message.scalar(0.5F)});
-  return message.add("Min", {message.cast(message.add("Mul", {places, step}), DType::int64),
-                             writer.size(node.input(0).dims()[axis] - 1)});
+  Name step = message.scalar(axis.step);
+  if (axis.is_open() && axis.steps_by_ratio_of_sizes()) {
+    const int64_t less = axis.aligns_corners() ? 1 : 0;
+    const Name steps = message.add("Max", {writer.size(axis.to - less), message.scalar<int64_t>(1)});
+    step = message.add("Div", {message.cast(writer.size(axis.from - less), DType::float32),
+                               message.cast(steps, DType::float32)});
+  }
+  Name places = message.cast(
+      message.add("Range", {message.scalar<int64_t>(0), writer.size(axis.to), message.scalar<int64_t>(1)}),
+      DType::float32);
+  if (axis.attrs.coordinates == Coordinates::half_pixel)
+    places = message.add("Add", {places, message.scalar(0.5F)});
+  return message.add(
+      "Min", {message.cast(message.add("Mul", {places, step}), DType::int64), writer.size(axis.from - 1)});
 }
 
 Written write_as_gathers(Writer& writer, Value node) {
   const Shape order = writer.order_for(node, 1);
   Name x = writer.stored(node.input(0), order);
   for (const int axis : {1, 2})
-    x = writer.message.add("Gather", {x, nearest_positions(writer, node, axis)}, {{"axis", order[axis]}});
+    x = writer.message.add("Gather", {x, nearest_positions(writer, {node, axis})}, {{"axis", order[axis]}});
   return {x, order};
 }
 
 Written write_resize(Writer& writer, Value node) {
   const auto& attrs = node.attrs<ResizeAttrs>();
   const bool nearest = attrs.interpolation == Interpolation::nearest;
+  const ResizedAxis rows(node, 1);
+  const ResizedAxis columns(node, 2);
   const bool plain_integers = !node.quant() && !is_float(node.dtype());
-  if (nearest && (plain_integers || !repeats_pixels(node))) return write_as_gathers(writer, node);
+  if (nearest && (plain_integers || node.is_empty() || !rows.repeats_pixels() || !columns.repeats_pixels()))
+    return write_as_gathers(writer, node);
   if (is_wide_integer(node)) fail(Code::unsupported, "ONNX cannot interpolate {} exactly", node.dtype());
   const Name x = writer.real(node.input(0), channels_first());
   std::vector<Name> inputs = {plain_integers ? writer.message.cast(x, DType::float32) : x, ""};
-  if (const auto factors = factors_of(node)) {
-    inputs.push_back(writer.stored(node.graph().constant({4}, *factors)));
-  } else if (steps_by_ratio_of_sizes(node)) {
+  const std::optional<float> row_factor = rows.factor();
+  const std::optional<float> column_factor = columns.factor();
+  if (row_factor && column_factor) {
+    inputs.push_back(
+        writer.stored(node.graph().constant({4}, std::vector<float>{1, 1, *row_factor, *column_factor})));
+  } else if (rows.steps_by_ratio_of_sizes() && columns.steps_by_ratio_of_sizes()) {
     inputs.insert(inputs.end(), {"", writer.numbers(as_stored(node.dims(), channels_first()))});
   } else {
     fail(Code::unsupported, "ONNX cannot resize by a factor to a size that the factor does not give");

@@ -66,6 +66,9 @@ bool does_other_work(Value open, const Valuation& sizes, Value fixed) {
   const auto is_formula = [](Value node) { return is_any(node, {&ops::unary_op, &ops::binary_op}); };
   if (open->op != fixed->op) return is_formula(open) && is_formula(fixed);
   if (open->inputs.size() != fixed->inputs.size()) return true;
+  // A resize of open sizes holds no steps, and for fixed ones an importer takes any rule that fits.
+  if (open.is(ops::resize_op))
+    return open.attrs<ResizeAttrs>().interpolation != fixed.attrs<ResizeAttrs>().interpolation;
   if (open->open_attributes.empty() && open->attributes != fixed->attributes) return true;
   for (size_t i = 0; i < open->inputs.size(); ++i) {
     if (hold_other_numbers(open.input(i), sizes, fixed.input(i))) return true;

@@ -61,11 +61,14 @@ Item adaptive_average_pool(Arguments& args) {
 
 Item upsample_nearest(Arguments& args) {
   const Value x = args.tensor(0);
+  if (const Value y = resize_open(args, 2, Interpolation::nearest, Coordinates::asymmetric)) return y;
   return resize_nearest(x, scalings_of(args, 2), NearestKernel::plain, false);
 }
 
 Item upsample_bilinear(Arguments& args) {
   const Value x = args.tensor(0);
+  const Coordinates coordinates = args.flag(2) ? Coordinates::align_corners : Coordinates::half_pixel;
+  if (const Value y = resize_open(args, 3, Interpolation::bilinear, coordinates)) return y;
   const std::vector<AxisScaling> scalings = scalings_of(args, 3);
   return resize_linear(x, scalings, args.flag(2));
 }

@@ -1,6 +1,7 @@
 #include "import/aten/resize.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "import/aten/compose.h"
@@ -40,12 +41,54 @@ Value resize_planes(Value x, const Dims& shape, const ResizeAttrs& attrs) {
   const Dim channels = sequence ? shape[1] : shape.product(1, last - 1);
   const Value image =
       ops::reshape(x, {shape[0], channels, sequence ? 1 : x.dims()[last - 1], x.dims()[last]});
-  const Value y =
-      ops::resize(channels_last(image), sequence ? 1 : shape[last - 1].pinned(), shape[last].pinned(), attrs);
+  const Value y = ops::resize(channels_last(image), sequence ? 1 : shape[last - 1], shape[last], attrs);
   return ops::reshape(channels_first(y), shape);
 }
 
+double factor_of(const Arguments& args, size_t first, size_t axis) {
+  const Item given = args[first];
+  const Item item = given.is_list() ? given.list()[axis] : args[first + axis];
+  return item.is_none() ? 0 : item.real();
+}
+
+// None unless the factor is whole, or one over a power of two.
+std::optional<Dim> scaled_size(Dim size, double factor) {
+  constexpr double largest = 1024;
+  const double whole = std::max(factor, 1 / factor);
+  if (!(factor > 0) || whole > largest || whole != std::floor(whole)) return {};
+  if (factor >= 1) return size * static_cast<int64_t>(whole);
+  return std::has_single_bit(static_cast<uint64_t>(whole)) ? std::optional(size / static_cast<int64_t>(whole))
+                                                           : std::nullopt;
+}
+
 }  // namespace
+
+Value resize_open(const Arguments& args, size_t first, Interpolation interpolation, Coordinates coordinates) {
+  const Value x = args.tensor(0);
+  if ((x.rank() != 3 && x.rank() != 4) || x.dtype() == DType::float64) return {};
+  const int axes = x.rank() - 2;
+  const Dims sizes = args.has(1) ? args.dims(1) : Dims();
+  if ((args.has(1) && sizes.rank() != axes) ||
+      (args[first].is_list() && std::ssize(args[first].list()) != axes) ||
+      (!sizes.is_open() && !part_of(x.dims(), 2, x.rank()).is_open()))
+    return {};
+  ResizeAttrs attrs = {interpolation, coordinates};
+  Dims shape = x.dims();
+  for (int i = 0; i < axes; ++i) {
+    const double factor = factor_of(args, first, static_cast<size_t>(i));
+    const std::optional<Dim> scaled = scaled_size(x.dims()[i + 2], factor);
+    if (factor == 0 ? !args.has(1) : !scaled || (args.has(1) && sizes[i] != *scaled)) return {};
+    // PyTorch's kernels round the centres of pixels differently.
+    int exponent = 0;
+    if (interpolation == Interpolation::nearest && coordinates == Coordinates::half_pixel &&
+        std::frexp(factor, &exponent) != 0.5)
+      return {};
+    shape[i + 2] = scaled ? *scaled : sizes[i];
+    if (shape[i + 2] < 1 || shape[i + 2] > max_elements) return {};
+    (i + 1 == axes ? attrs.column_step : attrs.row_step) = factor == 0 ? 0 : 1 / factor;
+  }
+  return resize_planes(x, shape, attrs);
+}
 
 std::vector<AxisScaling> scalings_of(const Arguments& args, size_t first) {
   const Dims& shape = args.tensor(0).dims();
@@ -56,8 +99,7 @@ std::vector<AxisScaling> scalings_of(const Arguments& args, size_t first) {
           axes);
   std::vector<AxisScaling> scalings;
   for (int i = 0; i < axes; ++i) {
-    const Item item = given.is_list() ? given.list()[scalings.size()] : args[first + scalings.size()];
-    const double factor = item.is_none() ? 0 : item.real();
+    const double factor = factor_of(args, first, scalings.size());
     const double outputs = args.has(1) ? static_cast<double>(args.per_axis(1, axes)[i])
                                        : static_cast<double>(shape[i + 2].pinned()) * factor;
     require(shape[i + 2] > 0 && outputs >= 1 && outputs <= max_elements,

@@ -20,6 +20,10 @@ struct AxisScaling {
 // the size or None. From `first` on come the factors: a list, or one argument for each axis.
 std::vector<AxisScaling> scalings_of(const Arguments& args, size_t first);
 
+// The same operator on a sequence or an image whose length, height or width is open and stays so. None if
+// they are fixed, or if the result's size or its pixels would depend on how a float is rounded.
+Value resize_open(const Arguments& args, size_t first, Interpolation interpolation, Coordinates coordinates);
+
 // PyTorch finds positions in the tensor's own precision, which shows along a long axis.
 inline double in_precision_of(Value x, double number) {
   return x.dtype() == DType::float32 ? static_cast<float>(number) : number;

@@ -2,6 +2,7 @@
 // and the primitive is used if it has the same ones. Otherwise each axis is a weighted sum of gathered
 // inputs.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "import/lower/resize.h"
@@ -208,9 +209,70 @@ Value fill_beyond_crop(Value y, int64_t number, const Rules& rules, const Axis& 
                     number_like(y, rules.extrapolation), y);
 }
 
+// The primitive's rule that is ONNX's at every size: for nearest, where it enlarges by powers of two.
+std::optional<Coordinates> coordinates_at_any_size(const Rules& rules) {
+  const bool centred = rules.transform == Transform::half_pixel || rules.transform == Transform::pytorch;
+  if (rules.mode == Mode::cubic || rules.antialias) return {};
+  if (rules.mode == Mode::linear && rules.transform == Transform::align_corners)
+    return Coordinates::align_corners;
+  const bool rounds_down = rules.nearest == Nearest::floor || rules.nearest == Nearest::by_scale;
+  if (rules.transform == Transform::asymmetric && (rules.mode == Mode::linear || rounds_down))
+    return Coordinates::asymmetric;
+  if (centred && (rules.mode == Mode::linear || rules.nearest <= Nearest::prefer_ceil))
+    return Coordinates::half_pixel;
+  return {};
+}
+
+// The sizes that are asked for, unless a scale is not whole.
+std::optional<Dims> whole_sizes(const NodeView& node) {
+  Dims shape = node.codes(0).dims();
+  if (node.has(3) && !node[3].is_empty()) {
+    const std::vector<Dim> sizes = node.read_sizes(3);
+    return std::ssize(sizes) == shape.rank() ? std::optional(Dims(sizes)) : std::nullopt;
+  }
+  const size_t index = node.opset < 11 ? 1 : 2;
+  const std::vector<double> scales = node.has(index) ? node.read_reals(index) : std::vector<double>();
+  if (std::ssize(scales) != shape.rank()) return {};
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (!(scales[axis] >= 1 && scales[axis] <= 1024) || scales[axis] != std::floor(scales[axis])) return {};
+    shape[axis] *= static_cast<int64_t>(scales[axis]);
+  }
+  return shape;
+}
+
+// For a sequence or an image whose length, height or width is open. None if it cannot stay so.
+Value resize_open(const NodeView& node, const Rules& rules) {
+  const Value x = node.codes(0);
+  const std::optional<Coordinates> coordinates = coordinates_at_any_size(rules);
+  if (!coordinates || (x.rank() != 3 && x.rank() != 4) || node.has_attribute("axes") ||
+      node.has_attribute("scales") ||
+      node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}) != 0 ||
+      (rules.mode == Mode::linear && !x.quant() && !is_float(x.dtype())))
+    return {};
+  const std::optional<Dims> shape = whole_sizes(node);
+  if (!shape || (!part_of(*shape, 2, x.rank()).is_open() && !part_of(x.dims(), 2, x.rank()).is_open()) ||
+      part_of(*shape, 0, 2) != part_of(x.dims(), 0, 2) || x.is_empty())
+    return {};
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const Dim size = (*shape)[axis];
+    if (size < (rules.transform == Transform::pytorch ? 2 : 1) || size > most_outputs) return {};
+    if (rules.mode == Mode::linear) continue;
+    const std::optional<Dim> factor = exact_quotient(size, x.dims()[axis]);
+    if (!factor || factor->is_open() || !std::has_single_bit(static_cast<uint64_t>(factor->hint())))
+      return {};
+  }
+  const bool sequence = x.rank() == 3;
+  const auto interpolation = rules.mode == Mode::nearest ? Interpolation::nearest : Interpolation::bilinear;
+  const Value y =
+      channels_first(ops::resize(channels_last(sequence ? with_new_axis(x, 2) : x),
+                                 sequence ? 1 : (*shape)[2], shape->back(), {interpolation, *coordinates}));
+  return sequence ? without_axis(y, 2) : y;
+}
+
 Results resize(const NodeView& node) {
   const Value x = node.codes(0);
   const Rules rules = rules_of(node);
+  if (const Value y = resize_open(node, rules)) return y;
   const std::vector<Axis> axes = axes_of(node, rules);
   Dims shape = x.dims();
   for (int number = 0; number < x.rank(); ++number) {

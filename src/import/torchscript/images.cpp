@@ -86,6 +86,8 @@ NearestKernel nearest_kernel(const Arguments& args, const std::vector<AxisScalin
 template <bool Exact>
 Item nearest(Arguments& args) {
   const Value x = args.tensor(0);
+  constexpr Coordinates coordinates = Exact ? Coordinates::half_pixel : Coordinates::asymmetric;
+  if (const Value y = resize_open(args, 2, Interpolation::nearest, coordinates)) return y;
   const std::vector<AxisScaling> scalings = scalings_of(args, 2);
   const NearestKernel kernel = nearest_kernel(args, scalings, Exact);
   const bool keeps_size =

@@ -23,8 +23,9 @@ Candidates select_resize(const Request& request) {
   stage.set_kernel(nearest ? KernelId::resize_nearest : KernelId::resize_bilinear_f32,
                    ResizeParams{image_bytes, pixel_bytes, extent.rows, extent.columns});
   const auto append_steps = [&](Real step, int64_t outputs, int64_t inputs, int64_t bytes) {
+    const float applied = resize_step(attrs, step, inputs, outputs);
     for (int64_t i = 0; i < outputs; ++i) {
-      const ResizeTap tap = resize_tap(attrs, step.f32(), i, inputs);
+      const ResizeTap tap = resize_tap(attrs, applied, i, inputs);
       const ResizeStep entry = {narrow(tap.first * bytes), narrow(tap.second * bytes), tap.weight};
       stage.params.resize(stage.params.size() + sizeof entry);
       std::memcpy(&stage.params[stage.params.size() - sizeof entry], &entry, sizeof entry);
