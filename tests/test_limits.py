@@ -49,7 +49,7 @@ def test_memory_that_the_system_refuses_is_an_error():
 def test_the_readers_of_a_chain_of_constants_do_not_each_compute_it_from_its_start():
     # From its start, 1,000 readers of 5,000 elements would take five billion operations.
     body = "c = torch.ones([5000])\nfor i in range(1000):\n  c = torch.add(c, 1)\n"
-    model = torchscript.model(body + "  x = torch.add(x, torch.slice(c, 0, 0, 2))\nreturn x")
+    model = torchscript.model(body + "  x = torch.add_(x, torch.slice(c, 0, 0, 2))\nreturn x")
     total = sum(range(2, 1002))
     assert run(model, "--max-operations", "5e8", program=PROGRAM)[0]["outputs"][0]["values"] == [
         total + 1,
@@ -59,7 +59,7 @@ def test_the_readers_of_a_chain_of_constants_do_not_each_compute_it_from_its_sta
 
 def test_a_size_from_data_costs_one_plan_however_often_it_is_used():
     body = "n = int(torch.select(x, 0, 0))\nfor i in range(300):\n"
-    body += "  x = torch.add(x, torch.sum(torch.ones([torch.add(n, i)])))\n"
+    body += "  x = torch.add_(x, torch.sum(torch.ones([torch.add(n, i)])))\n"
     total = sum(range(1, 301))
     report = run(torchscript.model(body + "return x"), program=PROGRAM)[0]
     assert report["outputs"][0]["values"] == [total + 1, total - 1]
@@ -67,7 +67,7 @@ def test_a_size_from_data_costs_one_plan_however_often_it_is_used():
 
 def test_the_plans_for_branches_on_data_count_against_the_limit_on_nodes():
     model = torchscript.model(
-        "for i in range(100):\n  if bool(torch.select(x, 0, 0)):\n    x = torch.neg(x)\nreturn x"
+        "for i in range(60):\n  if bool(torch.select(x, 0, 0)):\n    x = torch.neg(x)\nreturn x"
     )
     assert run(model, program=PROGRAM)[0]["outputs"][0]["values"] == [1, -1]
     assert "depend on the data" in run(model, "--max-nodes", "1500", program=PROGRAM)[0]["error"]["message"]

@@ -14,7 +14,7 @@ def documented_order():
 def included_folders(folder):
     for file in folder.rglob("*"):
         if file.suffix in (".cpp", ".h"):
-            for other in re.findall(r'^#include "(\w+)/', file.read_text(), re.MULTILINE):
+            for other in re.findall(r'^#include "(?:(?:\.\./)+(?:src/)?)?(\w+)/', file.read_text(), re.MULTILINE):
                 yield file, other
 
 
@@ -26,9 +26,9 @@ def test_dependencies_point_down():
             assert other not in order[:place], f"{file} includes from {other}/"
 
 
-def test_the_command_uses_only_the_public_api():
+def test_the_command_uses_only_the_public_api_and_the_zip_reader():
     for file, other in included_folders(ROOT / "cli"):
-        assert other == "sprat", f"{file} includes from {other}/"
+        assert other in ("sprat", "zip"), f"{file} includes from {other}/"
 
 
 def test_links_in_the_docs_lead_somewhere():

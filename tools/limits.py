@@ -94,7 +94,7 @@ GREEDY: dict[str, tuple[Callable[[], bytes], str]] = {
     ),
     "onnx terabytes in all": (lambda: many_gigabytes("x"), "working memory"),
     "onnx terabytes of constants": (lambda: many_gigabytes("constant"), "at once"),
-    "onnx a million turns": (lambda: onnx_loop(MILLION), "nodes"),
+    "onnx endless loop": (lambda: onnx_loop(2**62), "operations"),
     "onnx a million nodes": (lambda: onnx.model(*[b""] * MILLION), "nodes"),
     "onnx 2^40 calls": (doubling_functions, "functions spelled out"),
     "onnx days of work": (huge_pool, "operations"),
@@ -131,8 +131,12 @@ GREEDY: dict[str, tuple[Callable[[], bytes], str]] = {
         lambda: torchscript.model("return torch.zeros([1000000, 1000000])"),
         "elements",
     ),
-    "torchscript a million turns": (
-        lambda: torchscript.model("for i in range(1000000):\n  x = torch.sin(x)\nreturn x"),
+    "torchscript endless loop": (
+        lambda: torchscript.model("while True:\n  x = torch.sin(x)\nreturn x"),
+        "operations",
+    ),
+    "torchscript a million turns in place": (
+        lambda: torchscript.model("for i in range(1000000):\n  x = torch.sin_(x)\nreturn x"),
         "nodes",
     ),
     "torchscript a million pieces": (

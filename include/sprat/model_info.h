@@ -21,6 +21,8 @@ struct TensorInfo {
   std::optional<Quantization> quantization;
   // Where `quantization` was found; or, for codes that lack it, why, and how to export the model again.
   std::string quantization_note;
+  // One for each axis, or none. Open dimensions of one name have one size; an empty name ties nothing.
+  std::vector<std::string> dimension_names;
 
   // Whether the file gives neither a rank nor a dtype, as TorchScript's code does not. Such an input takes
   // any tensor that the model can compute with, and its `dtype` is only the likeliest.

@@ -94,6 +94,9 @@ struct PlanInfo {
   std::string precision;
   // Whether only integer steps, quantize, dequantize and tables run, so that every CPU gives the same bits.
   bool bit_exact = false;
+  // Whether a size, a branch or a loop does. A branch or a loop that is decided while running is one step,
+  // and what is inside it is not counted.
+  bool depends_on_data = false;
 };
 
 // One task of one step. Times count from the start of the run.

@@ -96,7 +96,10 @@ PlanInfo describe_plan(Graph& optimized, const Plan& plan, const Target& target)
   for (const NodeInfo& node : info.optimized.nodes) info.macs += node.macs;
   const std::vector<Value> nodes = optimized.schedule();
   info.precision = precision_of(nodes, info.optimized, info.macs != 0);
-  info.bit_exact = std::ranges::all_of(nodes, is_bit_exact);
+  const auto has_subprogram = [](const Observation& stop) { return stop.subprogram != nullptr; };
+  info.bit_exact = std::ranges::all_of(nodes, is_bit_exact) &&
+                   std::ranges::none_of(optimized.observations, has_subprogram);
+  info.depends_on_data = !optimized.observations.empty();
   return info;
 }
 

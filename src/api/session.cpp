@@ -6,6 +6,7 @@
 #include "api/describe.h"
 #include "api/model_impl.h"
 #include "base/cpu.h"
+#include "base/stopwatch.h"
 #include "passes/optimize.h"
 #include "session/monitors.h"
 #include "session/plan_cache.h"
@@ -33,6 +34,12 @@ Target target_for(const SessionOptions& options) {
           cpu.l2_bytes};
 }
 
+std::vector<Bytes> files_of(const ImportRequest& request) {
+  std::vector<Bytes> files = request.data_files;
+  files.push_back(request.file);
+  return files;
+}
+
 // Runs each plan between the caller's trace hooks, if there are any.
 class HookedRunner final : public Runner {
  public:
@@ -41,6 +48,16 @@ class HookedRunner final : public Runner {
   void run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& outputs) override {
     Tracing tracing(hooks_, loaded.plan);
     machine_.run(loaded, inputs, outputs, hooks_.begin != nullptr ? &tracing : nullptr);
+  }
+
+  void run_step(const std::string& name, const std::function<void()>& step) override {
+    if (hooks_.begin == nullptr) return step();
+    hooks_.begin(hooks_.context, name.c_str());
+    const std::unique_ptr<void, void (*)(void*)> end(&hooks_, [](void* own) {
+      const auto& hooks = *static_cast<const TraceHooks*>(own);
+      hooks.end(hooks.context);
+    });
+    step();
   }
 
  private:
@@ -59,6 +76,17 @@ class TimedRunner final : public Runner {
     step_names.insert(step_names.end(), loaded.plan.step_names->begin(), loaded.plan.step_names->end());
   }
 
+  void run_step(const std::string& name, const std::function<void()>& step) override {
+    step_names.push_back(name);
+    const Stopwatch watch;
+    step();
+    const int64_t ns = watch.ns();
+    times.tasks.push_back({static_cast<int>(times.step_ns.size()), 0, times.total_ns, times.total_ns + ns});
+    times.step_ns.push_back(ns);
+    times.stage_ns.push_back({ns});
+    times.total_ns += ns;
+  }
+
   RunTimes times;
   std::vector<std::string> step_names;
 
@@ -75,10 +103,14 @@ struct Session::Impl {
         target(target_for(options)),
         hooks(options.trace),
         machine(target.threads, options.seed),
-        plans(model->request, model->imported, workshop()) {}
+        files(files_of(model->request)),
+        plans(model->imported.tracers, workshop()) {
+    const std::vector<MethodInfo>& methods = model->imported.info.methods;
+    for (size_t i = 0; i < methods.size(); ++i) plans.declare(i, methods[i].inputs);
+  }
 
   const std::string& source() const { return model->imported.info.source; }
-  Workshop workshop() { return {target, model->weights, machine, model->request.limits, spent}; }
+  Workshop workshop() { return {target, model->weights, machine, model->request.limits, spent, files}; }
 
   Family& prepare(std::span<const Tensor> inputs, std::string_view method_name, Runner& runner) {
     const size_t method = model->method_index(method_name);
@@ -99,6 +131,7 @@ struct Session::Impl {
   TraceHooks hooks;
   Machine machine;
   Preparation spent;
+  std::vector<Bytes> files;
   PlanCache plans;
 };
 

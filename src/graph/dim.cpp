@@ -15,6 +15,11 @@ Dim Dim::settled() const {
   return is_open() && expression_->least == expression_->most ? Dim(hint()) : *this;
 }
 
+bool Dim::is_count() const {
+  return is_open() && expression_->from_count && expression_->least != expression_->most &&
+         expression_->least + offset_ < 2;
+}
+
 std::pair<int64_t, size_t> Dim::identity() const { return {offset_, is_open() ? expression_->id : 0}; }
 
 int64_t Dim::pin() const {
@@ -65,6 +70,17 @@ std::optional<Dim> exact_quotient(Dim a, Dim b) {
   return b != 0 && a % b == 0 ? std::optional(a / b) : std::nullopt;
 }
 
+Dim smaller(Dim a, Dim b) { return a.is_count() || b.is_count() ? Symbols::minimum(a, b) : std::min(a, b); }
+
+bool surely_equal(Dim a, Dim b) {
+  return a.is_count() || b.is_count() ? a.identity() == b.identity() : a == b;
+}
+
+bool surely_equal(const Dims& a, const Dims& b) {
+  if (!a.has_count() && !b.has_count()) return a == b;
+  return std::ranges::equal(a, b, [](Dim left, Dim right) { return surely_equal(left, right); });
+}
+
 Dims::Dims(const Shape& fixed) : rank_(fixed.rank()) { std::ranges::copy(fixed, dims_); }
 
 Dims::Dims(std::span<const Dim> dims) {
@@ -84,6 +100,8 @@ Dim Dims::product(int64_t first, int64_t last) const {
 }
 
 bool Dims::is_open() const { return std::ranges::any_of(*this, &Dim::is_open); }
+
+bool Dims::has_count() const { return std::ranges::any_of(*this, &Dim::is_count); }
 
 Shape Dims::hint() const {
   Shape shape;

@@ -29,6 +29,9 @@ class Dim {
   int64_t pinned() const { return is_open() ? pin() : offset_; }
   // The same as a fixed Dim, if the guards leave it only one size.
   Dim settled() const;
+  // Whether it counts what the data selects, such as boxes, and may be 0 or 1 without being traced again.
+  // Those sizes come often and in ever new combinations, so common operators avoid guards against them.
+  bool is_count() const;
   // Equal for Dims that are the same whatever the symbols are.
   std::pair<int64_t, size_t> identity() const;
 
@@ -72,6 +75,11 @@ class Dim {
 // For a >= 0 and b > 0.
 inline Dim ceil_div(Dim a, Dim b) { return (a + b - 1) / b; }
 
+// The minimum, with no guard on a count.
+Dim smaller(Dim a, Dim b);
+// For a shortcut that equal sizes allow but do not need. It puts no guard on a count, and then says no.
+bool surely_equal(Dim a, Dim b);
+
 // A Shape whose entries may be open.
 class Dims {
  public:
@@ -95,6 +103,7 @@ class Dims {
   Dim elements() const { return product(0, rank_); }
 
   bool is_open() const;
+  bool has_count() const;
   Shape hint() const;
   Shape pinned() const;
 
@@ -104,6 +113,8 @@ class Dims {
   int rank_ = 0;
   Dim dims_[Shape::max_rank];
 };
+
+bool surely_equal(const Dims& a, const Dims& b);
 
 }  // namespace sprat
 

@@ -50,6 +50,7 @@ void take_fingerprint(Node& node) {
 constinit const Op input_op{.name = "input"};
 constinit const Op constant_op{.name = "constant"};
 constinit const Op state_op{.name = "state"};
+constinit const Op result_op{.name = "result"};
 
 void Fingerprint::mix(const void* data, size_t size) {
   const auto absorb = [this](uint64_t word) {
@@ -66,12 +67,15 @@ void Fingerprint::mix(const void* data, size_t size) {
   absorb(size + 1);
 }
 
-Graph::Graph(const Limits& limits, Premises premises) : limits_(limits), premises_(std::move(premises)) {}
+Graph::Graph(const Limits& limits, Premises premises)
+    : allows_subprograms(premises.subprograms), limits_(limits), premises_(std::move(premises)) {}
 
-Dim Graph::symbol(int64_t size) {
+bool Graph::next_symbol_is_open() const {
   const size_t next = symbols_->count();
-  return symbols_->add(size, next >= premises_.fixed.size() || !premises_.fixed[next]);
+  return next >= premises_.fixed.size() || !premises_.fixed[next];
 }
+
+Dim Graph::symbol(int64_t size) { return symbols_->add(size, next_symbol_is_open()); }
 
 Value Graph::add_node(const Op& op, std::vector<Value> operands, const OpenType& type,
                       std::vector<int64_t> words, std::vector<Dim> open_words) {
@@ -88,8 +92,11 @@ Value Graph::add_node(const Op& op, std::vector<Value> operands, const OpenType&
   node.attributes = std::move(words);
   node.type = present;
   node.dims = type.shape;
-  // A plan has no step for an empty tensor, so being empty is part of the graph.
-  for (Dim& dim : node.dims) dim = dim > 0 ? dim.settled() : dim.pinned();
+  // A plan has no step for an empty tensor, so being empty is part of the graph, unless a count makes it so.
+  for (Dim& dim : node.dims) {
+    const bool stays_open = dim.is_count() ? dim.hint() > 0 && dim >= 0 : dim > 0;
+    dim = stays_open ? dim.settled() : dim.pinned();
+  }
   for (Dim& word : open_words) word = word.settled();
   if (std::ranges::any_of(open_words, &Dim::is_open)) node.open_attributes = std::move(open_words);
   node.open = node.dims.is_open() || !node.open_attributes.empty();
@@ -97,7 +104,7 @@ Value Graph::add_node(const Op& op, std::vector<Value> operands, const OpenType&
   node.id = nodes_.size() - 1;
   node.layer = layer_;
   for (const Value operand : node.inputs) ++operand->uses;
-  if (&op == &input_op || &op == &state_op) return Value(&node);
+  if (&op == &input_op || &op == &state_op || &op == &result_op) return Value(&node);
   node.constant = !node.open && std::ranges::all_of(node.inputs, &Value::is_constant);
   node.from_sizes = !node.constant &&
                     std::ranges::all_of(node.inputs, [](Value x) { return x->constant || x->from_sizes; });

@@ -72,7 +72,7 @@ class Value {
   const Dims& dims() const;
   int rank() const { return dims().rank(); }
   Dim elements() const { return dims().elements(); }
-  bool is_empty() const;
+  bool is_empty() const;  // This puts a guard on a count.
   OpenType open_type() const { return {dtype(), dims(), quant()}; }
   const TensorType& type() const;
   const Shape& shape() const { return type().shape; }
@@ -100,9 +100,10 @@ struct Node {
   size_t layer = 0;     // Index of the name of the layer that it came from.
   int uses = 0;         // Readers, graph results included: exact after `schedule`, then an upper bound.
   bool constant = false;
-  bool from_sizes = false;     // It would be constant if no dimension were open.
-  Fingerprint fingerprint;     // Of the recipe of either kind.
-  std::optional<Bytes> bytes;  // Of a constant leaf, and of a computed constant once it is known.
+  std::optional<size_t> observation;  // The one that looks at its contents.
+  bool from_sizes = false;            // It would be constant if no dimension were open.
+  Fingerprint fingerprint;            // Of the recipe of either kind.
+  std::optional<Bytes> bytes;         // Of a constant leaf, and of a computed constant once it is known.
 
   template <class Attrs>
   const Attrs& attrs() const {
@@ -118,8 +119,13 @@ inline Graph& Value::graph() const { return *node_->graph; }
 inline DType Value::dtype() const { return node_->type.dtype; }
 inline const Quant& Value::quant() const { return node_->type.quant; }
 inline const Dims& Value::dims() const { return node_->dims; }
-// An open dimension is never zero.
-inline bool Value::is_empty() const { return node_->type.elements() == 0; }
+inline bool Value::is_empty() const {
+  if (node_->type.elements() == 0) return true;
+  for (const Dim dim : node_->dims) {
+    if (dim.is_open() && dim == 0) return true;
+  }
+  return false;
+}
 inline const TensorType& Value::type() const {
   if (node_->open) node_->dims.pinned();
   return node_->type;
@@ -136,6 +142,7 @@ const Attrs& Value::attrs() const {
 extern const Op input_op;
 extern const Op constant_op;
 extern const Op state_op;
+extern const Op result_op;  // Of a sub-program.
 
 // A tensor that a session keeps between calls. Methods that use the same key share it.
 struct State {
@@ -147,15 +154,26 @@ struct State {
   bool starts_at_random = false;
 };
 
-// Thrown by `Graph::read`. The session catches it, runs the graph as far as `value`, and traces again.
+// Thrown where tracing cannot go on without an observation, which is then the graph's last and has no
+// contents. The session catches it, runs the graph that far, and traces again.
 struct NeedsValue {
   Value value;
+};
+
+// What tracing may make up, where it has not been told what it observes. Guards catch a guess that mattered.
+enum class Guesses {
+  none,
+  sizes,       // Counts, and the types of a sub-program's results.
+  everything,  // For a graph that is not to run.
 };
 
 // What a trace is told besides its inputs' types. The same premises give the same graph.
 struct Premises {
   std::vector<Bytes> observed;  // The contents of the values that it observes, in order.
   std::vector<bool> fixed;      // For the first symbols, whether each is to be pinned from the start.
+  Guesses guesses = Guesses::none;
+  bool raises_counts = false;  // Whether an observed count below 2 is traced as 2, and so stays open.
+  bool subprograms = false;    // Without them, each branch is chosen and each loop unrolled.
 };
 
 // The longest list of integers whose elements may be open.
@@ -203,6 +221,16 @@ class Graph {
   Bytes read(Value value);
   // For a value that comes from data. A program stops to look at it, and then binds what follows.
   const Observation& observe(Value value);
+  // The same for an int64 scalar that says how many of `most` things the data selects.
+  Dim observe_count(Value count, Dim most);
+  // For ops/control.h: stops to run a sub-program, and gives its results.
+  std::vector<Value> call(Subprogram subprogram, const std::vector<Value>& operands,
+                          const std::optional<std::vector<TensorType>>& likely_results);
+  // Whether an observation was traced with other contents than it was told.
+  bool has_guessed() const { return has_guessed_; }
+  // Counts nodes that are traced besides this graph's own against the limit on nodes.
+  void count_tracing(size_t nodes);
+  size_t tracing_cost() const { return nodes_.size() + nodes_traced_again_; }
 
   // Brings an open node up to the symbols' values. Fails if it is then beyond a limit.
   void bind(Value node) const;
@@ -228,8 +256,10 @@ class Graph {
   std::vector<Value> inputs;
   std::vector<Value> outputs;
   std::vector<State> states;
-  std::vector<Value> observed;
-  std::vector<Observation> observations;  // One for each of those.
+  std::vector<Value> observed;  // Those of each observation in turn.
+  std::vector<Observation> observations;
+  bool allows_subprograms = false;
+  bool is_body = false;  // Of a sub-program.
   std::vector<Declined> declined;
 
  private:
@@ -237,6 +267,9 @@ class Graph {
                  std::vector<Dim> open_words = {});
   // Makes a constant of a value that comes from sizes, by pinning them.
   static void close(Value value);
+  // Adds an observation of these values. Its contents are told, or else `guess`.
+  Observation& stop_at(Observation stop, const std::vector<Value>& values, const std::optional<Bytes>& guess);
+  bool next_symbol_is_open() const;
   void count_operations(double count, const char* activity);
 
   Limits limits_;
@@ -246,6 +279,7 @@ class Graph {
   Premises premises_;
   std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();
   bool has_open_nodes_ = false;
+  bool has_guessed_ = false;
   size_t nodes_traced_again_ = 0;
   double operations_on_constants_ = 0;
   double table_bytes_ = 0;

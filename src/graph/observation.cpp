@@ -8,9 +8,13 @@
 namespace sprat {
 namespace {
 
-// Tracing goes on only with a value, so the first call traces, plans and runs all that comes before each.
-constexpr size_t most_observed = 256;
 constexpr size_t traces_of_a_node = 8;
+constexpr size_t nodes_of_a_segment = 48;  // What planning one costs, besides its nodes.
+constexpr int64_t guessed_count = 5;
+
+Bytes bytes_of(std::span<const int64_t> integers) {
+  return Bytes::copy_of(integers.data(), integers.size_bytes());
+}
 
 }  // namespace
 
@@ -28,33 +32,90 @@ bool Observation::admits(Symbols& symbols, std::span<const std::byte> contents) 
   return true;
 }
 
-const Observation& Graph::observe(Value value) {
-  const auto known = std::ranges::find(observed, value);
-  if (known != observed.end()) return observations[known - observed.begin()];
-
-  const size_t next = observed.size();
-  if (next == most_observed) {
-    fail(Code::limit_exceeded,
-         "more than {} shapes, branches and turns of loops depend on the data, which is the limit",
-         most_observed);
-  }
-  nodes_traced_again_ += nodes_.size();
+void Graph::count_tracing(size_t nodes) {
+  nodes_traced_again_ += nodes;
   if (nodes_traced_again_ / traces_of_a_node > limits_.max_nodes) {
     fail(Code::limit_exceeded,
          "the shapes and branches that depend on the data take plans of {} nodes in all, and the limit is {} "
          "times {}",
          nodes_traced_again_, traces_of_a_node, limits_.max_nodes);
   }
+}
+
+Observation& Graph::stop_at(Observation stop, const std::vector<Value>& values,
+                            const std::optional<Bytes>& guess) {
+  const size_t next = observations.size();
+  const bool may_guess = guess && premises_.guesses != Guesses::none;
+  // Without a guess, a first call traces, plans and runs all that comes before each observation.
+  count_tracing(may_guess ? nodes_of_a_segment : nodes_.size() + nodes_of_a_segment * next);
+  stop.first_symbol = symbols_->count();
+  stop.operands = values.size();
+  observed.insert(observed.end(), values.begin(), values.end());
+  Observation& added = observations.emplace_back(std::move(stop));
+  if (next < premises_.observed.size()) {
+    added.traced = premises_.observed[next];
+  } else if (may_guess) {
+    added.traced = *guess;
+    has_guessed_ = true;
+  } else {
+    throw NeedsValue{values[0]};
+  }
+  return added;
+}
+
+const Observation& Graph::observe(Value value) {
+  if (value->observation) return observations[*value->observation];
   const TensorType& type = value.type();
-  if (next == premises_.observed.size()) throw NeedsValue{value};
-  Observation made = {type.dtype, premises_.observed[next], symbols_->count()};
+  std::optional<Bytes> guess;
+  if (premises_.guesses == Guesses::everything)
+    guess = Bytes::copy_of(std::vector<std::byte>(type.bytes()).data(), type.bytes());
+  Observation& made = stop_at({type.dtype}, {value}, guess);
   if (made.traced.size() != type.bytes()) fail(Code::internal, "tracing a method again took another course");
   if ((type.dtype == DType::int32 || type.dtype == DType::int64) && type.elements() <= most_sizes) {
     for (int64_t i = 0; i < type.elements(); ++i)
       made.sizes.push_back(symbol(made.integer_at(made.traced.as<std::byte>(), i)));
   }
-  observed.push_back(value);
-  return observations.emplace_back(std::move(made));
+  value->observation = observations.size() - 1;
+  return made;
+}
+
+Dim Graph::observe_count(Value count, Dim most) {
+  if (count->from_sizes) close(count);
+  if (count.is_constant()) return evaluate(count).as<int64_t>()[0];
+  const int64_t guess = std::min(most.hint(), guessed_count);
+  Observation& made = stop_at({}, {count}, bytes_of({&guess, 1}));
+  if (made.traced.size() != sizeof guess) fail(Code::internal, "tracing a method again took another course");
+  int64_t size = made.traced.as<int64_t>()[0];
+  if (premises_.raises_counts && size < 2 && guess >= 2) {
+    size = 2;
+    has_guessed_ = true;
+  }
+  return made.sizes.emplace_back(symbols_->add_count(size, next_symbol_is_open()));
+}
+
+std::vector<Value> Graph::call(Subprogram subprogram, const std::vector<Value>& operands,
+                               const std::optional<std::vector<TensorType>>& likely_results) {
+  std::optional<Bytes> guess;
+  if (likely_results) {
+    std::vector<int64_t> list;
+    for (const TensorType& type : *likely_results) append_type(list, type.dtype, type.shape);
+    guess = bytes_of(list);
+  }
+  subprogram.name = layer_names_[layer_];
+  Observation& made =
+      stop_at({.subprogram = std::make_shared<const Subprogram>(std::move(subprogram))}, operands, guess);
+  const std::span<const int64_t> list = made.traced.as<int64_t>();
+  const auto next = [&](bool is_size) {
+    if (made.sizes.size() == list.size()) fail(Code::internal, "tracing a method again took another course");
+    return made.sizes.emplace_back(symbols_->add(list[made.sizes.size()], is_size && next_symbol_is_open()));
+  };
+  std::vector<Value> results;
+  while (made.sizes.size() < list.size()) {
+    OpenType type(static_cast<DType>(next(false).hint()));
+    for (int64_t axes = next(false).hint(); axes > 0; --axes) type.shape.push_back(next(true));
+    made.results.push_back(&*results.emplace_back(add(result_op, {}, type)));
+  }
+  return results;
 }
 
 Bytes Graph::read(Value value) {

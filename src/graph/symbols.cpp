@@ -7,7 +7,7 @@
 namespace sprat {
 namespace {
 
-// Longer expressions come only from hostile files, and are pinned.
+// A longer sum is nested, and a longer product pinned.
 constexpr size_t most_terms = 24;
 constexpr size_t most_factors = 8;
 
@@ -65,11 +65,22 @@ Dim Symbols::add(int64_t value, bool open) {
   return open ? Dim(0, made) : Dim(value);
 }
 
+Dim Symbols::add_count(int64_t value, bool open) {
+  const Dim made = add(value, open);
+  if (made.is_open()) {
+    made.expression_->least = 0;
+    made.expression_->from_count = true;
+  }
+  return made;
+}
+
 bool Symbols::bind(size_t symbol, int64_t value) {
   for (Expression* each : by_symbol_[symbol]) {
     std::optional<int64_t> next = value;
     if (each->quotient) {
       next = each->quotient->first.hint() / each->quotient->second.hint();
+    } else if (each->minimum) {
+      next = std::min(each->minimum->first.hint(), each->minimum->second.hint());
     } else if (!each->terms.empty()) {
       next = sum_of(each->terms);
     }
@@ -120,6 +131,7 @@ std::optional<Dim> Symbols::from_terms(std::vector<Term> terms) {
     for (const Expression* factor : term.factors) {
       key.push_back(static_cast<int64_t>(factor->id));
       made.last_symbol = std::max(made.last_symbol, factor->last_symbol);
+      made.from_count |= factor->from_count;
     }
   }
   return Dim(offset, intern(std::move(key), std::move(made)));
@@ -131,6 +143,11 @@ Dim Symbols::sum(Dim a, Dim b, int64_t sign) {
       return {a.offset_ + sign * b.offset_, a.expression_};
     std::vector<Term> terms = terms_of(a);
     for (Term& term : terms_of(b)) terms.push_back({sign * term.coefficient, std::move(term.factors)});
+    if (const std::optional<Dim> result = owner(a, b).from_terms(std::move(terms))) return *result;
+    // Too many terms, as when a detector joins its classes. Each side then counts as one.
+    terms = {{a.offset_ + sign * b.offset_, {}}};
+    if (a.is_open()) terms.push_back({1, {a.expression_}});
+    if (b.is_open()) terms.push_back({sign, {b.expression_}});
     if (const std::optional<Dim> result = owner(a, b).from_terms(std::move(terms))) return *result;
   }
   return sign > 0 ? Dim(a.pinned()) + b.pinned() : Dim(a.pinned()) - b.pinned();
@@ -189,13 +206,27 @@ Dim Symbols::quotient(Dim a, Dim b) {
     const std::optional<Dim> whole = symbols.from_terms(take_multiples(rest, {b.offset_, {}}));
     if (whole && rest.empty()) return *whole + (a.offset_ / b.offset_ - (a.offset_ % b.offset_ < 0 ? 1 : 0));
   }
-  const auto [a_offset, a_id] = a.identity();
-  const auto [b_offset, b_id] = b.identity();
-  const auto last_symbol = [](Dim dim) { return dim.is_open() ? dim.expression_->last_symbol : 0; };
-  return {0, symbols.intern({2, a_offset, static_cast<int64_t>(a_id), b_offset, static_cast<int64_t>(b_id)},
-                            {.last_symbol = std::max(last_symbol(a), last_symbol(b)),
-                             .quotient = std::pair(a, b),
-                             .value = a.hint() / b.hint()})};
+  return symbols.intern_pair(2, a, b, {.quotient = std::pair(a, b), .value = a.hint() / b.hint()});
+}
+
+Dim Symbols::minimum(Dim a, Dim b) {
+  if (a.expression_ == b.expression_ || !is_modest(a.hint()) || !is_modest(b.hint())) return std::min(a, b);
+  if (!a.is_open()) std::swap(a, b);
+  if (!b.is_open() && b.offset_ >= max_elements && a <= max_elements) return a;
+  if (!b.is_open() && b.offset_ <= 0 && a >= 0) return b;
+  return owner(a, b).intern_pair(3, a, b,
+                                 {.minimum = std::pair(a, b), .value = std::min(a.hint(), b.hint())});
+}
+
+Dim Symbols::intern_pair(int64_t kind, Dim a, Dim b, Expression made) {
+  Key key = {kind};
+  for (const Dim operand : {a, b}) {
+    key.insert(key.end(), {operand.offset_, static_cast<int64_t>(operand.identity().second)});
+    if (!operand.is_open()) continue;
+    made.last_symbol = std::max(made.last_symbol, operand.expression_->last_symbol);
+    made.from_count |= operand.expression_->from_count;
+  }
+  return {0, intern(std::move(key), std::move(made))};
 }
 
 // The expression of a - b or, if only b is open, of b.

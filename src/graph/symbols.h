@@ -1,8 +1,8 @@
 // The symbols of one graph, every expression over them, and the guards on those.
 //
-// An expression is a symbol, a quotient, or a sum of products of those two kinds. Sums are kept in one normal
-// form, so n * 12 * 32 / 384 is n again. A guard is a range, less some values, that an expression must lie
-// in.
+// An expression is a symbol, a quotient, a minimum, or a sum of products of those. Short sums are kept in one
+// normal form, so n * 12 * 32 / 384 is n again. A guard is a range, less some values, that an expression must
+// lie in.
 #pragma once
 
 #include <deque>
@@ -27,6 +27,8 @@ struct Expression {
   std::vector<Term> terms;
   std::optional<std::pair<Dim, Dim>>
       quotient;  // Dividend and divisor, which guards keep from being negative.
+  std::optional<std::pair<Dim, Dim>> minimum;
+  bool from_count = false;
 
   int64_t value = 0;
   int64_t least = -largest;
@@ -42,6 +44,8 @@ class Symbols {
 
   // The next symbol. Sizes of 0 and 1 are never open: so much depends on them that each gets its own graph.
   Dim add(int64_t value, bool open);
+  // The same for a count (`Dim::is_count`), which may then be bound to those sizes too.
+  Dim add_count(int64_t value, bool open);
   size_t count() const { return by_symbol_.size(); }
   int64_t value(size_t symbol) const { return by_symbol_[symbol][0]->value; }
   // Whether the guards leave it only one value.
@@ -58,6 +62,7 @@ class Symbols {
   static Dim sum(Dim a, Dim b, int64_t sign);
   static Dim product(Dim a, Dim b);
   static Dim quotient(Dim a, Dim b);
+  static Dim minimum(Dim a, Dim b);
   static std::optional<Dim> exact_quotient(Dim a, Dim b);
   // Guards that a - b is within these bounds, or that it is not zero.
   static void guard_difference(Dim a, Dim b, std::optional<int64_t> least, std::optional<int64_t> most);
@@ -71,6 +76,8 @@ class Symbols {
   static Dim difference(Dim a, Dim b);
   // None if it would be too long or too large.
   std::optional<Dim> from_terms(std::vector<Term> terms);
+  // Interns a quotient or a minimum. `kind` tells them apart.
+  Dim intern_pair(int64_t kind, Dim a, Dim b, Expression made);
   Expression* intern(Key key, Expression made);
 
   std::deque<Expression> expressions_;

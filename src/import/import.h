@@ -1,9 +1,7 @@
-// File to graph. Loading checks the container and describes the methods; a method becomes a graph only when
-// its input shapes are known. So an importer always works with concrete shapes, and shape arithmetic, dynamic
-// dimensions and branches on shapes need no support from the rest of the engine.
+// File to graph. Loading checks the container and describes the methods. A method becomes a graph when it is
+// first called, by interpreting the file with that call's sizes, which may be open (graph/dim.h).
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "base/bytes.h"
@@ -12,14 +10,11 @@
 
 namespace sprat {
 
-// Adds a method's nodes to a graph that holds only its inputs, and sets the graph's outputs. The inputs have
-// the dtypes of the method's TensorInfo, shapes within its bounds, and no Quant. Several threads may trace at
-// once.
-using Tracer = std::function<void(Graph&)>;
-
 struct ImportedModel {
-  ModelInfo info;               // The caller fills in `source`, `file_bytes` and missing default shapes.
-  std::vector<Tracer> tracers;  // One for each method; never called for a method with a blocker.
+  ModelInfo info;  // The caller fills in `source`, `file_bytes` and missing default shapes.
+  // One for each method; never called for a method with a blocker. The graph's inputs have the dtypes of the
+  // method's TensorInfo, shapes within its bounds, and no Quant.
+  std::vector<Tracer> tracers;
 };
 
 struct ImportRequest {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "base/failure.h"
 #include "sprat/measure/subject.h"
@@ -25,6 +26,25 @@ size_t chosen_input(const Subject& subject, const ShapeChoice& choice, size_t& n
   fail(Code::invalid_option, "--shape {}: {}. The inputs are: {}", choice.shape, cause, listed);
 }
 
+// Gives each open dimension the size that was chosen for another of its name.
+void fill_by_name(const std::vector<TensorInfo>& infos, std::vector<Shape>& shapes) {
+  const auto each_named = [&](auto visit) {
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      const std::vector<std::string>& names = infos[i].dimension_names;
+      for (int axis = 0; std::ssize(names) == shapes[i].rank() && axis < shapes[i].rank(); ++axis) {
+        if (!names[axis].empty() && infos[i].shape[axis] < 0) visit(names[axis], shapes[i][axis]);
+      }
+    }
+  };
+  std::map<std::string, int64_t> sizes;
+  each_named([&](const std::string& name, int64_t size) {
+    if (size >= 0) sizes.emplace(name, size);
+  });
+  each_named([&](const std::string& name, int64_t& size) {
+    if (size < 0 && sizes.contains(name)) size = sizes[name];
+  });
+}
+
 }  // namespace
 
 Result<std::vector<Shape>> input_shapes(const Subject& subject) {
@@ -34,6 +54,7 @@ Result<std::vector<Shape>> input_shapes(const Subject& subject) {
     for (const ShapeChoice& choice : subject.options().shapes) {
       shapes[chosen_input(subject, choice, next_dynamic)] = choice.shape;
     }
+    fill_by_name(subject.method().inputs, shapes);
     // The last shape without a name also serves the inputs that are declared alike and still open.
     const std::vector<TensorInfo>& infos = subject.method().inputs;
     for (size_t i = next_dynamic; next_dynamic > 0 && i < shapes.size(); ++i) {

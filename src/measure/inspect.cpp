@@ -28,10 +28,7 @@ void add_plan(Subject& subject, Inspection& result) {
     }
     inputs.push_back(unwrap(Tensor::zeros(info.dtype, shapes[i])));
   }
-  const int64_t plans_before = subject.session().preparation().plans;
   Result<PlanInfo> plan = subject.session().describe(inputs, result.method.name);
-  // One call needs several plans only if it must see a value before it can go on tracing.
-  const bool follows_data = subject.session().preparation().plans > plans_before + 1;
   // A shape that depends on data may need likelier values than zeros.
   if (!plan && plan.error().code == Code::invalid_input) {
     if (const auto seeded = seeded_inputs(subject)) plan = subject.describe(*seeded);
@@ -39,11 +36,10 @@ void add_plan(Subject& subject, Inspection& result) {
   if (plan) {
     result.plan = *std::move(plan);
     add_output_types(result.plan->imported, result.method.outputs);
-    if (follows_data) {
+    if (result.plan->depends_on_data) {
       result.warnings.emplace_back(
           "some sizes or branches depend on the data, so the work, the memory and the graph are those of "
-          "made-up "
-          "inputs. `sprat profile -i` shows the steps for yours");
+          "made-up inputs. `sprat profile -i` shows the steps for yours");
     }
   } else if (plan.error().code != Code::invalid_input) {
     result.blocker = plan.error();

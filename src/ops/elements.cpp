@@ -64,7 +64,7 @@ template <class Sizes>
 Sizes strides_to_broadcast(const Sizes& shape) {
   Sizes strides = dense_strides(shape);
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 1) strides[axis] = 0;
+    if (surely_equal(shape[axis], 1)) strides[axis] = 0;
   }
   return strides;
 }

@@ -157,9 +157,9 @@ Dims broadcast_shapes(const Dims& a, const Dims& b) {
   Dims result = a_is_longer ? a : b;
   for (int axis = 0; axis < shorter.rank(); ++axis) {
     Dim& dim = result[axis + result.rank() - shorter.rank()];
-    if (shorter[axis] == 1) continue;
-    require(dim == 1 || dim == shorter[axis], "shapes {} and {} do not broadcast", a, b);
-    if (dim == 1) dim = shorter[axis];
+    if (surely_equal(shorter[axis], 1)) continue;
+    if (surely_equal(dim, 1)) dim = shorter[axis];
+    require(dim == shorter[axis], "shapes {} and {} do not broadcast", a, b);
   }
   return result;
 }
@@ -181,7 +181,7 @@ Shape inverse_order(const Shape& order) {
 bool keeps_element_order(const Dims& shape, const Shape& order) {
   int64_t previous = -1;
   for (const int64_t axis : order) {
-    if (shape[axis] == 1) continue;
+    if (surely_equal(shape[axis], 1)) continue;
     if (axis < previous) return false;
     previous = axis;
   }
@@ -210,7 +210,7 @@ constinit const Op pad_op{.name = "pad", .reference = run_pad, .describe = [](co
                           }};
 
 Value view(Value x, const OpenType& type) {
-  if (type == x.open_type()) return x;
+  if (type.dtype == x.dtype() && type.quant == x.quant() && surely_equal(type.shape, x.dims())) return x;
   checked_elements(type.shape.hint());
   require(type.shape.elements() * bit_width(type.dtype) == x.elements() * bit_width(x.dtype()),
           "a {} tensor of shape {} cannot be seen as {} of shape {}", x.dtype(), x.dims(), type.dtype,
@@ -255,7 +255,7 @@ Value slice(Value x, const Dims& starts, const Dims& sizes) {
     inside = starts[axis] >= 0 && sizes[axis] >= 0 && starts[axis] <= x.dims()[axis] - sizes[axis];
   }
   require(inside, "a slice of shape {} from [{}] lies outside shape {}", sizes, list(starts), x.dims());
-  if (sizes == x.dims()) return x;
+  if (surely_equal(sizes, x.dims())) return x;
   require_whole_bytes("slice", x);
   std::vector<Dim> words;
   append_words(words, starts);
@@ -266,7 +266,8 @@ Value slice_axis(Value x, int64_t axis, Dim start, Dim count, int64_t step) {
   require_axis("slice", x, axis);
   const Dims sizes = with_dim(x.dims(), axis, count);
   if (step == 1 || count <= 1) {
-    return slice(x, with_dim(Dims(filled_shape(x.rank(), 0)), axis, count == 0 ? 0 : start), sizes);
+    return slice(x, with_dim(Dims(filled_shape(x.rank(), 0)), axis, surely_equal(count, 0) ? 0 : start),
+                 sizes);
   }
   const Dim last = start + (count - 1) * step;
   require(std::min(start, last) >= 0 && std::max(start, last) < x.dims()[axis],
@@ -287,13 +288,14 @@ Value strided(Value x, const Dims& shape, const Dims& strides, Dim offset) {
   Dim lowest = offset;
   Dim highest = offset;
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] <= 1) steps[axis] = 0;
+    if (!shape[axis].is_count() && shape[axis] <= 1) steps[axis] = 0;
     (strides[axis] < 0 ? lowest : highest) += (shape[axis] - 1) * strides[axis];
   }
   require(lowest >= 0 && highest < x.elements(),
           "shape {} with strides [{}] and offset {} lies outside shape {}", shape, list(strides), offset,
           x.dims());
-  if (steps == broadcast_strides(shape) && shape.elements() == x.elements()) return reshape(x, shape);
+  if (surely_equal(steps, broadcast_strides(shape)) && surely_equal(shape.elements(), x.elements()))
+    return reshape(x, shape);
   std::vector<Dim> words = {offset};
   append_words(words, steps);
   return x.graph().add_open(strided_op, {x}, type, std::move(words));
@@ -301,7 +303,7 @@ Value strided(Value x, const Dims& shape, const Dims& strides, Dim offset) {
 
 Value broadcast_to(Value x, const Dims& shape) {
   require(broadcast_shapes(x.dims(), shape) == shape, "shape {} does not broadcast to {}", x.dims(), shape);
-  if (shape == x.dims()) return x;
+  if (surely_equal(shape, x.dims())) return x;
   return strided(x, shape, broadcast_strides(with_rank(x, shape.rank()).dims()));
 }
 
@@ -317,7 +319,7 @@ Value concat(const std::vector<Value>& parts, int64_t axis) {
     require(with_dim(part.dims(), axis, 0) == with_dim(first.dims(), axis, 0),
             "shapes {} and {} cannot be joined along axis {}", first.dims(), part.dims(), axis);
     total += part.dims()[axis];
-    if (part.dims()[axis] > 0) kept.push_back(part);
+    if (!surely_equal(part.dims()[axis], 0)) kept.push_back(part);
   }
   if (kept.size() <= 1) return kept.empty() ? first : kept[0];
   if (kept.size() > max_node_inputs) {

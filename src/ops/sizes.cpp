@@ -69,7 +69,7 @@ std::optional<Sizes> moved(Value node, const std::vector<Sizes>& operands, size_
 std::optional<Dim> apply(Binary kind, DType dtype, Dim a, Dim b) {
   // clang-format off
   switch (kind) {
-    case Binary::minimum: return std::min(a, b);
+    case Binary::minimum: return smaller(a, b);
     case Binary::maximum: return std::max(a, b);
     case Binary::equal: return a == b ? 1 : 0;
     case Binary::not_equal: return a != b ? 1 : 0;

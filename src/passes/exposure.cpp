@@ -40,6 +40,10 @@ Exposure exposure_of_operand(Value node, size_t operand, Exposure own) {
 
 std::vector<Exposure> exposures(const Graph& graph, std::span<const Value> order) {
   std::vector<Exposure> found(graph.node_count());
+  // What happens on the other side of a sub-program's edge is unknown.
+  for (const Value value : graph.observed) found[value->id] = Exposure::direct;
+  for (const Value value : graph.is_body ? graph.outputs : std::vector<Value>())
+    found[value->id] = Exposure::direct;
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     for (size_t i = 0; i < (*node)->inputs.size(); ++i) {
       Exposure& exposure = found[node->input(i)->id];

@@ -1,5 +1,6 @@
 #include "passes/optimize.h"
 
+#include <algorithm>
 #include <set>
 #include <tuple>
 
@@ -21,6 +22,25 @@ void settle_layouts(Graph& graph) {
   }
 }
 
+// The passes leave alone what has a count for a size. Layers and all but the plainest dtypes cannot do
+// without them, so there a count becomes an open size like any other.
+void guard_counts_of_layers(Graph& graph) {
+  const auto is_plain = [](Value x) {
+    constexpr DType dtypes[] = {DType::float32, DType::float64, DType::int32, DType::int64, DType::boolean};
+    return !x.quant() && std::ranges::count(dtypes, x.dtype()) != 0;
+  };
+  const auto guard = [](Value x) {
+    for (const Dim dim : x.dims()) {
+      if (dim.is_count() && dim < 2) dim.pinned();
+    }
+  };
+  for (const Value node : graph.schedule()) {
+    if (node->op->macs == nullptr && is_plain(node) && std::ranges::all_of(node->inputs, is_plain)) continue;
+    guard(node);
+    std::ranges::for_each(node->inputs, guard);
+  }
+}
+
 // A pass that runs twice declines twice.
 void drop_repeats(std::vector<Declined>& declined) {
   std::set<std::tuple<std::string, std::string, std::string>> seen;
@@ -34,6 +54,7 @@ void drop_repeats(std::vector<Declined>& declined) {
 }  // namespace
 
 void optimize_floats(Graph& graph) {
+  if (!graph.observations.empty()) guard_counts_of_layers(graph);
   widen_halves(graph);
   settle_layouts(graph);
 

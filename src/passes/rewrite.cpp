@@ -19,6 +19,11 @@ void release(Value node) {
   }
 }
 
+bool has_count(Value node) {
+  return node->dims.has_count() ||
+         std::ranges::any_of(node->inputs, [](Value operand) { return operand->dims.has_count(); });
+}
+
 }  // namespace
 
 bool rewrite(Graph& graph, const Rule& rule) {
@@ -33,6 +38,8 @@ bool rewrite(Graph& graph, const Rule& rule) {
     std::ranges::for_each(node->inputs, update);
     graph.continue_layer(node);
     const bool became_constant = !node->open && std::ranges::all_of(node->inputs, &Value::is_constant);
+    // A rule would put guards on a count, which cost more than it gains.
+    if (!became_constant && has_count(node)) continue;
     const Value result = became_constant ? rebuild(node, node->inputs, node.open_type()) : rule(node);
     if (!result || result == node) continue;
     if (result.open_type() != node.open_type()) {

@@ -13,10 +13,10 @@ namespace sprat::passes {
 // Returns a value of the node's type to stand for it, or none.
 using Rule = std::function<Value(Value node)>;
 
-// Offers the rule every node that is neither a leaf nor constant, operands first, so it sees operands that
-// are already rewritten. New nodes belong to the offered node's layer unless the rule says otherwise, and are
-// not offered in this sweep. `uses` stays exact, but for nodes that a rule builds and drops. Returns whether
-// anything changed.
+// Offers the rule every node that is neither a leaf nor constant and has no count for a size, operands first,
+// so it sees operands that are already rewritten. New nodes belong to the offered node's layer unless the
+// rule says otherwise, and are not offered in this sweep. `uses` stays exact, but for nodes that a rule
+// builds and drops. Returns whether anything changed.
 bool rewrite(Graph& graph, const Rule& rule);
 
 // Records why a rewrite was not made, and returns none.

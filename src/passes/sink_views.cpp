@@ -69,7 +69,7 @@ Value sink_past_rows(Value node) {
 }
 
 Value sink_view(Value node) {
-  if (node.is_empty()) return {};
+  if (node.is_empty() || node.input(0).is_empty()) return {};
   if (node.is(ops::view_op))
     return node.input(0).is(ops::view_op) ? ops::view(node.input(0), node.open_type()) : Value();
   return works_on_rows(node) ? sink_past_rows(node) : sink_past_elementwise(node);

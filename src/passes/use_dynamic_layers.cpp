@@ -63,6 +63,16 @@ Value number_of(Value node) { return ops::reshape(node.input(1), {}); }
 
 std::optional<RunTimeCodes> run_time_codes(Value value) {
   Value x = under_reshape(value);
+  if (x.is(ops::transpose_op)) {
+    // The layout passes have carried it past the arithmetic. The codes can make the same move.
+    std::optional<RunTimeCodes> coded =
+        x.input(0).is(ops::transpose_op) ? std::nullopt : run_time_codes(x.input(0));
+    if (!coded) return std::nullopt;
+    const Value codes = ops::reshape(under_reshape(coded->steps).input(0), x.input(0).dims());
+    coded->steps =
+        ops::reshape(ops::dequantize(ops::transpose(codes, x.attrs<TransposeAttrs>().order)), value.dims());
+    return coded;
+  }
   Value step;
   if (is_by_number(x, Binary::multiply)) {
     step = number_of(x);

@@ -14,6 +14,7 @@ void ArenaLayout::remove_gap(size_t offset, size_t bytes) {
 }
 
 size_t ArenaLayout::take(size_t bytes) {
+  if (bytes == 0) return 0;
   bytes = in_cache_lines(bytes);
   if (const auto fit = by_size_.lower_bound({bytes, 0}); fit != by_size_.end()) {
     const auto [size, offset] = *fit;
@@ -31,6 +32,7 @@ size_t ArenaLayout::take(size_t bytes) {
 }
 
 void ArenaLayout::give_back(size_t offset, size_t bytes) {
+  if (bytes == 0) return;
   size_t end = offset + in_cache_lines(bytes);
   if (const auto after = gaps_.find(end); after != gaps_.end()) {
     const size_t size = after->second;

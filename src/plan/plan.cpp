@@ -43,6 +43,19 @@ Planner::Planner(Graph& graph, Segment segment, const Target& target, WeightCach
   std::erase_if(open_nodes_, [](Value node) { return !node->open; });
 }
 
+std::vector<Dim> Planner::open_sizes() const {
+  std::vector<Dim> sizes;
+  std::set<size_t> expressions;
+  const auto add = [&](Dim size) {
+    if (size.is_open() && expressions.insert(size.identity().second).second) sizes.push_back(size);
+  };
+  for (const Value node : open_nodes_) {
+    std::ranges::for_each(node->dims, add);
+    std::ranges::for_each(node->open_attributes, add);
+  }
+  return sizes;
+}
+
 Request Planner::request_for(size_t stage) const {
   const Segment::Member& member = storage_.jobs[stage].member;
   return {member.node, stage == 0 ? Value() : storage_.jobs[stage - 1].member.node, target_, member.exposure};
@@ -133,8 +146,10 @@ bool Planner::refit_stages() {
       if (const size_t revision = revision_of(stages_[i].node); revision != wires_[i].revision) {
         Request request = request_for(i);
         request.chosen = &stages_[i];
-        Candidates candidates = stages_[i].selector != nullptr ? select_with(stages_[i].selector, request)
-                                                               : select_kernels(request);
+        const Selector selector =
+            stages_[i].selector != nullptr ? stages_[i].selector : storage_.jobs[i].selector;
+        Candidates candidates =
+            selector != nullptr ? select_with(selector, request) : select_kernels(request);
         const auto same = std::ranges::find_if(
             candidates, [&](const StagePlan& each) { return is_same_choice(each, stages_[i]); });
         if (same == candidates.end()) return false;

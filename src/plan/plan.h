@@ -43,6 +43,8 @@ class Planner {
   // For the symbols' present values. It chooses on the first call, and again only if a choice no longer
   // holds.
   Plan bind();
+  // The open sizes that a binding depends on, each once.
+  std::vector<Dim> open_sizes() const;
   // Adds the descriptions to the plan that `bind` gave last.
   void describe(Plan& plan) const;
   // How often it has chosen. Plans of one choice have the same steps and stages.

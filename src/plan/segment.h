@@ -14,9 +14,12 @@ struct Segment {
     int position = 0;  // In the graph's schedule.
     passes::Exposure exposure = passes::Exposure::none;
   };
-  // An input of the graph, or an output of an earlier segment.
+  // An input of the graph, an output of an earlier segment, or a result of the sub-program that follows one.
   struct Source {
-    std::optional<size_t> segment;
+    enum class Kind { input, output, result };
+
+    Kind kind = Kind::input;
+    size_t segment = 0;
     size_t index = 0;
   };
 
@@ -24,10 +27,11 @@ struct Segment {
   std::vector<Value> inputs;
   std::vector<Source> sources;  // One for each input.
   std::vector<Value> outputs;
-  bool is_last = false;  // It gives the graph's outputs and writes its states.
+  int stop_position = 0;  // Of the first value that is observed after it.
+  bool is_last = false;   // It gives the graph's outputs and writes its states.
 };
 
-// One for each observed value, which is its first output, and then the last. The first has the graph's
+// One for each observation, whose values are its first outputs, and then the last. The first has the graph's
 // inputs.
 std::vector<Segment> segments_of(Graph& graph);
 

@@ -66,7 +66,8 @@ size_t Storage::block_of(Value value) {
 void Storage::update_in_place(const State& state) {
   const Value write = block(state.after).root;
   if (!write.is(ops::scatter_op) || write.is_constant() || block(write).slot ||
-      write.attrs<IndexAttrs>().accumulate != 0 || write.input(2).is_empty()) {
+      write.attrs<IndexAttrs>().accumulate != 0 || write.input(2).is_empty() ||
+      write.input(2).dims().has_count()) {
     return;
   }
   Value old = write.input(0);

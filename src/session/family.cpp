@@ -3,13 +3,10 @@
 #include <algorithm>
 
 #include "base/stopwatch.h"
+#include "session/subprogram_runner.h"
 
 namespace sprat {
 namespace {
-
-std::span<const std::byte> contents_of(const Tensor& tensor) {
-  return {static_cast<const std::byte*>(tensor.data()), tensor.bytes()};
-}
 
 // The planner checks what it lays out itself. This is what a plan keeps besides.
 void check_kept_bytes(Graph& graph) {
@@ -47,7 +44,8 @@ bool bind_symbols(Symbols& symbols, std::span<const Observation> observations, s
   return true;
 }
 
-Family::Family(TraceKey key, std::unique_ptr<Graph> optimized, const Workshop& workshop)
+Family::Family(TraceKey key, std::unique_ptr<Graph> optimized, const Workshop& workshop,
+               const std::string& scope)
     : key_(std::move(key)),
       workshop_(workshop),
       symbols_(optimized->symbols()),
@@ -60,11 +58,16 @@ Family::Family(TraceKey key, std::unique_ptr<Graph> optimized, const Workshop& w
   for (size_t i = 0; i < parts_.size(); ++i) {
     Part& part = parts_[i];
     part.sources = segments[i].sources;
-    part.symbols = i < observations_.size() ? observations_[i].first_symbol : symbols_->count();
+    part.stop_position = segments[i].stop_position;
     part.inputs.resize(part.sources.size());
     part.planner.emplace(*graph_, std::move(segments[i]), workshop.target, workshop.weights);
+    part.sizes = part.planner->open_sizes();
+    if (i < observations_.size() && observations_[i].subprogram)
+      part.subprogram = std::make_unique<SubprogramRunner>(observations_[i].subprogram, workshop, scope);
   }
 }
+
+Family::~Family() = default;
 
 bool Family::admits(size_t method, std::span<const Tensor> inputs, std::span<const Bytes> observed) {
   const auto is_like = [](const Tensor& input, const TensorType& type) {
@@ -74,21 +77,21 @@ bool Family::admits(size_t method, std::span<const Tensor> inputs, std::span<con
          bind_symbols(*symbols_, observations_, inputs, observed);
 }
 
-void Family::bind(Part& part) {
+// Returns whether it had to choose kernels, and so may have read the model's file.
+bool Family::bind(Part& part) {
   const auto found = std::ranges::find_if(part.plans, [&](const BoundPlan& bound) {
-    for (size_t i = part.symbols; i-- > 0;) {
-      if (bound.symbols[i] != symbols_->value(i)) return false;
-    }
-    return true;
+    return std::ranges::equal(bound.sizes, part.sizes, {}, {}, &Dim::hint);
   });
-  if (found != part.plans.end()) return part.plans.splice(part.plans.begin(), part.plans, found);
+  if (found != part.plans.end()) {
+    part.plans.splice(part.plans.begin(), part.plans, found);
+    return false;
+  }
 
   const Stopwatch watch;
   const size_t choices = part.planner->choices();
   BoundPlan fresh = {.loaded = workshop_.machine.load(part.planner->bind(), *graph_)};
-  for (size_t i = 0; i < part.symbols; ++i) fresh.symbols.push_back(symbols_->value(i));
+  for (const Dim size : part.sizes) fresh.sizes.push_back(size.hint());
   if (part.planner->choices() != choices) {
-    has_chosen_ = true;
     part.plans.clear();
     // A first choice belongs to the plan that was counted when it was traced.
     if (choices > 0) ++workshop_.spent.plans;
@@ -99,36 +102,55 @@ void Family::bind(Part& part) {
   }
   if (!part.plans.empty() && part.plans.size() >= workshop_.limits.max_cached_plans) part.plans.pop_back();
   part.plans.push_front(std::move(fresh));
+  return part.planner->choices() != choices;
 }
 
 void Family::run(Part& part, std::span<const Tensor> inputs, Runner& runner) {
   if (&part == parts_.data()) return runner.run(part.plans.front().loaded, inputs, part.outputs);
   for (size_t i = 0; i < part.sources.size(); ++i) {
-    const auto& [segment, index] = part.sources[i];
-    const Tensor& source = segment ? parts_[*segment].outputs.tensors[index] : inputs[index];
+    using enum Segment::Source::Kind;
+    const auto& [kind, segment, index] = part.sources[i];
+    const Tensor& source = kind == input    ? inputs[index]
+                           : kind == output ? parts_[segment].outputs.tensors[index]
+                                            : parts_[segment].subprogram->results()[index];
     part.inputs[i] = Tensor::borrow(source.dtype(), source.shape(), source.data());
   }
   runner.run(part.plans.front().loaded, part.inputs, part.outputs);
 }
 
+std::span<const std::byte> Family::seen_after(const Part& part) const {
+  if (part.subprogram) return part.subprogram->result_types();
+  const Tensor& value = part.outputs.tensors[0];
+  return {static_cast<const std::byte*>(value.data()), value.bytes()};
+}
+
 bool Family::prepare(std::span<const Tensor> inputs, Runner& runner) {
-  has_chosen_ = false;
-  double operations = 0;
-  for (observed_ = 0;;) {
+  operations_ = 0;
+  bool has_chosen = false;
+  bool admitted = true;
+  for (observed_ = 0; admitted;) {
     Part& part = parts_[observed_];
-    bind(part);
-    operations += part.plans.front().loaded.plan.operations;
-    check_operations(operations, workshop_.limits);
-    if (observed_ == observations_.size()) return true;
+    has_chosen |= bind(part);
+    operations_ += part.plans.front().loaded.plan.operations;
+    check_operations(operations_, workshop_.limits);
+    if (observed_ == observations_.size()) break;
     run(part, inputs, runner);
-    if (!observations_[observed_++].admits(*symbols_, contents_of(part.outputs.tensors[0]))) return false;
+    if (part.subprogram) {
+      runner.run_step(observations_[observed_].subprogram->name, [this, &part] {
+        operations_ +=
+            part.subprogram->run(std::span(part.outputs.tensors).first(observations_[observed_].operands));
+      });
+    }
+    admitted = observations_[observed_++].admits(*symbols_, seen_after(part));
   }
+  if (has_chosen) std::ranges::for_each(workshop_.files, &Bytes::release_pages);
+  return admitted;
 }
 
 std::vector<Bytes> Family::observed() const {
   std::vector<Bytes> copies;
   for (const Part& part : std::span(parts_).first(observed_))
-    copies.push_back(Bytes::copy_of(part.outputs.tensors[0].data(), part.outputs.tensors[0].bytes()));
+    copies.push_back(Bytes::copy_of(seen_after(part).data(), seen_after(part).size()));
   return copies;
 }
 
@@ -148,7 +170,8 @@ void Family::shed_graph() {
 
 Plan Family::describe() {
   Plan whole;
-  for (Part& part : parts_) {
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    Part& part = parts_[i];
     // The plan that runs must be of the choice that is described.
     part.plans.clear();
     bind(part);
@@ -161,6 +184,12 @@ Plan Family::describe() {
       whole.blocks.push_back(block);
     }
     std::ranges::move(plan.step_infos, std::back_inserter(whole.step_infos));
+    if (part.subprogram) {
+      const Subprogram& subprogram = *observations_[i].subprogram;
+      const char* kind = subprogram.kind == Subprogram::Kind::loop ? "loop" : "branch";
+      whole.step_infos.push_back(
+          {.name = subprogram.name, .kernel = kind, .stages = {{part.stop_position, kind}}, .tasks = 1});
+    }
     std::ranges::move(plan.constants, std::back_inserter(whole.constants));
     whole.arena_bytes = std::max(whole.arena_bytes, plan.arena_bytes);
     whole.scratch_bytes = std::max(whole.scratch_bytes, plan.scratch_bytes);

@@ -19,6 +19,8 @@ struct TraceKey {
 class Runner {
  public:
   virtual void run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& outputs) = 0;
+  // Runs a sub-program as one step. What happens within is not shown.
+  virtual void run_step(const std::string& /*name*/, const std::function<void()>& step) { step(); }
 
  protected:
   ~Runner() = default;
@@ -31,6 +33,7 @@ struct Workshop {
   Machine& machine;
   const Limits& limits;
   Preparation& spent;
+  std::span<const Bytes> files;  // The model's, whose pages are released once its weights are packed.
 };
 
 // Gives the symbols the sizes of these inputs, and those in the first observed values. Returns whether the
@@ -38,9 +41,16 @@ struct Workshop {
 bool bind_symbols(Symbols& symbols, std::span<const Observation> observations, std::span<const Tensor> inputs,
                   std::span<const Bytes> observed);
 
+class SubprogramRunner;
+
 class Family {
  public:
-  Family(TraceKey key, std::unique_ptr<Graph> optimized, const Workshop& workshop);
+  // `scope` is that of its PlanCache.
+  Family(TraceKey key, std::unique_ptr<Graph> optimized, const Workshop& workshop,
+         const std::string& scope = {});
+  Family(const Family&) = delete;
+  Family& operator=(const Family&) = delete;
+  ~Family();
 
   const TraceKey& key() const { return key_; }
 
@@ -54,8 +64,8 @@ class Family {
   // Runs the last segment.
   std::span<const Tensor> finish(std::span<const Tensor> inputs, Runner& runner);
 
-  // Whether `prepare` had to choose kernels, and so may have read the model's file.
-  bool has_chosen() const { return has_chosen_; }
+  // Those of the segments and sub-programs that `prepare` has gone through, the last included.
+  double operations() const { return operations_; }
   // Lets go of the graph, if it is good for one set of sizes and has its plans.
   void shed_graph();
   Graph* graph() const { return graph_.get(); }
@@ -64,20 +74,23 @@ class Family {
 
  private:
   struct BoundPlan {
-    std::vector<int64_t> symbols;
+    std::vector<int64_t> sizes;
     LoadedPlan loaded;
   };
 
   struct Part {
     std::optional<Planner> planner;
     std::vector<Segment::Source> sources;
-    size_t symbols = 0;          // How many are bound when it starts.
+    std::vector<Dim> sizes;      // The open ones that its plans depend on.
     std::list<BoundPlan> plans;  // The most recently used first.
     std::vector<Tensor> inputs;
     Outputs outputs;
+    int stop_position = 0;
+    std::unique_ptr<SubprogramRunner> subprogram;  // The one that follows it.
   };
 
-  void bind(Part& part);
+  bool bind(Part& part);
+  std::span<const std::byte> seen_after(const Part& part) const;
   void run(Part& part, std::span<const Tensor> inputs, Runner& runner);
 
   TraceKey key_;
@@ -87,7 +100,7 @@ class Family {
   std::unique_ptr<Graph> graph_;
   std::vector<Part> parts_;
   size_t observed_ = 0;  // By the last `prepare`.
-  bool has_chosen_ = false;
+  double operations_ = 0;
 };
 
 }  // namespace sprat

@@ -22,14 +22,23 @@ bool holds_any(const Buffer& buffer, std::span<const Tensor> tensors) {
   });
 }
 
+// Under one seed, a sub-program must not draw the numbers of the graph around it.
+uint64_t stream_of(const State& state) {
+  Fingerprint print;
+  print.mix(state.key.data(), state.key.size());
+  return print.low;
+}
+
 }  // namespace
 
 std::byte* Machine::state_memory(const State& state) {
   const size_t bytes = state.before.type().bytes();
   auto found = states_.find(state.key);
   if (found == states_.end()) {
-    found =
-        states_.emplace(state.key, StateMemory{Buffer(bytes), state.initial, state.starts_at_random}).first;
+    found = states_
+                .emplace(state.key,
+                         StateMemory{Buffer(bytes), state.initial, state.starts_at_random, stream_of(state)})
+                .first;
     // A new buffer is zeros already, and its pages are better left untouched.
     if (state.initial.size() != 0 || state.starts_at_random) reset(found->second);
   }
@@ -42,7 +51,7 @@ void Machine::reset(const StateMemory& state) const {
   if (state.starts_at_random) {
     std::random_device entropy;
     *state.buffer.as<uint64_t>() =
-        seed_ ? std::mt19937_64(*seed_)() : std::uniform_int_distribution<uint64_t>()(entropy);
+        seed_ ? std::mt19937_64(*seed_ + state.stream)() : std::uniform_int_distribution<uint64_t>()(entropy);
   } else if (state.initial.size() == 0) {
     std::memset(state.buffer.data(), 0, state.buffer.size());
   } else {

@@ -38,6 +38,7 @@ class Machine {
     Buffer buffer;
     Bytes initial;
     bool starts_at_random;
+    uint64_t stream;
   };
 
   void reset(const StateMemory& state) const;

@@ -24,38 +24,43 @@ bool fix_pinned_symbols(const Graph& graph, std::vector<bool>& fixed) {
 }  // namespace
 
 std::unique_ptr<Graph> PlanCache::trace(const TraceKey& key, bool* partial) const {
-  auto graph = std::make_unique<Graph>(request_.limits, key.premises);
+  auto graph = std::make_unique<Graph>(workshop_.limits, key.premises);
+  trace_into(*graph, key, partial);
+  return graph;
+}
+
+void PlanCache::trace_into(Graph& graph, const TraceKey& key, bool* partial) const {
+  graph.is_body = !scope_.empty();
   for (const TensorType& type : key.types) {
     Dims dims;
-    for (const int64_t size : type.shape) dims.push_back(graph->symbol(size));
-    graph->input({type.dtype, dims});
+    for (const int64_t size : type.shape) dims.push_back(graph.symbol(size));
+    graph.input({type.dtype, dims});
   }
   try {
-    model_.tracers[key.method](*graph);
-  } catch (const NeedsValue& needs) {
+    tracers_[key.method](graph);
+  } catch (const NeedsValue&) {
     if (partial == nullptr) fail(Code::internal, "tracing a method again took another course");
     *partial = true;
-    graph->outputs = {needs.value};
-    for (State& state : graph->states) state.after = {};
+    graph.outputs.clear();
+    for (State& state : graph.states) state.after = {};
   }
-  for (const State& state : graph->states) {
+  for (State& state : graph.states) {
     if (state.after && state.after.type().bytes() != state.before.type().bytes()) {
       fail(Code::unsupported, "state '{}' changes its shape from {} to {}", printable(state.key),
            state.before.shape(), state.after.shape());
     }
+    state.key.insert(0, scope_);
   }
-  return graph;
 }
 
 // A dimension is open if the file says so, or once it has had two sizes. The others stay fixed, so that all
 // that follows from them is computed once.
 TraceKey PlanCache::key_for(size_t method, std::span<const Tensor> inputs, std::vector<Bytes> observed) {
-  TraceKey key = {method, {}, {std::move(observed), {}}};
+  TraceKey key = {method, {}, {.observed = std::move(observed), .subprograms = true}};
   History& history = histories_[method];
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const TensorInfo& info = model_.info.methods[method].inputs[i];
     const Shape& shape = inputs[i].shape();
-    if (i == history.size()) history.push_back(info.shape);
+    if (i == history.size()) history.push_back(shape);
     if (history[i].rank() != shape.rank()) history[i] = shape;
     key.types.push_back({inputs[i].dtype(), shape});
     for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -66,34 +71,60 @@ TraceKey PlanCache::key_for(size_t method, std::span<const Tensor> inputs, std::
   return key;
 }
 
-Family PlanCache::make_family(TraceKey key, bool& partial) {
+// Returns false, and adds none, if it fails after a guess.
+bool PlanCache::add_family(std::list<Family>& families, TraceKey key, bool& partial) {
   // A graph that ends up good for one size is better traced for it: what follows from that size is then
   // constant.
   constexpr int most_traces = 3;
   for (int traces = 1;; ++traces) {
-    std::unique_ptr<Graph> graph = trace(key, &partial);
+    auto graph = std::make_unique<Graph>(workshop_.limits, key.premises);
     std::vector<bool> fixed = key.premises.fixed;
     const auto is_final = [&] {
       return partial || traces == most_traces || !fix_pinned_symbols(*graph, fixed);
     };
-    if (is_final()) {
-      optimize(*graph, {});
-      ++graphs_;
-      if (is_final()) return {std::move(key), std::move(graph), workshop_};
+    bool done = false;
+    try {
+      partial = false;
+      trace_into(*graph, key, &partial);
+      if (is_final()) {
+        optimize(*graph, {});
+        ++graphs_;
+        done = is_final();
+      }
+    } catch (const Failure&) {
+      if (graph->has_guessed()) return false;
+      throw;
+    }
+    if (done) {
+      families.emplace_back(std::move(key), std::move(graph), workshop_, scope_);
+      return true;
     }
     key.premises.fixed = std::move(fixed);
   }
 }
 
-void PlanCache::release_file() const {
-  request_.file.release_pages();
-  for (const Bytes& file : request_.data_files) file.release_pages();
+// Tries the premises that give the most general graph first. The last make up nothing.
+void PlanCache::add_admitting_family(std::list<Family>& families, TraceKey key,
+                                     std::span<const Tensor> inputs, bool& partial) {
+  for (const bool raises_counts : {true, false}) {
+    if (!raises_counts && key.premises.observed.empty()) break;
+    key.premises.guesses = Guesses::sizes;
+    key.premises.raises_counts = raises_counts;
+    if (add_family(families, key, partial) &&
+        families.back().admits(key.method, inputs, key.premises.observed))
+      return;
+    families.clear();
+  }
+  key.premises.guesses = Guesses::none;
+  key.premises.raises_counts = false;
+  add_family(families, std::move(key), partial);
 }
 
 Family& PlanCache::prepare(size_t method, std::span<const Tensor> inputs, Runner& runner) {
   // Two graphs may round a float differently, and so disagree on a value that lies on a threshold.
   constexpr int most_disagreements = 8;
   int disagreements = 0;
+  size_t traced_nodes = 0;
   std::vector<Bytes> observed;
   for (;;) {
     auto family =
@@ -102,23 +133,21 @@ Family& PlanCache::prepare(size_t method, std::span<const Tensor> inputs, Runner
     std::list<Family> fresh;
     if (family == families_.end()) {
       const Stopwatch watch;
-      fresh.push_back(make_family(key_for(method, inputs, observed), partial));
+      add_admitting_family(fresh, key_for(method, inputs, observed), inputs, partial);
       ++workshop_.spent.plans;
       workshop_.spent.planning_ns += watch.ns();
       family = fresh.begin();
+      // Each guess that a guard then refuses costs a whole graph.
+      if (family->graph()->has_guessed()) traced_nodes += family->graph()->node_count();
+      family->graph()->count_tracing(traced_nodes);
     }
     const bool ready = family->prepare(inputs, runner);
-    if (family->has_chosen()) release_file();
     if (ready && !partial) {
       families_.splice(families_.begin(), fresh.empty() ? families_ : fresh, family);
       return *family;
     }
     const size_t known = observed.size();
     observed = family->observed();
-    if (ready) {
-      const Tensor& next = family->finish(inputs, runner)[0];
-      observed.push_back(Bytes::copy_of(next.data(), next.bytes()));
-    }
     if (observed.size() <= known && ++disagreements == most_disagreements)
       fail(Code::invalid_input,
            "a shape or a branch hangs on the last bit of a float, and has no steady value");

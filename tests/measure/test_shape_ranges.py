@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.cli.graphs import dequantized, quantized, step, write_model
+from tests.cli.graphs import dequantized, described, quantized, step, write_model
 from tests.command import CLI_DATA, refusal, report, sprat
+from tools.handmade.onnx import field, node
 
 ONE = ("--threads", 1, "--warmup", 0)
 WEIGHTS = np.random.default_rng(0).normal(size=(2, 16, 16)).astype(np.float32)
@@ -69,6 +70,15 @@ def test_one_shape_has_no_overhead(layers):
 def test_ranges_of_equally_many_sizes_move_together(layers, shape, count, reached):
     result = report("bench", layers, "--shape", shape, "--runs", 1, *ONE)
     assert (result["input_count"], result["shape_ranges"]) == (count, [reached])
+
+
+def test_dimensions_of_one_name_move_together(tmp_path):
+    graph = field(1, node("Add", ["x", "z"], ["y"])) + field(12, described("y", "float32", [-1, 4]))
+    graph += field(11, described("x", "float32", [-1, 4])) + field(11, described("z", "float32", [-1, 1]))
+    model = tmp_path / "tied.onnx"
+    model.write_bytes(field(1, 8) + field(7, graph) + field(8, field(2, 17)))
+    result = report("bench", model, "--shape", "x=2..9x4", "--runs", 8, *ONE)
+    assert result["shape_ranges"] == ["2..9x4", "2..9x1"]
 
 
 def test_ranges_shape_typed_numbers_and_ids(layers):

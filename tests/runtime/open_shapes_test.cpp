@@ -4,60 +4,10 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "ops/graph_tools.h"
-#include "session/plan_cache.h"
+#include "runtime/bench.h"
 
 namespace sprat::testing {
 namespace {
-
-// A session for a method that is written here. Inputs are float32, and -1 marks an open dimension.
-class Bench final : public Runner {
- public:
-  Bench(const Tracer& tracer, const std::vector<Shape>& shapes, Isa isa, int threads = 1)
-      : model_(model_of(tracer, shapes)),
-        machine_(threads),
-        plans_(request_, model_,
-               {{.isa = isa, .threads = threads}, weights_, machine_, request_.limits, spent_}) {}
-
-  std::vector<Numbers> call(const std::vector<Tensor>& inputs) {
-    std::vector<Numbers> results;
-    for (const Tensor& output : plans_.prepare(0, inputs, *this).finish(inputs, *this)) {
-      results.push_back(
-          numbers_in({output.dtype(), output.shape()}, Bytes(output.data(), output.bytes(), {})));
-      results.emplace_back(output.shape().begin(), output.shape().end());
-    }
-    plans_.trim();
-    return results;
-  }
-
-  void run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& outputs) override {
-    convolutions += std::ranges::count(*loaded.plan.step_names, "conv");
-    machine_.run(loaded, inputs, outputs, nullptr);
-  }
-
-  size_t graphs() const { return plans_.graphs(); }
-  int64_t convolutions = 0;
-
- private:
-  static ImportedModel model_of(const Tracer& tracer, const std::vector<Shape>& shapes) {
-    MethodInfo method;
-    for (const Shape& shape : shapes) method.inputs.push_back({.shape = shape, .dynamic = true});
-    return {{.methods = {method}}, {tracer}};
-  }
-
-  ImportRequest request_;
-  ImportedModel model_;
-  WeightCache weights_;
-  Machine machine_;
-  Preparation spent_;
-  PlanCache plans_;
-};
-
-Tensor any_tensor(Random& random, const Shape& shape) {
-  const Tensor tensor = *Tensor::zeros(DType::float32, shape);
-  for (float& value : tensor.values<float>()) value = static_cast<float>(random.real(-1, 1));
-  return tensor;
-}
 
 // Grows a network on an image [1, rows, columns, channels]. Its choices do not depend on the sizes, though
 // its course may. With `codes`, each step rounds to 8 bits, and all arithmetic is then in integers.
@@ -194,8 +144,10 @@ TEST(OpenShapes, OneGraphServesEveryLength) {
   EXPECT_EQ(bench.graphs(), 1);
 }
 
+// Most counts are 0, 1 or 2 here, in ever new combinations.
 TEST(OpenShapes, SizesFromDataDoNotRunTheNetworkAgain) {
-  constexpr int64_t classes = 12;
+  constexpr int64_t classes = 90;
+  constexpr int64_t places = 9;
   const Tracer tracer = [](Graph& graph) {
     graph.begin_layer("conv");
     const Value scores =
@@ -203,28 +155,80 @@ TEST(OpenShapes, SizesFromDataDoNotRunTheNetworkAgain) {
     graph.begin_layer("select");
     for (int64_t i = 0; i < classes; ++i) {
       const Value mask =
-          ops::reshape(ops::binary(Binary::greater, ops::slice_axis(scores, 3, i, 1), 0), {100});
-      const Dim count = ops::read_sizes(ops::reduce(Reduce::sum, ops::cast(mask, DType::int64), 0, 1))[0];
-      graph.outputs.insert(graph.outputs.end(), {mask, ops::argsort(mask, 0, count, true)});
+          ops::reshape(ops::binary(Binary::greater, ops::slice_axis(scores, 3, i, 1), 0.5), {places});
+      const Dim count = graph.observe_count(
+          ops::reduce_axes(Reduce::sum, ops::cast(mask, DType::int64), {0}, false), places);
+      const Value found = ops::argsort(mask, 0, count, true);
+      const Value first_two = ops::slice_axis(found, 0, 0, smaller(count, 2));
+      graph.outputs.insert(graph.outputs.end(),
+                           {mask, ops::concat({found, ops::binary(Binary::add, first_two, 100)}, 0)});
     }
   };
-  Bench bench(tracer, {{1, 10, 10, 4}}, this_cpu().isas.back());
+  Bench bench(tracer, {{1, 3, 3, 4}});
   Random random(2);
-  bench.call({any_tensor(random, {1, 10, 10, 4})});
-  const size_t graphs = bench.graphs();
-  bench.convolutions = 0;
-  for (int call = 0; call < 5; ++call) {
-    const std::vector<Numbers> results = bench.call({any_tensor(random, {1, 10, 10, 4})});
+  for (int call = 1; call <= 20; ++call) {
+    const std::vector<Numbers> results = bench.call({any_tensor(random, {1, 3, 3, 4})});
     for (size_t i = 0; i < results.size(); i += 4) {
-      Numbers places;
-      for (int at = 0; at < 100; ++at) {
-        if (results[i][at] != 0) places.push_back(at);
+      Numbers expected;
+      for (int at = 0; at < places; ++at) {
+        if (results[i][at] != 0) expected.push_back(at);
       }
-      EXPECT_EQ(results[i + 2], places);
+      for (size_t j = 0, count = expected.size(); j < std::min<size_t>(count, 2); ++j)
+        expected.push_back(expected[j] + 100);
+      EXPECT_EQ(results[i + 2], expected);
+    }
+    EXPECT_EQ(bench.convolutions, call);
+  }
+  EXPECT_EQ(bench.graphs(), 1);
+}
+
+// The same operators on so many rows as the data selects, and on a graph that is told their number.
+TEST(OpenShapes, ACountGivesWhatAFixedSizeGives) {
+  const auto work = [](Value rows, uint32_t seed) {
+    Random random(seed);
+    std::vector<Value> made = {rows};
+    for (int step = 0; step < 6; ++step) {
+      const Value x = made[random.integer(0, std::ssize(made) - 1)];
+      const int64_t axis = random.integer(0, 1);
+      const Value sums = ops::reduce_axes(Reduce::sum, x, {axis}, true);
+      const std::function<Value()> choices[] = {
+          [&] { return ops::transpose(x, {1, 0}); },
+          [&] { return ops::concat({x, sums, x}, axis); },
+          [&] { return ops::binary(Binary::multiply, x, sums); },
+          [&] { return ops::broadcast_to(sums, x.dims()); },
+          [&] { return ops::slice_axis(x, axis, 0, smaller(x.dims()[axis], 2)); },
+          [&] { return ops::reshape(x, {x.elements(), 1}); },
+          [&] { return ops::pad(x, {1, 0}, {0, 2}, 3); },
+          [&] { return ops::cumsum(x, axis); },
+          [&] { return ops::matmul(ops::transpose(x, {1, 0}), x); },
+          [&] {
+            return ops::gather_elements(x, ops::argsort(x, axis, x.dims()[axis], true), {.axis = axis});
+          },
+      };
+      made.push_back(choices[random.integer(0, std::ssize(choices) - 1)]());
+    }
+    return made;
+  };
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    Bench counting(
+        [&](Graph& graph) {
+          const Dim count = graph.observe_count(graph.inputs[1], 8);
+          graph.outputs = work(ops::slice_axis(graph.inputs[0], 0, 0, count), seed);
+        },
+        {{8, 3}, {}});
+    Random random(seed);
+    for (int64_t count : {3, 0, 1, 8, 2, 0, 5}) {
+      const std::vector<Tensor> inputs = {any_tensor(random, {8, 3}),
+                                          Tensor::borrow(DType::int64, {}, &count)};
+      const Tracer fixed = [&](Graph& graph) {
+        graph.outputs = work(ops::slice_axis(graph.inputs[0], 0, 0, count), seed);
+      };
+      const std::vector<Numbers> expected = Bench(fixed, {{8, 3}, {}}, Isa::reference).call(inputs);
+      const std::vector<Numbers> actual = counting.call(inputs);
+      for (size_t i = 0; i < expected.size(); ++i)
+        ASSERT_TRUE(are_close(expected[i], actual[i], 1e-4)) << "seed " << seed << ", count " << count;
     }
   }
-  EXPECT_EQ(bench.convolutions, 5);
-  EXPECT_EQ(bench.graphs(), graphs);
 }
 
 }  // namespace

@@ -17,7 +17,9 @@ using Point = std::vector<int64_t>;  // A value for each symbol.
 constexpr int64_t last_near_size = 1100;
 constexpr int64_t last_far_size = 1 << 23;
 
-bool is_symbol(const Expression& expression) { return expression.terms.empty() && !expression.quotient; }
+bool is_symbol(const Expression& expression) {
+  return expression.terms.empty() && !expression.quotient && !expression.minimum;
+}
 
 bool holds(const Guard& guard, const Valuation& sizes) {
   const int64_t value = sizes.of(guard.expression);

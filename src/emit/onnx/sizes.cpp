@@ -33,6 +33,8 @@ Name Sizes::expression(size_t id) {
   Name& known = numbers_[{0, id}];
   if (!known.empty()) return known;
   const Expression& own = symbols_.expressions()[id - 1];
+  if (own.minimum)
+    return known = message_.add_helper("Min", {number(own.minimum->first), number(own.minimum->second)});
   if (own.quotient) {
     Name divisor = number(own.quotient->second);
     // An empty tensor must not make a runtime divide by zero.

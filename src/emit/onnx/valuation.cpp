@@ -89,6 +89,8 @@ Valuation::Valuation(const Symbols& symbols, std::span<const int64_t> values) {
     int64_t value = 0;
     if (each.quotient) {
       value = (*this)(each.quotient->first) / std::max<int64_t>((*this)(each.quotient->second), 1);
+    } else if (each.minimum) {
+      value = std::min((*this)(each.minimum->first), (*this)(each.minimum->second));
     } else if (each.terms.empty()) {
       value = values[each.last_symbol];
     }

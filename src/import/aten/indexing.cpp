@@ -44,7 +44,9 @@ Range slice_range(const Arguments& args, size_t first, Value x) {
   const int64_t axis = args.axis(first, x);
   const int64_t step = args.integer(first + 3, 1);
   require(step > 0, "a slice has step {}", step);
-  const auto count = [step](Dim length) { return length <= 0 ? 0 : (length - 1) / step + 1; };
+  const auto count = [step](Dim length) {
+    return length < 0 ? 0 : ceil_div(length, std::min(step, max_elements));
+  };
   const Item from = args[first + 1];
   const Item to = args[first + 2];
   if (from.symbol() != nullptr && to.symbol() != nullptr && from.symbol()->value == to.symbol()->value) {

@@ -13,7 +13,8 @@ std::vector<Value> nonzero_coordinates(Value x) {
   const Dims strides = dense_strides(x.dims());
   std::vector<Value> coordinates;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const Value whole = strides[axis] == 1 ? positions : positions / size_like(positions, strides[axis]);
+    const Value whole =
+        surely_equal(strides[axis], 1) ? positions : positions / size_like(positions, strides[axis]);
     coordinates.push_back(
         axis == 0 ? whole : ops::binary(Binary::remainder, whole, size_like(whole, x.dims()[axis])));
   }
@@ -98,12 +99,12 @@ class AdvancedIndex {
 
 }  // namespace
 
-Dim slice_bound(Dim at, Dim size) { return std::clamp<Dim>(at < 0 ? at + size : at, 0, size); }
+Dim slice_bound(Dim at, Dim size) { return smaller(std::max<Dim>(at < 0 ? at + size : at, 0), size); }
 
 Value nonzero_positions(Value x) {
   const Value mask = flattened(ops::cast(x, DType::boolean));
   const Value total = ops::reduce_axes(Reduce::sum, ops::cast(mask, DType::int64), {0}, false);
-  return ops::argsort(mask, 0, ops::read_sizes(total)[0], true);
+  return ops::argsort(mask, 0, x.graph().observe_count(total, mask.elements()), true);
 }
 
 Value nonzero_rows(Value x) {

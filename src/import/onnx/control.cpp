@@ -1,4 +1,5 @@
-// Branches, loops and sequences of tensors. None is left in the graph: all are decided while tracing.
+// Branches and loops. They become sub-programs, unless they are decided while tracing: a condition that is
+// known, a short loop, or one that works on sequences.
 #include <algorithm>
 
 #include "import/onnx/interpreter.h"
@@ -14,55 +15,131 @@ const Body& body_of(const NodeView& node, Name name) {
 
 bool holds(const NodeView& node, Value condition) { return node.with({condition}).read_integer(0) != 0; }
 
+Results results_of(const std::vector<Value>& values) {
+  return Results(Item::List(values.begin(), values.end()));
+}
+
 Results branch(const NodeView& node) {
-  const Body& taken = body_of(node, holds(node, node[0]) ? "then_branch" : "else_branch");
-  return Results(node.interpreter.run_subgraph(taken, node.scope, {}));
+  const Body& if_true = body_of(node, "then_branch");
+  const Body& if_false = body_of(node, "else_branch");
+  const bool gives_tensors = std::ranges::count(if_true.outputs, 0, &ValueInfo::element_type) == 0;
+  if (gives_tensors && !ops::is_worth_inlining(node[0])) {
+    std::vector<Name> names;
+    std::ranges::set_union(if_true.captured, if_false.captured, std::back_inserter(names));
+    if (const auto captured = node.interpreter.tensors_named(names, node.scope)) {
+      return results_of(ops::branch(node[0], *captured, node.interpreter.detached(if_true, names, node.scope),
+                                    node.interpreter.detached(if_false, names, node.scope)));
+    }
+  }
+  return Results(node.interpreter.run_subgraph(holds(node, node[0]) ? if_true : if_false, node.scope, {}));
 }
 
-Value stacked(std::vector<Value> parts, int64_t axis) {
-  if (parts.empty()) fail(Code::unsupported, "a loop that gathers results but never runs is not supported");
-  axis = wrap_axis(axis, parts[0].rank() + 1);
-  for (Value& part : parts) part = with_new_axis(ops::retag(part, {}), axis);
-  return ops::concat(parts, axis);
-}
-
-// A loop's results so far. Its body gives the values that it carries, and then those that it gathers.
-struct Turns {
+// What Loop and Scan have in common. The body gives the values that it carries, and then those that it
+// gathers.
+struct Repetition {
+  const NodeView& node;
+  const Body& body;
+  Value count;
+  bool has_condition = false;  // The first carried value then says whether to go on.
   Item::List carried;
-  std::vector<std::vector<Value>> gathered;
+  std::vector<Value> scanned;  // The body takes a row of each, after the carried values.
+  bool takes_turn = false;     // Before them.
 
-  Turns(Item::List initial, size_t results) : carried(std::move(initial)) {
-    require(results >= carried.size(), "a loop carries {} values, but its body gives {}", carried.size(),
-            results);
-    gathered.resize(results - carried.size());
-  }
-
-  void take(std::span<const Item> results) {
-    std::ranges::copy(results.first(carried.size()), carried.begin());
-    for (size_t i = 0; i < gathered.size(); ++i) gathered[i].push_back(results[carried.size() + i].tensor());
-  }
+  size_t gathered() const { return body.outputs.size() - carried.size(); }
 };
 
-Results loop(const NodeView& node) {
-  const Body& body = body_of(node, "body");
-  require(node.inputs.size() >= 2 && !body.outputs.empty(), "a loop needs a count and a condition");
-  const int64_t count = node.has(0) ? node.read_integer(0) : INT64_MAX;
-  Value condition = node.has(1) ? node[1] : node.graph.scalar<uint8_t>(1);
-  Turns turns({node.inputs.begin() + 2, node.inputs.end()}, body.outputs.size() - 1);
-  for (int64_t turn = 0; turn < count && (!node.has(1) || holds(node, condition)); ++turn) {
-    Item::List arguments = {node.graph.scalar(turn), ops::cast(condition, DType::boolean)};
-    arguments.insert(arguments.end(), turns.carried.begin(), turns.carried.end());
-    const Item::List results = node.interpreter.run_subgraph(body, node.scope, arguments);
-    condition = results[0].tensor();
-    turns.take(std::span(results).subspan(1));
+// An open dimension is taken as 0, as in ONNX Runtime.
+std::optional<TensorType> declared_type(const ValueInfo& info) {
+  if (info.element_type == 0 || !info.shape) return std::nullopt;
+  TensorType type = {checked_element_type(info.element_type), *info.shape};
+  for (int64_t& size : type.shape) size = std::max<int64_t>(size, 0);
+  return type;
+}
+
+Value no_rows(Graph& graph, const ValueInfo& info) {
+  const std::optional<TensorType> row = declared_type(info);
+  if (!row)
+    fail(Code::unsupported, "the loop never runs, and the file gives '{}' no shape", printable(info.name));
+  return ops::full(graph, {row->dtype, joined(Shape{0}, row->shape)}, 0);
+}
+
+// If it `may_give_up`, gives none for a loop that turns out to be long, or to depend on data.
+std::optional<Item::List> unrolled(const Repetition& loop, bool may_give_up) {
+  constexpr int64_t most_turns = 16;
+  constexpr size_t most_nodes = 2000;
+  const NodeView& node = loop.node;
+  if (may_give_up && loop.count && !loop.count.is_constant()) return std::nullopt;
+  const int64_t count = loop.count ? node.with({loop.count}).read_integer(0) : INT64_MAX;
+  if (may_give_up && !loop.has_condition && count > most_turns) return std::nullopt;
+  const size_t nodes_before = node.graph.node_count();
+  Item::List carried = loop.carried;
+  std::vector<std::vector<Value>> gathered(loop.gathered());
+  for (int64_t turn = 0; turn < count; ++turn) {
+    if (may_give_up && loop.has_condition && !carried[0].tensor().is_constant()) return std::nullopt;
+    if (loop.has_condition && !holds(node, carried[0].tensor())) break;
+    if (may_give_up && (turn == most_turns || node.graph.node_count() - nodes_before > most_nodes))
+      return std::nullopt;
+    Item::List arguments = carried;
+    if (loop.takes_turn) arguments.emplace(arguments.begin(), node.graph.scalar(turn));
+    for (const Value x : loop.scanned)
+      arguments.emplace_back(without_axis(ops::slice_axis(x, 0, turn, 1), 0));
+    const Item::List results = node.interpreter.run_subgraph(loop.body, node.scope, arguments);
+    std::copy_n(results.begin(), carried.size(), carried.begin());
+    for (size_t i = 0; i < gathered.size(); ++i) gathered[i].push_back(results[carried.size() + i].tensor());
   }
-  for (const std::vector<Value>& parts : turns.gathered) turns.carried.emplace_back(stacked(parts, 0));
-  return Results(turns.carried);
+  for (const std::vector<Value>& rows : gathered)
+    carried.emplace_back(rows.empty() ? no_rows(node.graph, loop.body.outputs[carried.size()])
+                                      : stacked(rows, 0));
+  return carried;
+}
+
+Item::List as_subprogram(const Repetition& loop, const std::vector<Value>& captured) {
+  ops::Loop made = {.count = loop.count, .captured = loop.scanned};
+  for (const Item& value : loop.carried) made.carried.push_back(value.tensor());
+  if (loop.has_condition) made.condition = made.carried[0];
+  made.captured.insert(made.captured.end(), captured.begin(), captured.end());
+  for (const ValueInfo& row : std::span(loop.body.outputs).last(loop.gathered()))
+    made.rows.push_back(declared_type(row));
+  made.body = [subgraph = loop.node.interpreter.detached(loop.body, loop.body.captured, loop.node.scope),
+               first_scanned = 1 + loop.carried.size(), scanned = loop.scanned.size(),
+               takes_turn = loop.takes_turn,
+               has_condition = loop.has_condition](Graph& graph, std::vector<Value> arguments) {
+    for (Value& x : std::span(arguments).subspan(first_scanned, scanned))
+      x = ops::gather(x, arguments[0], {});
+    if (!takes_turn) arguments.erase(arguments.begin());
+    std::vector<Value> results = subgraph(graph, arguments);
+    const Value goes_on = has_condition ? results[0] : graph.scalar<uint8_t>(1);
+    results.insert(results.begin(), goes_on);
+    return results;
+  };
+  return results_of(ops::loop(loop.node.graph, made)).items;
+}
+
+Item::List repeat(const Repetition& loop) {
+  const NodeView& node = loop.node;
+  require(loop.body.outputs.size() >= loop.carried.size(), "a loop carries {} values, but its body gives {}",
+          loop.carried.size(), loop.body.outputs.size());
+  std::optional<std::vector<Value>> captured;
+  if (node.graph.allows_subprograms && std::ranges::all_of(loop.carried, &Item::is_tensor))
+    captured = node.interpreter.tensors_named(loop.body.captured, node.scope);
+  const Value in_own_layer = node.graph.scalar(0.0F);
+  if (std::optional<Item::List> results = unrolled(loop, captured.has_value())) return std::move(*results);
+  node.graph.continue_layer(in_own_layer);
+  return as_subprogram(loop, *captured);
+}
+
+// The body takes and gives the condition as it does a carried value.
+Results loop(const NodeView& node) {
+  require(node.inputs.size() >= 2, "a loop needs a count and a condition");
+  Item::List carried(node.inputs.begin() + 1, node.inputs.end());
+  carried[0] = ops::cast(node.has(1) ? node[1] : node.graph.scalar<uint8_t>(1), DType::boolean);
+  const Item::List results =
+      repeat({node, body_of(node, "body"), node.optional(0), node.has(1), carried, {}, true});
+  return Results(Item::List(results.begin() + 1, results.end()));
 }
 
 Results scan(const NodeView& node) {
   if (node.opset < 9) fail(Code::unsupported, "Scan is supported from opset 9");
-  const Body& body = body_of(node, "body");
   const int64_t scanned = node.integer("num_scan_inputs");
   require(scanned > 0 && scanned <= std::ssize(node.inputs), "{} of {} inputs cannot be scanned", scanned,
           node.inputs.size());
@@ -71,96 +148,31 @@ Results scan(const NodeView& node) {
                ? node.attribute(name).integers[i]
                : 0;
   };
-  Turns turns({node.inputs.begin(), node.inputs.end() - scanned}, body.outputs.size());
-  std::vector<Value> sequences;
+  Repetition loop = {.node = node,
+                     .body = body_of(node, "body"),
+                     .carried = {node.inputs.begin(), node.inputs.end() - scanned}};
   for (size_t i = 0; i < static_cast<size_t>(scanned); ++i) {
-    Value x = node[turns.carried.size() + i];
+    Value x = node[loop.carried.size() + i];
     x = ops::move_axis(x, NodeView::checked_axis(setting("scan_input_axes", i), x.rank()), 0);
-    sequences.push_back(setting("scan_input_directions", i) != 0 ? reversed_along(x, 0) : x);
-    require(x.shape()[0] == sequences[0].shape()[0], "the scanned inputs differ in length");
+    loop.scanned.push_back(setting("scan_input_directions", i) != 0 ? reversed_along(x, 0) : x);
+    require(x.dims()[0] == loop.scanned[0].dims()[0], "the scanned inputs differ in length");
   }
-  for (int64_t turn = 0; turn < sequences[0].shape()[0]; ++turn) {
-    Item::List arguments = turns.carried;
-    for (const Value x : sequences) arguments.emplace_back(without_axis(ops::slice_axis(x, 0, turn, 1), 0));
-    turns.take(node.interpreter.run_subgraph(body, node.scope, arguments));
+  loop.count = ops::size(node.graph, loop.scanned[0].dims()[0]);
+  Item::List results = repeat(loop);
+  for (size_t i = 0; i < loop.gathered(); ++i) {
+    Value rows = results[loop.carried.size() + i].tensor();
+    if (setting("scan_output_directions", i) != 0) rows = reversed_along(rows, 0);
+    results[loop.carried.size() + i] =
+        ops::move_axis(rows, 0, wrap_axis(setting("scan_output_axes", i), rows.rank()));
   }
-  for (size_t i = 0; i < turns.gathered.size(); ++i) {
-    if (setting("scan_output_directions", i) != 0) std::ranges::reverse(turns.gathered[i]);
-    turns.carried.emplace_back(stacked(turns.gathered[i], setting("scan_output_axes", i)));
-  }
-  return Results(turns.carried);
-}
-
-Results as_sequence(Item::List tensors) { return Results(Item::List(1, Item(std::move(tensors)))); }
-
-// From input `index`, or else `last`, which is also the furthest allowed.
-ptrdiff_t position_in(const NodeView& node, size_t index, ptrdiff_t last) {
-  const ptrdiff_t size = std::ssize(node.item(0).list());
-  const int64_t given = node.has(index) ? node.read_integer(index) : last;
-  require(given >= -size && given <= last, "a sequence of {} has no position {}", size, given);
-  return given < 0 ? given + size : given;
-}
-
-Results sequence_empty(const NodeView&) { return as_sequence({}); }
-
-Results sequence_construct(const NodeView& node) {
-  const std::vector<Value> tensors = node.tensors();
-  return as_sequence({tensors.begin(), tensors.end()});
-}
-
-Results sequence_length(const NodeView& node) {
-  return node.graph.scalar<int64_t>(std::ssize(node.item(0).list()));
-}
-
-Results sequence_at(const NodeView& node) {
-  const Item::List& items = node.item(0).list();
-  require(!items.empty(), "the sequence is empty");
-  return items[position_in(node, 1, std::ssize(items) - 1)].tensor();
-}
-
-Results sequence_insert(const NodeView& node) {
-  Item::List items = node.item(0).list();
-  items.insert(items.begin() + position_in(node, 2, std::ssize(items)), node[1]);
-  return as_sequence(items);
-}
-
-Results sequence_erase(const NodeView& node) {
-  Item::List items = node.item(0).list();
-  require(!items.empty(), "the sequence is empty");
-  items.erase(items.begin() + position_in(node, 1, std::ssize(items) - 1));
-  return as_sequence(items);
-}
-
-Results split_to_sequence(const NodeView& node) {
-  const Value x = node[0];
-  const int64_t axis = node.axis(x, 0);
-  if (!node.has(1) && !node.flag("keepdims", true))
-    return as_sequence(call_aten(node.graph, "aten::unbind_copy.int_out", {x, axis}).list());
-  const std::vector<int64_t> sizes = node.has(1) ? node.read_integers(1) : std::vector<int64_t>{1};
-  const Item split =
-      node.has(1) && node[1].rank() > 0 ? Item(Item::List(sizes.begin(), sizes.end())) : Item(sizes[0]);
-  return as_sequence(call_aten(node.graph, "aten::split_copy.Tensor_out", {x, split, axis}).list());
-}
-
-Results concat_from_sequence(const NodeView& node) {
-  NodeView parts = node;
-  parts.inputs = node.item(0).list();
-  return node.flag("new_axis") ? stacked(parts.tensors(), node.integer("axis")) : lower_as("Concat", parts);
+  return Results(results);
 }
 
 constexpr Operator control_table[] = {
-    {"ConcatFromSequence", concat_from_sequence, 1, "axis new_axis"},
     {"If", branch, 1, "else_branch then_branch"},
     {"Loop", loop, any_number, "body"},
     {"Scan", scan, any_number,
      "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions"},
-    {"SequenceAt", sequence_at, 2},
-    {"SequenceConstruct", sequence_construct, any_number},
-    {"SequenceEmpty", sequence_empty, 0, "dtype"},
-    {"SequenceErase", sequence_erase, 2},
-    {"SequenceInsert", sequence_insert, 3},
-    {"SequenceLength", sequence_length},
-    {"SplitToSequence", split_to_sequence, 2, "axis keepdims"},
 };
 
 }  // namespace

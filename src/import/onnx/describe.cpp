@@ -29,6 +29,7 @@ class Survey {
 
   TensorInfo describe(const ValueInfo& value) {
     TensorInfo info = {.name = printable(value.name), .shape = value.shape.value_or(Shape())};
+    for (const Name name : value.dim_names) info.dimension_names.push_back(printable(name));
     info.dynamic = !value.shape || std::ranges::count(info.shape, -1) > 0;
     const std::optional<DType> dtype = dtype_of_element_type(value.element_type);
     info.dtype = dtype.value_or(DType::float32);

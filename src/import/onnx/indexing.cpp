@@ -97,7 +97,7 @@ Results non_max_suppression(const NodeView& node) {
   const auto threshold = [&](size_t index, float absent) {
     return node.has(index) ? ops::reshape(node[index], {}) : node.graph.scalar(absent);
   };
-  const Dim most = node.has(2) ? std::clamp<Dim>(node.read_size(2), 0, boxes.dims()[1]) : 0;
+  const Dim most = node.has(2) ? smaller(std::max<Dim>(node.read_size(2), 0), boxes.dims()[1]) : 0;
   const Value kept = ops::suppress(boxes, node[1], most, threshold(3, 0),
                                    threshold(4, -std::numeric_limits<float>::infinity()));
   const Value found = ops::binary(Binary::greater_equal, kept, 0);

@@ -67,6 +67,35 @@ Item::List Interpreter::run_subgraph(const Body& body, Scope& outer, const Item:
   return run_body({body, &outer, outer.opset, outer.caller_attributes}, arguments);
 }
 
+std::optional<std::vector<Value>> Interpreter::tensors_named(std::span<const Name> names, Scope& scope) {
+  budget_.spend(names.size());
+  std::vector<Value> tensors;
+  for (const Name name : names) {
+    const Item& item = find(name, scope);
+    if (!item.is_tensor()) return std::nullopt;
+    tensors.push_back(item.tensor());
+  }
+  return tensors;
+}
+
+ops::Body Interpreter::detached(const Body& body, std::vector<Name> captured, const Scope& outer) const {
+  std::map<Name, const Attribute*> attributes;
+  if (outer.caller_attributes != nullptr) attributes = *outer.caller_attributes;
+  return [&file = file_, &body, captured = std::move(captured), attributes, opset = outer.opset,
+          depth = depth_](Graph& graph, const std::vector<Value>& arguments) {
+    const Body no_body;
+    Scope around = {no_body, nullptr, opset, &attributes};
+    const auto own = arguments.end() - std::ssize(captured);
+    for (size_t i = 0; i < captured.size(); ++i) around.values[captured[i]] = own[static_cast<ptrdiff_t>(i)];
+    Interpreter interpreter(file, graph);
+    interpreter.depth_ = depth;
+    std::vector<Value> results;
+    for (const Item& result : interpreter.run_subgraph(body, around, {arguments.begin(), own}))
+      results.push_back(result.tensor());
+    return results;
+  };
+}
+
 Item::List Interpreter::run_body(Scope scope, const Item::List& arguments) {
   const Body& body = scope.body;
   if (++depth_ > graph_.limits().max_nesting) {

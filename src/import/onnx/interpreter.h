@@ -1,10 +1,11 @@
-// Traces an ONNX graph. Functions are inlined, a branch is chosen and a loop unrolled as it goes.
+// Traces an ONNX graph. Functions are inlined as it goes.
 #pragma once
 
 #include <unordered_map>
 
 #include "import/onnx/node_view.h"
 #include "import/step_budget.h"
+#include "ops/control.h"
 
 namespace sprat::onnx {
 
@@ -27,6 +28,10 @@ class Interpreter {
 
   void trace();
   Item::List run_subgraph(const Body& body, Scope& outer, const Item::List& arguments);
+  // For sub-programs: the values of these names, or none if one is no tensor.
+  std::optional<std::vector<Value>> tensors_named(std::span<const Name> names, Scope& scope);
+  // A subgraph as a body that takes its inputs, and then the values of `captured`.
+  ops::Body detached(const Body& body, std::vector<Name> captured, const Scope& outer) const;
 
   // By the id of a node that holds such a product, as int32 or cast to float32.
   std::unordered_map<size_t, ScaledProduct> products;

@@ -167,11 +167,4 @@ Value constant_from(Graph& graph, const StoredTensor& tensor) {
 
 bool is_int4(Value value) { return value.is(unpack_int4_op); }
 
-Item call_aten(Graph& graph, Name name, const Item::List& arguments) {
-  const aten::Operator* known = aten::find_operator(name);
-  if (known == nullptr) fail(Code::internal, "there is no {}", name);
-  Arguments args(graph, arguments.size(), [&](size_t index) { return arguments[index]; });
-  return known->lower(args);
-}
-
 }  // namespace sprat::onnx

@@ -86,7 +86,4 @@ DType checked_element_type(int64_t element_type);
 Value constant_from(Graph& graph, const StoredTensor& tensor);
 bool is_int4(Value value);
 
-// Where PyTorch has the same operator, by its name in aten/operators.h.
-Item call_aten(Graph& graph, Name name, const Item::List& arguments);
-
 }  // namespace sprat::onnx

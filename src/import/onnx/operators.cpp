@@ -24,6 +24,7 @@ std::span<const OperatorFamily> operator_families() {
       {"", attention_operators()},
       {"", signal_operators()},
       {"", control_operators()},
+      {"", sequence_operators()},
       {"", quantized_operators()},
       {"com.microsoft", microsoft_operators()},
       {"org.pytorch._caffe2", caffe2_operators()},

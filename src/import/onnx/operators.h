@@ -52,6 +52,7 @@ std::span<const Operator> recurrent_operators();
 std::span<const Operator> attention_operators();
 std::span<const Operator> signal_operators();
 std::span<const Operator> control_operators();
+std::span<const Operator> sequence_operators();
 std::span<const Operator> quantized_operators();
 std::span<const Operator> microsoft_operators();
 std::span<const Operator> caffe2_operators();
@@ -79,5 +80,8 @@ Value dequantize_with(Value codes, Value scale, Value zero_point, int64_t axis =
 
 // ONNX Runtime's LSTM with weights as codes.
 Results dynamic_lstm(const NodeView& node);
+
+// The parts along a new axis.
+Value stacked(std::vector<Value> parts, int64_t axis);
 
 }  // namespace sprat::onnx

@@ -102,7 +102,7 @@ Results trilu(const NodeView& node) {
 Dim clamped_position(Dim position, Dim size, Dim lowest, Dim highest) {
   // Adding an open size to a number such as INT64_MIN would pin it.
   if (!position.is_open() && position < -max_elements) position = -max_elements - 1;
-  return std::min(std::max(position < 0 ? position + size : position, lowest), highest);
+  return smaller(std::max(position < 0 ? position + size : position, lowest), highest);
 }
 
 Results shape(const NodeView& node) {
@@ -120,7 +120,8 @@ Results reshape(const NodeView& node) {
   const Value x = node.codes(0);
   Dims shape = dims_from(node.read_sizes(1));
   for (int axis = 0; axis < shape.rank() && !node.flag("allowzero"); ++axis) {
-    if (shape[axis] == 0) shape[axis] = part_of(x.dims(), axis, axis + 1)[0];
+    const bool is_own = axis < x.rank() && shape[axis].identity() == x.dims()[axis].identity();
+    if (!is_own && shape[axis] == 0) shape[axis] = part_of(x.dims(), axis, axis + 1)[0];
   }
   return ops::reshape(x, inferred_shape(shape, x.dims()));
 }

@@ -21,6 +21,10 @@ T& needed(T* pointer, const char* kind) {
 
 }  // namespace
 
+bool Datum::is_unknown() const {
+  return unknown() != nullptr || (collection() != nullptr && collection()->uncertain);
+}
+
 bool Datum::is(const Datum& other) const {
   if (held_.index() != other.held_.index() || unknown() != nullptr) return false;
   if (text() != nullptr) return *text() == *other.text();

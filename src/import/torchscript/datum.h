@@ -50,6 +50,8 @@ class Datum {
 
   bool is_none() const { return scalar() != nullptr && scalar()->is_none(); }
   bool is_number() const { return scalar() != nullptr && scalar()->is_number(); }
+  // Also if it is a collection that was changed in a branch on an Unknown.
+  bool is_unknown() const;
   // Python's `is`, but equal numbers and strings are the same.
   bool is(const Datum& other) const;
 

@@ -36,10 +36,6 @@ std::string operator_name(const std::string& global) {
   return global.substr(4, dot - 4) + "::" + global.substr(dot + 1);
 }
 
-bool is_unknown(const Datum& datum) {
-  return datum.unknown() != nullptr || (datum.collection() != nullptr && datum.collection()->uncertain);
-}
-
 Datum merged(const Datum& a, const Datum& b) {
   if (a.is(b)) return a;
   const auto may_be_none = [](const Datum& each) {
@@ -168,6 +164,7 @@ void Interpreter::set_attribute(const Datum& owner, const std::string& name, con
   Object& object = *owner.object();
   restore(object);
   Object::Attribute& attribute = object.attributes[name];
+  has_set_attribute_ |= object.stored && restoring_ == 0;
   if (object.stored && attribute.was_read && !attribute.value.is(value)) {
     fail(Code::unsupported,
          "it keeps '{}' from one call to the next, and state is not supported in TorchScript. Pass the state "
@@ -191,7 +188,7 @@ void Interpreter::execute(const Statement& statement, Frame& frame) {
   const Datum value = this->evaluate(statement.value, frame);
   if (statement.kind == assign) this->assign(statement.target, value, frame);
   if (statement.kind == give_back) frame.result = value;
-  if (statement.kind == branch && is_unknown(value))
+  if (statement.kind == branch && value.is_unknown())
     return explore(statement.body, statement.otherwise, frame);
   if (statement.kind == branch) execute(is_true(heap, value) ? statement.body : statement.otherwise, frame);
   if (statement.kind != with) return;
@@ -231,23 +228,6 @@ void Interpreter::explore(const std::vector<Statement>& one, const std::vector<S
   if (frame.result || second.result) frame.result = anything;
 }
 
-void Interpreter::loop(const Statement& statement, Frame& frame) {
-  const bool counted = statement.kind == Statement::Kind::for_loop;
-  const Expression& range = statement.value;
-  require(
-      !counted || (range.kind == Form::call && range.parts[0].is_name("range") && range.parts.size() == 2),
-      "a for loop runs through something else than range(count)");
-  const Datum count = counted ? evaluate(range.parts[1], frame) : Datum();
-  const int64_t rounds = counted && !is_unknown(count) ? count.integer() : INT64_MAX;
-  for (int64_t round = 0; round < rounds && !frame.result; ++round) {
-    const Datum condition = counted ? count : evaluate(statement.value, frame);
-    if (counted) assign(statement.target, is_unknown(count) ? count : Item(round), frame);
-    if (is_unknown(condition)) return explore(statement.body, {}, frame);
-    if (!counted && !is_true(heap, condition)) return;
-    execute(statement.body, frame);
-  }
-}
-
 void Interpreter::assign(const Expression& target, const Datum& value, Frame& frame) {
   heap.spend(1);
   if (target.kind == Form::name) {
@@ -258,7 +238,7 @@ void Interpreter::assign(const Expression& target, const Datum& value, Frame& fr
     return set_attribute(evaluate(target.parts[0], frame), target.text, value);
   require(target.kind == Form::tuple, "the code assigns to what is no variable");
   const std::vector<Datum> items =
-      is_unknown(value) ? std::vector<Datum>(target.parts.size(), anything) : value.as_collection().items;
+      value.is_unknown() ? std::vector<Datum>(target.parts.size(), anything) : value.as_collection().items;
   require(items.size() == target.parts.size(), "{} values are unpacked into {}", items.size(),
           target.parts.size());
   for (size_t i = 0; i < items.size(); ++i) assign(target.parts[i], items[i], frame);
@@ -287,7 +267,7 @@ Datum Interpreter::evaluate(const Expression& expression, Frame& frame) {
   for (const Expression& part : expression.parts) parts.push_back(evaluate(part, frame));
   if (expression.kind == Form::attribute) return attribute(parts[0], expression.text);
   if (expression.kind == Form::subscript) {
-    if (std::ranges::any_of(parts, is_unknown)) return anything;
+    if (std::ranges::any_of(parts, &Datum::is_unknown)) return anything;
     return subscript(heap, parts[0], parts.back());
   }
   if (expression.kind != Form::dict)
@@ -440,7 +420,7 @@ Datum Interpreter::call_operator(const std::string& name, const std::vector<Datu
 
   std::optional<Unknown> unknown;
   for (const Datum& each : args) {
-    if (!unknown && (takes_values || (&each == args.data() && is_unknown(each))))
+    if (!unknown && (takes_values || (&each == args.data() && each.is_unknown())))
       unknown = first_unknown(each);
   }
   for (const auto& [keyword, value] : keywords) unknown = unknown ? unknown : first_unknown(value);

@@ -40,6 +40,7 @@ class Interpreter {
     std::optional<Datum> result;
   };
   class Nesting;
+  struct LoopBody;
 
   const Class& class_of(const Object& object) const;
   void restore(Object& object);
@@ -51,6 +52,7 @@ class Interpreter {
   void execute(const Statement& statement, Frame& frame);
   void explore(const std::vector<Statement>& one, const std::vector<Statement>& other, Frame& frame);
   void loop(const Statement& statement, Frame& frame);
+  bool loop_as_subprogram(const Statement& statement, const Datum& count_or_condition, Frame& frame);
   void assign(const Expression& target, const Datum& value, Frame& frame);
 
   Datum evaluate(const Expression& expression, Frame& frame);
@@ -75,6 +77,7 @@ class Interpreter {
   int depth_ = 0;
   int uncertain_branches_ = 0;
   int restoring_ = 0;
+  bool has_set_attribute_ = false;  // Of a module.
 };
 
 }  // namespace sprat::torchscript

@@ -43,12 +43,18 @@ Candidates select_reference(const Request& request) {
   return {stage};
 }
 
+bool touches_empty_tensor(Value node) {
+  const auto is_empty = [](Value x) { return x->type.elements() == 0; };
+  return is_empty(node) || std::ranges::any_of(node->inputs, is_empty);
+}
+
 }  // namespace
 
 Status run_reference(const Work& work) {
   static_assert(max_node_inputs <= max_stage_operands);
   const auto* params = static_cast<const ReferenceParams*>(work.params);
   const auto* types = reinterpret_cast<const TensorType*>(params + 1);
+  if (params->result.elements() == 0) return Status::ok;
   TensorView views[max_node_inputs];
   for (size_t i = 0; i < params->operands; ++i)
     views[i] = {types[i], const_cast<std::byte*>(work.operands[i])};
@@ -57,15 +63,16 @@ Status run_reference(const Work& work) {
 }
 
 Candidates select_with(Selector selector, const Request& request) {
+  // No kernel takes an empty tensor, and a count can make one at any binding.
+  if (selector != select_reference && touches_empty_tensor(request.node)) return select_kernels(request);
   Candidates candidates = selector(request);
   for (StagePlan& stage : candidates) stage.selector = selector;
   return candidates;
 }
 
 Candidates select_kernels(const Request& request) {
-  const std::vector<Value>& operands = request.node->inputs;
-  if (request.target.isa != Isa::reference && !operands.empty() &&
-      std::ranges::none_of(operands, &Value::is_empty)) {
+  if (request.target.isa != Isa::reference && !request.node->inputs.empty() &&
+      !touches_empty_tensor(request.node)) {
     for (const Selector selector : selectors) {
       if (Candidates candidates = select_with(selector, request); !candidates.empty()) return candidates;
     }
