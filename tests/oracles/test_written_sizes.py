@@ -202,6 +202,12 @@ def test_a_cache_of_any_length(tmp_path):
     ("outputs", "body"),
     [
         ("int64[2, ?] y", "y = NonZero(m)"),
+        ("float[?] y", f"{COUNT}  y = Slice(f, zero, k)"),
+        ("int64[2, ?] y", "p = NonZero(m)  y = Slice(p, zero, most, one)"),
+        (
+            "float[?] y, int64[?] i",
+            "f = Reshape(m, back)  v = Compress(x, f)  n = Shape(v)  k = Min(n, most)  y, i = TopK(v, k)",
+        ),
         ("float[?] y", "f = Reshape(m, back)  y = Compress(x, f)"),
         ("float[?] y", "p = NonZero(m)  t = Transpose(p)  v = GatherND(x, t)  y = Exp(v)"),
         (
@@ -243,6 +249,21 @@ def test_a_converted_detector(tmp_path):
         assert_alike(run(model, x, np.float32([limit])), wanted)
         counts.add(len(wanted[0]))
     assert {0, 1} < counts
+
+
+def test_suppression_of_the_boxes_that_pass_a_threshold(tmp_path):
+    text = """g (float[300, 4] x, float[300] scores, float limit) => (float[?, 4] y)
+        <int64[1] zero = {0}, int64[2] front = {0, 1}, int64[1] most = {200}, int64[1] top = {30},
+         float[1] overlap = {0.6}, int64 two = {2}> {
+        m = Greater(scores, limit)  b = Compress<axis = 0>(x, m)  s = Compress<axis = 0>(scores, m)
+        boxes = Unsqueeze(b, zero)  rows = Unsqueeze(s, front)
+        kept = NonMaxSuppression(boxes, rows, most, overlap)  numbers = Gather<axis = 1>(kept, two)
+        best = Slice(numbers, zero, top)  y = Gather(b, best) }"""
+    source = save(text, tmp_path)
+    model, _ = rewritten(tmp_path)
+    for limit in np.sort(normal(300))[[-1, -2, -3, -24, -100, 0]]:
+        inputs = normal(300, 4), normal(300), np.array(limit)
+        assert_alike(run(model, *inputs), run(source, *inputs))
 
 
 def test_a_quantized_detector(tmp_path):
