@@ -220,7 +220,7 @@ def test_counts_from_data(outputs, body, tmp_path):
     text = f"g (float[10, 30] x, float limit) => ({outputs}) {LISTS} {{ m = Greater(x, limit)  {body} }}"
     source = save(text, tmp_path)
     model, warnings = rewritten(tmp_path)
-    assert warnings == []
+    assert all("such as 301" in warning for warning in warnings)
     x = normal(10, 30)
     for limit in (*np.sort(x.ravel())[[-1, -2, -3, -24, -250]], np.float32(-9)):
         assert_alike(run(model, x, np.array(limit)), run(source, x, np.array(limit)))

@@ -215,7 +215,12 @@ Written write_binary(Writer& writer, Value node) {
   if (const char* type = dtype == DType::boolean ? look_up(logical, kind) : nullptr)
     return {f(type, {writer.stored(node.input(0), order), writer.stored(node.input(1), order)}), order};
   const Name a = widened(writer, node.input(0), order);
-  const Name y = apply(f, kind, a, widened(writer, node.input(1), order));
+  Name b = widened(writer, node.input(1), order);
+  // ONNX Runtime fails on a divisor of zero even if there is nothing to divide.
+  if (!f.on_floats() && kind >= Binary::divide && kind <= Binary::remainder && node.dims().is_open() &&
+      node.input(1)->from_sizes)
+    b = f("Where", {f("Equal", {b, f(0)}), f(1), b});
+  const Name y = apply(f, kind, a, b);
   return {kind >= Binary::equal ? y : narrowed(writer, writer.clamped(y, working_type(dtype), bounds), dtype),
           order};
 }

@@ -49,6 +49,12 @@ std::optional<std::pair<size_t, size_t>> find_tie(const Symbols& symbols, size_t
   return {};
 }
 
+Value observed_for(const Graph& graph, size_t symbol) {
+  size_t i = graph.observations.size() - 1;
+  while (symbol < graph.observations[i].first_symbol) --i;
+  return graph.observed[i];
+}
+
 class OpenWriter {
  public:
   OpenWriter(const Model& model, const MethodInfo& method, const std::vector<TensorType>& example,
@@ -243,11 +249,10 @@ class OpenWriter {
   // Returns whether the checks leave the file fit for use. If not, it fixes a dimension.
   bool is_usable(const Graph& graph, const Coverage& coverage) {
     for (const Gap& gap : coverage.gaps) {
-      // Nobody can choose a count that comes from data.
-      for (size_t i = graph.observations.size(); i-- > 0;) {
-        if (gap.symbol >= graph.observations[i].first_symbol)
-          refuse_data_dependence(graph, graph.observed[i]);
-      }
+      // Nobody can choose a size that comes from data. Only an upper limit is let pass, as on the end of a
+      // slice.
+      if (gap.symbol >= open_.size() && (gap.is_wide || gap.size < graph.symbols()->value(gap.symbol)))
+        refuse_data_dependence(graph, observed_for(graph, gap.symbol));
       if (!gap.is_wide) continue;
       fix(gap.symbol, reason_for(gap));
       return false;
@@ -255,7 +260,7 @@ class OpenWriter {
     std::vector<int64_t> example;
     for (const Dimension& dimension : open_) example.push_back(dimension.example);
     if (passes_checks(*graph.symbols(), coverage.checks, example)) return true;
-    const auto is_away = [&](size_t i) { return open_[i].size != open_[i].example; };
+    const auto is_away = [&](size_t i) { return i < open_.size() && open_[i].size != open_[i].example; };
     const auto gap = std::ranges::find_if(coverage.gaps, is_away, &Gap::symbol);
     size_t culprit = gap == coverage.gaps.end() ? 0 : gap->symbol;
     while (!is_away(culprit)) ++culprit;
@@ -283,8 +288,12 @@ class OpenWriter {
     OnnxFile file = writer.finish_file(coverage.checks);
     file.warnings.insert(file.warnings.end(), warnings_.begin(), warnings_.end());
     for (const Gap& gap : coverage.gaps) {
-      file.warnings.push_back(fmt::format("the file refuses some sizes of {}, such as {}, because {}",
-                                          describe(open_[gap.symbol]), gap.size, reason_for(gap)));
+      const std::string what =
+          gap.symbol < open_.size()
+              ? "sizes of " + describe(open_[gap.symbol])
+              : fmt::format("values of '{}'", printable(graph->layer_name(observed_for(*graph, gap.symbol))));
+      file.warnings.push_back(
+          fmt::format("the file refuses some {}, such as {}, because {}", what, gap.size, reason_for(gap)));
     }
     return file;
   }
