@@ -260,7 +260,7 @@ def test_every_operator_of_the_pte_fixtures(tmp_path):
                 np.fromfile(
                     path.with_suffix(f".{role}{i}"),
                     onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type),
-                ).reshape([dim.dim_value for dim in port.type.tensor_type.shape.dim])
+                ).reshape([-1 if dim.dim_param else dim.dim_value for dim in port.type.tensor_type.shape.dim])
                 for i, port in enumerate(group)
             ]
             for role, group in ports.items()

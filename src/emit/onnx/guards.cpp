@@ -124,7 +124,8 @@ class Explorer {
       if (guard.value > 0) all.insert({guard.value - 1, guard.value, guard.value + 1});
     }
     std::vector<int64_t> sizes(all.begin(), all.upper_bound(largest_size(symbol)));
-    std::ranges::stable_sort(sizes, {}, [&](int64_t size) { return std::abs(size - traced_[symbol]); });
+    std::ranges::sort(sizes, {},
+                      [&](int64_t size) { return std::pair(std::abs(size - traced_[symbol]), size); });
     return sizes;
   }
 
