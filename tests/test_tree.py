@@ -14,7 +14,9 @@ def documented_order():
 def included_folders(folder):
     for file in folder.rglob("*"):
         if file.suffix in (".cpp", ".h"):
-            for other in re.findall(r'^#include "(?:(?:\.\./)+(?:src/)?)?(\w+)/', file.read_text(), re.MULTILINE):
+            for other in re.findall(
+                r'^#include "(?:(?:\.\./)+(?:src/)?)?(\w+)/', file.read_text(), re.MULTILINE
+            ):
                 yield file, other
 
 

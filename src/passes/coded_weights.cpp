@@ -53,7 +53,8 @@ Value centred(Value codes, Value zero_points) {
   if (lowest < code_range(codes.dtype()).min || highest > code_range(codes.dtype()).max) return {};
   const DType dtype = codes.dtype() == DType::uint4 ? DType::int8 : DType::int16;
   if (dtype == DType::int8 && codes.rank() == 3 && codes.shape()[0] == 1 && codes.shape()[2] % 8 == 0)
-    return codes.graph().add(centre_nibbles_op, {codes, ops::cast(zero_points, dtype)}, {dtype, codes.dims()});
+    return codes.graph().add(centre_nibbles_op, {codes, ops::cast(zero_points, dtype)},
+                             {dtype, codes.dims()});
   return ops::binary(Binary::subtract, ops::cast(codes, dtype), ops::cast(zero_points, dtype));
 }
 
