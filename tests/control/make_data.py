@@ -1,4 +1,4 @@
-"""Writes models with branches and loops on data, and what ONNX Runtime and PyTorch give for several inputs."""
+"""Writes models with branches and loops on data, and what their own runtimes give for several inputs."""
 
 from pathlib import Path
 

@@ -1,16 +1,14 @@
 """One script for `executorch.runtime` and for `sprat.executorch`, and torch tensors as inputs."""
 
 import re
-import sys
 
 import executorch.runtime
 import numpy as np
 import pytest
 import torch
 
-from tests.command import CLI_DATA, PROGRAM, ROOT
+from tests.command import CLI_DATA, ROOT
 
-sys.path.insert(0, str(PROGRAM.parent / "python"))
 sprat = pytest.importorskip("sprat", reason="`make test` builds the Python package")
 
 SMALL = CLI_DATA / "small_fp32.pte"
