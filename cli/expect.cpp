@@ -82,7 +82,7 @@ OutputCheck check_output(const Tensor& output, const Tensor& expected, const Ten
 
 std::string to_text(const OutputCheck& check) {
   constexpr const char* units[] = {" in quantization steps", " of the expected magnitude", ""};
-  const std::string text =
+  std::string text =
       fmt::format("the largest difference is {:.3g}{}, and the tolerance {:.3g}",
                   static_cast<double>(check.error), units[static_cast<size_t>(check.unit)], check.tolerance);
   if (check.passed()) return text;

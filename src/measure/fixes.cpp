@@ -10,7 +10,7 @@ namespace {
 
 // One word for a POSIX shell, which the command cannot take for a flag.
 std::string shell_word(const std::filesystem::path& path) {
-  const std::string text = (path.string().starts_with('-') ? "." / path : path).string();
+  std::string text = (path.string().starts_with('-') ? "." / path : path).string();
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
            std::string_view("/._-+").find(static_cast<char>(letter)) != std::string_view::npos;

@@ -109,7 +109,7 @@ class Descent {
 }  // namespace
 
 Tradeoff fastest_choice(const Network& network, const CostModel& costs, const Choice& all) {
-  const Tradeoff whole = {all, {}, costs.of(uses_of(network, all))};
+  Tradeoff whole = {all, {}, costs.of(uses_of(network, all))};
   if (costs.is_tiny()) return whole;
   Descent descent(network, costs, nullptr, whole);
   descent.drop_slower_layers();
