@@ -8,14 +8,16 @@ import pytest
 from tests.command import ROOT
 
 LIBRARY = ROOT / "build" / "arm64" / "libsprat.so"
-TOOLS = "convert_to_onnx|quantize_model|5embed|4Core|parse_core"
+TOOLS = "convert_to_onnx|quantize_model|5embed|4Core|parse_core|measure_peak"
 
 pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="run `make build-arm64` first")
 
 
 def test_it_is_small_with_pte_and_onnx(tmp_path):
     """Linked again as with SPRAT_TOOLS and SPRAT_TORCHSCRIPT off. The second changes only import.cpp."""
-    exports = subprocess.check_output(["aarch64-linux-gnu-nm", "-Dj", "--defined-only", LIBRARY], text=True)
+    symbols = subprocess.check_output(["aarch64-linux-gnu-nm", "-D", "--defined-only", LIBRARY], text=True)
+    # Asking for an inline function, which is weak, would bring in any tool that has a copy of it.
+    exports = re.findall(r" [TDRB] (\S+)", symbols)
     command = [
         "aarch64-linux-gnu-g++",
         "-std=c++20",
@@ -33,7 +35,7 @@ def test_it_is_small_with_pte_and_onnx(tmp_path):
         "-DSPRAT_WITHOUT_TORCHSCRIPT",
         "src/import/import.cpp",
     ]
-    command += [f"-Wl,-u,{name}" for name in exports.split() if not re.search(TOOLS, name)]
+    command += [f"-Wl,-u,{name}" for name in exports if not re.search(TOOLS, name)]
     command += ["build/arm64/libsprat.a", "build/arm64/libsprat_fmt.a"]
     command += ["-Wl,--gc-sections,--no-undefined,-z,max-page-size=16384,--version-script=cmake/exports.map"]
     subprocess.run(command, cwd=ROOT, check=True)

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from tools.differential.case import Jitter
+from tools.differential.case import Array, Jitter
+from tools.differential.compare import lower_quartile
 
 FLOATS = (torch.float32,) * 10 + (torch.float64, torch.float16)
 INTEGERS = (torch.int64, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.uint8)
@@ -41,7 +42,7 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
     return [value] if isinstance(value, torch.Tensor) else list(value)
 
 
-def jittered(x: Any, jitter: Jitter, floor: float = 0) -> Any:
+def jittered(x: Any, jitter: Jitter, floor: Array | float = 0) -> Any:
     """A float tensor with noise in proportion to each element plus `floor`. Anything else stays."""
     if not isinstance(x, torch.Tensor) or not x.is_floating_point():
         return x
@@ -51,6 +52,16 @@ def jittered(x: Any, jitter: Jitter, floor: float = 0) -> Any:
     together, zero = jitter(np.zeros(2, values.dtype))
     moved = np.where((values == 0) & np.signbit(together), zero, moved)
     return torch.empty_like(x).copy_(torch.from_numpy(moved))
+
+
+def floor_for(result: torch.Tensor, expression: str, rounding: Rounding) -> Array | float:
+    """How large a result counts as at least, for its rounding."""
+    if "conv" not in expression:
+        return 0.1 if rounding is Rounding.FUNCTION else 0
+    # Winograd mixes neighbours, but must leave zeros as they are, and keep outliers to themselves.
+    sizes = np.abs(result.numpy())
+    floor: Array = lower_quartile(sizes) * (sizes > 0)
+    return floor
 
 
 class Draft:
@@ -168,11 +179,18 @@ class Draft:
             # A write must reach the variable itself.
             if rounding is not Rounding.NONE and not self.writes(expression):
                 for operand in self.operands_of(expression):
-                    operands[operand.removeprefix("self.")] = jittered(eval(operand, variables), jitter)
+                    value = eval(operand, variables)
+                    # Integers that are summed as floats are rounded like floats.
+                    if (
+                        re.search(r"(sum|mean)\(.*dtype=torch\.float", expression)
+                        and not value.is_floating_point()
+                    ):
+                        value = value.float()
+                    operands[operand.removeprefix("self.")] = jittered(value, jitter)
                 expression = expression.replace("self.c", "c")
             variables[name] = eval(expression, variables, operands)
             if rounding is not Rounding.NONE:
                 for part in tensors_in(variables[name]):
                     if part.is_floating_point():
-                        part.copy_(jittered(part, jitter, 0.1 if rounding is Rounding.FUNCTION else 0))
+                        part.copy_(jittered(part, jitter, floor_for(part, expression, rounding)))
         return variables
