@@ -27,7 +27,7 @@ Status run_suppress(const Call& call) {
   const Shape& shape = call.in[1].shape;
   const int64_t count = call.out.shape[2];
   const float most_overlap = *call.in[3].as<float>();
-  const float least_score = *call.in[4].as<float>();
+  const auto is_enough = [&](float score) { return call.in.size() == 4 || score > *call.in[4].as<float>(); };
   for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
     const float* boxes = call.in[0].as<float>() + row / shape[1] * shape[2] * 4;
     const float* scores = call.in[1].as<float>() + row * shape[2];
@@ -38,7 +38,7 @@ Status run_suppress(const Call& call) {
       const auto hides = [&](int64_t better) {
         return overlap(boxes + 4 * better, boxes + 4 * box) > most_overlap;
       };
-      if (scores[box] > least_score && std::none_of(kept, end, hides)) *end++ = box;
+      if (is_enough(scores[box]) && std::none_of(kept, end, hides)) *end++ = box;
     }
     std::fill(end, kept + count, -1);
   }
@@ -58,11 +58,11 @@ Value ops::suppress(Value boxes, Value scores, Dim count, Value most_overlap, Va
   require(scores.dtype() == DType::float32 && scores.rank() == 3 &&
               boxes.open_type() == OpenType{DType::float32, {shape[0], shape[2], 4}},
           "{} boxes {} do not fit {} scores {}", boxes.dtype(), boxes.dims(), scores.dtype(), shape);
-  require(most_overlap.type() == TensorType() && least_score.type() == TensorType(),
+  require(most_overlap.type() == TensorType() && (!least_score || least_score.type() == TensorType()),
           "the thresholds must be float32 scalars");
-  return boxes.graph().add(suppress_op,
-                           {boxes, scores, argsort(scores, 2, shape[2], true), most_overlap, least_score},
-                           {DType::int64, with_dim(shape, 2, count)});
+  std::vector<Value> operands = {boxes, scores, argsort(scores, 2, shape[2], true), most_overlap};
+  if (least_score) operands.push_back(least_score);
+  return boxes.graph().add(suppress_op, std::move(operands), {DType::int64, with_dim(shape, 2, count)});
 }
 
 }  // namespace sprat

@@ -86,6 +86,14 @@ def test_a_result_that_may_share_memory_is_not_read_after_a_write(shared, tmp_pa
     assert "may or may not share" in refusal("run", model, "--shape", 2, "-i", 1)["message"]
 
 
+@pytest.mark.parametrize(
+    "overlapping", ["torch.meshgrid([x, x])[0]", "torch.reshape(torch.expand(x, [3, 2]), [3, 2, 1])"]
+)
+def test_a_write_to_elements_that_may_be_one_is_refused(overlapping, tmp_path):
+    model = archive(tmp_path, f"y = {overlapping}\n_0 = torch.neg_(torch.select(y, 0, 0))\nreturn y")
+    assert "with each other" in refusal("run", model, "--shape", 2, "-i", 1)["message"]
+
+
 def drawn(model, folder, shape):
     report("run", model, "--shape", shape, "-i", 1, "-o", folder / "out")
     return np.load(folder / "out" / "output0.npy")

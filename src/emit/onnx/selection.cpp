@@ -38,7 +38,7 @@ Written write_suppress(Writer& writer, Value node) {
   Message& message = writer.message;
   const Dims& dims = node.dims();
   const auto threshold = [&](size_t index) {
-    return writer.reshaped(writer.stored(node.input(index)), Dims{1});
+    return index < node->inputs.size() ? writer.reshaped(writer.stored(node.input(index)), Dims{1}) : Name();
   };
   const Name kept =
       message.add("NonMaxSuppression", {writer.stored(node.input(0)), writer.stored(node.input(1)),

@@ -94,12 +94,12 @@ Results non_max_suppression(const NodeView& node) {
     const Value halves = ops::slice_axis(boxes, 2, 2, 2) / 2;
     boxes = ops::concat({centres - halves, centres + halves}, 2);
   }
-  const auto threshold = [&](size_t index, float absent) {
-    return node.has(index) ? ops::reshape(node[index], {}) : node.graph.scalar(absent);
+  const auto threshold = [&](size_t index, Value absent) {
+    return node.has(index) ? ops::reshape(node[index], {}) : absent;
   };
   const Dim most = node.has(2) ? smaller(std::max<Dim>(node.read_size(2), 0), boxes.dims()[1]) : 0;
-  const Value kept = ops::suppress(boxes, node[1], most, threshold(3, 0),
-                                   threshold(4, -std::numeric_limits<float>::infinity()));
+  const Value kept =
+      ops::suppress(boxes, node[1], most, threshold(3, node.graph.scalar(0.0F)), threshold(4, {}));
   const Value found = ops::binary(Binary::greater_equal, kept, 0);
   const Value places = nonzero_rows(found);
   const Value numbers = read_at(kept, coordinates_of(places, 0));

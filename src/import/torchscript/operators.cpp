@@ -172,6 +172,7 @@ class Application {
     Tensor* tensor = fresh_tensor(result.tensor());
     if (known_.result == Yields::of_list && list_ != nullptr && (position || list_->items.size() == 1))
       tensor->perhaps_share(list_->items.at(position.value_or(0)).as_tensor());
+    tensor->may_overlap = known_.result == Yields::of_list && position.has_value();
     return tensor;
   }
 
@@ -236,6 +237,8 @@ class Application {
     } else if (kind != Yields::contiguous || !is_copied(layout, wanted)) {
       tensor->perhaps_share(*self_);
     }
+    tensor->may_overlap = kind != Yields::contiguous &&
+                          (self_->may_overlap || value->type.elements() > self_->read()->type.elements());
     return tensor;
   }
 

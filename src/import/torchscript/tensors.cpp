@@ -57,6 +57,13 @@ void Tensor::write(Value value) {
          "it changes one of the model's own tensors, and state is not supported in TorchScript. Call "
          "model.eval() before saving, or pass the state in and out");
   }
+  // PyTorch itself refuses to write all of such a tensor.
+  if (base_ != nullptr && root().may_overlap) {
+    fail(Code::unsupported,
+         "it writes in place to a part of a tensor whose elements may or may not share memory with each "
+         "other. Add "
+         ".clone() before the write, and save the model again");
+  }
   if (base_ == nullptr) {
     ++*writes_;
   } else {

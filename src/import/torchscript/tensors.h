@@ -36,7 +36,8 @@ class Tensor {
 
   std::optional<TensorType> codes;  // The dtype and Quant of a tensor that has one scale.
   Layout layout = Layout::row_major;
-  bool stored = false;  // It belongs to the module, and so outlives the call.
+  bool may_overlap = false;  // Several of its elements may be one in memory.
+  bool stored = false;       // It belongs to the module, and so outlives the call.
 
  private:
   Tensor& root() { return base_ == nullptr ? *this : base_->root(); }
