@@ -71,7 +71,8 @@ Value iota(Graph& graph, DType dtype, Dim count, Scalar start, Scalar step) {
       std::fabs(step.real()) * static_cast<double>(count.is_open() ? INT32_MAX : count.hint());
   if (is_float(dtype) || !start.is_integer() || !step.is_integer() || reach < 0x1p53)
     return graph.add(iota_op, {}, {dtype, {count}}, IotaAttrs{start.real(), step.real()});
-  return binary(Binary::add, binary(Binary::multiply, iota(graph, dtype, count), step), start);
+  const Value positions = graph.add(iota_op, {}, {dtype, {count}}, IotaAttrs{0, 1});
+  return binary(Binary::add, binary(Binary::multiply, positions, step), start);
 }
 
 Value random(Value counter, DType dtype, const Dims& shape, const RandomAttrs& attrs) {
