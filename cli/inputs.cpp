@@ -150,13 +150,19 @@ void narrow_doubles_if_refused(const measure::Subject& subject, std::vector<Tens
     if (infos[i].undeclared() && inputs[i].dtype() == DType::float64) doubles.push_back(i);
   }
   // In a session of its own, so that the subject's first run still plans.
-  if (doubles.empty() ||
-      take(Session::create(subject.model(), {.threads = 1})).describe(inputs, subject.method().name))
-    return;
-  for (const size_t i : doubles) {
-    inputs[i] = fit_array(inputs[i], infos[i]);
+  const auto try_out = [&](const std::vector<Tensor>& given) {
+    return take(Session::create(subject.model(), {.threads = 1})).describe(given, subject.method().name);
+  };
+  if (doubles.empty()) return;
+  const Result<PlanInfo> as_given = try_out(inputs);
+  if (as_given) return;
+  std::vector<Tensor> narrowed = inputs;
+  for (const size_t i : doubles) narrowed[i] = fit_array(inputs[i], infos[i]);
+  // What fails for another cause must not be blamed on the conversion.
+  if (as_given.error().code == Code::unsupported && !try_out(narrowed)) return;
+  inputs = std::move(narrowed);
+  for (const size_t i : doubles)
     notes.push_back(fmt::format("{}: float64 is converted to {}", infos[i].name, name_of(inputs[i].dtype())));
-  }
 }
 
 void read_input(const Assignment& argument, const measure::Subject& subject,

@@ -162,6 +162,11 @@ class Draft:
         overflows = any(part.dtype == torch.float16 and part.isinf().any() for part in parts)
         if overflows and rounding is not Rounding.NONE and not self.writes(expression):
             raise Rejected
+        # Whether an overflow meets a zero depends on the order of a product, and PyTorch's own loops disagree
+        # on whether an exponent beyond float32's whole numbers is odd.
+        is_unsteady = "prod(" in expression or re.search(r"pow\(.*\d{9}", expression)
+        if is_unsteady and not all(part.isfinite().all() for part in parts) and not self.writes(expression):
+            raise Rejected
         self.variables[name] = value
         self.statements.append((name, expression, rounding))
         if not isinstance(value, torch.Tensor):
