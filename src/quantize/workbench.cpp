@@ -72,9 +72,8 @@ std::vector<TensorType> Workbench::input_types() const {
 
 void Workbench::trace_into(Graph& graph) const {
   if (!has_post_processing) {
-    const Model::Impl& impl = Model::Impl::of(model);
     graph.allows_subprograms = false;  // As in the graph that is written.
-    impl.imported.tracers[impl.method_index(method.name)](graph);
+    emit::run_tracer(model, method, graph);
     return emit::optimize_for_writing(graph);
   }
   const std::unique_ptr<Graph> whole = emit::trace_method(model, method, {input_types(), {}});

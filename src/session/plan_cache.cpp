@@ -23,24 +23,25 @@ bool fix_pinned_symbols(const Graph& graph, std::vector<bool>& fixed) {
 
 }  // namespace
 
-std::unique_ptr<Graph> PlanCache::trace(const TraceKey& key, bool* partial) const {
+std::unique_ptr<Graph> PlanCache::trace(const TraceKey& key) const {
   auto graph = std::make_unique<Graph>(workshop_.limits, key.premises);
-  trace_into(*graph, key, partial);
+  if (!trace_into(*graph, key)) fail(Code::internal, "tracing a method again took another course");
   return graph;
 }
 
-void PlanCache::trace_into(Graph& graph, const TraceKey& key, bool* partial) const {
+// Returns false if the graph ends early, at a value that the key neither has nor lets it guess.
+bool PlanCache::trace_into(Graph& graph, const TraceKey& key) const {
   graph.is_body = !scope_.empty();
   for (const TensorType& type : key.types) {
     Dims dims;
     for (const int64_t size : type.shape) dims.push_back(graph.symbol(size));
     graph.input({type.dtype, dims});
   }
+  bool is_whole = true;
   try {
     tracers_[key.method](graph);
   } catch (const NeedsValue&) {
-    if (partial == nullptr) fail(Code::internal, "tracing a method again took another course");
-    *partial = true;
+    is_whole = false;
     graph.outputs.clear();
     for (State& state : graph.states) state.after = {};
   }
@@ -51,6 +52,7 @@ void PlanCache::trace_into(Graph& graph, const TraceKey& key, bool* partial) con
     }
     state.key.insert(0, scope_);
   }
+  return is_whole;
 }
 
 // A dimension is open if the file says so, or once it has had two sizes. The others stay fixed, so that all
@@ -84,8 +86,7 @@ bool PlanCache::add_family(std::list<Family>& families, TraceKey key, bool& part
     };
     bool done = false;
     try {
-      partial = false;
-      trace_into(*graph, key, &partial);
+      partial = !trace_into(*graph, key);
       if (is_final()) {
         optimize(*graph, {});
         ++graphs_;

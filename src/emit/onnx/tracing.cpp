@@ -24,11 +24,6 @@ std::unique_ptr<Graph> graph_with_inputs(const Model& model, const InputSizes& i
   return graph;
 }
 
-void run_tracer(const Model& model, const MethodInfo& method, Graph& graph) {
-  const Model::Impl& impl = Model::Impl::of(model);
-  impl.imported.tracers[impl.method_index(method.name)](graph);
-}
-
 Bytes contents_for(DType dtype, std::span<const int64_t> sizes) {
   if (dtype == DType::int64) return Bytes::copy_of(sizes.data(), sizes.size_bytes());
   const std::vector<int32_t> narrow(sizes.begin(), sizes.end());
@@ -69,6 +64,11 @@ std::unique_ptr<Graph> trace_with_guesses(const Model& model, const MethodInfo& 
 }
 
 }  // namespace
+
+void run_tracer(const Model& model, const MethodInfo& method, Graph& graph) {
+  const Model::Impl& impl = Model::Impl::of(model);
+  impl.imported.tracers[impl.method_index(method.name)](graph);
+}
 
 std::unique_ptr<Graph> trace_method(const Model& model, const MethodInfo& method, const InputSizes& inputs) {
   if (method.blocker) throw Failure(*method.blocker);

@@ -35,4 +35,7 @@ bool comes_from_data(const Graph& graph, Dim size);
 void check_observations(const Graph& graph);
 [[noreturn]] void refuse_data_dependence(const Graph& graph, Value observed);
 
+// Adds the method's nodes to a graph that holds only its inputs.
+void run_tracer(const Model& model, const MethodInfo& method, Graph& graph);
+
 }  // namespace sprat::emit
