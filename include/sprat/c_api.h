@@ -81,6 +81,8 @@ sprat_error* sprat_load_options_create(sprat_load_options** options);
 void sprat_load_options_free(sprat_load_options* options);
 /* A file with the model's weights, such as a .ptd. */
 sprat_error* sprat_load_options_add_data_file(sprat_load_options* options, const char* path);
+/* Whose bits the integer layers of a .tflite file give: "litert" or "tflite-micro". */
+sprat_error* sprat_load_options_set_rounding(sprat_load_options* options, const char* name);
 /* What a file may ask for, as `Limits` in model_info.h describes it. Each is 1 or more. */
 sprat_error* sprat_load_options_set_max_nodes(sprat_load_options* options, size_t count);
 sprat_error* sprat_load_options_set_max_bytes(sprat_load_options* options, size_t count);

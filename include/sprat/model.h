@@ -13,6 +13,7 @@ namespace sprat {
 struct LoadOptions {
   std::vector<std::filesystem::path> data_files;  // `.ptd` files that hold the model's weights.
   Limits limits;
+  TfliteRounding rounding = TfliteRounding::litert;
 };
 
 // A loaded model. It never changes, copies share it, and any number of threads may use it at once. The format

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -10,6 +11,13 @@
 #include "sprat/tensor.h"
 
 namespace sprat {
+
+// An image input takes (pixel - mean) / deviation, for pixels from 0 to 255. Each has one number, or one for
+// each channel.
+struct PixelNormalization {
+  std::vector<float> mean;
+  std::vector<float> deviation;
+};
 
 // One input or output. Tensors always cross the API in row-major order of this logical shape.
 struct TensorInfo {
@@ -23,6 +31,9 @@ struct TensorInfo {
   std::string quantization_note;
   // One for each axis, or none. Open dimensions of one name have one size; an empty name ties nothing.
   std::vector<std::string> dimension_names;
+  // These two come from the file's metadata, if it has any. Labels name the positions of the last axis.
+  std::optional<PixelNormalization> normalization;
+  std::vector<std::string> labels;
 
   // Whether the file gives neither a rank nor a dtype, as TorchScript's code does not. Such an input takes
   // any tensor that the model can compute with, and its `dtype` is only the likeliest.
@@ -71,6 +82,12 @@ struct ModelInfo {
   std::vector<std::string> warnings;
   std::string producer;  // The program that wrote the file, if the file says: "sprat", "pytorch", ...
 };
+
+// Whose bits the integer layers of a .tflite file give. Other formats have only one runtime to follow.
+enum class TfliteRounding { litert, tflite_micro };
+
+// "litert" or "tflite-micro".
+std::optional<TfliteRounding> parse_rounding(std::string_view name);
 
 // What a file may ask for. Each is checked before the memory or the time is spent.
 struct Limits {

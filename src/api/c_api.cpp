@@ -129,6 +129,15 @@ sprat_error* sprat_load_options_add_data_file(sprat_load_options* options, const
   return attempt([&] { given(options, "options").options.data_files.emplace_back(&given(path, "path")); });
 }
 
+sprat_error* sprat_load_options_set_rounding(sprat_load_options* options, const char* name) {
+  return attempt([&] {
+    const std::optional<TfliteRounding> rounding = parse_rounding(&given(name, "name"));
+    if (!rounding)
+      fail(Code::invalid_option, "the rounding is litert or tflite-micro, not '{}'", printable(name));
+    given(options, "options").options.rounding = *rounding;
+  });
+}
+
 sprat_error* sprat_load_options_set_max_nodes(sprat_load_options* options, size_t count) {
   return set_limit(options, &Limits::max_nodes, count);
 }

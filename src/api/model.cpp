@@ -9,7 +9,8 @@ namespace {
 
 Model open_model(Bytes file, const std::string& source, const std::filesystem::path& folder,
                  const LoadOptions& options) {
-  ImportRequest request = {.file = std::move(file), .folder = folder, .limits = options.limits};
+  ImportRequest request = {
+      .file = std::move(file), .folder = folder, .limits = options.limits, .rounding = options.rounding};
   for (const std::filesystem::path& path : options.data_files) {
     request.data_files.push_back(at_place(path.string(), [&] {
       Bytes data = Bytes::from_file(path);
@@ -22,6 +23,12 @@ Model open_model(Bytes file, const std::string& source, const std::filesystem::p
 
 }  // namespace
 
+std::optional<TfliteRounding> parse_rounding(std::string_view name) {
+  if (name == "litert") return TfliteRounding::litert;
+  if (name == "tflite-micro") return TfliteRounding::tflite_micro;
+  return std::nullopt;
+}
+
 Model Model::Impl::open(ImportRequest request, const std::string& source) {
   auto impl = std::make_shared<Impl>();
   impl->request = std::move(request);
@@ -29,6 +36,8 @@ Model Model::Impl::open(ImportRequest request, const std::string& source) {
   ModelInfo& info = impl->imported.info;
   info.source = source;
   info.file_bytes = impl->request.file.size();
+  if (impl->request.rounding != TfliteRounding::litert && info.format != "tflite")
+    info.warnings.emplace_back("the choice of rounding is for .tflite files, and changes nothing in this one");
   for (MethodInfo& method : info.methods) {
     if (!method.default_shapes.empty()) continue;
     for (const TensorInfo& input : method.inputs)

@@ -22,6 +22,7 @@ struct ImportRequest {
   std::vector<Bytes> data_files;  // Likewise.
   std::filesystem::path folder;   // Of the model's file; empty if it has none.
   Limits limits;
+  TfliteRounding rounding = TfliteRounding::litert;
 };
 
 // Tells the format from the content. Throws Failure; the caller puts the file's name before the message.
