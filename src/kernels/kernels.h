@@ -25,6 +25,7 @@
   X(depthwise_f32) \
   X(dequantize) \
   X(flip_sign) \
+  X(fourier) \
   X(function_f32) \
   X(gather) \
   X(layer_norm_f32) \

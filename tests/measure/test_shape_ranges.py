@@ -127,10 +127,11 @@ def test_inspect_says_when_its_figures_depend_on_data(layers, nonzero):
 
 
 def test_the_finding_names_the_axis_that_plans(tmp_path):
-    # The length of a transform decides its table of factors.
-    model = write_model(tmp_path / "dft.onnx", [step("DFT")], [-1, -1, 1], result_shape=[-1, -1, 2])
+    # The number of channels decides a norm's groups.
+    norm = step("InstanceNormalization", np.float32([2]), np.float32([1]))
+    model = write_model(tmp_path / "norm.onnx", [norm], [-1, -1, 2])
     for command in (("bench", model), ("profile", model), ("compare", model, model)):
-        result = report(*command, "--shape", "2..3x8..47x1", "--runs", 60, *ONE)
+        result = report(*command, "--shape", "2..3x8..47x2", "--runs", 60, *ONE)
         finding = next(each for each in result["findings"] if each["id"] == "planning")
         assert "axis 1 of 'x'" in finding["detail"] and "axis 0" not in finding["detail"]
 

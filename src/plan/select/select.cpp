@@ -13,6 +13,7 @@ constexpr Selector selectors[] = {
     select_nibble_linear, select_dynamic_linear,
     select_attention,
     select_convert,
+    select_fourier,
     select_matmul,
     select_movement,
     select_pool,

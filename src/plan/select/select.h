@@ -15,6 +15,7 @@ Candidates select_conv(const Request& request);
 Candidates select_convert(const Request& request);
 Candidates select_depthwise(const Request& request);
 Candidates select_dynamic_linear(const Request& request);
+Candidates select_fourier(const Request& request);
 Candidates select_matmul(const Request& request);
 Candidates select_movement(const Request& request);
 Candidates select_nibble_linear(const Request& request);
