@@ -62,9 +62,9 @@ sweep: build oracle-env ## Check 50,000 random models against ONNX Runtime and P
 	$(ORACLE_ENV)/bin/python -m tools.differential onnx --count 35000 --jobs $(JOBS) $(SWEEP)
 	$(ORACLE_ENV)/bin/python -m tools.differential torchscript --count 15000 --jobs $(JOBS) $(SWEEP)
 
-race: build oracle-env ## Race the other runtimes; RACE=--help shows the options
+race: configure-tests oracle-env ## Race the other runtimes; RACE=--help shows the options
+	cmake --build --preset release --parallel $(JOBS) --target _core
 	$(ORACLE_ENV)/bin/python -m tools.race $(RACE)
-	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.minilm)
 	$(if $(RACE),,SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$(CURDIR)/tools/race/llama_cpp.cmake" \
 	  $(ORACLE_ENV)/bin/python -m pip install --quiet -r tools/requirements-llama-cpp.txt)
 	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.language)

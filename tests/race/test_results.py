@@ -26,8 +26,8 @@ def test_marks(flags, isa, precision, marks):
     assert [mark_for(rival, precision, isa, flags) for rival in RIVALS[:3]] == marks
 
 
-def test_ratios_use_the_best_round_of_the_fastest_unmarked_rival():
-    rounds = {"sprat": [3, 2], "ExecuTorch": [4, 9], "OpenVINO": [1, 1]}
+def test_ratios_use_the_median_round_of_the_fastest_unmarked_rival():
+    rounds = {"sprat": [3, 2, 1], "ExecuTorch": [4, 9, 3], "OpenVINO": [1, 1]}
     heats = [
         Heat("a<b", "int8", 1, 10**8, rounds, {"OpenVINO": "saturates"}),
         Heat("c", "int8", 1, 10**8, rounds | {"sprat": [0.125]}),

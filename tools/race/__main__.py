@@ -1,26 +1,37 @@
 """Race sprat against other runtimes, in alternating rounds. docs/race.md has the method.
 
 make race
+make race RACE="--jobs minilm_int8 piper --threads 1 --rounds 3"
 make race RACE="--models mobilenet_v2 --rivals executorch --threads 1 --rounds 3 --no-startup"
 make race RACE="--models regnet_y_400mf@160 --isa avx2"
+
+It has three parts: --jobs, --lengths and --models. If any is named, only those run.
+A flag with no names after it takes all of its kind.
 """
 
 import argparse
 import contextlib
 import dataclasses
+import importlib.metadata
+import itertools
 import json
 import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from tools.race.apps import ensure_files
 from tools.race.chart import to_svg
 from tools.race.forms import form_path
-from tools.race.results import Heat, Results, Start, thread_words, to_markdown
+from tools.race.job_heats import run_job
+from tools.race.jobs import JOBS
+from tools.race.lengths import SUBJECTS, measure_lengths
+from tools.race.results import JOB_RIVAL, Heat, Results, Start, thread_words, to_markdown
 from tools.race.runners import RIVALS, Rival, RivalError, RivalProcess, Sprat, cpu_flags, mark_for
-from tools.zoo import PRECISIONS, RACE_MODELS, Network, Precision
+from tools.zoo import PRECISIONS, RACE_MODELS, Network, Precision, zoo_folder
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
+PROBE = BUILD.parent / "examples" / "mobilenet_v2_int8.pte"
 WARMUP_RUNS = 5
 STARTUP_ROUNDS = 3
 # A rival's fp32 result must show that it runs the same network, and in fp32.
@@ -49,7 +60,17 @@ def parse_arguments() -> argparse.Namespace:
         "python -m tools.race", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     keys = [rival.key for rival in RIVALS]
-    parser.add_argument("--models", nargs="+", default=RACE_MODELS, metavar="NAME[@SIZE]")
+    parser.add_argument("--jobs", nargs="*", choices=JOBS, help="whole jobs, against ONNX Runtime")
+    parser.add_argument("--lengths", nargs="*", choices=SUBJECTS, help="new lengths against repeated ones")
+    parser.add_argument("--length-count", type=int, default=100, metavar="N", help="default: 100")
+    parser.add_argument(
+        "--apps",
+        type=Path,
+        default=zoo_folder() / "apps",
+        metavar="FOLDER",
+        help="has, or gets, their models",
+    )
+    parser.add_argument("--models", nargs="*", metavar="NAME[@SIZE]", help="classifiers, against every rival")
     parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=PRECISIONS)
     parser.add_argument("--rivals", nargs="*", choices=keys, default=keys)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N")
@@ -60,8 +81,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--sprat", type=Path, default=BUILD / "release" / "sprat", metavar="PROGRAM")
     parser.add_argument("--json", type=Path, default=BUILD / "race.json", metavar="FILE")
     parser.add_argument("--chart", type=Path, default=BUILD / "race.svg", metavar="FILE")
-    parser.add_argument("--replay", type=Path, metavar="FILE", help="show an earlier race's JSON again")
-    return parser.parse_args()
+    parser.add_argument(
+        "--replay", nargs="+", type=Path, metavar="FILE", help="show earlier races' JSON as one"
+    )
+    args = parser.parse_args()
+    parts = {"jobs": list(JOBS), "lengths": list(SUBJECTS), "models": list(RACE_MODELS)}
+    named = [part for part in parts if getattr(args, part) is not None] or list(parts)
+    for part, whole in parts.items():
+        setattr(args, part, getattr(args, part) or (whole if part in named else []))
+    return args
 
 
 def convert_missing(entries: list[Entry], rivals: list[Rival]) -> None:
@@ -152,31 +180,57 @@ def measure_start(entry: Entry, sprat: Sprat, rounds: int, isa: str) -> Start:
     )
 
 
-def race(args: argparse.Namespace) -> Results:
+def race_classifiers(args: argparse.Namespace, sprat: Sprat, results: Results) -> None:
     entries = [
         Entry(Network.parse(model), precision) for model in args.models for precision in args.precision
     ]
     rivals = [rival for rival in RIVALS if rival.key in args.rivals]
     convert_missing(entries, rivals)
-    sprat = Sprat(args.sprat, args.isa)
-    probes = [sprat.report("profile", entries[0].pte, "--runs", 1, "--warmup", 0) for _ in range(3)]
-    peak = {name: max(probe["peak_macs_per_s"][name] for probe in probes) for name in ("fp32", "int8")}
-    results = Results(probes[0]["cpu"], probes[0]["isa"], peak)
     for entry in entries:
         check_sprat(entry, sprat, results)
-
     for threads in args.threads:
         with contextlib.ExitStack() as stack:
             workers = [stack.enter_context(RivalProcess(rival, threads, results.isa)) for rival in rivals]
-            results.versions = {worker.rival.title: worker.ask("version") for worker in workers}
+            results.versions |= {worker.rival.title: worker.ask("version") for worker in workers}
             for entry in entries:
-                print(f"racing {entry.pte.stem} on {thread_words(threads)}", file=sys.stderr, flush=True)
+                announce(f"racing {entry.pte.stem} on {thread_words(threads)}")
                 results.heats.append(run_heat(entry, threads, sprat, workers, args, results))
     if not args.no_startup and RIVALS[0] in rivals:
-        print("measuring load time and memory", file=sys.stderr, flush=True)
+        announce("measuring load time and memory")
         rounds = min(args.rounds, STARTUP_ROUNDS)
         results.starts = [measure_start(entry, sprat, rounds, results.isa) for entry in entries]
+
+
+def race(args: argparse.Namespace) -> Results:
+    sprat = Sprat(args.sprat, args.isa)
+    probes = [sprat.report("profile", PROBE, "--runs", 1, "--warmup", 0) for _ in range(3)]
+    peak: dict[str, float] = {
+        name: max(probe["peak_macs_per_s"][name] for probe in probes) for name in PRECISIONS
+    }
+    results = Results(probes[0]["cpu"], probes[0]["isa"], peak)
+    ensure_files(args.apps, [file for job in args.jobs for file in JOBS[job].files])
+    ensure_files(args.apps, [SUBJECTS[name].file for name in args.lengths])
+    if args.models:
+        race_classifiers(args, sprat, results)
+    for threads, job in itertools.product(args.threads, args.jobs):
+        announce(f"racing {job} on {thread_words(threads)}")
+        results.versions[JOB_RIVAL] = importlib.metadata.version("onnxruntime")
+        run_job(job, args.apps, threads, args.rounds, sprat, results)
+    for name in args.lengths:
+        announce(f"timing new lengths of {name}")
+        results.lengths.append(measure_lengths(name, args.apps, args.length_count, sprat))
     return results
+
+
+def replay(paths: list[Path]) -> Results:
+    first, *rest = (Results.from_json(json.loads(path.read_text())) for path in paths)
+    for other in rest:
+        first.extend(other)
+    return first
+
+
+def announce(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
 
 
 def write(path: Path, text: str) -> None:
@@ -187,11 +241,12 @@ def write(path: Path, text: str) -> None:
 
 def main() -> None:
     args = parse_arguments()
-    results = Results.from_json(json.loads(args.replay.read_text())) if args.replay else race(args)
+    results = replay(args.replay) if args.replay else race(args)
     print(to_markdown(results))
     if not args.replay:
         write(args.json, json.dumps(dataclasses.asdict(results), indent=1))
-    write(args.chart, to_svg(results))
+    if results.thread_counts():
+        write(args.chart, to_svg(results))
     sys.exit(1 if results.wrong or results.failed else 0)
 
 

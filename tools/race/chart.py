@@ -1,7 +1,9 @@
-"""The README's chart: for each model, every runtime's speed relative to the fastest rival's."""
+"""The README's chart: for each job and model, every runtime's speed relative to the fastest rival's."""
 
+from collections.abc import Sequence
 from html import escape
 
+from tools.race.jobs import JOBS
 from tools.race.results import MARKS, Heat, Results, format_ms, thread_words
 
 COLOURS = {
@@ -10,6 +12,7 @@ COLOURS = {
     "ONNX Runtime": "#6c8ebf",
     "OpenVINO": "#a98bd0",
     "ncnn": "#9aa3ad",
+    "LiteRT": "#d4b43c",
 }
 TITLES = {
     "mobilenet_v2": "MobileNetV2",
@@ -17,11 +20,11 @@ TITLES = {
     "efficientnet_b0": "EfficientNet-B0",
     "resnet18": "ResNet-18",
     "resnet50": "ResNet-50",
-}
+} | {name: job.title for name, job in JOBS.items()}
 STYLE = """text{font:11px system-ui,sans-serif;fill:#57606a}.strong{font-weight:600;fill:#1f2328}
 .large{font-size:14px}.paper{fill:#fff}line{stroke:#8c959f;stroke-dasharray:3 3}
 @media(prefers-color-scheme:dark){text{fill:#9da7b3}.strong{fill:#e6edf3}.paper{fill:#0d1117}}"""
-PANEL_WIDTH, LABEL_WIDTH, BAR_ROOM, BAR_PITCH, GAP, TOP = 430, 112, 210, 13, 12, 92
+PANEL_WIDTH, LABEL_WIDTH, BAR_ROOM, BAR_PITCH, GAP, TOP = 360, 100, 150, 13, 12, 92
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -37,9 +40,10 @@ def speeds(heat: Heat) -> dict[str, float]:
     return {runtime: unit_ms / heat.ms(runtime) for runtime in heat.rounds_ms}
 
 
-def panel(heats: list[Heat], left: int, row_height: int, unit_width: float) -> list[str]:
+def panel(title: str, heats: Sequence[Heat], left: int, row_height: int) -> list[str]:
     start = left + LABEL_WIDTH
-    shapes = [text(left, TOP - 12, heats[0].precision, "strong large")]
+    unit_width = BAR_ROOM / max(speed for heat in heats for speed in speeds(heat).values())
+    shapes = [text(left, TOP - 12, title, "strong large")]
     for row, heat in enumerate(heats):
         top = TOP + row * row_height
         shapes.append(text(left, top + 9, TITLES.get(heat.model, heat.model), "strong"))
@@ -59,19 +63,22 @@ def panel(heats: list[Heat], left: int, row_height: int, unit_width: float) -> l
 
 def to_svg(results: Results) -> str:
     threads = results.thread_counts()[0]
-    groups = [group for precision in ("int8", "fp32") if (group := results.select(threads, precision))]
-    heats = [heat for group in groups for heat in group]
-    runtimes = ["sprat", *results.versions]
-    row_height = len(runtimes) * BAR_PITCH + GAP
-    unit_width = BAR_ROOM / max(speed for heat in heats for speed in speeds(heat).values())
-    width, height = 2 * PANEL_WIDTH + 16, TOP + max(map(len, groups)) * row_height
+    groups: dict[str, Sequence[Heat]] = {"Whole jobs": results.select_jobs(threads)}
+    groups |= {
+        f"Classifiers, {precision}": results.select(threads, precision) for precision in ("int8", "fp32")
+    }
+    groups = {title: group for title, group in groups.items() if group}
+    heats = [heat for group in groups.values() for heat in group]
+    runtimes = [runtime for runtime in COLOURS if any(runtime in heat.rounds_ms for heat in heats)]
+    rows = max(sum(len(heat.rounds_ms) * BAR_PITCH + GAP for heat in group) for group in groups.values())
+    width, height = max(len(groups), 2) * PANEL_WIDTH + 16, TOP + rows
 
-    title = f"Speed relative to the fastest rival; longer is faster. {results.cpu}, {results.isa}, "
-    shapes = [text(16, 24, title + thread_words(threads), "strong large")]
+    heading = f"Speed relative to the fastest rival; longer is faster. {results.cpu}, {results.isa}, "
+    shapes = [text(16, 24, heading + thread_words(threads), "strong large")]
     for place, runtime in enumerate(runtimes):
         shapes += [bar(16 + place * 110, 38, 14, runtime), text(35 + place * 110, 47, runtime)]
-    for column, group in enumerate(groups):
-        shapes += panel(group, 16 + column * PANEL_WIDTH, row_height, unit_width)
+    for column, (title, group) in enumerate(groups.items()):
+        shapes += panel(title, group, 16 + column * PANEL_WIDTH, rows // len(group))
     for mark in sorted({mark for heat in heats for mark in heat.marks.values()}):
         shapes.append(text(16, height + 6, "({}) {}".format(*MARKS[mark])))
         height += 16

@@ -7,9 +7,10 @@ import tempfile
 from pathlib import Path
 from typing import Any, Literal
 
+from tools.race.side import environment_with
 from tools.zoo import Network, Precision, build, ensure_pte
 
-Format = Literal["pte", "onnx", "ncnn"]
+Format = Literal["pte", "onnx", "ncnn", "tflite"]
 
 
 def form_path(network: Network, precision: Precision, form: Format) -> Path:
@@ -62,6 +63,19 @@ def write_ncnn(network: Network, path: Path, weights: Path) -> None:
     subprocess.run(command, cwd=path.parent, check=True, capture_output=True)
 
 
+def write_tflite(network: Network, precision: Precision, path: Path) -> None:
+    floats = [ensure_form(network, "fp32", "tflite")] if precision == "int8" else []
+    command = [
+        sys.executable,
+        "-m",
+        "tools.race.litert_form",
+        f"{network.name}@{network.size}",
+        path,
+        *floats,
+    ]
+    subprocess.run([str(word) for word in command], env=environment_with("litert-converter"), check=True)
+
+
 def ensure_form(network: Network, precision: Precision, form: Format) -> Path:
     if form == "pte":
         return ensure_pte(network, precision)
@@ -73,6 +87,8 @@ def ensure_form(network: Network, precision: Precision, form: Format) -> Path:
             partial = Path(folder).resolve() / path.name
             if form == "ncnn":
                 write_ncnn(network, partial, path.resolve().with_suffix(".bin"))
+            elif form == "tflite":
+                write_tflite(network, precision, partial)
             elif precision == "int8":
                 write_qdq_onnx(network, partial)
             else:

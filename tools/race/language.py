@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 from tools.llama import ExecuTorchLlama, ensure_smollm2
-from tools.race.llama_cpp_twin import ensure_twin, time_llama_cpp
+from tools.race.results import table
 
 PROMPT_TOKENS, NEW_TOKENS = 128, 64
 PROMPT = range(1000, 1000 + PROMPT_TOKENS)
@@ -81,21 +81,23 @@ def main() -> None:
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N")
     parser.add_argument("--rounds", type=int, default=5, metavar="N")
     parser.add_argument("--sprat", type=Path, default=Path("build/release/sprat"), metavar="PROGRAM")
+    parser.add_argument("--no-llama-cpp", action="store_true", help="race ExecuTorch alone")
     args = parser.parse_args()
     model = ensure_smollm2("8da4w")
     ExecuTorchLlama(model)  # Its imports are not part of any round.
     weights = bytes_of_a_token(args.sprat, model)
-    twin = ensure_twin()
-    print("| Threads | Figure | sprat | ExecuTorch | llama.cpp |\n|---|---|---:|---:|---:|")
+    timers: dict[str, Callable[[int], Figures]] = {
+        "sprat": lambda threads: time_sprat(args.sprat, model, threads),
+        "ExecuTorch": lambda threads: time_executorch(model, threads),
+    }
+    if not args.no_llama_cpp:
+        from tools.race.llama_cpp_twin import ensure_twin, time_llama_cpp
+
+        twin = ensure_twin()
+        timers["llama.cpp"] = lambda threads: time_llama_cpp(twin, threads, list(PROMPT), NEW_TOKENS)
+    rows = []
     for threads in args.threads:
-        rounds = [
-            (
-                time_sprat(args.sprat, model, threads),
-                time_executorch(model, threads),
-                time_llama_cpp(twin, threads, list(PROMPT), NEW_TOKENS),
-            )
-            for _ in range(args.rounds)
-        ]
+        rounds = [[timer(threads) for timer in timers.values()] for _ in range(args.rounds)]
         titles = {
             "prefill": "Prefill, tokens/s",
             "decode": "Decode, tokens/s",
@@ -110,11 +112,14 @@ def main() -> None:
                 f"{theirs:.0f} ({theirs / ours if key == 'first' else ours / theirs:.2f}x)"
                 for theirs in rivals
             ]
-            print(f"| {threads} | {titles[key]} | {ours:.0f} | {' | '.join(cells)} |")
+            rows.append([titles[key], str(threads), f"{ours:.0f}", *cells])
         rate = read_rate(threads)
         # llama.cpp keeps its output layer in 8 bits, so it reads other bytes.
-        shares = " | ".join(f"{speed * weights / rate:.0%}" for speed in medians["decode"][:2])
-        print(f"| {threads} | Decode's share of {rate / 1e9:.1f} GB/s | {shares} | |", flush=True)
+        shares = [f"{speed * weights / rate:.0%}" for speed in medians["decode"][:2]] + [""] * (
+            len(timers) - 2
+        )
+        rows.append([f"Decode's share of {rate / 1e9:.1f} GB/s", str(threads), *shares])
+    print(table(["SmolLM2 8da4w", "threads", *timers], rows))
 
 
 if __name__ == "__main__":

@@ -2,9 +2,10 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+JOB_RIVAL = "ONNX Runtime"
 MARKS = {
     "saturates": ("s", "sums pairs in 16 bits, which can saturate"),
     "amx": ("a", "may use AMX"),
@@ -24,8 +25,7 @@ class Heat:
     marks: dict[str, str] = field(default_factory=dict)
 
     def ms(self, runtime: str) -> float:
-        """The best round's median. Other programs can only add time, so the best round is the truest."""
-        return min(self.rounds_ms[runtime])
+        return statistics.median(self.rounds_ms[runtime])
 
     def rivals(self) -> list[str]:
         return [runtime for runtime in self.rounds_ms if runtime != "sprat"]
@@ -34,6 +34,26 @@ class Heat:
         """The fastest unmarked rival's time over sprat's."""
         times = [self.ms(rival) for rival in self.rivals() if rival not in self.marks]
         return min(times) / self.ms("sprat") if times else None
+
+
+@dataclass
+class JobHeat(Heat):
+    """One whole job. A round's time is that of all its calls, the first included."""
+
+    loads_ms: dict[str, list[float]] = field(default_factory=dict)
+    memory_bytes: dict[str, int] = field(default_factory=dict)
+    agreement_db: float = 0
+
+
+@dataclass
+class NewLength:
+    """The mean first call with each of `count` lengths, and the mean repeat."""
+
+    model: str
+    count: int
+    new_ms: float
+    repeated_ms: float
+    plans: int
 
 
 @dataclass
@@ -57,14 +77,32 @@ class Results:
     starts: list[Start] = field(default_factory=list)
     wrong: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
+    jobs: list[JobHeat] = field(default_factory=list)
+    lengths: list[NewLength] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Results":
-        heats, starts = [Heat(**each) for each in data["heats"]], [Start(**each) for each in data["starts"]]
-        return replace(cls(**data), heats=heats, starts=starts)
+        kinds = {"heats": Heat, "starts": Start, "jobs": JobHeat, "lengths": NewLength}
+        rows: dict[str, Any] = {
+            key: [kind(**each) for each in data.get(key, [])] for key, kind in kinds.items()
+        }
+        return cls(**data | rows)
+
+    def extend(self, other: "Results") -> None:
+        """Adds another part of a race."""
+        if (other.cpu, other.isa) != (self.cpu, self.isa):
+            raise ValueError(
+                f"one race ran on {self.cpu} with {self.isa}, another on {other.cpu} with {other.isa}"
+            )
+        self.versions |= other.versions
+        for key in ("heats", "starts", "jobs", "lengths", "wrong", "failed"):
+            getattr(self, key).extend(getattr(other, key))
 
     def thread_counts(self) -> list[int]:
-        return sorted({heat.threads for heat in self.heats})
+        return sorted({heat.threads for heat in [*self.heats, *self.jobs]})
+
+    def select_jobs(self, threads: int) -> list[JobHeat]:
+        return [heat for heat in self.jobs if heat.threads == threads]
 
     def select(self, threads: int, precision: str) -> list[Heat]:
         return [heat for heat in self.heats if (heat.threads, heat.precision) == (threads, precision)]
@@ -80,7 +118,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def format_ms(ms: float) -> str:
-    return f"{ms:.2f}" if ms < 10 else f"{ms:.1f}"
+    return f"{ms:.2f}" if ms < 10 else f"{ms:.1f}" if ms < 100 else f"{ms:,.0f}"
 
 
 def thread_words(threads: int) -> str:
@@ -115,13 +153,48 @@ def speed_section(results: Results, threads: int) -> str:
     ]
     heats = {precision: results.select(threads, precision) for precision in ("fp32", "int8")}
     text = table(header, (heat_row(results, heat) for group in heats.values() for heat in group)) + "\n"
-    for precision, group in heats.items():
-        if ratios := [ratio for heat in group if (ratio := heat.ratio())]:
-            mean = statistics.geometric_mean(ratios)
-            text += (
-                f"- {precision}: geometric mean {mean:.2f}x, lowest {min(ratios):.2f}x, of {len(ratios)}\n"
-            )
-    return text
+    return text + "".join(summary(precision, group) for precision, group in heats.items())
+
+
+def summary(title: str, heats: Sequence[Heat]) -> str:
+    ratios = [ratio for heat in heats if (ratio := heat.ratio())]
+    if not ratios:
+        return ""
+    mean = statistics.geometric_mean(ratios)
+    return f"- {title}: geometric mean {mean:.2f}x, lowest {min(ratios):.2f}x, of {len(ratios)}\n"
+
+
+def job_section(results: Results, threads: int) -> str:
+    heats, runtimes = results.select_jobs(threads), ["sprat", JOB_RIVAL]
+    header = [f"Whole job, {thread_words(threads)}", *(f"{runtime} ms" for runtime in runtimes), "ratio"]
+    header += ["loads, ms", "peaks, MiB", "agreement, dB"]
+    rows = [
+        [
+            heat.model,
+            *(format_ms(heat.ms(runtime)) for runtime in runtimes),
+            f"{heat.ratio():.2f}x",
+            " / ".join(f"{statistics.median(heat.loads_ms[runtime]):.0f}" for runtime in runtimes),
+            " / ".join(f"{heat.memory_bytes[runtime] / 2**20:.0f}" for runtime in runtimes),
+            f"{heat.agreement_db:.0f}",
+        ]
+        for heat in heats
+    ]
+    return table(header, rows) + "\n" + summary("Whole jobs", heats)
+
+
+def length_section(results: Results) -> str:
+    rows = [
+        [
+            each.model,
+            str(each.count),
+            format_ms(each.new_ms),
+            format_ms(each.repeated_ms),
+            f"{each.new_ms / each.repeated_ms:.2f}x",
+            str(each.plans),
+        ]
+        for each in results.lengths
+    ]
+    return table(["New lengths, 1 thread", "lengths", "new, ms", "repeated, ms", "ratio", "new plans"], rows)
 
 
 def start_section(results: Results) -> str:
@@ -144,7 +217,13 @@ def to_markdown(results: Results) -> str:
     peaks = " and ".join(f"{peak / 1e9:.0f} G in {name}" for name, peak in results.peak_macs_per_s.items())
     rivals = ", ".join(f"{title} {version}" for title, version in results.versions.items())
     sections = [f"{results.cpu}, {results.isa}. One core's peak multiply-adds a second: {peaks}.\n{rivals}\n"]
-    sections += [speed_section(results, threads) for threads in results.thread_counts()]
+    counts = results.thread_counts()
+    sections += [job_section(results, threads) for threads in counts if results.select_jobs(threads)]
+    if results.lengths:
+        sections.append(length_section(results))
+    sections += [
+        speed_section(results, threads) for threads in sorted({heat.threads for heat in results.heats})
+    ]
     if marks := sorted({mark for heat in results.heats for mark in heat.marks.values()}):
         sections.append("".join("({}) {}, so sets no target.\n".format(*MARKS[mark]) for mark in marks))
     if results.starts:

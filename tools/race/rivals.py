@@ -3,7 +3,6 @@
 `python -m tools.race.rivals RIVAL THREADS` reads one JSON request a line, and answers each with one line.
 """
 
-import ctypes
 import importlib.metadata
 import importlib.util
 import json
@@ -18,9 +17,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tools.race.memory import PeakMemory
+
 Array = NDArray[np.float32]
 Run = Callable[[], Any]
-Load = Callable[..., Run]  # From a path and the inputs.
+Load = Callable[[Path, Array], Run]
 
 
 def executorch(threads: int) -> Load:
@@ -47,17 +48,20 @@ def executorch(threads: int) -> Load:
     return load
 
 
-def onnxruntime(threads: int) -> Load:
+def onnxruntime_session(path: Path, threads: int) -> Any:
     import onnxruntime as ort
 
     ort.disable_telemetry_events()
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    return ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
-    def load(path: Path, *samples: Array) -> Run:
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.inter_op_num_threads = 1
-        session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        feed = {info.name: sample for info, sample in zip(session.get_inputs(), samples, strict=True)}
+
+def onnxruntime(threads: int) -> Load:
+    def load(path: Path, sample: Array) -> Run:
+        session = onnxruntime_session(path, threads)
+        feed = {session.get_inputs()[0].name: sample}
         return lambda: session.run(None, feed)[0]
 
     return load
@@ -105,18 +109,38 @@ def ncnn(threads: int) -> Load:
     return load
 
 
-STARTERS = {start.__name__: start for start in (executorch, onnxruntime, openvino, ncnn)}
+def litert(threads: int) -> Load:
+    from ai_edge_litert.interpreter import Interpreter
+
+    def load(path: Path, sample: Array) -> Run:
+        interpreter = Interpreter(model_path=str(path), num_threads=threads)
+        interpreter.allocate_tensors()
+        source, result = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
+        # Its files take channels-last pixels, and in int8 their codes. Making those is not timed.
+        pixels = sample.transpose(0, 2, 3, 1)
+        scale, zero_point = source["quantization"]
+        if scale:
+            pixels = np.clip(np.rint(pixels / scale) + zero_point, -128, 127)
+        pixels = np.ascontiguousarray(pixels, source["dtype"])
+
+        def run() -> Any:
+            interpreter.set_tensor(source["index"], pixels)
+            interpreter.invoke()
+            return interpreter.get_tensor(result["index"])
+
+        return run
+
+    return load
+
+
+STARTERS = {start.__name__: start for start in (executorch, onnxruntime, openvino, ncnn, litert)}
+DISTRIBUTIONS = {"litert": "ai-edge-litert"}
 
 
 def time_ms(run: Run) -> float:
     start = time.perf_counter()
     run()
     return 1000 * (time.perf_counter() - start)
-
-
-def status_bytes(key: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(key))
 
 
 class Worker:
@@ -126,23 +150,21 @@ class Worker:
         self.run: Run = lambda: None
 
     def version(self) -> str:
-        return importlib.metadata.version(self.rival)
+        return importlib.metadata.version(DISTRIBUTIONS.get(self.rival, self.rival))
 
     def load(self, model: str, case: str) -> dict[str, float]:
         """Measures as `sprat bench` does, and compares the first result with ExecuTorch's recorded one."""
         arrays = np.load(case)
-        samples, expected = [arrays[name] for name in arrays if name.startswith("input")], arrays["output0"]
+        sample, expected = arrays["input0"], arrays["output0"]
         self.run = lambda: None
-        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
-        Path("/proc/self/clear_refs").write_text("5")
-        resident = status_bytes("VmRSS:")
+        memory = PeakMemory()
         begin = time.perf_counter()
-        self.run = self.start(Path(model), *samples)
+        self.run = self.start(Path(model), sample)
         output = self.run()
         startup_ms = 1000 * (time.perf_counter() - begin)
-        memory = status_bytes("VmHWM:") - resident
+        added = memory.added()
         error = np.abs(np.asarray(output).ravel() - expected.ravel()).max() / np.abs(expected).max()
-        return {"startup_ms": startup_ms, "memory_bytes": memory, "error": float(error)}
+        return {"startup_ms": startup_ms, "memory_bytes": added, "error": float(error)}
 
     def time(self, warmup: int, runs: int) -> float:
         return statistics.median([time_ms(self.run) for _ in range(warmup + runs)][warmup:])

@@ -29,6 +29,7 @@ RIVALS = (
     Rival("onnxruntime", "ONNX Runtime", "onnx", saturates_without_vnni=True),
     Rival("openvino", "OpenVINO", "onnx", saturates_without_vnni=True),
     Rival("ncnn", "ncnn", "ncnn", precisions=("fp32",)),
+    Rival("litert", "LiteRT", "tflite"),
 )
 
 # OpenVINO alone can be held to an instruction set.
