@@ -101,6 +101,9 @@ class Results:
     def thread_counts(self) -> list[int]:
         return sorted({heat.threads for heat in [*self.heats, *self.jobs]})
 
+    def classifier_rivals(self) -> list[str]:
+        return [title for title in self.versions if any(title in heat.rounds_ms for heat in self.heats)]
+
     def select_jobs(self, threads: int) -> list[JobHeat]:
         return [heat for heat in self.jobs if heat.threads == threads]
 
@@ -135,7 +138,7 @@ def heat_row(results: Results, heat: Heat) -> list[str]:
     twins = [twin for twin in results.select(heat.threads, "fp32") if twin.model == heat.model]
     return [
         f"{heat.model} {heat.precision}",
-        *map(cell, ["sprat", *results.versions]),
+        *map(cell, ["sprat", *results.classifier_rivals()]),
         f"{ratio:.2f}x" if ratio else "",
         f"{heat.macs / ms * 1000 / peak:.0%}" if peak else "",
         f"{twins[0].ms('sprat') / ms:.2f}x" if twins and heat.precision == "int8" else "",
@@ -146,7 +149,7 @@ def speed_section(results: Results, threads: int) -> str:
     header = [
         f"ms, {thread_words(threads)}",
         "sprat",
-        *results.versions,
+        *results.classifier_rivals(),
         "vs fastest",
         "of peak",
         "vs own fp32",
