@@ -1,1 +1,1 @@
-sprat_sources(sprat dim.cpp evaluate.cpp graph.cpp observation.cpp symbols.cpp)
+sprat_sources(sprat copier.cpp dim.cpp evaluate.cpp graph.cpp observation.cpp symbols.cpp)

@@ -25,6 +25,7 @@
 namespace sprat {
 
 class Graph;
+struct InlineBodies;
 
 struct Fingerprint {
   uint64_t low = 0;
@@ -164,6 +165,7 @@ struct NeedsValue {
 enum class Guesses {
   none,
   sizes,       // Counts, and the types of a sub-program's results.
+  lists,       // Counts and short lists of integers, unlike each other. For a graph that is to be written.
   everything,  // For a graph that is not to run.
 };
 
@@ -172,6 +174,7 @@ struct Premises {
   std::vector<Bytes> observed;  // The contents of the values that it observes, in order.
   std::vector<bool> fixed;      // For the first symbols, whether each is to be pinned from the start.
   Guesses guesses = Guesses::none;
+  size_t first_guess = 0;      // Each number gives other `lists`.
   bool raises_counts = false;  // Whether an observed count below 2 is traced as 2, and so stays open.
   bool subprograms = false;    // Without them, each branch is chosen and each loop unrolled.
 };
@@ -260,6 +263,8 @@ class Graph {
   std::vector<Observation> observations;
   bool allows_subprograms = false;
   bool is_body = false;  // Of a sub-program.
+  // If set, the bodies of sub-programs are traced into this graph (ops/inline_bodies.h).
+  std::shared_ptr<InlineBodies> inline_bodies;
   std::vector<Declined> declined;
 
  private:

@@ -16,6 +16,17 @@ Bytes bytes_of(std::span<const int64_t> integers) {
   return Bytes::copy_of(integers.data(), integers.size_bytes());
 }
 
+// They fall, since a later count is often of a part of what an earlier one counted.
+int64_t unlike_size(const Premises& premises, size_t observation) {
+  constexpr int64_t sizes[] = {23, 19, 17, 13, 11, 7, 5, 3, 2};
+  return sizes[(premises.first_guess + observation) % std::size(sizes)];
+}
+
+template <class T>
+Bytes repeated(T element, int64_t count) {
+  return Bytes::copy_of(std::vector<T>(count, element).data(), count * sizeof(T));
+}
+
 }  // namespace
 
 int64_t Observation::integer_at(std::span<const std::byte> contents, size_t index) const {
@@ -66,12 +77,19 @@ Observation& Graph::stop_at(Observation stop, const std::vector<Value>& values,
 const Observation& Graph::observe(Value value) {
   if (value->observation) return observations[*value->observation];
   const TensorType& type = value.type();
+  const bool is_list =
+      (type.dtype == DType::int32 || type.dtype == DType::int64) && type.elements() <= most_sizes;
   std::optional<Bytes> guess;
-  if (premises_.guesses == Guesses::everything)
-    guess = Bytes::copy_of(std::vector<std::byte>(type.bytes()).data(), type.bytes());
+  if (premises_.guesses == Guesses::everything) {
+    guess = repeated(std::byte(), static_cast<int64_t>(type.bytes()));
+  } else if (premises_.guesses == Guesses::lists && is_list) {
+    const int64_t size = unlike_size(premises_, observations.size());
+    guess = type.dtype == DType::int64 ? repeated(size, type.elements())
+                                       : repeated(static_cast<int32_t>(size), type.elements());
+  }
   Observation& made = stop_at({type.dtype}, {value}, guess);
   if (made.traced.size() != type.bytes()) fail(Code::internal, "tracing a method again took another course");
-  if ((type.dtype == DType::int32 || type.dtype == DType::int64) && type.elements() <= most_sizes) {
+  if (is_list) {
     for (int64_t i = 0; i < type.elements(); ++i)
       made.sizes.push_back(symbol(made.integer_at(made.traced.as<std::byte>(), i)));
   }
@@ -82,7 +100,9 @@ const Observation& Graph::observe(Value value) {
 Dim Graph::observe_count(Value count, Dim most) {
   if (count->from_sizes) close(count);
   if (count.is_constant()) return evaluate(count).as<int64_t>()[0];
-  const int64_t guess = std::min(most.hint(), guessed_count);
+  const int64_t guess =
+      std::min(most.hint(), premises_.guesses == Guesses::lists ? unlike_size(premises_, observations.size())
+                                                                : guessed_count);
   Observation& made = stop_at({}, {count}, bytes_of({&guess, 1}));
   if (made.traced.size() != sizeof guess) fail(Code::internal, "tracing a method again took another course");
   int64_t size = made.traced.as<int64_t>()[0];

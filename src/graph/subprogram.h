@@ -29,6 +29,8 @@ struct Subprogram {
   std::vector<Tracer> bodies;
   size_t carried = 0;
   std::vector<TensorType> rows;  // What a loop that makes no turn gathers none of.
+  // For so many of the last gathered results, a turn gives any number of rows. Shape [0] stands for none.
+  size_t joined = 0;
 };
 
 // The types of a sub-program's results are observed as one list: a dtype, a rank and the dimensions of each.
