@@ -110,6 +110,7 @@ Dim Graph::observe_count(Value count, Dim most) {
     size = 2;
     has_guessed_ = true;
   }
+  count->observation = observations.size() - 1;
   return made.sizes.emplace_back(symbols_->add_count(size, next_symbol_is_open()));
 }
 

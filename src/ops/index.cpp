@@ -14,15 +14,27 @@ void copy_elements(const TensorView& from, int64_t source, const TensorView& to,
               from.as<std::byte>() + byte_size(to.dtype, source), byte_size(to.dtype, count));
 }
 
+template <class T>
+T combined(Binary reduction, T old, T update) {
+  if (reduction == Binary::add) return plus(old, update);
+  if (reduction == Binary::multiply) return times(old, update);
+  return is_nan(update) || (reduction == Binary::minimum ? update < old : update > old) ? update : old;
+}
+
 // Moves `count` elements between x's position `indexed` and the other tensor's position `dense`.
 void transfer(const Call& call, int64_t indexed, int64_t dense, int64_t count) {
   if (call.in.size() == 2) return copy_elements(call.in[0], indexed, call.out, dense, count);
   if (call.attrs<IndexAttrs>().accumulate == 0)
     return copy_elements(call.in[2], dense, call.out, indexed, count);
   with_wide_type(call.out.dtype, [&]<class T>(T) {
-    for_each_element<T>(call.in[2], dense, 1, count, [&](int64_t i, T update) {
-      store_one(call.out, indexed + i, plus(load_one<T>(call.out, indexed + i), update));
-    });
+    const Binary reduction = call.attrs<IndexAttrs>().reduction;
+    T updates[block_size];
+    for (int64_t done = 0; done < count; done += block_size) {
+      const int64_t size = std::min(block_size, count - done);
+      load(call.in[2], dense + done, 1, size, updates);
+      map_elements<T>(call.out, call.out, indexed + done, size,
+                      [&](int64_t i, T old) { return combined(reduction, old, updates[i]); });
+    }
   });
 }
 
@@ -71,7 +83,8 @@ Status copy_then(const Call& call) {
 
 std::string describe_index(const Node& node) {
   const auto& attrs = node.attrs<IndexAttrs>();
-  return fmt::format("axis {}{}", attrs.axis, attrs.accumulate != 0 ? " adding" : "");
+  if (attrs.accumulate == 0) return fmt::format("axis {}", attrs.axis);
+  return fmt::format("axis {} by {}", attrs.axis, name_of(attrs.reduction));
 }
 
 void require_indices(const char* what, Value x, Value indices, int64_t axis) {

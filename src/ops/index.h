@@ -2,14 +2,15 @@
 // range fails the run. Data has any dtype but uint4, and keeps its Quant.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/elementwise.h"
 
 namespace sprat {
 
 struct IndexAttrs {
   int64_t axis = 0;
   int64_t wrap_negative = 0;  // Whether -1 means the last, or is out of range.
-  int64_t accumulate = 0;     // Whether a scatter adds. Otherwise the last write wins.
+  int64_t accumulate = 0;     // Whether a scatter combines with what is there. Otherwise the last write wins.
+  Binary reduction = Binary::add;  // How it combines: `add`, `multiply`, `minimum` or `maximum`.
 };
 
 namespace ops {

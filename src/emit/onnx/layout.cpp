@@ -186,7 +186,11 @@ Written write_gather(Writer& writer, Value node) {
 // `indices` and `updates` have one shape, of x's rank.
 Written scatter(Writer& writer, Value node, const Name& indices, const Name& updates) {
   const auto& attrs = node.attrs<IndexAttrs>();
-  const std::string reduction = attrs.accumulate != 0 ? "add" : "none";
+  const std::string reduction = attrs.accumulate == 0                 ? "none"
+                                : attrs.reduction == Binary::add      ? "add"
+                                : attrs.reduction == Binary::multiply ? "mul"
+                                : attrs.reduction == Binary::minimum  ? "min"
+                                                                      : "max";
   return in_order(writer.message.add("ScatterElements", {writer.stored(node.input(0)), indices, updates},
                                      {{"axis", attrs.axis}, {"reduction", reduction}}),
                   node);

@@ -1,22 +1,30 @@
 // Sorting, and picking elements by their values: a model's post-processing.
 #include "emit/onnx/writer.h"
+#include "ops/nonzero.h"
+#include "ops/roi_align.h"
 #include "ops/suppress.h"
 
 namespace sprat::emit {
 namespace {
 
-// Whether `count` is how many elements of a mask are true.
-bool counts(Dim count, Value mask) {
-  const Graph& graph = mask.graph();
-  for (size_t i = 0; i < graph.observed.size(); ++i) {
-    if (graph.observations[i].sizes.size() != 1 || !same(graph.observations[i].sizes[0], count)) continue;
-    const Value sum = passes::under_reshape(graph.observed[i]);
-    if (!sum.is(ops::reduce_op) || sum.attrs<ReduceAttrs>().kind != Reduce::sum) continue;
-    const Value terms = passes::under_reshape(sum.input(0));
-    if (terms.is(ops::cast_op) && passes::under_reshape(terms.input(0)) == passes::under_reshape(mask))
-      return true;
-  }
-  return false;
+Written write_count_nonzero(Writer& writer, Value node) {
+  const Name ones = writer.message.cast(writer.stored(node.input(0)), DType::int64);
+  return {writer.message.add("ReduceSum", {ones}, {{"keepdims", int64_t{0}}}), {}};
+}
+
+// ONNX's lists are as long as what they find, and the primitives' are cut or filled up with -1.
+Written filled_up(Writer& writer, const Name& list, Value node) {
+  Message& message = writer.message;
+  const Name missing = message.add("Sub", {writer.numbers(node.dims()), message.add("Shape", {list})});
+  const Name pads = message.add("Concat", {writer.numbers(Dims(filled_shape(node.rank(), 0))), missing},
+                                {{"axis", int64_t{0}}});
+  return {message.add("Pad", {list, pads, message.scalar<int64_t>(-1)}), identity_order(node.rank())};
+}
+
+Written write_nonzero(Writer& writer, Value node) {
+  const Name places =
+      writer.message.add("NonZero", {writer.reshaped(writer.stored(node.input(0)), Dims{-1})});
+  return filled_up(writer, writer.message.add("Squeeze", {places, writer.message.integers({0})}), node);
 }
 
 Written write_argsort(Writer& writer, Value node) {
@@ -25,47 +33,41 @@ Written write_argsort(Writer& writer, Value node) {
   const Shape order = identity_order(node.rank());
   const int64_t largest = node.attrs<ArgsortAttrs>().descending;
   Name keys = writer.stored(x);
-  if (x.dtype() == DType::boolean && x.rank() == 1 && largest != 0 && counts(node.dims()[0], x))
-    return {writer.reshaped(message.add("NonZero", {keys}), node), order};
   if (!is_float(x.dtype()) && bit_width(x.dtype()) < 32) keys = message.cast(keys, DType::int32);
   return {
       message.add("TopK", {keys, writer.numbers(Dims{node.dims().back()})}, {{"largest", largest}}, 2) + ".1",
       order};
 }
 
-// ONNX lists (image, class, box) in that order, the best box first. The primitive has a row for each class.
 Written write_suppress(Writer& writer, Value node) {
-  Message& message = writer.message;
-  const Dims& dims = node.dims();
   const auto threshold = [&](size_t index) {
     return index < node->inputs.size() ? writer.reshaped(writer.stored(node.input(index)), Dims{1}) : Name();
   };
-  const Name kept =
-      message.add("NonMaxSuppression", {writer.stored(node.input(0)), writer.stored(node.input(1)),
-                                        writer.numbers(Dims{dims[2]}), threshold(3), threshold(4)});
-  const auto column = [&](int64_t index) {
-    return message.add("Gather", {kept, message.scalar(index)}, {{"axis", int64_t{1}}});
-  };
-  const auto filled = [&](int64_t value, const Name& shape) {
-    return message.add("Expand", {message.scalar(value), shape});
-  };
-  const auto sums_before = [&](const Name& terms) {
-    return message.add("CumSum", {terms, message.scalar<int64_t>(0)}, {{"exclusive", int64_t{1}}});
-  };
-  const Name rows = message.add("Add", {message.add("Mul", {column(0), writer.size(dims[1])}), column(1)});
-  const Name ones = filled(1, message.add("Shape", {rows}));
-  const Name lengths =
-      message.add("ScatterElements", {filled(0, writer.numbers(Dims{dims[0] * dims[1]})), rows, ones},
-                  {{"reduction", std::string("add")}});
-  const Name ranks =
-      message.add("Sub", {sums_before(ones), message.add("Gather", {sums_before(lengths), rows})});
-  const Name places = message.add("Add", {message.add("Mul", {rows, writer.size(dims[2])}), ranks});
-  const Name all =
-      message.add("ScatterElements", {filled(-1, writer.numbers(Dims{dims.elements()})), places, column(2)});
-  return {writer.reshaped(all, node), identity_order(node.rank())};
+  const Name kept = writer.message.add("NonMaxSuppression",
+                                       {writer.stored(node.input(0)), writer.stored(node.input(1)),
+                                        writer.numbers(Dims{node->word(0)}), threshold(2), threshold(3)});
+  return filled_up(writer, kept, node);
+}
+
+Written write_roi_align(Writer& writer, Value node) {
+  const auto& attrs = node.attrs<RoiAlignAttrs>();
+  return {writer.message.add("RoiAlign",
+                             {writer.stored(node.input(0), channels_first()), writer.stored(node.input(1)),
+                              writer.stored(node.input(2))},
+                             {{"coordinate_transformation_mode",
+                               std::string(attrs.half_pixel != 0 ? "half_pixel" : "output_half_pixel")},
+                              {"mode", std::string(attrs.maximum != 0 ? "max" : "avg")},
+                              {"output_height", attrs.rows},
+                              {"output_width", attrs.columns},
+                              {"sampling_ratio", attrs.samples},
+                              {"spatial_scale", attrs.scale.f32()}}),
+          channels_first()};
 }
 
 constexpr Lowering selection_table[] = {{&ops::argsort_op, write_argsort},
+                                        {&ops::count_nonzero_op, write_count_nonzero},
+                                        {&ops::nonzero_op, write_nonzero},
+                                        {&ops::roi_align_op, write_roi_align},
                                         {&ops::suppress_op, write_suppress}};
 
 }  // namespace

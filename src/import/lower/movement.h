@@ -1,7 +1,7 @@
-// Compositions that only move elements.
+// Compositions that move elements.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/window.h"
 
 namespace sprat::lower {
 
@@ -13,5 +13,8 @@ std::vector<Value> pieces(Value x, int64_t axis, const std::vector<Dim>& sizes);
 
 // Between [..., C * r * r, H, W] and [..., C, H * r, W * r]. In the former, C runs slowest.
 Value shuffle_pixels(Value x, int64_t r, bool to_depth);
+
+// col2im: [N, C * taps, places of the window] to [N, C, image...]. Taps that meet at a pixel are summed.
+Value fold_columns(Value columns, const Dims& image, const std::vector<Window>& windows);
 
 }  // namespace sprat::lower

@@ -1,5 +1,7 @@
 #include "import/lower/sampling.h"
 
+#include <utility>
+
 #include "import/lower/compose.h"
 
 namespace sprat::lower {
@@ -99,6 +101,81 @@ Value sample_grid(Value x, Value grid, Sampling mode, Outside outside, bool alig
   const Value y = mode == Sampling::nearest ? sampler.nearest(row, column)
                                             : sampler.interpolated(row, column, mode == Sampling::bicubic);
   return ops::cast(channels_first(y), x.dtype());
+}
+
+Value deform_convolve(Value x, Value weights, Value offsets, Value mask, Value bias,
+                      const Geometry& geometry) {
+  const int axes = x.rank() - 2;
+  require(axes > 0 && axes <= 3 && axes == std::ssize(geometry.windows) && weights.rank() == x.rank() &&
+              offsets.rank() == x.rank(),
+          "weights {} and offsets {} do not fit the input {}", weights.dims(), offsets.dims(), x.dims());
+  Graph& graph = x.graph();
+  const Shape kernel = part_of(weights.shape(), 2, x.rank());
+  std::vector<Window> windows = geometry.windows;
+  Dims result;
+  for (int axis = 0; axis < axes; ++axis) {
+    windows[static_cast<size_t>(axis)].size = kernel[axis];
+    result.push_back(window_positions(windows[static_cast<size_t>(axis)], x.dims()[axis + 2]));
+  }
+  const Dim batch = x.dims()[0];
+  const Dim channels = x.dims()[1];
+  const int64_t taps = kernel.elements();
+  const Dim groups = offsets.dims()[1] / (taps * axes);
+  require(groups > 0 && channels % groups == 0 &&
+              offsets.dims() == joined({batch, groups * taps * axes}, result) &&
+              (!mask || mask.dims() == joined({batch, groups * taps}, result)),
+          "offsets {}, or the mask, do not fit {} taps of {} channels and a result of shape {}",
+          offsets.dims(), taps, channels, result);
+
+  // One zero before each axis and two after it serve every position, once that is clamped to [-1, size].
+  const Value image =
+      ops::pad(ops::move_axis(as_real(x), 1, axes + 1), joined(joined({0}, filled_shape(axes, 1)), {0}),
+               joined(joined({0}, filled_shape(axes, 2)), {0}));
+  const DType dtype = image.dtype();
+  const Value table = ops::reshape(image, {image.dims().product(0, axes + 1) * groups, channels / groups});
+  const Dims strides = dense_strides(with_dim(image.dims(), axes + 1, groups));
+  // Each of what follows is [N, places, taps, groups].
+  const auto arranged = [&](Value field) {
+    return ops::transpose(ops::reshape(ops::cast(field, dtype), {batch, groups, taps, result.elements()}),
+                          {0, 3, 2, 1});
+  };
+  const auto counting = [&](const Dims& shape, int axis, int64_t start, int64_t step) {
+    return flattened(
+        ops::broadcast_to(along_axis(ops::iota(graph, dtype, shape[axis], start, step), axis, axes), shape));
+  };
+  Value row = along_axis(ops::iota(graph, DType::int64, batch), 0, 4);
+  row = row * size_like(row, strides[0]) + along_axis(ops::iota(graph, DType::int64, groups), 3, 4);
+  std::vector<std::pair<Dim, Value>> corners = {
+      {0, mask ? arranged(mask) : Value()}};  // Rows on, and weights.
+  const Value by_axis = ops::reshape(offsets, {batch, groups * taps, axes, result.elements()});
+  for (int axis = 0; axis < axes; ++axis) {
+    const Window& window = windows[static_cast<size_t>(axis)];
+    Value position = along_axis(counting(result, axis, -window.pad_before, window.stride), 1, 4) +
+                     along_axis(counting(kernel, axis, 0, window.dilation), 2, 4) +
+                     arranged(ops::slice_axis(by_axis, 2, axis, 1));
+    position = ops::binary(Binary::minimum, ops::clamp(position, {.min = -1}),
+                           size_like(position, x.dims()[axis + 2]));
+    const Value whole = ops::unary(Unary::floor, position);
+    const Value share = position - whole;
+    row = row + (ops::cast(whole, DType::int64) + 1) * size_like(row, strides[axis + 1]);
+    for (const auto& [distance, weight] : std::exchange(corners, {})) {
+      corners.emplace_back(distance, weight ? weight * (1 - share) : 1 - share);
+      corners.emplace_back(distance + strides[axis + 1], weight ? weight * share : share);
+    }
+  }
+  Value blend;
+  for (const auto& [distance, weight] : corners) {
+    const Value term = ops::gather(table, row + size_like(row, distance), {}) * with_new_axis(weight, 4);
+    blend = blend ? blend + term : term;
+  }
+
+  // The taps of a place are one row of an image, which a window of that width sums.
+  const Dim outputs = weights.dims()[0];
+  const Value filters =
+      channels_last(ops::reshape(ops::cast(weights, dtype), {outputs, weights.dims()[1], 1, taps}));
+  const Value y = ops::conv(ops::reshape(blend, {batch, result.elements(), taps, channels}),
+                            {filters, bias ? ops::cast(bias, dtype) : bias}, {.groups = geometry.groups});
+  return ops::cast(ops::move_axis(ops::reshape(y, spliced(y.dims(), 1, 3, result)), axes + 1, 1), x.dtype());
 }
 
 }  // namespace sprat::lower

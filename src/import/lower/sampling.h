@@ -1,7 +1,7 @@
 // Reading images at positions that come from data.
 #pragma once
 
-#include "graph/graph.h"
+#include "import/lower/layers.h"
 
 namespace sprat::lower {
 
@@ -11,5 +11,11 @@ enum class Outside : int64_t { zeros, border, reflection };
 
 // x is [N, C, H, W], and the grid [N, rows, columns, 2]: a column and a row, each from -1 to 1.
 Value sample_grid(Value x, Value grid, Sampling mode, Outside outside, bool align_corners);
+
+// A convolution whose taps are moved, and blend the pixels around them. Outside the image lie zeros.
+// `offsets` is [N, offset groups * taps * axes, result...], in pixels. `mask` weighs each tap, and is
+// [N, offset groups * taps, result...]. It and `bias` may be none.
+Value deform_convolve(Value x, Value weights, Value offsets, Value mask, Value bias,
+                      const Geometry& geometry);
 
 }  // namespace sprat::lower

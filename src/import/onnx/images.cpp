@@ -1,4 +1,6 @@
 // Pooling and sampling. ONNX's images are [N, C, ...]; the primitives' are channels-last.
+#include "import/lower/detection.h"
+#include "import/lower/movement.h"
 #include "import/lower/sampling.h"
 #include "import/onnx/operators.h"
 
@@ -114,10 +116,53 @@ Results affine_grid(const NodeView& node) {
   return ops::reshape(ops::matmul(points, theta, true), joined(joined({size[0]}, extent), {extent.rank()}));
 }
 
+Results align_regions(const NodeView& node) {
+  // Before opset 16 there was no such attribute, and no shift.
+  const bool shifts = node.has_attribute("coordinate_transformation_mode") || node.opset >= 16;
+  const bool half_pixel =
+      shifts && node.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
+  return roi_align(node[0], node[1], node[2],
+                   {.rows = node.integer("output_height", 1),
+                    .columns = node.integer("output_width", 1),
+                    .scale = node.real("spatial_scale", 1),
+                    .samples = node.integer("sampling_ratio", 0),
+                    .half_pixel = half_pixel ? 1 : 0,
+                    .maximum = node.choice("mode", {"avg", "max"}) == 1 ? 1 : 0});
+}
+
+Results deform_conv(const NodeView& node) {
+  const Value weights = node[1];
+  const Shape kernel = part_of(weights.shape(), 2, weights.rank());
+  const int64_t groups = node.integer("offset_group", 1);
+  require(node[2].rank() > 1 && node[2].dims()[1] == Dim(groups) * kernel.elements() * kernel.rank(),
+          "offsets {} do not fit {} groups and a window of shape {}", node[2].dims(), groups, kernel);
+  return deform_convolve(node[0], weights, node[2], node.optional(4), node.optional(3),
+                         {.windows = windows_of(node, node[0], kernel), .groups = node.integer("group", 1)});
+}
+
+Results col2im(const NodeView& node) {
+  const Dims image(node.read_sizes(1));
+  const Shape block = shape_from(node.read_integers(2));
+  const int axes = block.rank();
+  const Shape strides = node.per_axis("strides", axes, 1);
+  const Shape dilations = node.per_axis("dilations", axes, 1);
+  std::vector<int64_t> pads = node.integers("pads");
+  if (pads.empty()) pads.resize(2 * static_cast<size_t>(axes));
+  require(std::ssize(pads) == int64_t{2} * axes, "{} pads do not fit a block of shape {}", pads.size(),
+          block);
+  std::vector<Window> windows;
+  for (int axis = 0; axis < axes; ++axis)
+    windows.push_back(
+        {block[axis], strides[axis], dilations[axis], pads.begin()[axis], pads.begin()[axis + axes]});
+  return fold_columns(node[0], image, windows);
+}
+
 constexpr Operator image_table[] = {
     {"AffineGrid", wide<affine_grid>, 2, "align_corners"},
     {"AveragePool", average_pool, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
+    {"Col2Im", col2im, 3, "dilations pads strides"},
+    {"DeformConv", deform_conv, 5, "dilations group kernel_shape offset_group pads strides"},
     {"GlobalAveragePool", global_average_pool},
     {"GlobalLpPool", wide<lp_pool<true>>, 1, "p"},
     {"GlobalMaxPool", global_max_pool},
@@ -125,6 +170,8 @@ constexpr Operator image_table[] = {
     {"LpPool", wide<lp_pool<false>>, 1, "auto_pad ceil_mode dilations kernel_shape p pads strides"},
     {"MaxPool", max_pool, 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
     {"MaxUnpool", max_unpool, 3, "kernel_shape pads strides"},
+    {"RoiAlign", align_regions, 3,
+     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"},
 };
 
 }  // namespace

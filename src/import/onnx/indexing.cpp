@@ -1,13 +1,20 @@
 // Reading and writing at positions that may come from data.
 #include "import/lower/indexing.h"
+#include "import/lower/detection.h"
 #include "import/onnx/operators.h"
-#include "ops/suppress.h"
 
 namespace sprat::onnx {
 namespace {
 
 IndexAttrs along(const NodeView& node) { return {.axis = node.axis(node.codes(0), 0), .wrap_negative = 1}; }
-bool adds(const NodeView& node) { return node.choice("reduction", {"none", "add"}) == 1; }
+
+IndexAttrs with_reduction(const NodeView& node, IndexAttrs attrs) {
+  constexpr Binary kinds[] = {Binary::add, Binary::add, Binary::multiply, Binary::minimum, Binary::maximum};
+  const size_t choice = node.choice("reduction", {"none", "add", "mul", "min", "max"});
+  attrs.accumulate = choice > 0 ? 1 : 0;
+  attrs.reduction = kinds[choice];
+  return attrs;
+}
 
 Results gather(const NodeView& node) { return ops::gather(node.codes(0), node[1], along(node)); }
 Results gather_elements(const NodeView& node) {
@@ -15,9 +22,7 @@ Results gather_elements(const NodeView& node) {
 }
 
 Results scatter_elements(const NodeView& node) {
-  IndexAttrs attrs = along(node);
-  attrs.accumulate = adds(node) ? 1 : 0;
-  return ops::scatter_elements(node[0], node[1], node[2], attrs);
+  return ops::scatter_elements(node[0], node[1], node[2], with_reduction(node, along(node)));
 }
 
 // Tuples along the last axis as one tensor for each of their places, after one for each batch axis.
@@ -42,7 +47,8 @@ Results gather_nd(const NodeView& node) {
 }
 
 Results scatter_nd(const NodeView& node) {
-  return write_at(node[0], coordinates_of(node[1], 0), node[2], adds(node));
+  const IndexAttrs attrs = with_reduction(node, {});
+  return write_at(node[0], coordinates_of(node[1], 0), node[2], attrs.accumulate != 0, attrs.reduction);
 }
 
 Results tensor_scatter(const NodeView& node) {
@@ -65,6 +71,13 @@ Results compress(const NodeView& node) {
   return ops::gather(x, flattened(nonzero_rows(flattened(node[1]))), {.axis = node.axis(x, 0)});
 }
 
+Results unique(const NodeView& node) {
+  const Value x = node.has_attribute("axis") ? node[0] : flattened(node[0]);
+  const Distinct found = distinct(
+      x, node.axis(x, 0), node.flag("sorted", true) ? DistinctOrder::sorted : DistinctOrder::first_seen);
+  return {found.values, found.first, found.inverse, found.counts};
+}
+
 Results one_hot(const NodeView& node) {
   const int64_t depth = node.read_integer(1);
   const int64_t axis = wrap_axis(node.integer("axis", -1), node[0].rank() + 1);
@@ -85,8 +98,7 @@ Results reverse_sequence(const NodeView& node) {
   return ops::gather_elements(x, ops::broadcast_to(sources, x.dims()), {.axis = time});
 }
 
-// Rows of (batch, class, box). Only their count is read while tracing.
-Results non_max_suppression(const NodeView& node) {
+Results suppress_boxes(const NodeView& node) {
   Value boxes = node[0];
   require(boxes.rank() == 3 && boxes.dims()[2] == 4, "shape {} is not a batch of boxes", boxes.dims());
   if (node.flag("center_point_box")) {
@@ -97,13 +109,8 @@ Results non_max_suppression(const NodeView& node) {
   const auto threshold = [&](size_t index, Value absent) {
     return node.has(index) ? ops::reshape(node[index], {}) : absent;
   };
-  const Dim most = node.has(2) ? smaller(std::max<Dim>(node.read_size(2), 0), boxes.dims()[1]) : 0;
-  const Value kept =
-      ops::suppress(boxes, node[1], most, threshold(3, node.graph.scalar(0.0F)), threshold(4, {}));
-  const Value found = ops::binary(Binary::greater_equal, kept, 0);
-  const Value places = nonzero_rows(found);
-  const Value numbers = read_at(kept, coordinates_of(places, 0));
-  return ops::concat({ops::slice_axis(places, 1, 0, 2), with_new_axis(numbers, 1)}, 1);
+  return non_max_suppression(boxes, node[1], node.has(2) ? std::max<Dim>(node.read_size(2), 0) : 0,
+                             threshold(3, node.graph.scalar(0.0F)), threshold(4, {}));
 }
 
 constexpr Operator indexing_table[] = {
@@ -111,7 +118,7 @@ constexpr Operator indexing_table[] = {
     {"Gather", gather, 2, "axis"},
     {"GatherElements", gather_elements, 2, "axis"},
     {"GatherND", gather_nd, 2, "batch_dims"},
-    {"NonMaxSuppression", non_max_suppression, 5, "center_point_box"},
+    {"NonMaxSuppression", suppress_boxes, 5, "center_point_box"},
     {"NonZero", non_zero},
     {"OneHot", one_hot, 3, "axis"},
     {"ReverseSequence", reverse_sequence, 2, "batch_axis time_axis"},
@@ -119,6 +126,7 @@ constexpr Operator indexing_table[] = {
     {"ScatterElements", scatter_elements, 3, "axis reduction"},
     {"ScatterND", scatter_nd, 3, "reduction"},
     {"TensorScatter", tensor_scatter, 3, "axis mode"},
+    {"Unique", unique, 1, "axis sorted"},
 };
 
 }  // namespace

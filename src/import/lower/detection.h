@@ -1,0 +1,15 @@
+// What detectors do with their boxes.
+#pragma once
+
+#include "ops/roi_align.h"
+
+namespace sprat::lower {
+
+// As `ops::suppress`, with just the rows that it finds: int64 [found, 3], of image, class and box.
+Value non_max_suppression(Value boxes, Value scores, Dim most_per_class, Value most_overlap,
+                          Value least_score);
+
+// As `ops::roi_align`, from [N, C, H, W] to [boxes, C, rows, columns].
+Value roi_align(Value x, Value boxes, Value images, const RoiAlignAttrs& attrs);
+
+}  // namespace sprat::lower
