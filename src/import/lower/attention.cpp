@@ -29,9 +29,53 @@ Attended attention(Value queries, Value keys, Value values, const AttentionOptio
     const DType dtype = capped.dtype();
     scores = capped + (mask.dtype() == DType::boolean ? mask_as_bias(mask, dtype) : ops::cast(mask, dtype));
   }
-  const Value weights =
-      ops::softmax(scores, scores.rank() - 1, {.zero_masked_rows = options.zero_masked_rows ? 1 : 0});
+  const int last = scores.rank() - 1;
+  const Value rivals =
+      options.sinks
+          ? ops::concat({scores, ops::broadcast_to(options.sinks, with_dim(scores.dims(), last, 1))}, last)
+          : scores;
+  Value weights = ops::softmax(rivals, last, {.zero_masked_rows = options.zero_masked_rows ? 1 : 0});
+  if (options.sinks) weights = ops::slice_axis(weights, last, 0, scores.dims()[last]);
   return {products, capped, scores, weights, multiply(weights, values, false)};
+}
+
+Value in_heads(Value x, int64_t heads) {
+  require(x.rank() == 3 && heads > 0 && x.dims()[2] % heads == 0, "shape {} does not divide into {} heads",
+          x.dims(), heads);
+  return ops::reshape(x, spliced(x.dims(), 2, 3, {heads, x.dims()[2] / heads}));
+}
+
+Value split_heads(Value x, int64_t heads) { return ops::move_axis(in_heads(x, heads), 2, 1); }
+
+Value join_heads(Value x) {
+  const Dims& shape = x.dims();
+  return ops::reshape(ops::move_axis(x, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+// Each spelling is one that a pass knows.
+Value rotated(Value x, Value cosines, Value sines, bool interleaved) {
+  const int last = x.rank() - 1;
+  require(cosines.rank() == x.rank() && cosines.dims() == sines.dims(),
+          "tables of shapes {} and {} do not fit the input {}", cosines.dims(), sines.dims(), x.dims());
+  const Dim pairs = cosines.dims()[last];
+  const Value part = ops::slice_axis(x, last, 0, 2 * pairs);
+  Value turned;
+  if (interleaved) {
+    const Value split = ops::reshape(part, spliced(x.dims(), last, last + 1, {pairs, 2}));
+    const Value a = without_axis(ops::slice_axis(split, last + 1, 0, 1), last + 1);
+    const Value b = without_axis(ops::slice_axis(split, last + 1, 1, 1), last + 1);
+    turned = ops::concat(
+        {with_new_axis(a * cosines - b * sines, last + 1), with_new_axis(a * sines + b * cosines, last + 1)},
+        last + 1);
+  } else {
+    const Value negated = ops::unary(Unary::neg, ops::slice_axis(part, last, pairs, pairs));
+    turned = part * ops::concat({cosines, cosines}, last) +
+             ops::concat({negated, ops::slice_axis(part, last, 0, pairs)}, last) *
+                 ops::concat({sines, sines}, last);
+  }
+  return ops::concat(
+      {ops::reshape(turned, part.dims()), ops::slice_axis(x, last, 2 * pairs, x.dims()[last] - 2 * pairs)},
+      last);
 }
 
 double usual_scale(Value queries) {

@@ -14,6 +14,7 @@ struct AttentionOptions {
   // The operands are [batch, heads, positions, size], and each head of the keys serves a run of the queries'.
   // Otherwise the leading axes broadcast.
   bool grouped = false;
+  Value sinks = {};  // May be none. One more score in each row, which takes its share and has no value.
 };
 
 // Each step on the way.
@@ -27,6 +28,17 @@ struct Attended {
 
 // The operands end in [positions, size].
 Attended attention(Value queries, Value keys, Value values, const AttentionOptions& options);
+
+// From [batch, positions, heads * size] to [batch, positions, heads, size].
+Value in_heads(Value x, int64_t heads);
+// From that first shape to [batch, heads, positions, size], and back.
+Value split_heads(Value x, int64_t heads);
+Value join_heads(Value x);
+
+// A rotary position embedding. The tables broadcast to x, with an entry for each pair that is turned; the
+// rest of x's last axis stays. A pair is adjacent if `interleaved`, and otherwise half of the turned part
+// apart.
+Value rotated(Value x, Value cosines, Value sines, bool interleaved);
 
 // One over the root of the size.
 double usual_scale(Value queries);

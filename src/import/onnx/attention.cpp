@@ -5,19 +5,9 @@
 namespace sprat::onnx {
 namespace {
 
-// [batch, length, heads * size] to [batch, heads, length, size], which is left as it is.
-Value split_heads(Value x, const NodeView& node, Name count) {
-  if (x.rank() == 4) return x;
-  const int64_t heads = node.integer(count);
-  require(x.rank() == 3 && heads > 0 && x.dims()[2] % heads == 0, "shape {} does not divide into {} heads",
-          x.dims(), heads);
-  return ops::move_axis(ops::reshape(x, spliced(x.dims(), 2, 3, {heads, x.dims()[2] / heads})), 2, 1);
-}
-
-Value join_heads(Value y, Value like) {
-  if (like.rank() == 4) return y;
-  const Dims& shape = y.dims();
-  return ops::reshape(ops::move_axis(y, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
+// The operands are [batch, heads, length, size], or have their heads side by side.
+Value with_heads(Value x, const NodeView& node, Name count) {
+  return x.rank() == 4 ? x : split_heads(x, node.integer(count));
 }
 
 // What is added to the scores: minus infinity where a query may not look. None if nothing is.
@@ -50,9 +40,9 @@ Value bias_of(const NodeView& node, DType dtype, Dim queries, Dim keys) {
 }
 
 Results attention(const NodeView& node) {
-  const Value q = split_heads(node[0], node, "q_num_heads");
-  Value k = split_heads(node[1], node, "kv_num_heads");
-  Value v = split_heads(node[2], node, "kv_num_heads");
+  const Value q = with_heads(node[0], node, "q_num_heads");
+  Value k = with_heads(node[1], node, "kv_num_heads");
+  Value v = with_heads(node[2], node, "kv_num_heads");
   if (node.has(4)) k = ops::concat({node[4], k}, 2);
   if (node.has(5)) v = ops::concat({node[5], v}, 2);
   const Attended attended = lower::attention(q, k, v,
@@ -65,27 +55,21 @@ Results attention(const NodeView& node) {
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   require(shown >= 0 && shown <= 3, "qk_matmul_output_mode is {}", shown);
   const Value stages[] = {attended.products, attended.capped, attended.scores, attended.weights};
-  return {join_heads(attended.result, node[0]), k, v, stages[shown]};
+  return {node[0].rank() == 4 ? attended.result : join_heads(attended.result), k, v, stages[shown]};
 }
 
 Results rotary_embedding(const NodeView& node) {
-  const Value x = split_heads(node[0], node, "num_heads");
+  const bool heads_first = node[0].rank() == 4;
+  const Value x = heads_first ? node[0] : in_heads(node[0], node.integer("num_heads"));
   const int64_t given = node.integer("rotary_embedding_dim", 0);
   const Dim width = given == 0 ? x.dims()[3] : given;
   const auto table = [&](size_t index) {
-    return with_new_axis(node.has(3) ? ops::gather(node[index], node[3], {}) : node[index], 1);
+    const Value rows = node.has(3) ? ops::gather(node[index], node[3], {}) : node[index];
+    require(rows.rank() == 3 && 2 * rows.dims()[2] == width, "a table of shape {} does not turn {} elements",
+            node[index].dims(), width);
+    return with_new_axis(rows, heads_first ? 1 : 2);
   };
-  const Value cos = table(1);
-  const Value sin = table(2);
-  const bool interleaved = node.flag("interleaved");
-  const Value first = ops::slice_axis(x, 3, 0, width / 2, interleaved ? 2 : 1);
-  const Value second = ops::slice_axis(x, 3, interleaved ? 1 : width / 2, width / 2, interleaved ? 2 : 1);
-  const int64_t axis = interleaved ? 4 : 3;
-  const Value pairs = ops::concat(
-      {with_new_axis(first * cos - second * sin, axis), with_new_axis(first * sin + second * cos, axis)},
-      axis);
-  const Value turned = ops::reshape(pairs, with_dim(x.dims(), 3, width));
-  return join_heads(ops::concat({turned, ops::slice_axis(x, 3, width, x.dims()[3] - width)}, 3), node[0]);
+  return ops::reshape(rotated(x, table(1), table(2), node.flag("interleaved")), node[0].dims());
 }
 
 constexpr Operator attention_table[] = {

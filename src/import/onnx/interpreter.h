@@ -35,6 +35,8 @@ class Interpreter {
 
   // By the id of a node that holds such a product, as int32 or cast to float32.
   std::unordered_map<size_t, ScaledProduct> products;
+  // The width of the blocks of channels in a file that has them, once it is known.
+  std::optional<int64_t> channel_block;
 
  private:
   Item::List run_body(Scope scope, const Item::List& arguments);

@@ -1,4 +1,4 @@
-// ONNX Runtime's `com.microsoft` operators: what its quantizers write, and its simpler fusions.
+// ONNX Runtime's `com.microsoft` operators on 8-bit codes, which its quantizers write.
 #include "import/lower/run_time_quant.h"
 #include "import/onnx/operators.h"
 
@@ -80,62 +80,12 @@ Results matmul_integer_to_float(const NodeView& node) {
   return plus_bias(ops::narrow(y, node[2].dtype()), node, 6);
 }
 
-// Weights are [outputs, blocks, the block's bytes], low bits first. So are a row's zero points.
-Results matmul_n_bits(const NodeView& node) {
-  const int64_t bits = node.integer("bits", 4);
-  if ((bits != 4 && bits != 8) || node.has(4) || (node.has(3) && node[3].dtype() != DType::uint8))
-    fail(Code::unsupported,
-         "only 4-bit and 8-bit weights in plain blocks, with integer zero points, are supported");
-  const int64_t outputs = node.integer("N");
-  const int64_t block = node.integer("block_size");
-  require(outputs > 0 && block > 0, "{} outputs in blocks of {} are no layer", outputs, block);
-  const auto rows = [&](Value bytes) {
-    return ops::view(bytes, {bits == 4 ? DType::uint4 : DType::uint8,
-                             {outputs, bytes.type().elements() * 8 / bits / outputs}});
-  };
-  const Value codes = rows(node[1]);
-  const Value scales = ops::reshape(node[2], {outputs, codes.shape()[1] / block});
-  const Value zero_points =
-      node.has(3) ? ops::slice_axis(ops::cast(rows(node[3]), DType::int32), 1, 0, scales.shape()[1])
-                  : ops::full(node.graph, {DType::int32, scales.shape()}, 1 << (bits - 1));
-  const Value weights =
-      ops::slice_axis(ops::dequantize_axis(codes, scales, zero_points), 1, 0, node.integer("K"));
-  return ops::linear(node[0], {weights, node.optional(5)});
-}
-
-template <Unary Kind>
-Results gelu(const NodeView& node) {
-  return ops::unary(Kind, plus_bias(node[0], node, 1));
-}
-
-Results quick_gelu(const NodeView& node) {
-  return node[0] * ops::unary(Unary::sigmoid, node[0] * node.real("alpha", 1.702F));
-}
-
-// Inputs: x, the residual, the scale, the shift unless it is an RMS norm, and a bias. The last output is the
-// sum.
-template <bool Rms>
-Results skip_layer_norm(const NodeView& node) {
-  const Value sum = plus_bias(node[0], node, Rms ? 3 : 4) + node[1];
-  const double epsilon = node.real("epsilon", 1e-12F);
-  const Value y = ops::layer_norm(sum, node[2], Rms ? Value() : node.optional(3), {epsilon, Rms ? 1 : 0});
-  const int last = sum.rank() - 1;
-  const Value mean = ops::reduce(Reduce::mean, sum, last, last + 1);
-  const Value variance =
-      ops::reduce(Reduce::mean, ops::unary(Unary::square, Rms ? sum : sum - mean), last, last + 1);
-  return {y, mean, ops::unary(Unary::rsqrt, variance + epsilon), sum};
-}
-
 constexpr Operator microsoft_table[] = {
-    {"BiasGelu", gelu<Unary::gelu>, 2},
     {"DequantizeLinear", contrib_dequantize_linear, 3, "axis"},
     {"DynamicQuantizeLSTM", dynamic_lstm, 12,
      "activation_alpha activation_beta activations clip direction hidden_size input_forget"},
     {"DynamicQuantizeMatMul", dynamic_quantize_matmul, 5},
-    {"FastGelu", gelu<Unary::gelu_tanh>, 2},
-    {"Gelu", gelu<Unary::gelu>},
     {"MatMulIntegerToFloat", matmul_integer_to_float, 7},
-    {"MatMulNBits", wide<matmul_n_bits>, 6, "K N accuracy_level bits block_size"},
     {"QGemm", qgemm, 9, "alpha transA transB"},
     {"QLinearAdd", qlinear_binary<Binary::add>, 8},
     {"QLinearAveragePool", qlinear_average_pool, 5,
@@ -151,9 +101,6 @@ constexpr Operator microsoft_table[] = {
     {"QLinearSoftmax", qlinear_softmax, 5, "axis opset"},
     {"QLinearWhere", qlinear_where, 9},
     {"QuantizeLinear", contrib_quantize_linear, 3, "axis"},
-    {"QuickGelu", wide<quick_gelu>, 1, "alpha"},
-    {"SkipLayerNormalization", wide<skip_layer_norm<false>>, 5, "epsilon"},
-    {"SkipSimplifiedLayerNormalization", wide<skip_layer_norm<true>>, 4, "epsilon"},
 };
 
 }  // namespace

@@ -27,6 +27,10 @@ std::span<const OperatorFamily> operator_families() {
       {"", sequence_operators()},
       {"", quantized_operators()},
       {"com.microsoft", microsoft_operators()},
+      {"com.microsoft", microsoft_attention_operators()},
+      {"com.microsoft", fused_operators()},
+      {"com.microsoft", block_weight_operators()},
+      {blocked_domain, blocked_channel_operators()},
       {"org.pytorch._caffe2", caffe2_operators()},
   };
   return families;

@@ -11,6 +11,7 @@ namespace sprat::onnx {
 using Lowering = Results (*)(const NodeView&);
 
 inline constexpr size_t any_number = SIZE_MAX;
+inline constexpr Name blocked_domain = "com.microsoft.nchwc";
 
 // A node with more inputs or other attributes is refused, since a later opset may give them a meaning.
 struct Operator {
@@ -55,6 +56,10 @@ std::span<const Operator> control_operators();
 std::span<const Operator> sequence_operators();
 std::span<const Operator> quantized_operators();
 std::span<const Operator> microsoft_operators();
+std::span<const Operator> microsoft_attention_operators();
+std::span<const Operator> fused_operators();
+std::span<const Operator> block_weight_operators();
+std::span<const Operator> blocked_channel_operators();
 std::span<const Operator> caffe2_operators();
 
 // What the families share.
@@ -77,6 +82,9 @@ Value dequantize_by(Value codes, const NodeView& node, size_t first, int64_t axi
 Value quantize_by(Value x, const NodeView& node, size_t first, DType without_zero_point);
 // The same with a scale and a zero point, which may be none, given as such.
 Value dequantize_with(Value codes, Value scale, Value zero_point, int64_t axis = 0);
+
+// After the function that a fused operator's `activation` names, if any.
+Value activated(Value x, const NodeView& node);
 
 // ONNX Runtime's LSTM with weights as codes.
 Results dynamic_lstm(const NodeView& node);
