@@ -24,14 +24,18 @@ struct IsaGeometry {
   constexpr int int8_depth() const { return dot_product ? 4 : 2; }
   // A run of an 8-bit matrix product is padded to a multiple of this.
   constexpr int run_multiple() const { return weight_word > int8_depth() ? weight_word : int8_depth(); }
-  // Whether convolutions may use a byte multiply that saturates, where the weights keep it exact.
-  constexpr bool multiplies_bytes() const { return vector_bytes == 32 && !dot_product; }
+  // Whether there is a byte multiply that saturates, for use where the weights keep it exact.
+  constexpr bool multiplies_bytes() const { return vector_bytes >= 32 && !dot_product; }
   // Whether convolutions have a faster inner loop for small weights, which their packer chooses.
   constexpr bool has_small_weight_math() const { return multiplies_bytes() || widening_dot; }
   // Output pixels that the 8-bit depthwise kernel keeps in registers.
   constexpr int depthwise_tile() const { return registers == 32 ? 7 : 4; }
   // Whether three interleaved columns of a 3x3 depthwise window fit the registers beside its sums.
-  constexpr bool slides_in_registers() const { return dot_product && registers == 32 && !widening_dot; }
+  constexpr bool slides_in_registers() const {
+    return multiplies_bytes() || (dot_product && registers == 32 && !widening_dot);
+  }
+  // The output rows that such a window computes together.
+  constexpr int sliding_band(int stride) const { return dot_product && stride == 1 ? 2 : 1; }
 };
 
 constexpr IsaGeometry geometry_of(Isa isa) {

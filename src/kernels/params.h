@@ -43,9 +43,7 @@ enum class Finish : int32_t {
 // With IsaGeometry::has_small_weight_math, 64 bytes come before integer weights. They start with a 1 if the
 // packer found the weights small enough for the faster inner loop:
 // - NEON: no two weights at a distance of two are both -128, so the sum of their products fits 16 bits.
-// - AVX2: few pairs of weights add up to more than 128. Words then have four weights, and a run takes
-//   `byte_steps` steps: a table of uint16 (the number of steps with no such pair, the number of all, and each
-//   step's offset in the run), and at the end the steps in that order.
+// - x86: few pairs of weights add up to more than 128. Each run is then a ByteRun of `byte_steps` steps.
 //
 // Scratch: [row offsets, run offsets, staged input].
 struct ConvParams {
@@ -93,6 +91,10 @@ struct WinogradParams {
 // bytes of channels: [4] vectors of biases, [4] of scales, then [band_rows][4][row_groups][columns]. Lane i
 // of the j-th of four vectors is channel 16 * (i / 4) + 4 * j + i % 4, the order in which interleaving leaves
 // them. With IsaGeometry::widening_dot, the first two taps of all lanes come before their last two.
+//
+// With `in_registers`, a last block of so few channels that it fills half or a quarter of each vector is
+// repeated over the rest. With IsaGeometry::multiplies_bytes too, a lane's bytes go with the rows 0, 1, 2 and
+// 1, and the second group holds a 16-bit factor for each pair of them.
 struct DepthwiseParams {
   Axis rows;
   Axis columns;
@@ -101,7 +103,7 @@ struct DepthwiseParams {
   int32_t band_rows;
   int32_t row_groups;
   int32_t chunk_columns;  // Output pixels whose inputs are interleaved at a time.
-  int32_t in_registers;   // A 3x3 window of stride 1 with bands of 2 rows, or of stride 2 with bands of 1.
+  int32_t in_registers;   // A 3x3 window of stride 1 or 2, with bands of IsaGeometry::sliding_band.
   int32_t bounded;        // Every scaled sum fits 16 bits.
   int32_t pad_code;
   OutputRange range;

@@ -21,6 +21,9 @@ struct Product {
   Finish finish;
   OutputRange range;
   bool bounded;  // As in ConvParams.
+  // If set, these bytes are prefetched instead of the next panel.
+  const std::byte* ahead;
+  ptrdiff_t ahead_bytes;
 };
 
 // For rows that are one run each. The first row's offset must be 0, as it serves for that run too.

@@ -62,13 +62,14 @@ class Tiles {
     const ptrdiff_t rows = groups / tiles * Math::row_group;
     const ptrdiff_t taller = groups % tiles;
     const std::byte* next = product.panel + panel_bytes;
+    const bool elsewhere = product.ahead != nullptr;
     Pass pass = {Clamp(product.range),
                  CodePacker<>(product.range),
                  ending_of(product),
-                 {raw ? zeros : product.panel, product.panel + header, next,
-                  least(64, ceil_div(panel_bytes, tiles * steps))},
+                 {raw ? zeros : product.panel, product.panel + header, elsewhere ? product.ahead : next,
+                  least(64, ceil_div(elsewhere ? product.ahead_bytes : panel_bytes, tiles * steps))},
                  0};
-    if (tiles == 1) {
+    if (tiles == 1 && !elsewhere) {
       // One pass cannot fetch a whole panel ahead, and stays a page ahead instead.
       pass.panel.prefetch = pass.panel.weights + 4096;
       pass.panel.prefetch_step = vectors * Math::weight_bytes;
@@ -129,17 +130,11 @@ class Tiles {
       Sum sums[Rows][Vectors];
       Math::multiply(sums, rows, product, panel);
       asm("" : "+r"(output));  // Or GCC advances a pointer for each row.
-      if constexpr (geometry.registers == 16 && !is_float) {
-        // With no register to spare, GCC would make room for the output stage by spilling inside the loop.
-        Sum stored[Rows][Vectors];
-        SPRAT_UNROLL
-        for (int i = 0; i < Rows * Vectors; ++i)
-          stored[i / Vectors][i % Vectors] = sums[i / Vectors][i % Vectors];
-        asm("" : "+m"(stored));
-        finish(pass, panel, ending, stored, {output, product.output_stride, columns});
-      } else {
-        finish(pass, panel, ending, sums, {output, product.output_stride, columns});
-      }
+      const Pass* stage = &pass;
+      Panel ends = panel;
+      // With no register to spare, the output stage must load its constants anew, or GCC spills in the loop.
+      if constexpr (geometry.registers == 16 && !is_float) asm volatile("" : "+r"(stage), "+r"(ends.biases));
+      finish(*stage, ends, ending, sums, {output, product.output_stride, columns});
     }
     pass.panel.prefetch = panel.prefetch;
   }

@@ -129,6 +129,46 @@ TEST(Linear, CodesAtTheEdgeOfSaturation) {
       12);
 }
 
+// Four weights of one sign on either side of that limit, two in each of two neighbouring words.
+TEST(Linear, TwoWordsAtTheEdgeOfSaturation) {
+  expect_matches_reference(
+      [](Sample& s) {
+        const TensorType type = {DType::uint8, {s.number(1, 12), s.number(190, 200)}, {1, 0}};
+        const std::vector<uint8_t> codes(type.elements(), 255);
+        std::vector<int8_t> weights(70 * type.shape[1], static_cast<int8_t>(s.one_of({32, -32})));
+        for (int i = 0; i < 20; ++i)
+          weights[s.number(0, std::ssize(weights) - 1)] = static_cast<int8_t>(s.one_of({33, -33, 97, -128}));
+        const Layer layer = {s.graph.constant({70, type.shape[1]}, weights),
+                             {},
+                             s.graph.constant({1}, std::vector{1.0F}),
+                             DType::int32};
+        return ops::linear(s.input(type, Bytes::copy_of(codes.data(), codes.size())), layer);
+      },
+      12);
+}
+
+// Narrow layers and tails share a vector between stretches of a row. Some columns of weights are far beyond
+// what a byte multiply can add.
+TEST(Depthwise, CodesOf3x3) {
+  expect_matches_reference(
+      [](Sample& s) {
+        const int64_t stride = s.number(1, 2);
+        const ConvAttrs attrs = {{3, stride, 1, s.number(0, 2), s.number(0, 2)},
+                                 {3, stride, 1, s.number(0, 3), s.number(0, 3)},
+                                 s.one_of({16, 32, 48, 80, 96, s.number(1, 130)}),
+                                 any_bounds(s)};
+        const Value x = s.activations(
+            {1, any_extent(s, attrs.rows, 5), any_extent(s, attrs.columns, 20), attrs.groups}, true);
+        Layer layer = s.layer(x, {attrs.groups, 3, 3, 1});
+        std::vector<int8_t> weights(9 * attrs.groups);
+        for (int8_t& weight : weights)
+          weight = static_cast<int8_t>(s.one_of({-128, -128, -1, 127, 127, 3, s.number(-128, 127)}));
+        layer.weights = s.graph.constant({attrs.groups, 3, 3, 1}, weights);
+        return ops::conv(x, layer, attrs);
+      },
+      100);
+}
+
 TEST(Conv, HugeMultipliersSaturate) {
   expect_matches_reference(
       [](Sample& s) {

@@ -14,23 +14,6 @@ bool pairs_fit(std::span<const int8_t> weights) {
   return fit;
 }
 
-// Judges by a sample of the panels. Beyond this share of steps done twice, widening is faster.
-bool suits_byte_multiply(const Bytes& weights, const ConvParams& p, int64_t lanes) {
-  constexpr double most_twice = 0.3;
-  const int64_t outputs = int64_t{p.groups} * p.group_outputs;
-  const auto row_bytes = static_cast<int64_t>(weights.size()) / outputs;
-  const int64_t width = p.panel_vectors * lanes;
-  const int64_t columns = std::min<int64_t>(width, p.group_outputs);
-  std::vector<std::byte> run(4 * width * p.byte_steps);
-  double excess = 0;
-  for (int64_t output = 0; output + columns <= outputs; output += 8 * width) {
-    const std::byte* middle_run = weights.data() + output * row_bytes + p.runs / 2 * (row_bytes / p.runs);
-    excess +=
-        pack_byte_run(run.data(), width, {middle_run, row_bytes, columns}, row_bytes / p.runs) - most_twice;
-  }
-  return excess < 0;
-}
-
 void pack_conv(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaGeometry geometry) {
   const int64_t lanes = geometry.lanes();
   const int64_t step_bytes = layer.integer ? geometry.int8_depth() : 4;
@@ -38,7 +21,10 @@ void pack_conv(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaG
   const std::vector<uint32_t> sums = layer.initial_sums(weights, geometry.code_offset);
   const std::vector<float> multipliers = layer.multipliers();
   const auto row_bytes = static_cast<int64_t>(weights.size()) / layer.out.channels;
-  const bool as_bytes = p.byte_steps != 0 && suits_byte_multiply(weights, p, lanes);
+  const int64_t run_bytes = row_bytes / p.runs;
+  const WeightRows middle_runs = {weights.data() + p.runs / 2 * run_bytes, row_bytes, layer.out.channels};
+  const bool as_bytes =
+      p.byte_steps != 0 && suits_byte_multiply(p.panel_vectors * lanes, middle_runs, run_bytes);
   if (layer.integer && geometry.has_small_weight_math()) {
     *to = static_cast<std::byte>(geometry.widening_dot ? pairs_fit(weights.as<int8_t>()) : as_bytes);
     to += ConvParams::choice_bytes;
@@ -52,7 +38,6 @@ void pack_conv(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaG
       std::memcpy(to, &multipliers[output], 4 * columns);
       to += 4 * width;
     }
-    const int64_t run_bytes = row_bytes / p.runs;
     for (int64_t run = 0; run < p.runs; ++run) {
       const WeightRows rows = {weights.data() + output * row_bytes + run * run_bytes, row_bytes, columns};
       if (as_bytes) {

@@ -1,4 +1,6 @@
 // Convolutions with one input and one output a group. DepthwiseParams has the layouts.
+#include <bit>
+
 #include "plan/select/layer.h"
 #include "plan/select/select.h"
 
@@ -23,6 +25,46 @@ void pack_floats(std::byte* packed, const LayerFacts& layer, int64_t lanes) {
 
 int64_t block_vectors(const DepthwiseParams& p) {
   return 8 + int64_t{4} * p.band_rows * p.row_groups * p.columns.size;
+}
+
+// A column of three weights for the byte multiply, which saturates if a pair adds up to more than 128. The
+// pairs go with the rows 0, 1 and 2, 1, and each has a factor, so the middle weight can be shared out.
+struct ScaledPairs {
+  int8_t pairs[2][2];
+  int16_t factors[2];
+};
+
+ScaledPairs scaled_pairs(int top, int middle, int bottom) {
+  const auto make = [](int first, int second, int factor, int third, int fourth, int other_factor) {
+    const auto byte = [](int weight) { return static_cast<int8_t>(weight); };
+    return ScaledPairs{{{byte(first), byte(second)}, {byte(third), byte(fourth)}},
+                       {static_cast<int16_t>(factor), static_cast<int16_t>(other_factor)}};
+  };
+  const int share = std::clamp(middle, -128 - std::min(top, 0), 128 - std::max(top, 0));
+  if (std::abs(bottom + middle - share) <= 128) return make(top, share, 1, bottom, middle - share, 1);
+  // All three have one sign. A multiple of the top weight that overshoots leaves a rest of the other sign.
+  const auto times = static_cast<int>(ceil_div(std::abs(middle), std::abs(top)));
+  if (times < 128) return make(1, times, top, bottom, middle - times * top, 1);
+  // Only -1, -128, -128 is left.
+  return make(top, 0, 1, bottom / 2, middle / 2, 2);
+}
+
+void pack_scaled_pairs(std::byte* lane, std::span<const int8_t> taps, int64_t vector_bytes) {
+  for (size_t column = 0; column < 3; ++column, lane += vector_bytes) {
+    const ScaledPairs weights = scaled_pairs(taps[column], taps[3 + column], taps[6 + column]);
+    std::memcpy(lane, weights.pairs, 4);
+    std::memcpy(lane + 3 * vector_bytes, weights.factors, 4);
+  }
+}
+
+// See DepthwiseParams.
+void repeat_last_block(std::byte* packed, const DepthwiseParams& p, int64_t vector_bytes) {
+  const int64_t channels = (p.channels - 1) % vector_bytes + 1;
+  const auto piece = static_cast<int64_t>(std::bit_ceil(std::max<uint64_t>(channels, 16)));
+  std::byte* vector = packed + (p.channels - channels) * block_vectors(p);
+  for (int64_t i = 0; i < block_vectors(p); ++i, vector += vector_bytes) {
+    for (int64_t at = piece; at < vector_bytes; at += piece) std::memcpy(vector + at, vector, piece);
+  }
 }
 
 void pack_codes(std::byte* packed, const LayerFacts& layer, const DepthwiseParams& p, IsaGeometry geometry) {
@@ -52,8 +94,13 @@ void pack_codes(std::byte* packed, const LayerFacts& layer, const DepthwiseParam
     std::memcpy(lane + (4 + quarter) * vector_bytes, &multipliers[channel], 4);
     lane += (8 + quarter * p.row_groups * p.columns.size) * vector_bytes;
     if (geometry.widening_dot) lane -= 2 * (within % 4);
+    const std::span<const int8_t> taps = weights.as<int8_t>().subspan(channel * layer.taps(), layer.taps());
+    if (p.in_registers != 0 && geometry.multiplies_bytes()) {
+      pack_scaled_pairs(lane, taps, vector_bytes);
+      continue;
+    }
     for (auto place = places.begin(); place != places.end();) {
-      for (const int8_t weight : weights.as<int8_t>().subspan(channel * layer.taps(), layer.taps())) {
+      for (const int8_t weight : taps) {
         if (depth == 4) {
           lane[*place++] = static_cast<std::byte>(weight);
         } else {
@@ -63,6 +110,7 @@ void pack_codes(std::byte* packed, const LayerFacts& layer, const DepthwiseParam
       }
     }
   }
+  if (p.in_registers != 0) repeat_last_block(packed, p, vector_bytes);
 }
 
 // Each call brings a channel's weights, and the rows above its first, into the first-level cache again.
@@ -110,7 +158,7 @@ void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams
   const bool in_registers =
       geometry.slides_in_registers() && is_3_by(layer.attrs.rows) && is_3_by(layer.attrs.columns);
   if (in_registers) {
-    band = band_of(layer, layer.attrs.rows.stride == 1 ? 2 : 1, geometry.int8_depth());
+    band = band_of(layer, geometry.sliding_band(params.rows.stride), geometry.int8_depth());
     band.operations *= 0.75;
   }
   // A chunk's interleaved input takes about a third of the first-level cache.
@@ -131,18 +179,19 @@ void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams
   stage.packing = Packing{
       layer.packing_key(KernelId::depthwise_u8,
                         {geometry.vector_bytes, geometry.int8_depth(), geometry.code_offset,
-                         geometry.widening_dot ? 1 : 0, band.rows, params.rows.stride}),
+                         geometry.widening_dot ? 1 : 0, band.rows, params.rows.stride, params.in_registers}),
       static_cast<size_t>(round_up(layer.out.channels, geometry.vector_bytes) * block_vectors(params)),
       [=](std::byte* to) { pack_codes(to, layer, params, geometry); }};
   stage.row_step = band.rows;
   stage.channel_step = geometry.vector_bytes;
   stage.scratch.fixed =
       real(64 + (in_registers ? 0 : ((chunk - 1) * columns.stride + columns.span()) * column_bytes));
-  stage.cycles = {
-      .fixed = 100,
-      .per_channel = refill_cycles(layer, block_vectors(params)),
-      .per_row_and_channel =
-          (real(tiles * tile) * band.operations * 0.6 * target.vector_cycles() + 30) / geometry.vector_bytes};
+  stage.cycles = {.fixed = 100,
+                  .per_channel = refill_cycles(layer, block_vectors(params)),
+                  .per_row_and_channel = (real(in_registers ? layer.out.columns : tiles * tile) *
+                                              band.operations * 0.6 * target.vector_cycles() +
+                                          30) /
+                                         geometry.vector_bytes};
 }
 
 }  // namespace
