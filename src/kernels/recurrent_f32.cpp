@@ -277,7 +277,8 @@ class Scan {
       const F32 memory = load<F32>(memory_[n] + at);
       const F32 input = opening(n, x, 0, at, memory);
       const F32 forget = p_.input_forget ? 1.0F - input : opening(n, x, 2, at, memory);
-      store(memory_[n] + at, multiply_add(input, bounded(1, sum(n, x, 3, at)), forget * memory));
+      const F32 next = multiply_add(input, bounded(1, sum(n, x, 3, at)), forget * memory);
+      store(memory_[n] + at, within(next, -p_.memory_clip, p_.memory_clip));
     });
     const bool projects = p_.second.gates != 0;
     const Rows next = projects ? spare_ : output_;

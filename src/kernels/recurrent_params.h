@@ -44,6 +44,7 @@ struct RecurrentParams {
   int32_t sums_stride;
   int32_t state_stride;
   float clip;
+  float memory_clip;
   bool backwards;
   bool input_forget;
   bool quantizes_state;

@@ -138,7 +138,8 @@ class Scan {
         next[i] = static_cast<T>((1 - first) * bounded(1, x[2 * size_ + i] + kept) + first * h[i]);
       } else {
         const double forget = attrs_.input_forget != 0 ? 1 - first : gate(2, i);
-        c[i] = static_cast<T>(forget * c[i] + first * bounded(1, sum(3, i)));
+        const Clamp<double> clip(-attrs_.memory_clip, attrs_.memory_clip);
+        c[i] = static_cast<T>(clip(forget * c[i] + first * bounded(1, sum(3, i))));
         next[i] = static_cast<T>(gate(1, i) * activate(attrs_.activations[2], c[i]));
       }
     }

@@ -29,6 +29,7 @@ struct RecurrentAttrs {
   int64_t backwards = 0;
   GateActivation activations[3] = {};
   Real clip = HUGE_VAL;             // The largest magnitude that f and g are given.
+  Real memory_clip = HUGE_VAL;      // The largest magnitude of an LSTM's c.
   int64_t linear_before_reset = 0;  // For a GRU.
   int64_t input_forget = 0;         // An LSTM's forget gate is 1 less its input gate.
   // The weights of an LSTM take h after a round trip through uint8 codes that cover the whole batch and 0.

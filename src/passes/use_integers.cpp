@@ -23,16 +23,19 @@ Value codes_of(Value value) {
 
 // None if a channel's bias would leave the products no room in 32 bits, or if rounding it would move the
 // result by more than half a step.
-Value quantized_bias(Value bias, float input_scale, Value weight_scales, float result_scale) {
+Value quantized_bias(Value bias, float input_scale, const Layer& layer, float result_scale) {
+  const Shape& weights = layer.weights.shape();
+  const double room = INT32_MAX - static_cast<double>(weights.product(1, weights.rank())) * 255 *
+                                      (layer.weights.dtype() == DType::int8 ? 128 : 255);
   const std::vector<double> reals = elements_of(bias);
-  const std::vector<double> scales = elements_of(weight_scales);
+  const std::vector<double> scales = elements_of(layer.scales);
   std::vector<int32_t> codes;
   for (size_t i = 0; i < reals.size(); ++i) {
     // The exporter holds one scale as a Python float, and several as a float32 tensor.
     const float inverse = scales.size() == 1 ? static_cast<float>(1 / (scales[0] * input_scale))
                                              : 1.0F / (static_cast<float>(scales[i]) * input_scale);
     const float code = std::rint(static_cast<float>(reals[i]) * inverse);
-    if (!(std::fabs(code) < 0x1p30F)) return {};
+    if (!(std::fabs(code) <= room)) return {};
     const double step = scales[scales.size() == 1 ? 0 : i] * input_scale;
     if (std::fabs(step) > result_scale && std::fabs(code * step - reals[i]) > result_scale / 2) return {};
     codes.push_back(static_cast<int32_t>(code));
@@ -67,8 +70,8 @@ Value integer_layer(Value layer, const Layer& operands, const Bounds& bounds) {
 Value layer_to_codes(Value layer, const OpenType& result, const Bounds& bounds) {
   std::optional<Layer> operands = integer_weights(layer);
   if (!operands || !layer.input(2).is_constant()) return {};
-  operands->bias = quantized_bias(layer.input(2), codes_of(layer.input(0)).quant().scale, operands->scales,
-                                  result.quant.scale);
+  operands->bias =
+      quantized_bias(layer.input(2), codes_of(layer.input(0)).quant().scale, *operands, result.quant.scale);
   if (!operands->bias)
     return decline("use_integers", layer,
                    "its bias is no 32-bit multiple of its step, so it is added in float");

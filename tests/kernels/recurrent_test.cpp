@@ -19,6 +19,7 @@ TEST(Kernels, RecurrentLayers) {
     attrs.linear_before_reset = s.number(0, 1);
     attrs.input_forget = s.number(0, 1);
     if (s.chance(0.3)) attrs.clip = 0.7;
+    if (s.chance(0.3)) attrs.memory_clip = 0.4;
     for (GateActivation& activation : attrs.activations) {
       // With a threshold of zero nothing jumps, so the last bits of a sum decide nothing.
       const auto kind =

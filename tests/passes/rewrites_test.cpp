@@ -195,6 +195,15 @@ TEST_F(Rewrites, AHugeBiasIsAddedInFloat) {
   EXPECT_EQ(optimized(y, 0), "quantize linear binary quantize dequantize");
 }
 
+// As in MLPerf Tiny's wake words, whose dead channels have tiny scales.
+TEST_F(Rewrites, ABiasOfTwoToTheThirtyStaysAnInteger) {
+  const Value codes = graph.constant<int8_t>({2, 4}, {1, -2, 3, 4, 127, -127, 0, 9});
+  const Layer layer = {ops::dequantize(ops::retag(codes, {0x1p-26F, 0})),
+                       graph.constant<float>({2}, {1.001F, -1.5F})};
+  const Value y = rounded(ops::linear(rounded(input({2, 4}), {0x1p-4F, 0}), layer), {0.02F, 0});
+  EXPECT_EQ(optimized(y, 0), "quantize linear dequantize");
+}
+
 TEST_F(Rewrites, AFunctionOfCodesIsOneTable) {
   const Quant quant{0.05F, 7};
   const Value codes = ops::retag(graph.input({DType::int8, {2000}}), quant);

@@ -80,6 +80,7 @@ Candidates select_recurrent(const Request& request) {
                        .size = narrow(in.weights.shape()[0] / gates_of(attrs.cell)),
                        .width = narrow(in.weights.shape()[1]),
                        .clip = attrs.clip.f32(),
+                       .memory_clip = attrs.memory_clip.f32(),
                        .backwards = attrs.backwards != 0,
                        .input_forget = attrs.input_forget != 0,
                        .quantizes_state = attrs.quantizes_state != 0};

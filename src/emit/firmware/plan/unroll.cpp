@@ -112,6 +112,7 @@ class Unroller {
     const Value input = gate(0);
     const Value forget = attrs_.input_forget != 0 ? subtract(number_like(x, 1), input) : gate(2);
     memory_ = add(multiply(forget, memory_), multiply(input, bounded(1, part(sums, 3))));
+    memory_ = ops::clamp(memory_, {-attrs_.memory_clip, attrs_.memory_clip});
     output_ = multiply(gate(1), activate(attrs_.activations[2], memory_));
     if (in_.projection) output_ = ops::linear(output_, {in_.projection});
   }
