@@ -7,6 +7,7 @@ option(SPRAT_BUILD_PYTHON "Build the Python package, which needs nanobind and th
 option(SPRAT_BUILD_JAVA "Build the Java library's native part" OFF)
 option(SPRAT_PTE "Read ExecuTorch's files" ON)
 option(SPRAT_ONNX "Read ONNX files" ON)
+option(SPRAT_TFLITE "Read LiteRT's .tflite files, which needs zlib" ON)
 option(SPRAT_TORCHSCRIPT "Read TorchScript files, which needs zlib" ON)
 option(SPRAT_TOOLS "Add convert, quantize and embed to the library; the command needs them" ON)
 option(SPRAT_BUILD_TEXT "Build tokenizers and text generation" ${SPRAT_BUILD_CLI})

@@ -1,5 +1,5 @@
 add_executable(sprat_cli stb_image.cpp)
-if(NOT SPRAT_TORCHSCRIPT)
+if(NOT SPRAT_TFLITE AND NOT SPRAT_TORCHSCRIPT)
   target_sources(sprat_cli PRIVATE ../src/zip/zip.cpp)
 endif()
 set_target_properties(sprat_cli PROPERTIES OUTPUT_NAME sprat)

@@ -94,9 +94,23 @@ Levels chosen_by_range(const TensorInfo& input, int64_t channels, const RealRang
   return levels;
 }
 
+Levels stated_by_file(const TensorInfo& input, int64_t channels) {
+  const auto& [mean, deviation] = *input.normalization;
+  for (const size_t count : {mean.size(), deviation.size()}) {
+    if (count == 1 || static_cast<int64_t>(count) == channels) continue;
+    stop(Code::invalid_input,
+         "the file's metadata normalises {} channels, and input '{}' has {}. Give --mean and --std", count,
+         input.name, channels);
+  }
+  return {.divisor = 1,
+          .mean = {mean.begin(), mean.end()},
+          .deviation = {deviation.begin(), deviation.end()},
+          .from_file = true};
+}
+
 std::string listed(const std::vector<double>& numbers) {
   std::string text;
-  for (const double number : numbers) text += fmt::format("{}{}", text.empty() ? "" : ",", number);
+  for (const double number : numbers) text += fmt::format("{}{:.7g}", text.empty() ? "" : ",", number);
   return text;
 }
 
@@ -120,6 +134,7 @@ Levels levels_for(const LevelOptions& options, const TensorInfo& input, int64_t 
       stop(Code::invalid_input, "the model takes plain uint8 pixels, which cannot be normalised");
     return levels_of(Normalization::none);
   }
+  if (input.normalization && !custom && !options.normalization) return stated_by_file(input, channels);
   if (range && !custom && !options.normalization) return chosen_by_range(input, channels, *range);
 
   const Normalization usual = channels == 3 && !custom ? Normalization::imagenet : Normalization::unit;
@@ -139,7 +154,9 @@ Levels levels_for(const LevelOptions& options, const TensorInfo& input, int64_t 
 std::string to_text(const Levels& levels) {
   return fmt::format(
       "from 0 to {}, mean {}, std {}{}", 255 / levels.divisor, listed(levels.mean), listed(levels.deviation),
-      levels.chosen_for ? ", to suit the quantized input's range of " + range_text(*levels.chosen_for) : "");
+      levels.from_file    ? ", as the file's metadata says"
+      : levels.chosen_for ? ", to suit the quantized input's range of " + range_text(*levels.chosen_for)
+                          : "");
 }
 
 }  // namespace sprat::cli

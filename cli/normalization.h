@@ -28,6 +28,7 @@ struct Levels {
   std::vector<double> mean = {0};
   std::vector<double> deviation = {1};
   std::optional<RealRange> chosen_for;  // The input's range, if that decided.
+  bool from_file = false;
 
   float apply(uint8_t pixel, size_t channel) const {
     return (static_cast<float>(pixel) / divisor - static_cast<float>(mean[channel % mean.size()])) /

@@ -105,6 +105,15 @@ void add_model_options(CLI::App& app, Options& options) {
   add(app, "--method", "NAME", "Default: forward", into(subject.method));
   add(app, "--data", "FILE", "A file with the model's weights, such as a .ptd",
       [&](const std::string& text) { subject.load.data_files.emplace_back(text); });
+  add(app, "--rounding", "NAME",
+      "Whose bits a .tflite file's integers give: litert (default) or tflite-micro",
+      [&](const std::string& text) {
+        const std::optional<TfliteRounding> rounding = parse_rounding(text);
+        if (!rounding) stop_for_usage("--rounding needs litert or tflite-micro, not '{}'", text);
+        subject.load.rounding = *rounding;
+      });
+  add_count(app, "--list-length", "Items of a TorchScript parameter that is a list; default: the fewest", 1,
+            subject.load.list_length);
   add(app, "--shape", "[NAME=]SHAPE", "For an input that the file leaves open", [&](const std::string& text) {
     const Assignment choice = parse_assignment(text);
     const std::optional<measure::ShapeChoice> shape = parse_shape_choice(choice.value);
@@ -151,8 +160,9 @@ void add_image_options(CLI::App& app, ImageOptions& image) {
   add_sides("--resize", "The shorter side, or both; default: the crop times 256/224", image.resize);
   add_sides("--crop", "Cut from the centre; default: the input's size", image.crop);
   add(app, "--normalize", "NAME",
-      "imagenet, unit (0 to 1), signed (-1 to 1) or none (0 to 255); default: by a quantized input's range, "
-      "else imagenet for RGB",
+      "imagenet, unit (0 to 1), signed (-1 to 1) or none (0 to 255); default: the file's, else by a "
+      "quantized "
+      "input's range, else imagenet for RGB",
       [&](const std::string& text) {
         image.levels.normalization = parse_normalization(text);
         if (!image.levels.normalization)
@@ -299,7 +309,8 @@ void add_commands(CLI::App& app, Options& options) {
                           "  sprat run add.pte -i 1.0 -i 1.0 --raw");
   add_input_options(run, options, ".npy, .npz, JPEG, PNG, or numbers such as 1.0 or 1,2,3");
   add(run, "-o,--output", "DIR", "Write DIR/output0.npy, output1.npy, ...", into(options.output_folder));
-  add(run, "--labels", "FILE", "Print the top classes; one label a line", into(options.labels));
+  add(run, "--labels", "FILE", "Print the top classes; one label a line. Default: the file's own",
+      into(options.labels));
   add_count(run, "--top", "How many classes; default: 5", 1, options.top);
   add(run, "--expect", "[NAME=]FILE", "Fail unless the output matches this .npy or .npz",
       into(options.expect));
@@ -366,6 +377,7 @@ void add_commands(CLI::App& app, Options& options) {
   add_embed_options(command("embed", embed_command, "MODEL", "Write a model as sources for firmware",
                             "  sprat embed kws.pte --target cortex-m55 -o firmware/kws\n"
                             "  sprat embed net.pte --target cortex-m4 --int8-io --max-ram 256K -o net\n"
+                            "  sprat embed kws.tflite --rounding tflite-micro -o firmware/kws\n"
                             "  sprat embed ethos_u.pte --header-only -o include"),
                     options);
 }
@@ -403,7 +415,7 @@ void refuse_leftovers(const CLI::App& app) {
 
 std::optional<Options> parse_command_line(int argc, char** argv) {
   Options options;
-  CLI::App app("Runs, measures and explains .pte, ONNX and TorchScript models.", "sprat");
+  CLI::App app("Runs, measures and explains .pte, ONNX, .tflite and TorchScript models.", "sprat");
   app.set_version_flag("--version", std::string("sprat ") + version());
   app.require_subcommand(0, 1);
   app.allow_extras();

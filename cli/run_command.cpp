@@ -54,7 +54,8 @@ size_t labelled_output(std::span<const Tensor> outputs, const PlanInfo& plan, si
 RunReport run_case(measure::Subject& subject, const Case& test, const Options& options) {
   const MethodInfo& method = subject.method();
   const bool checks = std::ranges::any_of(test.expected, [](const auto& each) { return each.has_value(); });
-  const PlanInfo plan = checks || !options.labels.empty()
+  const auto has_labels = [](const TensorInfo& output) { return !output.labels.empty(); };
+  const PlanInfo plan = checks || !options.labels.empty() || std::ranges::any_of(method.outputs, has_labels)
                             ? take(subject.session().describe(test.inputs, method.name))
                             : PlanInfo();
   const std::span<const Tensor> outputs = take(subject.run(test.inputs));
@@ -67,6 +68,14 @@ RunReport run_case(measure::Subject& subject, const Case& test, const Options& o
     report.back().info.dtype = stored.dtype();
     if (!info.quantization && !info.quantization_note.empty() && !options.raw) {
       print_warning(fmt::format("'{}' is shown as stored: {}", info.name, info.quantization_note));
+    }
+    if (options.labels.empty() && has_labels(info) && stored.elements() == std::ssize(info.labels)) {
+      // Nobody asked for the ranking, so scores that cannot be ranked are only shown.
+      const Result<Ranking> ranking = attempt([&] {
+        return rank_classes(stored, info, plan.imported.scores[i], info.labels,
+                            static_cast<size_t>(options.top));
+      });
+      if (ranking) report.back().ranking = *ranking;
     }
     if (test.expected[i]) {
       report.back().check = check_output(stored, *test.expected[i], info,

@@ -24,9 +24,9 @@ void write_reports(const Report& report, const Options& options, const OutputFil
 }
 
 std::vector<std::filesystem::path> models_in(const std::string& folder) {
-  auto paths = files_in(folder, {".pte", ".bpte", ".onnx", ".pt", ".ptl"});
+  auto paths = files_in(folder, {".pte", ".bpte", ".onnx", ".tflite", ".pt", ".ptl"});
   if (paths.empty())
-    stop(Code::not_found, "{}: the folder holds no .pte, .bpte, .onnx, .pt or .ptl file", folder);
+    stop(Code::not_found, "{}: the folder holds no .pte, .bpte, .onnx, .tflite, .pt or .ptl file", folder);
   return paths;
 }
 

@@ -24,7 +24,7 @@ else()
 endif()
 
 find_package(ZLIB QUIET)
-if(NOT ZLIB_FOUND AND (SPRAT_TORCHSCRIPT OR SPRAT_BUILD_CLI))
+if(NOT ZLIB_FOUND AND (SPRAT_TFLITE OR SPRAT_TORCHSCRIPT OR SPRAT_BUILD_CLI))
   enable_language(C)
   FetchContent_Declare(zlib URL https://github.com/madler/zlib/archive/refs/tags/v1.3.1.tar.gz)
   set(ZLIB_BUILD_EXAMPLES OFF CACHE BOOL "")

@@ -33,7 +33,7 @@ install(FILES ${PROJECT_BINARY_DIR}/sprat-config-version.cmake DESTINATION ${pac
 file(RELATIVE_PATH headers_from_here ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 file(CONFIGURE OUTPUT sprat.pc @ONLY CONTENT [[
 Name: sprat
-Description: On-device inference for .pte, ONNX and TorchScript files
+Description: On-device inference for .pte, ONNX, .tflite and TorchScript files
 Version: @PROJECT_VERSION@
 Cflags: -I${pcfiledir}/@headers_from_here@
 Libs: -L${pcfiledir}/.. -lsprat

@@ -4,7 +4,7 @@ import pytest
 
 from tests.command import PROGRAM
 from tools.handmade import onnx, torchscript
-from tools.limits import CHAINS, GREEDY, run
+from tools.limits import CHAINS, GREEDY, run, tflite_calls
 
 
 @pytest.mark.parametrize("name", GREEDY)
@@ -16,7 +16,13 @@ def test_greedy_files_are_refused_under_a_memory_cap(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("onnx", [20_001, -20_001]), ("pte", [1, -1]), ("torchscript", [20_001, -20_001])]
+    ("name", "expected"),
+    [
+        ("onnx", [20_001, -20_001]),
+        ("pte", [1, -1]),
+        ("tflite", [20_001, -20_001]),
+        ("torchscript", [20_001, -20_001]),
+    ],
 )
 def test_a_long_chain_runs_unless_the_limit_is_lowered(name, expected):
     model = CHAINS[name](20_000)
@@ -39,6 +45,14 @@ def calls_within_calls(depth):
 def test_the_limit_on_nesting_can_be_raised(model):
     assert run(model, program=PROGRAM)[0]["error"]["code"] == "limit_exceeded"
     assert run(model, "--max-nesting", "200", program=PROGRAM)[0]["outputs"][0]["values"] == [-1, 1]
+
+
+def test_the_limit_on_nesting_holds_for_subgraphs():
+    assert run(tflite_calls(150), program=PROGRAM)[0]["error"]["code"] == "limit_exceeded"
+    assert run(tflite_calls(150), "--max-nesting", "200", program=PROGRAM)[0]["outputs"][0]["values"] == [
+        2,
+        -2,
+    ]
 
 
 def test_memory_that_the_system_refuses_is_an_error():

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tools.damage import PROGRAM, capped
-from tools.handmade import onnx, pte, torchscript
+from tools.handmade import onnx, pte, tflite, torchscript
 from tools.handmade.onnx import field, fields, integers, node, subgraph, value_info
 
 MILLION = 1_000_000
@@ -78,6 +78,40 @@ def pte_chain(count: int) -> bytes:
     return pte.model([pte.tensor(2)] * (count + 1), ["mul"], calls)
 
 
+def tflite_chain(count: int) -> bytes:
+    sums = [tflite.operator(tflite.ADD, [i, 0], [i + 1]) for i in range(count)]
+    return tflite.model(tflite.subgraph([tflite.tensor(2)] * (count + 1), sums))
+
+
+def tflite_terabytes() -> bytes:
+    tensors = [tflite.tensor(2), tflite.tensor(3, element=tflite.INT32, buffer=1), tflite.tensor()]
+    grow = tflite.operator(tflite.BROADCAST_TO, [0, 1], [2])
+    return tflite.model(tflite.subgraph(tensors, [grow]), buffers=[tflite.integers(MILLION, MILLION, 2)])
+
+
+def tflite_endless_loop() -> bytes:
+    """Its body has a variable tensor, so it is unrolled."""
+    pair = [tflite.tensor(2)] * 2
+    loop = tflite.subgraph(pair, [tflite.operator(tflite.WHILE, [0], [1], {0: 1, 1: 2})])
+    test = tflite.subgraph([tflite.tensor(2), tflite.tensor(element=tflite.BOOL, buffer=1)], [])
+    body = tflite.subgraph([pair[0], pair[0] | {5: 1}, pair[0]], [tflite.operator(tflite.ADD, [0, 1], [2])])
+    return tflite.model(loop, test, body, buffers=[b"\1"])
+
+
+def tflite_calls(depth: int | None) -> bytes:
+    """Composites within composites around a sum. With no depth, one calls itself."""
+    pair = [tflite.tensor(2)] * 2
+    callees = [0] if depth is None else range(1, depth + 1)
+    calls = [tflite.subgraph(pair, [tflite.operator(tflite.COMPOSITE, [0], [1], {1: i})]) for i in callees]
+    return tflite.model(*calls, tflite.subgraph(pair, [tflite.operator(tflite.ADD, [0, 0], [1])]))
+
+
+def tflite_shared_tables() -> bytes:
+    """A hundred million operands, in lists that are all the same few bytes."""
+    wide = tflite.operator(tflite.ADD, [0] * 10_000, [1])
+    return tflite.model(tflite.subgraph([tflite.tensor(2)] * 2, [wide] * 10_000))
+
+
 def torchscript_chain(count: int) -> bytes:
     return torchscript.model(
         "v0 = x\n" + "".join(f"v{i + 1} = torch.add(v{i}, x)\n" for i in range(count)) + f"return v{count}"
@@ -127,6 +161,10 @@ GREEDY: dict[str, tuple[Callable[[], bytes], str]] = {
         lambda: pte.model([pte.tensor(2), pte.slot("TensorList", slots=[1])], [], []),
         "holds a list",
     ),
+    "tflite terabytes": (tflite_terabytes, "elements"),
+    "tflite endless loop": (tflite_endless_loop, "nodes"),
+    "tflite recursion": (lambda: tflite_calls(None), "nested"),
+    "tflite shared tables": (tflite_shared_tables, "more than its bytes"),
     "torchscript terabytes": (
         lambda: torchscript.model("return torch.zeros([1000000, 1000000])"),
         "elements",
@@ -156,7 +194,7 @@ GREEDY: dict[str, tuple[Callable[[], bytes], str]] = {
         "nest",
     ),
 }
-CHAINS = {"onnx": onnx_chain, "pte": pte_chain, "torchscript": torchscript_chain}
+CHAINS = {"onnx": onnx_chain, "pte": pte_chain, "tflite": tflite_chain, "torchscript": torchscript_chain}
 
 
 def run(model: bytes, *flags: str, program: Path = PROGRAM) -> tuple[Any, float]:

@@ -103,6 +103,9 @@ inline Options options_of(JNIEnv* env, jbyteArray array) {
   options.session.isa = parse_isa(isa);
   if (!isa.empty() && !options.session.isa)
     throw Error{Code::invalid_option, "'" + std::string(isa) + "' is no instruction set"};
+  const std::optional<TfliteRounding> rounding = parse_rounding(read_text());
+  if (!rounding) throw Error{Code::invalid_option, "the rounding must be 'litert' or 'tflite-micro'"};
+  options.load.rounding = *rounding;
   while (at < bytes.data() + bytes.size()) options.load.data_files.emplace_back(read_text());
 #ifdef __ANDROID__
   options.session.trace.begin = [](void*, const char* step) { ATrace_beginSection(step); };

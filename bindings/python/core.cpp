@@ -170,30 +170,36 @@ class Runner {
   std::unique_ptr<Live> live_;
 };
 
-LoadOptions load_options(const Paths& data, const nb::dict& limits) {
+LoadOptions load_options(const Paths& data, const nb::dict& keywords) {
   LoadOptions options = {.data_files = data};
   const auto set = [&]<class Number>(const char* key, Number& limit) {
-    if (limits.contains(key) && !(nb::try_cast(limits[key], limit) && limit >= 1))
+    if (keywords.contains(key) && !(nb::try_cast(keywords[key], limit) && limit >= 1))
       raise_error(
           {Code::invalid_option, std::string(key) + " must be a whole number from 1 on, and not too large"});
   };
+  set("list_length", options.list_length);
   set("max_nodes", options.limits.max_nodes);
   set("max_bytes", options.limits.max_bytes);
   set("max_operations", options.limits.max_operations);
   set("max_nesting", options.limits.max_nesting);
   set("max_cached_plans", options.limits.max_cached_plans);
+  if (std::string_view name; keywords.contains("rounding")) {
+    if (!nb::try_cast(keywords["rounding"], name) || !parse_rounding(name))
+      raise_error({Code::invalid_option, "rounding must be 'litert' or 'tflite-micro'"});
+    options.rounding = *parse_rounding(name);
+  }
   return options;
 }
 
-Runner from_path(const std::filesystem::path& path, const Paths& data, const nb::dict& limits, int threads,
+Runner from_path(const std::filesystem::path& path, const Paths& data, const nb::dict& keywords, int threads,
                  std::string_view isa) {
-  const LoadOptions options = load_options(data, limits);
+  const LoadOptions options = load_options(data, keywords);
   return {without_gil([&] { return Model::load(path, options); }), threads, isa};
 }
 
-Runner from_bytes(const nb::bytes& bytes, const Paths& data, const nb::dict& limits, int threads,
+Runner from_bytes(const nb::bytes& bytes, const Paths& data, const nb::dict& keywords, int threads,
                   std::string_view isa) {
-  const LoadOptions options = load_options(data, limits);
+  const LoadOptions options = load_options(data, keywords);
   const std::span content(reinterpret_cast<const std::byte*>(bytes.c_str()), bytes.size());
   return {without_gil([&] { return Model::load_from_memory(content, options); }), threads, isa};
 }

@@ -83,6 +83,8 @@ void sprat_load_options_free(sprat_load_options* options);
 sprat_error* sprat_load_options_add_data_file(sprat_load_options* options, const char* path);
 /* Whose bits the integer layers of a .tflite file give: "litert" or "tflite-micro". */
 sprat_error* sprat_load_options_set_rounding(sprat_load_options* options, const char* name);
+/* The items of a TorchScript parameter that is a list, each of which is one input. */
+sprat_error* sprat_load_options_set_list_length(sprat_load_options* options, size_t count);
 /* What a file may ask for, as `Limits` in model_info.h describes it. Each is 1 or more. */
 sprat_error* sprat_load_options_set_max_nodes(sprat_load_options* options, size_t count);
 sprat_error* sprat_load_options_set_max_bytes(sprat_load_options* options, size_t count);

@@ -14,6 +14,9 @@ struct LoadOptions {
   std::vector<std::filesystem::path> data_files;  // `.ptd` files that hold the model's weights.
   Limits limits;
   TfliteRounding rounding = TfliteRounding::litert;
+  // The items of a TorchScript parameter that is a list, each of which is one input. 0 means the fewest that
+  // the code takes.
+  size_t list_length = 0;
 };
 
 // A loaded model. It never changes, copies share it, and any number of threads may use it at once. The format

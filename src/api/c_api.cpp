@@ -138,6 +138,10 @@ sprat_error* sprat_load_options_set_rounding(sprat_load_options* options, const 
   });
 }
 
+sprat_error* sprat_load_options_set_list_length(sprat_load_options* options, size_t count) {
+  return attempt([&] { given(options, "options").options.list_length = count; });
+}
+
 sprat_error* sprat_load_options_set_max_nodes(sprat_load_options* options, size_t count) {
   return set_limit(options, &Limits::max_nodes, count);
 }

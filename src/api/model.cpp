@@ -9,8 +9,11 @@ namespace {
 
 Model open_model(Bytes file, const std::string& source, const std::filesystem::path& folder,
                  const LoadOptions& options) {
-  ImportRequest request = {
-      .file = std::move(file), .folder = folder, .limits = options.limits, .rounding = options.rounding};
+  ImportRequest request = {.file = std::move(file),
+                           .folder = folder,
+                           .limits = options.limits,
+                           .rounding = options.rounding,
+                           .list_length = options.list_length};
   for (const std::filesystem::path& path : options.data_files) {
     request.data_files.push_back(at_place(path.string(), [&] {
       Bytes data = Bytes::from_file(path);
@@ -37,7 +40,8 @@ Model Model::Impl::open(ImportRequest request, const std::string& source) {
   info.source = source;
   info.file_bytes = impl->request.file.size();
   if (impl->request.rounding != TfliteRounding::litert && info.format != "tflite")
-    info.warnings.emplace_back("the choice of rounding is for .tflite files, and changes nothing in this one");
+    info.warnings.emplace_back(
+        "the choice of rounding is for .tflite files, and changes nothing in this one");
   for (MethodInfo& method : info.methods) {
     if (!method.default_shapes.empty()) continue;
     for (const TensorInfo& input : method.inputs)

@@ -7,6 +7,7 @@
 #include "base/stand_in.h"
 #include "import/onnx/onnx.h"
 #include "import/pte/pte.h"
+#include "import/tflite/tflite.h"
 #include "import/torchscript/torchscript.h"
 #include "sprat/file_kind.h"
 
@@ -64,7 +65,9 @@ bool is_text(std::string_view file) {
          "with a released version of ExecuTorch",
          printable(file.substr(4, 4)));
   }
-  fail(code, "this is not a model that sprat reads: a .pte file has ET12 at byte 4, and this has '{}'",
+  fail(code,
+       "this is not a model that sprat reads: at byte 4 a .pte file has ET12 and a .tflite file TFL3, and "
+       "this has '{}'",
        printable(file.substr(4, 4)));
 }
 
@@ -77,6 +80,10 @@ ImportedModel import_model(const ImportRequest& request) {
   if (has(file, 4, "BP08")) return pte::import_bundle(request);
 #endif
   if (has(file, 4, "ET12") || has(file, 4, "BP08")) fail_as_left_out("SPRAT_PTE");
+#ifndef SPRAT_WITHOUT_TFLITE
+  if (has(file, 4, "TFL3")) return tflite::import_file(request);
+#endif
+  if (has(file, 4, "TFL3")) fail_as_left_out("SPRAT_TFLITE");
 #ifndef SPRAT_WITHOUT_ONNX
   if (is_onnx(file)) return onnx::import_file(request);
 #endif

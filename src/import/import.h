@@ -23,6 +23,7 @@ struct ImportRequest {
   std::filesystem::path folder;   // Of the model's file; empty if it has none.
   Limits limits;
   TfliteRounding rounding = TfliteRounding::litert;
+  size_t list_length = 0;  // As in LoadOptions.
 };
 
 // Tells the format from the content. Throws Failure; the caller puts the file's name before the message.

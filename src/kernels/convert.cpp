@@ -1,5 +1,6 @@
 // Kernels that change how values are stored.
 #include "kernels/elementwise.h"
+#include "kernels/simd/rounding.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -40,6 +41,7 @@ Status xor_bytes(const Work& work, uint8_t mask) {
 Status quantize(const Work& work) {
   const auto& p = params_of<ConvertParams>(work);
   const F32 scale = splat<F32>(p.scale);
+  if (p.divides == 2) return quantize_with(work, [=](F32 x) { return to_float(rounded_away(x / scale)); });
   if (p.divides != 0) return quantize_with(work, [=](F32 x) { return x / scale; });
   return quantize_with(work, [=](F32 x) { return x * scale; });
 }

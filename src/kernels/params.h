@@ -221,8 +221,8 @@ struct PeakParams {
 // Quantize and dequantize work on unsigned codes; `flip` is 0x80 where the stored ones are signed.
 struct ConvertParams {
   Extent extent;
-  float scale;  // Quantize takes the reciprocal, unless it divides.
-  int32_t divides;
+  float scale;      // Quantize takes the reciprocal, unless it divides.
+  int32_t divides;  // If 2, it also rounds halves away from zero.
   int32_t flip;
   OutputRange range;
 };

@@ -33,6 +33,12 @@ std::string quantization_text(const TensorInfo& info) {
   return text;
 }
 
+std::string numbers_text(const std::vector<float>& numbers) {
+  std::string text;
+  for (const float number : numbers) text += fmt::format("{}{}", text.empty() ? "" : ",", number);
+  return text;
+}
+
 std::string tensors_text(std::string_view heading, const std::vector<TensorInfo>& tensors) {
   std::string text = fmt::format("\n{}\n{}", heading, tensors.empty() ? "  none\n" : "");
   for (const TensorInfo& info : tensors) {
@@ -44,6 +50,11 @@ std::string tensors_text(std::string_view heading, const std::vector<TensorInfo>
     text += fmt::format("  {}  {}  {}{}\n", printable(info.name), info.dtype, bounded ? "up to " : "",
                         info.shape);
     if (info.quantization) text += quantization_text(info);
+    if (info.normalization) {
+      text += fmt::format("      takes (pixel - {}) / {}\n", numbers_text(info.normalization->mean),
+                          numbers_text(info.normalization->deviation));
+    }
+    if (!info.labels.empty()) text += wrap("      labels: ", join_some(info.labels, 5));
   }
   return text;
 }

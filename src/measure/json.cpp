@@ -54,6 +54,11 @@ Json tensor_json(const TensorInfo& info) {
                {"shape", shape_json(info.shape)},
                {"dynamic", info.dynamic}};
   if (info.quantization) json.update(quantization_json(*info.quantization));
+  if (info.normalization) {
+    json["pixel_mean"] = info.normalization->mean;
+    json["pixel_std"] = info.normalization->deviation;
+  }
+  if (!info.labels.empty()) json["labels"] = info.labels;
   if (!info.quantization_note.empty()) json["quantization_note"] = info.quantization_note;
   return json;
 }

@@ -17,6 +17,26 @@ size_t width_of(std::string_view text) {
   return text.size() - static_cast<size_t>(std::count_if(text.begin(), text.end(), continues_character));
 }
 
+// The widest columns give way. No number is as wide as the narrowest that they become.
+void narrow_to_fit(std::vector<size_t>& widths, size_t room) {
+  constexpr size_t narrowest = 14;
+  size_t total = 0;
+  for (const size_t width : widths) total += width == 0 ? 0 : width + 2;
+  for (; total > room + 2 && std::ranges::max(widths) > narrowest; --total)
+    --*std::ranges::max_element(widths);
+}
+
+// Without its middle, since names that are paths differ at either end.
+std::string shortened(std::string_view text, size_t width) {
+  constexpr std::string_view gap = "...";
+  if (width_of(text) <= width) return std::string(text);
+  size_t head = (width - gap.size()) / 2;
+  size_t tail = text.size() - (width - gap.size() - head);
+  while (head > 0 && continues_character(text[head])) --head;
+  while (tail < text.size() && continues_character(text[tail])) ++tail;
+  return fmt::format("{}{}{}", text.substr(0, head), gap, text.substr(tail));
+}
+
 std::string with_unit(double value, double base, std::initializer_list<const char*> units) {
   const auto* unit = units.begin();
   if (value < base) return fmt::format("{:.0f}{}", value, *unit);
@@ -83,12 +103,14 @@ std::string Table::text(std::string_view indent) const {
   for (const auto& row : rows_) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
   }
+  narrow_to_fit(widths, line_width - indent.size());
   std::string text;
   for (const auto& row : rows_) {
     std::string line(indent);
     for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - width_of(row[i]), ' ');
-      if (widths[i] > 0) line += (alignment_[i] == 'r' ? padding + row[i] : row[i] + padding) + "  ";
+      const std::string cell = shortened(row[i], widths[i]);
+      const std::string padding(widths[i] - width_of(cell), ' ');
+      if (widths[i] > 0) line += (alignment_[i] == 'r' ? padding + cell : cell + padding) + "  ";
     }
     text.append(line, 0, line.find_last_not_of(' ') + 1).append("\n");
   }

@@ -23,6 +23,7 @@ std::string join_some(std::span<const std::string> items, size_t most);
 // Breaks `text` into lines that fit a terminal. The first starts with `lead`, the others with as many spaces.
 std::string wrap(std::string_view lead, std::string_view text);
 
+// Cells are shortened where a line would not fit a terminal.
 class Table {
  public:
   // One letter a column: 'l' or 'r'.

@@ -10,7 +10,8 @@ namespace {
 
 int64_t encode(const QuantizeAttrs& attrs, double real, float scale, int64_t zero_point) {
   const auto x = static_cast<float>(real);
-  return to_code(attrs.scaling == Scaling::divide ? x / scale : x * (1.0F / scale), zero_point,
+  const float steps = attrs.scaling == Scaling::reciprocal ? x * (1.0F / scale) : x / scale;
+  return to_code(attrs.scaling == Scaling::divide_away ? std::round(steps) : steps, zero_point,
                  {static_cast<int32_t>(attrs.min), static_cast<int32_t>(attrs.max)});
 }
 

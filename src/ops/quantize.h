@@ -5,8 +5,9 @@
 
 namespace sprat {
 
-// ExecuTorch multiplies by 1 / scale, and ONNX divides by the scale.
-enum class Scaling : int64_t { reciprocal, divide };
+// ExecuTorch multiplies by 1 / scale, and ONNX divides by the scale. So does TFLite Micro, which alone rounds
+// halves away from zero.
+enum class Scaling : int64_t { reciprocal, divide, divide_away };
 
 // code = clamp(round_half_even(x scaled in float32) + zero point, min, max). NaN gives `min`. A node's range
 // lies within its dtype's.

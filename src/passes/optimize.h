@@ -9,6 +9,8 @@ struct PassOptions {
   DType activation_codes = DType::uint8;
   // Whether the target has kernels for attention, rotary embeddings, and float layers with int8 weights.
   bool language_kernels = true;
+  // Whether its layer kernels can round in fixed point themselves.
+  bool fixed_point_layers = false;
 };
 
 // The first half of `optimize`: it settles layouts, and finds functions, biases and bounds. What it leaves

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="run `make build-ar
 
 
 def test_it_is_small_with_pte_and_onnx(tmp_path):
-    """Linked again as with SPRAT_TOOLS and SPRAT_TORCHSCRIPT off. The second changes only import.cpp."""
+    """Linked again as with SPRAT_TOOLS and the other formats off. A format changes only import.cpp."""
     symbols = subprocess.check_output(["aarch64-linux-gnu-nm", "-D", "--defined-only", LIBRARY], text=True)
     # Asking for an inline function, which is weak, would bring in any tool that has a copy of it.
     exports = re.findall(r" [TDRB] (\S+)", symbols)
@@ -32,6 +32,7 @@ def test_it_is_small_with_pte_and_onnx(tmp_path):
         "-Iinclude",
         "-Isrc",
         "-Ibuild/arm64/fmt-include",
+        "-DSPRAT_WITHOUT_TFLITE",
         "-DSPRAT_WITHOUT_TORCHSCRIPT",
         "src/import/import.cpp",
     ]

@@ -57,6 +57,10 @@ def link_and_run(folder, core, *arguments):
         "a.elf",
         cwd=folder,
     )
+    return emulate(folder, core)
+
+
+def emulate(folder, core):
     devices = ("-display", "none", "-serial", "none", "-monitor", "none", "-nic", "none", "-semihosting")
     return call(
         "qemu-system-arm",
@@ -95,10 +99,8 @@ def run_arena(folder, name, core, flags=("-O2",), constant_bytes=0):
     return Run((folder / "after.bin").read_bytes(), instructions, stack, text - constant_bytes, imports)
 
 
-def run_model(folder, model, core, inputs, *options, flags=("-O2",)):
-    """What `embed` reported, and the run. Float arrays are quantized for int8 inputs."""
-    facts = report("embed", model, "--target", core, "-o", folder, *options)
-    arena = bytearray(b"\xfe" * facts["arena_bytes"])
+def write_arena(folder, before, facts, inputs):
+    arena = bytearray(before)
     for tensor, values in zip(facts["inputs"], inputs, strict=True):
         if tensor["dtype"] != values.dtype:
             steps = np.rint(values * (np.float32(1) / np.float32(tensor["scale"])))
@@ -106,19 +108,42 @@ def run_model(folder, model, core, inputs, *options, flags=("-O2",)):
         data = values.astype(tensor["dtype"]).tobytes()
         arena[tensor["offset"] : tensor["offset"] + len(data)] = data
     (folder / "before.bin").write_bytes(arena)
-    run = run_arena(folder, facts["name"], core, flags, facts["constant_bytes"])
-    run.outputs = tuple(
-        np.frombuffer(run.arena, each["dtype"], np.prod(each["shape"], dtype=int), each["offset"]).reshape(
+
+
+def outputs_in(arena, facts):
+    return tuple(
+        np.frombuffer(arena, each["dtype"], np.prod(each["shape"], dtype=int), each["offset"]).reshape(
             each["shape"]
         )
         for each in facts["outputs"]
     )
+
+
+def run_model(folder, model, core, inputs, *options, flags=("-O2",)):
+    """What `embed` reported, and the run. Float arrays are quantized for int8 inputs."""
+    facts = report("embed", model, "--target", core, "-o", folder, *options)
+    write_arena(folder, b"\xfe" * facts["arena_bytes"], facts, inputs)
+    run = run_arena(folder, facts["name"], core, flags, facts["constant_bytes"])
+    run.outputs = outputs_in(run.arena, facts)
     print(
         f"\n{Path(model).name} {core} {' '.join(map(str, options))}: {run.instructions} instructions, "
         f"arena {facts['arena_bytes']}, stack {run.stack_bytes}, code {run.code_bytes}, "
         f"constants {facts['constant_bytes']}"
     )
     return facts, run
+
+
+def run_stream(folder, model, core, calls, *options):
+    """What `embed` reported, and each call's outputs. The state is reset only before the first."""
+    (folder / "reset").touch()
+    facts, first = run_model(folder, model, core, calls[0], *options)
+    (folder / "reset").unlink()
+    arenas = [first.arena]
+    for inputs in calls[1:]:
+        write_arena(folder, arenas[-1], facts, inputs)
+        emulate(folder, core)
+        arenas.append((folder / "after.bin").read_bytes())
+    return facts, [outputs_in(arena, facts) for arena in arenas]
 
 
 def on_host(folder, model, inputs):

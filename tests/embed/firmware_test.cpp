@@ -61,7 +61,7 @@ TEST(Firmware, EveryLimitIsMetOrRefused) {
     Cases cases(seed);
     cases.add(&Cases::network, seed);
     const Core core = seed % 2 == 0 ? Core::cortex_m55 : Core::generic;
-    const Plan fastest = firmware::make_plan(cases.graph, core, std::nullopt);
+    const Plan fastest = firmware::make_plan(cases.graph, core, SIZE_MAX);
     const size_t least = fastest.least_arena_bytes;
     for (const size_t limit : {least, (2 * least + fastest.arena_bytes) / 3})
       EXPECT_LE(expect_right(cases, core, limit).arena_bytes, limit);

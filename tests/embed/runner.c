@@ -1,5 +1,6 @@
 /* Runs the model that MODEL names, on the arena in before.bin. Writes the arena to after.bin, and prints the
- * SysTick ticks and the bytes of stack that the run took. Fails if it wrote beside the arena. */
+ * SysTick ticks and the bytes of stack that the run took. Fails if it wrote beside the arena. If there is a
+ * file named "reset", it resets the model's state first. */
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,6 +23,7 @@ int main(void) {
   FILE* file = fopen("before.bin", "rb");
   if (!file || fread(&memory.arena, sizeof memory.arena, 1, file) != 1 || fgetc(file) != EOF) return 2;
   for (int i = 0; i < guard_words; ++i) memory.below[i] = memory.above[i] = paint;
+  if (fopen("reset", "rb")) JOINED(MODEL, _reset)(&memory.arena);
   volatile uint32_t* top;
   __asm volatile("mov %0, sp" : "=r"(top));
   for (int i = 1; i <= stack_words; ++i) top[-i] = paint;

@@ -100,7 +100,10 @@ def test_convolution_takes_fewer_instructions_than_cmsis_nn(core, tmp_path):
 @on_both_cores
 def test_mobilenet_in_strips(core, tmp_path):
     limit = 120 * 1024
-    assert report("embed", EXAMPLE_INT8, "--int8-io", "-o", tmp_path)["arena_bytes"] > 2 * limit
+    assert (
+        report("embed", EXAMPLE_INT8, "--int8-io", "--max-ram", "1M", "-o", tmp_path)["arena_bytes"]
+        > 2 * limit
+    )
     inputs = seeded_input(EXAMPLE_INT8)
     facts, _ = expect_hosts_bits(tmp_path, EXAMPLE_INT8, core, inputs, "--int8-io", "--max-ram", limit)
     assert facts["arena_bytes"] <= limit

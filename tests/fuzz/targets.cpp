@@ -168,7 +168,11 @@ void exercise(std::string_view target, std::string_view bytes) {
   if (target == "ptd") return exercise_data_file(bytes);
   if (target == "tokenizer") return exercise_tokenizer(bytes);
   if (target == "npy") return exercise_array(bytes);
-  use_model(Model::load_from_memory(std::as_bytes(std::span(bytes)), {.limits = limits}), bytes);
+  LoadOptions options = {.limits = limits};
+  use_model(Model::load_from_memory(std::as_bytes(std::span(bytes)), options), bytes);
+  if (target != "tflite") return;
+  options.rounding = TfliteRounding::tflite_micro;
+  use_model(Model::load_from_memory(std::as_bytes(std::span(bytes)), options), bytes);
 }
 
 }  // namespace sprat::fuzz

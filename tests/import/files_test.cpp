@@ -17,7 +17,7 @@ TEST(OtherFiles, AreNamedForWhatTheyAre) {
       {"\xff\xd8\xff\xe0\0\x10JFIF"sv, "image"},
       {"\x93NUMPY\x01\0v\0{'descr': '<f4'"sv, "NumPy"},
       {"\x1f\x8b\x08\0\0\0\0\0"sv, "Unpack"},
-      {"\x1c\0\0\0TFL3\0\0"sv, "TensorFlow Lite"},
+      {"LITERTLM\1\0"sv, "LiteRT-LM"},
       {"\x40\0\0\0\0\0\0\0{\"weight\":"sv, "safetensors"},
       {"Entry not found", "'Entry not found'"},
       {"\x01\x02\x03\x04\x1b[2J\x09"sv, "\\x1b[2J"},

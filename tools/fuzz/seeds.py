@@ -79,6 +79,29 @@ def onnx_models() -> Seeds:
             yield case.model.SerializeToString()
 
 
+def tflite_models() -> Seeds:
+    """Each fixture, and for each of its outputs a model with only the operators that lead there."""
+    import flatbuffers
+    from ai_edge_litert import schema_py_generated as schema
+
+    for whole in fixtures("*.tflite"):
+        yield whole
+        for output in schema.ModelT.InitFromPackedBuf(whole).subgraphs[0].outputs:
+            model = schema.ModelT.InitFromPackedBuf(whole)
+            graph, needed, kept = model.subgraphs[0], {output}, []
+            for operator in reversed(graph.operators):
+                if len(operator.outputs) == 0 or needed.intersection(operator.outputs):
+                    needed.update(operator.inputs, operator.outputs)
+                    kept.append(operator)
+            graph.operators, graph.outputs = kept[::-1], [output]
+            for index in set(range(len(graph.tensors))) - needed - set(graph.inputs):
+                model.buffers[graph.tensors[index].buffer] = schema.BufferT()
+                graph.tensors[index] = schema.TensorT()
+            builder = flatbuffers.Builder()
+            builder.Finish(model.Pack(builder), b"TFL3")
+            yield bytes(builder.Output())
+
+
 def archive_of(entries: dict[str, bytes], packing: int = zipfile.ZIP_STORED, zip64: bool = False) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", packing) as archive:
@@ -163,6 +186,7 @@ TARGETS: dict[str, Callable[[], Seeds]] = {
     "pte": pte,
     "ptd": lambda: fixtures("*.ptd"),
     "onnx": onnx_models,
+    "tflite": tflite_models,
     "zip": zips,
     "pickle": pickles,
     "script": scripts,

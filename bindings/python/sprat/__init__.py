@@ -1,4 +1,4 @@
-"""Run .pte, ONNX and TorchScript files on the CPU: `sprat.load(path)(x)`."""
+"""Run .pte, ONNX, .tflite and TorchScript files on the CPU: `sprat.load(path)(x)`."""
 
 from ._core import version as __version__
 from ._model import Model, load

@@ -17,8 +17,8 @@ class Runner:
     def threads(self) -> int: ...
 
 def from_path(
-    path: Path, data: Sequence[Path], limits: dict[str, Any], threads: int, isa: str, /
+    path: Path, data: Sequence[Path], keywords: dict[str, Any], threads: int, isa: str, /
 ) -> Runner: ...
 def from_bytes(
-    content: bytes, data: Sequence[Path], limits: dict[str, Any], threads: int, isa: str, /
+    content: bytes, data: Sequence[Path], keywords: dict[str, Any], threads: int, isa: str, /
 ) -> Runner: ...

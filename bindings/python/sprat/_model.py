@@ -151,6 +151,8 @@ def load(
     threads: int = 0,
     isa: str | None = None,
     data: FilePath | Iterable[FilePath] = (),
+    rounding: str | None = None,
+    list_length: int | None = None,
     max_nodes: int | None = None,
     max_bytes: int | None = None,
     max_operations: int | None = None,
@@ -160,12 +162,16 @@ def load(
     """Loads a model from a path or from its content. The format is told from the content.
 
     `threads` is by default one for each physical core, and `isa` the best that the CPU has. `data` names
-    files that hold the model's weights. The others limit what the file may ask for.
+    files that hold the model's weights. `rounding` is "litert" or "tflite-micro": whose bits the integer
+    layers of a .tflite file give. `list_length` counts the items of a TorchScript parameter that is a list.
+    The others limit what the file may ask for.
     """
     options = {
         "threads": threads,
         "isa": isa,
         "data": [Path(file).absolute() for file in ([data] if isinstance(data, str | os.PathLike) else data)],
+        "rounding": rounding,
+        "list_length": list_length,
         "max_nodes": max_nodes,
         "max_bytes": max_bytes,
         "max_operations": max_operations,

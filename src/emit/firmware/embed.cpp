@@ -8,7 +8,10 @@
 #include "emit/firmware/files.h"
 #include "emit/firmware/int8_io.h"
 #include "emit/firmware/plan/unroll.h"
+#include "import/lower/fourier.h"
+#include "ops/fourier.h"
 #include "passes/optimize.h"
+#include "passes/rewrite.h"
 
 namespace sprat {
 namespace {
@@ -127,7 +130,10 @@ class Embedder {
     Graph graph(model_.request.limits);
     trace(graph);
     firmware::unroll_recurrent_layers(graph);
-    optimize(graph, {.activation_codes = DType::int8, .language_kernels = false});
+    passes::rewrite(graph, [](Value node) {
+      return node.is(ops::fourier_op) ? lower::fourier_as_product(node) : Value();
+    });
+    optimize(graph, {.activation_codes = DType::int8, .language_kernels = false, .fixed_point_layers = true});
     if (options_.int8_io) use_int8_io(graph);
     const firmware::Plan plan = firmware::make_plan(graph, options_.core, options_.max_ram);
     for (size_t i = 0; i < firmware_.inputs.size(); ++i) firmware_.inputs[i].offset = plan.input_offsets[i];

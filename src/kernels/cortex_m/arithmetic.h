@@ -1,6 +1,8 @@
 // Arithmetic on two tensors. A rule is the last part of the parameters, and computes one element.
 #pragma once
 
+#include <type_traits>
+
 #include "kernels/cortex_m/rounding.h"
 #include "kernels/cortex_m/walk.h"
 
@@ -96,6 +98,8 @@ SPRAT_INLINE void combine_run(const Rule& rule, const OutputLimits& limits, cons
   for (int32_t i = 0; i < count; ++i, b += stride) {
     if constexpr (sizeof(T) == 1) {
       out[i] = code_of(rule(a[i], *b), limits);
+    } else if constexpr (std::is_integral_v<T>) {
+      out[i] = rule(a[i], *b);
     } else {
       out[i] = clamped(rule(a[i], *b), limits.min, limits.max);
     }

@@ -76,10 +76,59 @@ SPRAT_INLINE TileSums tile_sums(const uint32_t* x, const uint32_t* end, const in
   return {{a0, a1}, {b0, b1}};
 }
 
+// Adds four products to each of two sums. The inputs are as `widen_window` leaves them.
+SPRAT_INLINE void add_products(int32_t* sums, const uint32_t (&pairs)[3], const int8_t* weights) {
+#pragma GCC unroll 2
+  for (int i = 0; i < 2; ++i, weights += 4) {
+#if SPRAT_DSP
+    uint32_t word;
+    uint32_t pair;
+    __builtin_memcpy(&word, weights, sizeof word);
+    asm("sxtb16 %[pair], %[word]\n"
+        "smlad %[sum], %[even], %[pair], %[sum]\n"
+        "sxtb16 %[pair], %[word], ror #8\n"
+        "smlad %[sum], %[odd], %[pair], %[sum]"
+        : [sum] "+&r"(sums[i]), [pair] "=&r"(pair)
+        : [word] "r"(word), [even] "r"(pairs[0]), [odd] "r"(pairs[2]));
+#else
+    for (int k = 0; k < 4; ++k)
+      sums[i] = multiply_add(sums[i], static_cast<int16_t>(pairs[k % 2 * 2] >> (k / 2 * 16)), weights[k]);
+#endif
+  }
+}
+
+// A layer of one pixel, such as a linear one, has no partner for it. It widens as it goes, and needs no
+// scratch.
+template <class Quad>
+[[gnu::noinline]] const std::byte* multiply_one_pixel(const ConvParams& p,
+                                                      const Batch<int8_t, typename Quad::Result>& batch,
+                                                      const std::byte* packed) {
+  const int32_t depth = p.padded_depth;
+  for (int32_t output = 0; output < batch.outputs; output += 4, packed += sizeof(Quad) + 4 * depth) {
+    const auto& quad = *as<Quad>(packed);
+    int32_t sums[4] = {quad.bias[0], quad.bias[1], quad.bias[2], quad.bias[3]};
+    const int8_t* first = as<int8_t>(&quad + 1);
+    const int8_t* second = first + 2 * depth;
+    for (const int8_t* x = batch.windows; x != batch.windows + depth; x += 4, first += 8, second += 8) {
+      uint32_t pairs[3];
+      widen_window(x, 4, pairs);
+      add_products(sums, pairs, first);
+      add_products(sums + 2, pairs, second);
+    }
+#pragma GCC unroll 4
+    for (int lane = 0; lane < 4; ++lane) {
+      if (output + lane < batch.outputs)
+        batch.results[output + lane] = finish(sums[lane], quad, lane, p.limits);
+    }
+  }
+  return packed;
+}
+
 template <class Quad>
 [[gnu::noinline]] const std::byte* multiply_dsp(const ConvParams& p,
                                                 const Batch<int8_t, typename Quad::Result>& batch,
                                                 const std::byte* packed) {
+  if (p.batch == 1) return multiply_one_pixel<Quad>(p, batch, packed);
   const OutputLimits limits = p.limits;
   const int32_t depth = p.padded_depth;
   const int32_t outputs = batch.outputs;

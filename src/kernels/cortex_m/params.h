@@ -56,7 +56,8 @@ struct FloatQuad {
 // A convolution as dot products of `depth` inputs. Weights: for each group and each four of its outputs, a
 // quad, then 4 * padded_depth weights in the kernel's order.
 //
-// Scratch: unless `direct`, `batch` windows of `padded_depth` inputs. The DSP kernel adds two of int16.
+// Scratch: unless `direct`, `batch` windows of `padded_depth` inputs. The DSP kernel adds two of int16,
+// if `batch` is more than 1.
 struct ConvParams {
   Axis rows;
   Axis columns;

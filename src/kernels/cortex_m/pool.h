@@ -1,4 +1,4 @@
-// Max and average pools of int8 codes or floats.
+// Max and average pools of codes or floats.
 #pragma once
 
 #include "kernels/cortex_m/rounding.h"
@@ -67,6 +67,14 @@ inline void store_maxima(const PoolParams& p, const Patch<int8_t> patch, int8_t*
 #endif
 }
 
+inline void store_maxima(const PoolParams& p, const Patch<int16_t> patch, int16_t* out) {
+  for (int32_t channel = 0; channel < p.channels; ++channel) {
+    int32_t best = p.limits.min_steps + p.limits.zero_point;
+    patch.for_each_tap(channel, [&](const int16_t* x) { best = *x > best ? *x : best; });
+    out[channel] = static_cast<int16_t>(lesser(best, p.limits.max_steps + p.limits.zero_point));
+  }
+}
+
 inline void store_maxima(const PoolParams& p, const Patch<float> patch, float* out) {
   for (int32_t channel = 0; channel < p.channels; ++channel) {
     float best = p.limits.min;
@@ -86,7 +94,7 @@ Status max_pool(const Work& work) {
   return Status::ok;
 }
 
-inline int8_t average(const PoolParams& p, int32_t sum, int32_t taps, int32_t divisor) {
+inline int32_t average(const PoolParams& p, int32_t sum, int32_t taps, int32_t divisor) {
   // CMSIS-NN rounds the mean code, and the default rule the mean distance from the zero point.
   const int32_t origin = p.half_away != 0 ? p.limits.zero_point : 0;
   const int32_t total = sum - taps * p.limits.zero_point + origin * divisor;
@@ -94,7 +102,8 @@ inline int8_t average(const PoolParams& p, int32_t sum, int32_t taps, int32_t di
   const int32_t quotient = magnitude / divisor;
   const int32_t tie_goes_up = p.half_away != 0 ? 1 : quotient & 1;
   const int32_t rounded = quotient + (2 * (magnitude % divisor) + tie_goes_up > divisor ? 1 : 0);
-  return code_of((total < 0 ? -rounded : rounded) - origin, p.limits);
+  const int32_t steps = (total < 0 ? -rounded : rounded) - origin;
+  return clamped(steps, p.limits.min_steps, p.limits.max_steps) + p.limits.zero_point;
 }
 
 inline float average(const PoolParams& p, float sum, int32_t, int32_t divisor) {
@@ -114,7 +123,7 @@ Status avg_pool(const Work& work) {
       for (int32_t channel = 0; channel < p.channels; ++channel) {
         Sum sum = 0;
         patch.for_each_tap(channel, [&](const T* x) { sum += *x; });
-        *out++ = average(p, sum, patch.rows.count * patch.columns.count, divisor);
+        *out++ = static_cast<T>(average(p, sum, patch.rows.count * patch.columns.count, divisor));
       }
     }
   }

@@ -17,7 +17,7 @@ StagePlan quantize_stage(const Request& request) {
   const auto& attrs = request.node.attrs<QuantizeAttrs>();
   StagePlan stage = elementwise_stage(request, request.node.input(0), 24);
   ConvertParams params = convert_params(stage, request.node.type());
-  params.divides = attrs.scaling == Scaling::divide ? 1 : 0;
+  params.divides = attrs.scaling == Scaling::divide_away ? 2 : attrs.scaling == Scaling::divide ? 1 : 0;
   if (params.divides == 0) params.scale = 1 / params.scale;
   params.range.min_code = static_cast<uint8_t>(attrs.min + params.flip);
   params.range.max_code = static_cast<uint8_t>(attrs.max + params.flip);

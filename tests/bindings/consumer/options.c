@@ -27,6 +27,7 @@ int main(int count, char** arguments) {
   check(sprat_load_options_set_max_operations(options, (uint64_t)atoi(arguments[5])));
   check(sprat_load_options_set_max_nesting(options, 10));
   check(sprat_load_options_set_max_cached_plans(options, 1));
+  check(sprat_load_options_set_rounding(options, "litert"));
   check(sprat_model_load(arguments[1], options, &model));
   sprat_load_options_free(options);
   check(sprat_session_create(model, NULL, &session));

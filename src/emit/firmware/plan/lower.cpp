@@ -5,6 +5,7 @@
 
 #include "ops/codes.h"
 #include "ops/layout.h"
+#include "ops/routines.h"
 
 namespace sprat::firmware {
 namespace {
@@ -33,6 +34,30 @@ void widen_an_operand(Value node) {
   operand = ops::broadcast_to(operand, node.shape());
 }
 
+// No run fails halfway here, so each state is written as soon as its old value has been read for the last
+// time. Its new value then does not take up RAM beside it until the end.
+std::vector<Value> with_state_writes(Graph& graph, const std::vector<Value>& nodes) {
+  std::map<size_t, size_t> done;  // For each node, where it is computed, or a state last read.
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    done.emplace(nodes[i]->id, i);
+    for (const Value operand : nodes[i]->inputs) {
+      if (storage_of(operand).is(state_op)) done[storage_of(operand)->id] = i;
+    }
+  }
+  std::vector<std::vector<Value>> writes(nodes.size());
+  for (State& state : graph.states) {
+    if (!state.after) continue;
+    const size_t at = std::max(done[state.before->id], done[state.after->id]);
+    writes[at].push_back(state.after = copy_of(state.after));
+  }
+  std::vector<Value> order;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    order.push_back(nodes[i]);
+    order.insert(order.end(), writes[i].begin(), writes[i].end());
+  }
+  return order;
+}
+
 std::vector<Value> schedule(Graph& graph) {
   for (const Value node : graph.schedule()) widen_an_operand(node);
   for (Value& output : graph.outputs) {
@@ -47,16 +72,20 @@ std::vector<Value> schedule(Graph& graph) {
     // Another state's old value must be saved before that state is written.
     if (storage_of(state.after).is(state_op)) state.after = copy_of(state.after);
   }
-  std::vector<Value> order = graph.schedule();
-  for (State& state : graph.states) {
-    if (state.after) order.push_back(state.after = copy_of(state.after));
-  }
-  return order;
+  return with_state_writes(graph, graph.schedule());
+}
+
+Task routine_task(Value node, const Routine& routine) {
+  Task task = whole_task(node);
+  task.kernel = {routine.kernel, routine.header, routine.name};
+  task.params = routine_params(node);
+  return task;
 }
 
 MaybeTask select(Value node, Value previous, Core core) {
   const auto empty = [](Value operand) { return operand.type().elements() == 0; };
   if (node->inputs.empty() || std::ranges::any_of(node->inputs, empty)) return std::nullopt;
+  if (const Routine* routine = routine_of(node)) return routine_task(node, *routine);
   if (MaybeTask task = select_layer(node, core)) return task;
   if (MaybeTask task = select_layout(node)) return task;
   if (MaybeTask task = select_pool(node)) return task;

@@ -40,6 +40,7 @@ class Planner {
     const auto limit = static_cast<int64_t>(std::min<size_t>(max_ram.value_or(most_bytes), most_bytes));
     if (smallest.bytes > limit) refuse(smallest, limit);
     layout_ = fastest_layout(tiler, limit).value_or(smallest);
+    if (!max_ram) shrink_while_nearly_free(tiler);
     plan_.arena_bytes = layout_.bytes;
     plan_.least_arena_bytes = std::min(smallest.bytes, layout_.bytes);
     for (size_t step = 0; step < layout_.chains.size(); ++step) add_step(step);
@@ -149,6 +150,25 @@ class Planner {
       budget = layout.peak - layout.peak / 50 - 1;
     }
     return std::nullopt;
+  }
+
+  // RAM is what a microcontroller has least of, so it is worth one instruction in a hundred. The work is
+  // taken as an instruction for three multiply-adds, about as the faster core has it.
+  void shrink_while_nearly_free(const Tiler& tiler) {
+    const auto overhead_of = [](const Layout& layout) {
+      double sum = 0;
+      for (const Chain& chain : layout.chains) sum += chain.overhead;
+      return sum;
+    };
+    double allowed = overhead_of(layout_);
+    for (const Task& task : tasks_)
+      allowed += task.node->op->macs == nullptr ? 0 : real(task.node->op->macs(*task.node)) / 3 / 100;
+    for (int64_t budget = layout_.peak * 19 / 20; budget >= std::max<int64_t>(tiler.least_ram(), 1);) {
+      Layout smaller = lay_out(tiler.fastest_within(budget));
+      if (overhead_of(smaller) > allowed) return;
+      budget = smaller.peak * 19 / 20;
+      if (smaller.bytes < layout_.bytes) layout_ = std::move(smaller);
+    }
   }
 
   [[noreturn]] void refuse(const Layout& smallest, int64_t limit) const {

@@ -4,12 +4,15 @@
 
 #include "emit/firmware/plan/task.h"
 #include "kernels/cortex_m/functions_f32.h"
+#include "kernels/cortex_m/integers.h"
 #include "kernels/cortex_m/lines_f32.h"
 #include "ops/codes.h"
 #include "ops/elements.h"
 #include "ops/matmul.h"
 #include "ops/normalize.h"
 #include "ops/quantize.h"
+#include "ops/routines.h"
+#include "passes/rewrite.h"
 
 namespace sprat::firmware {
 namespace {
@@ -56,6 +59,17 @@ Task quantize_task(Value node) {
   const auto& attrs = node.attrs<QuantizeAttrs>();
   const auto [scale, zero_point] = node.quant();
   const OutputLimits limits = {zero_point, narrow(attrs.min - zero_point), narrow(attrs.max - zero_point)};
+  if (node.dtype() == DType::int16) {
+    const bool divides = attrs.scaling != Scaling::reciprocal;
+    return map_task(node,
+                    attrs.scaling == Scaling::divide_away
+                        ? SPRAT_FIRMWARE_KERNEL("convert.h", quantize_wide<true>)
+                        : SPRAT_FIRMWARE_KERNEL("convert.h", quantize_wide<false>),
+                    {.alpha = divides ? 1 : 1 / scale, .beta = divides ? scale : 1, .limits = limits});
+  }
+  if (attrs.scaling == Scaling::divide_away)
+    return map_task(node, SPRAT_FIRMWARE_KERNEL("convert.h", quantize_away),
+                    {.alpha = scale, .limits = limits});
   if (attrs.scaling == Scaling::divide)
     return map_task(node, SPRAT_FIRMWARE_KERNEL("convert.h", quantize<true>),
                     {.alpha = scale, .limits = limits});
@@ -63,11 +77,28 @@ Task quantize_task(Value node) {
                   {.alpha = 1 / scale, .limits = limits});
 }
 
+MaybeTask select_integer_cast(Value node) {
+  const auto from = storage_with(node.input(0).dtype());
+  const auto to = storage_with(node.dtype());
+  if (!from || !to || from == Storage::float32) return std::nullopt;
+  Task task = elementwise_task(node, node.input(0));
+  task.set_kernel(SPRAT_FIRMWARE_KERNEL("integers.h", cast_integers),
+                  CastParams{task.out.extent(), *from, *to});
+  return task;
+}
+
 MaybeTask select_conversion(Value node) {
   const Value x = node.input(0);
+  if (node.is(ops::dequantize_op) && x.dtype() == DType::int16) {
+    return map_task(node, SPRAT_FIRMWARE_KERNEL("convert.h", dequantize<int16_t>),
+                    {.alpha = x.quant().scale, .limits = {x.quant().zero_point}});
+  }
+  if (node.is(ops::quantize_op) && node.dtype() == DType::int16) return quantize_task(node);
   if (node.is(ops::quantize_op) && has_byte_codes(node)) return quantize_task(node);
   if (node.is(ops::cast_op) && x.dtype() == DType::int16 && node.dtype() == DType::float32)
     return map_task(node, SPRAT_FIRMWARE_KERNEL("convert.h", to_float<int16_t>));
+  if (node.is(ops::cast_op) && (!is_8_bit(x.dtype()) || node.dtype() != DType::float32))
+    return select_integer_cast(node);
   if (!has_byte_codes(x)) return std::nullopt;
   if (node.is(ops::flip_sign_op)) return map_task(node, SPRAT_FIRMWARE_KERNEL("convert.h", flip_sign));
   if (node.is(ops::table_op)) {
@@ -122,6 +153,23 @@ MaybeTask select_binary(const Pair& pair) {
   const Kernel* kernel = find_in(binary_kernels, attrs.kind);
   if (kernel == nullptr) return std::nullopt;
   return pair.task(*kernel, attrs.bounds, FloatRule<math::add>{pair.reversed ? 1 : 0});
+}
+
+MaybeTask select_binary_integers(const Pair& pair) {
+  constexpr Binary functions[] = {Binary::add,     Binary::subtract, Binary::multiply,  Binary::divide,
+                                  Binary::minimum, Binary::maximum,  Binary::shift_left};
+  const auto& [kind, bounds] = pair.node.attrs<BinaryAttrs>();
+  const auto* found = std::ranges::find(functions, kind);
+  if (found == std::end(functions) || !bounds.unbounded()) return std::nullopt;
+  // The kernel cannot fail.
+  const Value divisor = pair.node.input(1);
+  if (kind == Binary::divide &&
+      (!divisor.is_constant() || std::ranges::min(passes::elements_of(divisor)) <= 0))
+    return std::nullopt;
+  return pair.task(
+      pair.node.dtype() == DType::int16 ? SPRAT_FIRMWARE_KERNEL("integers.h", combine<IntegerRule<int16_t>>)
+                                        : SPRAT_FIRMWARE_KERNEL("integers.h", combine<IntegerRule<int32_t>>),
+      bounds, IntegerRule<int32_t>{static_cast<IntegerFunction>(found - functions), pair.reversed ? 1 : 0});
 }
 
 FixedFactor fixed(const Q31& factor) {
@@ -205,6 +253,8 @@ Task matmul_task(Value node) {
 
 MaybeTask select_elementwise(Value node, Value previous) {
   if (node.is(ops::quantized_binary_op)) return select_binary_codes({node, previous});
+  if (node.is(ops::binary_op) && (node.dtype() == DType::int16 || node.dtype() == DType::int32))
+    return select_binary_integers({node, previous});
   if (node.dtype() == DType::float32) {
     if (node.is(ops::unary_op)) return select_unary(node);
     if (node.is(ops::binary_op)) return select_binary({node, previous});

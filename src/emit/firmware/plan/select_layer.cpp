@@ -174,7 +174,8 @@ class LayerPacker {
     const int64_t gathered =
         family_ == Family::dsp ? 2 : std::clamp<int64_t>(2048 / window_bytes / 4 * 4, 4, 16);
     const int64_t batch = std::min(direct ? 64 : gathered, task_.out.rows * task_.out.columns);
-    task_.scratch_bytes = (direct ? 0 : batch * window_bytes) + (family_ == Family::dsp ? 4 * padded : 0);
+    task_.scratch_bytes =
+        (direct ? 0 : batch * window_bytes) + (family_ == Family::dsp && batch > 1 ? 4 * padded : 0);
     task_.set_kernel(
         pick(dense_kernels),
         cortex_m::ConvParams{rows(), columns(), narrow(task_.in.channels), narrow(task_.out.channels),

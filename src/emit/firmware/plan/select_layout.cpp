@@ -31,12 +31,6 @@ Task gather_task(Value node, const Shape& strides, int64_t offset) {
   return task;
 }
 
-// For a kernel that computes its result in one call.
-Task whole_task(Value node) {
-  return {
-      .node = node, .out = {.channels = static_cast<int64_t>(node.type().bytes())}, .operands = node->inputs};
-}
-
 Task pad_task(Value node) {
   const auto& attrs = node.attrs<PadAttrs>();
   const Shape& inside = node.input(0).shape();

@@ -31,18 +31,22 @@ MaybeTask select_window(Value node, bool codes) {
                                        narrow(task.in.columns + padding * attrs.columns.pad_after),
                                        attrs.rounding == Rounding::q31 ? 1 : 0,
                                        limits_of(attrs.bounds, node.type())};
+  const bool is_wide = node.dtype() == DType::int16;
   if (node.is(ops::max_pool_op)) {
-    task.set_kernel(codes ? SPRAT_FIRMWARE_KERNEL("pool.h", max_pool<int8_t>)
-                          : SPRAT_FIRMWARE_KERNEL("pool.h", max_pool<float>),
+    task.set_kernel(is_wide ? SPRAT_FIRMWARE_KERNEL("pool.h", max_pool<int16_t>)
+                    : codes ? SPRAT_FIRMWARE_KERNEL("pool.h", max_pool<int8_t>)
+                            : SPRAT_FIRMWARE_KERNEL("pool.h", max_pool<float>),
                     params);
     return task;
   }
-  if (attrs.divisor < 0 || attrs.divisor > most_summed_codes ||
-      attrs.rows.size * attrs.columns.size > most_summed_codes || (codes && !node.quant())) {
+  const int64_t most_taps = is_wide ? most_summed_codes >> 8 : most_summed_codes;
+  if (attrs.divisor < 0 || attrs.divisor > most_taps || attrs.rows.size * attrs.columns.size > most_taps ||
+      (codes && !node.quant())) {
     return std::nullopt;
   }
-  task.set_kernel(codes ? SPRAT_FIRMWARE_KERNEL("pool.h", avg_pool<int8_t, int32_t>)
-                        : SPRAT_FIRMWARE_KERNEL("pool.h", avg_pool<float, float>),
+  task.set_kernel(is_wide ? SPRAT_FIRMWARE_KERNEL("pool.h", avg_pool<int16_t, int32_t>)
+                  : codes ? SPRAT_FIRMWARE_KERNEL("pool.h", avg_pool<int8_t, int32_t>)
+                          : SPRAT_FIRMWARE_KERNEL("pool.h", avg_pool<float, float>),
                   params);
   return task;
 }
@@ -120,8 +124,11 @@ Task resize_task(Value node, bool codes) {
 
 MaybeTask select_pool(Value node) {
   const bool codes = holds_int8_codes(node.input(0));
+  const bool is_pool = node.is(ops::max_pool_op) || node.is(ops::avg_pool_op);
+  if (is_pool && node.dtype() == DType::int16 && node.quant().zero_point == 0)
+    return select_window(node, true);
   if (!codes && node.input(0).dtype() != DType::float32) return std::nullopt;
-  if (node.is(ops::max_pool_op) || node.is(ops::avg_pool_op)) return select_window(node, codes);
+  if (is_pool) return select_window(node, codes);
   if (node.is(ops::reduce_op)) return select_reduce(node, codes);
   if (node.is(ops::resize_op)) return resize_task(node, codes);
   return std::nullopt;

@@ -1,6 +1,5 @@
 #include "emit/firmware/plan/task.h"
 
-#include "ops/codes.h"
 #include "ops/layout.h"
 
 namespace sprat::firmware {
@@ -23,6 +22,11 @@ Task elementwise_task(Value node, Value input) {
           .elementwise = input.type().bytes() == node.type().bytes()};
 }
 
+Task whole_task(Value node) {
+  return {
+      .node = node, .out = {.channels = static_cast<int64_t>(node.type().bytes())}, .operands = node->inputs};
+}
+
 Task window_task(Value node, const Window& rows) {
   return {.node = node,
           .input = node.input(0),
@@ -32,7 +36,7 @@ Task window_task(Value node, const Window& rows) {
 }
 
 cortex_m::OutputLimits limits_of(const Bounds& bounds, const TensorType& result) {
-  if (!is_8_bit(result.dtype)) return {.min = bounds.min.f32(), .max = bounds.max.f32()};
+  if (is_float(result.dtype)) return {.min = bounds.min.f32(), .max = bounds.max.f32()};
   const CodeRange codes = code_bounds(bounds, result);
   const int32_t zero_point = result.quant.zero_point;
   return {zero_point, codes.min - zero_point, codes.max - zero_point};

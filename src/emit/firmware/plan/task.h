@@ -57,6 +57,8 @@ Value storage_of(Value value);
 bool holds_int8_codes(Value value);
 
 Task elementwise_task(Value node, Value input);
+// For a kernel that computes its result in one call.
+Task whole_task(Value node);
 Task window_task(Value node, const Window& rows);
 cortex_m::OutputLimits limits_of(const Bounds& bounds, const TensorType& result);
 // With neighbouring axes merged where their strides allow.

@@ -15,6 +15,7 @@ public final class LoadOptions {
   private int maxNesting;
   private int maxCachedPlans;
   private String isa = "";
+  private String rounding = "litert";
   private final List<String> dataFiles = new ArrayList<>();
 
   public LoadOptions() {}
@@ -27,6 +28,7 @@ public final class LoadOptions {
     maxNesting = other.maxNesting;
     maxCachedPlans = other.maxCachedPlans;
     isa = other.isa;
+    rounding = other.rounding;
     dataFiles.addAll(other.dataFiles);
   }
 
@@ -45,6 +47,12 @@ public final class LoadOptions {
   /** A file that holds the model's weights, such as a .ptd. */
   public LoadOptions addDataFile(String path) {
     dataFiles.add(withoutZeros(path));
+    return this;
+  }
+
+  /** Whose bits the integer layers of a .tflite file give: "litert" or "tflite-micro". */
+  public LoadOptions rounding(String name) {
+    rounding = withoutZeros(name);
     return this;
   }
 
@@ -76,9 +84,9 @@ public final class LoadOptions {
     return this;
   }
 
-  /** The six numbers as longs in the machine's order, then the instruction set and each path with a zero byte. */
+  /** The six numbers as longs in the machine's order, then the two names and each path with a zero byte. */
   byte[] toNative() {
-    StringBuilder texts = new StringBuilder(isa).append('\0');
+    StringBuilder texts = new StringBuilder(isa).append('\0').append(rounding).append('\0');
     for (String path : dataFiles) texts.append(path).append('\0');
     byte[] rest = Native.bytes(texts.toString());
     long[] numbers = {threads, maxNodes, maxBytes, maxOperations, maxNesting, maxCachedPlans};

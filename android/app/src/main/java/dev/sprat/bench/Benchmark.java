@@ -94,9 +94,9 @@ final class Benchmark {
   /** The first by name. */
   private String findModel() {
     String folder = text("model_dir", "");
-    File[] models = new File(folder).listFiles((parent, name) -> name.matches("(?i).*\\.(b?pte|onnx|ptl?)"));
+    File[] models = new File(folder).listFiles((parent, name) -> name.matches("(?i).*\\.(b?pte|onnx|tflite|ptl?)"));
     if (models == null || models.length == 0) {
-      throw new IllegalArgumentException("model_dir '" + folder + "' holds no .pte, .onnx or .pt file");
+      throw new IllegalArgumentException("model_dir '" + folder + "' holds no .pte, .onnx, .tflite or .pt file");
     }
     Arrays.sort(models);
     results.setModel(models[0].getName());
