@@ -57,6 +57,11 @@ std::optional<ClassScores> class_scores_in(const GraphInfo& graph, size_t output
     }
     return {};
   }
+  // The graph's own account also knows a softmax that is spelled in pieces, though not its axis.
+  const OutputActivation activation = graph.scores.at(output).activation;
+  if (activation == OutputActivation::softmax || activation == OutputActivation::log_softmax) {
+    if (const std::optional<int> axis = lone_axis(shape)) return ClassScores{output, *axis, true};
+  }
   // An exporter's made-up name, such as `/features/fc/Gemm_output_0`, says nothing of the meaning.
   if (name.find('/') == std::string::npos) {
     if (mentions(name, {"box", "coord", "depth", "embed", "feat", "heatmap", "hidden", "keypoint", "landmark",

@@ -64,6 +64,7 @@ std::vector<MaybeRange> ranges_in(Graph& graph) {
   std::vector<MaybeRange> ranges(graph.node_count());
   std::vector<bool> taken_whole(graph.node_count());
   for (const Value output : graph.outputs) taken_whole[output->id] = true;
+  for (const Value observed : graph.observed) taken_whole[observed->id] = true;
   for (size_t position = order.size(); position-- > 0;) {
     const Value node = order[position];
     if (taken_whole[node->id]) ranges[node->id].reset();
@@ -80,6 +81,28 @@ std::vector<MaybeRange> ranges_in(Graph& graph) {
   return ranges;
 }
 
+std::vector<MaybeRange> ranges_of_inputs(const MethodInfo& method, const Tracer& tracer, Graph& graph) {
+  try {
+    if (std::ranges::any_of(method.inputs, is_float, &TensorInfo::dtype)) tracer(graph);
+  } catch (const NeedsValue&) {
+    // What comes before the first decision on data, or the first loop, is enough.
+    graph.outputs.clear();
+  }
+  const std::vector<MaybeRange> by_node = ranges_in(graph);
+  std::vector<MaybeRange> ranges;
+  for (const TensorInfo& input : method.inputs)
+    ranges.push_back(input.quantization ? range_of(*input.quantization)
+                                        : by_node[graph.inputs[ranges.size()]->id]);
+  return ranges;
+}
+
+bool passes_guards(Symbols& symbols, std::span<const Shape> shapes) {
+  size_t symbol = 0;
+  return std::ranges::all_of(shapes, [&](const Shape& shape) {
+    return std::ranges::all_of(shape, [&](int64_t size) { return symbols.bind(symbol++, size); });
+  });
+}
+
 }  // namespace
 
 Result<std::vector<MaybeRange>> Model::input_ranges(std::span<const Shape> shapes,
@@ -91,25 +114,29 @@ Result<std::vector<MaybeRange>> Model::input_ranges(std::span<const Shape> shape
     if (shapes.size() != described.inputs.size())
       fail(Code::invalid_input, "the method has {} inputs, and there are {} shapes", described.inputs.size(),
            shapes.size());
-    Graph graph(impl_->request.limits);
+    std::vector<int> ranks;
     for (size_t i = 0; i < shapes.size(); ++i) {
       check_input_shape(described.inputs[i], shapes[i]);
-      graph.input({described.inputs[i].dtype, shapes[i]});
+      ranks.push_back(shapes[i].rank());
     }
-    try {
-      if (std::ranges::any_of(described.inputs, is_float, &TensorInfo::dtype))
-        impl_->imported.tracers[index](graph);
-    } catch (const NeedsValue& needs) {
-      // What comes before the first decision on data is enough.
-      graph.outputs = {needs.value};
-    }
-    const std::vector<MaybeRange> by_node = ranges_in(graph);
-    std::vector<MaybeRange> ranges;
+    Impl::KnownRanges& known = impl_->known_ranges;
+    const std::scoped_lock lock(known.mutex);
+    if (known.symbols && known.method == index && known.ranks == ranks &&
+        passes_guards(*known.symbols, shapes))
+      return known.ranges;
+
+    Graph graph(impl_->request.limits, {.subprograms = true});
     for (size_t i = 0; i < shapes.size(); ++i) {
-      const std::optional<Quantization>& codes = described.inputs[i].quantization;
-      ranges.push_back(codes ? range_of(*codes) : by_node[graph.inputs[i]->id]);
+      Dims dims;
+      for (const int64_t size : shapes[i]) dims.push_back(graph.symbol(size));
+      graph.input({described.inputs[i].dtype, dims});
     }
-    return ranges;
+    known.symbols.reset();
+    known.ranges = ranges_of_inputs(described, impl_->imported.tracers[index], graph);
+    known.method = index;
+    known.ranks = std::move(ranks);
+    known.symbols = graph.symbols();
+    return known.ranges;
   });
 }
 

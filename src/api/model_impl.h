@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "import/import.h"
 #include "plan/weight_cache.h"
 #include "sprat/model.h"
@@ -10,6 +12,15 @@ struct Model::Impl {
   ImportRequest request;  // Keeps the files mapped, since fingerprints name weights by their address.
   ImportedModel imported;
   WeightCache weights;
+
+  // What `input_ranges` found last. It holds for all sizes that pass the guards of that trace.
+  struct KnownRanges {
+    std::mutex mutex;
+    size_t method = 0;
+    std::vector<int> ranks;
+    std::shared_ptr<Symbols> symbols;
+    std::vector<std::optional<RealRange>> ranges;
+  } known_ranges;
 
   // `source` names it in messages.
   static Model open(ImportRequest request, const std::string& source);
