@@ -80,8 +80,8 @@ def test_a_size_from_data_costs_one_plan_however_often_it_is_used():
 
 
 def test_the_plans_for_branches_on_data_count_against_the_limit_on_nodes():
-    model = torchscript.model(
-        "for i in range(60):\n  if bool(torch.select(x, 0, 0)):\n    x = torch.neg(x)\nreturn x"
-    )
+    # Sides that give a tensor and None make no sub-program.
+    body = "for i in range(60):\n  y = None\n  if bool(torch.select(x, 0, 0)):\n    y = torch.neg(x)\n"
+    model = torchscript.model(body + "  if torch.__isnot__(y, None):\n    x = y\nreturn x")
     assert run(model, program=PROGRAM)[0]["outputs"][0]["values"] == [1, -1]
     assert "depend on the data" in run(model, "--max-nodes", "1500", program=PROGRAM)[0]["error"]["message"]

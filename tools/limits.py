@@ -183,7 +183,9 @@ GREEDY: dict[str, tuple[Callable[[], bytes], str]] = {
     ),
     "torchscript sizes from data": (
         lambda: torchscript.model(
-            "for i in range(1000):\n  y = torch.zeros([int(torch.select(x, 0, 0))])\nreturn x"
+            # The list keeps the loop from running as one.
+            "a = [x]\nfor i in range(1000):\n"
+            "  _0 = torch.append(a, torch.zeros([int(torch.select(x, 0, 0))]))\nreturn a[0]"
         ),
         "depend on the data",
     ),

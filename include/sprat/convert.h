@@ -20,8 +20,9 @@ struct OnnxFile {
   std::vector<std::string> warnings;  // Such as a dimension that had to be fixed.
 };
 
-// Fails with Code::unsupported for a model that has state, whose shapes or branches depend on data, or that
-// has lost its scales. A file that is standard ONNX already is kept as it is, unless shapes are given.
+// Fails with Code::unsupported for a model that has state, that depends on data in a way that no one graph
+// can follow, or that has lost its scales. A file that is standard ONNX already is kept as it is, unless
+// shapes are given.
 Result<OnnxFile> convert_to_onnx(const Model& model, const ConvertOptions& options = {});
 
 }  // namespace sprat

@@ -229,9 +229,10 @@ Value recurrent(const RecurrentOperands<Value>& operands, RecurrentAttrs attrs) 
   check("peepholes", operands.peepholes, {dtype, {3 * size}});
   check("projection", operands.projection, {dtype, {width, size}});
   check("sequence lengths", operands.lengths, {DType::int32, {batch}});
-  require(attrs.cell == Cell::lstm ||
-              !(operands.memory || operands.peepholes || operands.projection || attrs.quantizes_state != 0),
-          "only an LSTM has a memory, peepholes, a projection or a quantized state");
+  require(attrs.cell == Cell::lstm || !(operands.memory || operands.peepholes || operands.projection),
+          "only an LSTM has a memory, peepholes or a projection");
+  require(attrs.quantizes_state == 0 || attrs.cell != Cell::gru || attrs.linear_before_reset != 0,
+          "a GRU that resets its state before the weights cannot quantize it");
   require(!operands.projection || !operands.lengths, "an LSTM with a projection takes no sequence lengths");
   require(attrs.clip >= 0, "a recurrent layer cannot clip to {}", double{attrs.clip});
 

@@ -168,6 +168,30 @@ std::optional<Sizes> sizes_in(Value value, int& budget) {
   return std::nullopt;
 }
 
+// For a value that is one which has been observed, plus small constants. So the two ends of a slice keep
+// their distance, and cost one stop.
+std::optional<Sizes> shifted_observation(Value value, int depth = 0) {
+  constexpr int deepest = 4;
+  if (value.dtype() != DType::int64 || value->open || depth > deepest) return std::nullopt;
+  if (value->observation) {
+    const Sizes& sizes = value.graph().observations[*value->observation].sizes;
+    return sizes.empty() ? std::nullopt : std::optional(sizes);
+  }
+  if (value.is(ops::view_op)) return shifted_observation(value.input(0), depth + 1);
+  if (!value.is(ops::binary_op)) return std::nullopt;
+  const auto& [kind, bounds] = value.attrs<BinaryAttrs>();
+  const Value term = value.input(1);
+  if ((kind != Binary::add && kind != Binary::subtract) || !bounds.unbounded() || !term.is_constant() ||
+      term.type().elements() != 1)
+    return std::nullopt;
+  const int64_t distance = evaluate(term).as<int64_t>()[0];
+  std::optional<Sizes> sizes = shifted_observation(value.input(0), depth + 1);
+  const auto is_small = [](Dim size) { return size.hint() >= -INT32_MAX && size.hint() <= INT32_MAX; };
+  if (!sizes || !is_small(distance) || !std::ranges::all_of(*sizes, is_small)) return std::nullopt;
+  for (Dim& size : *sizes) size += kind == Binary::add ? distance : -distance;
+  return sizes;
+}
+
 std::optional<Sizes> sizes_in(Value value) {
   int budget = 64;
   return value->from_sizes ? sizes_in(value, budget) : std::nullopt;
@@ -198,7 +222,10 @@ std::vector<Dim> read_sizes(Value value) {
   if (std::optional<Sizes> elements = sizes_in(value)) return std::move(*elements);
   Graph& graph = value.graph();
   if (!value.is_constant() && !value->from_sizes) {
-    if (const Sizes& observed = graph.observe(value).sizes; !observed.empty()) return observed;
+    if (std::optional<Sizes> elements = shifted_observation(value)) return std::move(*elements);
+    const bool is_reshaped = value.is(view_op) && value.input(0).dtype() == value.dtype();
+    if (const Sizes& observed = graph.observe(is_reshaped ? value.input(0) : value).sizes; !observed.empty())
+      return observed;
   }
   const std::vector<int64_t> integers = elements_in<int64_t>(value.type(), graph.read(value));
   return {integers.begin(), integers.end()};

@@ -158,6 +158,7 @@ class Calibrator {
 
   Calibration run(Judge& judge) {
     measure_channels(judge);
+    drop_unseen_layers();
     keep_unlike_outputs_float();
     calibration_.equalization = choose_equalization(network_, inputs_);
     equalize(network_, calibration_.equalization);
@@ -198,7 +199,8 @@ class Calibrator {
   }
 
   static ChannelStatistics statistics_for(Value x) {
-    return ChannelStatistics(x.rank() == 0 ? 1 : static_cast<size_t>(x.shape().back()));
+    return ChannelStatistics(
+        x.rank() == 0 || x.dims().back().is_open() ? 1 : static_cast<size_t>(x.shape().back()));
   }
 
   void measure_channels(Judge& judge) {
@@ -231,6 +233,15 @@ class Calibrator {
           "the model will see");
   }
 
+  void drop_unseen_layers() {
+    std::erase_if(inputs_, [](const auto& layer) { return layer.second.is_empty(); });
+    std::erase_if(choice_.layers, [&](size_t layer) { return !inputs_.contains(layer); });
+    if (choice_.layers.empty()) {
+      fail(Code::invalid_input,
+           "its layers lie in branches or loops that no calibration sample runs. Give samples that do");
+    }
+  }
+
   void keep_unlike_outputs_float() {
     std::erase_if(choice_.int8_outputs, [&](size_t output) {
       std::vector<float> peaks;
@@ -255,7 +266,7 @@ class Calibrator {
     for (const size_t layer : choice_.layers) {
       PatchStatistics& own = patches.try_emplace(layer, network_.sites[layer]).first->second;
       jobs.emplace_back(
-          [this, layer, per_sample, &own, &seed] { own.add(input_values(layer).data(), per_sample, seed); });
+          [this, layer, per_sample, &own, &seed] { own.add(input_values(layer), per_sample, seed); });
     }
     for (const size_t site : sites_) {
       RangeSearch& own =

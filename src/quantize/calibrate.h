@@ -6,7 +6,8 @@
 namespace sprat::quantizer {
 
 // Goes through the samples twice: for each channel's size, and then, equalized, for ranges and for rounding
-// the weights. `choice` has every layer that may become int8. An output that must not is taken out of it.
+// the weights. `choice` has every layer that may become int8. An output that must not is taken out of it, as
+// is a layer in a body that no sample runs.
 Calibration calibrate(Workbench& bench, Judge& judge, const SampleSet& samples, Choice& choice,
                       std::vector<std::string>& warnings);
 

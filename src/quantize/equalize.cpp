@@ -174,7 +174,7 @@ Equalization choose_equalization(const Network& network, const std::map<size_t, 
     const auto sees_the_same = [&](Value layer) {
       return inputs.at(network.site_of(layer)).peaks == seen.peaks;
     };
-    if (!std::ranges::all_of(readers, sees_the_same)) continue;
+    if (!std::ranges::all_of(readers, sees_the_same) || source.dims().back().is_open()) continue;
     const std::vector<double> reach =
         reaches(source, seen, inputs.contains(site) ? &inputs.at(site) : nullptr);
     if (std::vector<float> factors = best_factors(readers, seen, reach); !factors.empty())

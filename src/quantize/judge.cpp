@@ -39,6 +39,15 @@ Tensor logarithms(const Tensor& probabilities, float least) {
 constexpr float least_probability = 1e-30F;
 constexpr float least_coded_probability = 1.0F / 256;
 
+// A loop may end in another turn. What is missing then counts as zeros, and what is extra not at all.
+Tensor fitted(const Tensor& found, const Tensor& expected) {
+  if (found.shape() == expected.shape()) return found;
+  const Tensor like = unwrap(Tensor::zeros(found.dtype(), expected.shape()));
+  std::copy_n(static_cast<const std::byte*>(found.data()), std::min(found.bytes(), like.bytes()),
+              static_cast<std::byte*>(like.data()));
+  return like;
+}
+
 double relative_error(const Tensor& expected, const Tensor& found) {
   Closeness closeness;
   if (const Result<void> added = closeness.add(expected, found); !added) throw Failure(added.error());
@@ -103,7 +112,7 @@ Judge::Judge(const Workbench& bench, Graph& graph)
 void Judge::add_parts(size_t output, Value value) {
   const Shape& shape = value.shape();
   const Value joined = value.is(ops::transpose_op) ? value.input(0) : value;
-  if (!joined.is(ops::concat_op) || joined->inputs.size() > most_parts ||
+  if (!joined.is(ops::concat_op) || joined->open || joined->inputs.size() > most_parts ||
       (scores_ && scores_->output == output))
     return parts_.push_back({output, shape.elements(), 0, shape.elements()});
   const auto own_axis = static_cast<int>(joined.attrs<ConcatAttrs>().axis);
@@ -150,7 +159,7 @@ std::vector<Tensor> Judge::expected(const SampleSet& set, size_t position,
                                     const std::vector<Tensor>& inputs) {
   const auto found = remembered_.find({set.source, set.indices[position]});
   if (found != remembered_.end() && !found->second.empty()) return found->second;
-  const std::span<const Tensor> outputs = unwrap(original->run(inputs, bench_.method.name));
+  const std::span<const Tensor> outputs = unwrap(original->run(inputs, bench_.reference_method));
   remember(set, position, outputs);
   std::vector<Tensor> copies;
   for (const Tensor& output : outputs) copies.push_back(comparable(output));
@@ -168,7 +177,8 @@ Accuracy Judge::measure(const Runner& variant, const SampleSet& set, std::string
     const std::vector<Tensor> inputs = bench_.read(set, position);
     std::vector<Tensor> wanted = expected(set, position, inputs);
     std::vector<Tensor> found;
-    for (const Tensor& output : variant(inputs)) found.push_back(comparable(output));
+    for (const Tensor& output : variant(inputs))
+      found.push_back(fitted(comparable(output), wanted[found.size()]));
     for (size_t i = 0; i < parts_.size(); ++i) {
       const size_t output = parts_[i].output;
       const Result<void> added =

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/failure.h"
+#include "ops/inline_bodies.h"
 
 namespace sprat::quantizer {
 namespace {
@@ -15,7 +16,8 @@ int64_t rows_picked_by(const Network& network, Value input) {
     const Value indices = pending.back();
     pending.pop_back();
     for (const Value reader : network.readers(indices)) {
-      if (reader.is(ops::view_op) || reader.is(ops::cast_op)) pending.push_back(reader);
+      if (reader.is(ops::view_op) || reader.is(ops::cast_op) || reader.is(ops::enter_op))
+        pending.push_back(reader);
       if (!reader.is(ops::gather_op) || reader.input(1) != indices) continue;
       const int64_t own = reader.input(0).shape()[static_cast<int>(reader.attrs<IndexAttrs>().axis)];
       rows = std::min(rows.value_or(own), own);
@@ -35,9 +37,12 @@ SampleSource made_up_samples(const Workbench& bench, const Network& network) {
     for (size_t i = 0; i < bench.shapes.size(); ++i) {
       const Tensor values = unwrap(Tensor::zeros(DType::float64, bench.shapes[i]));
       const bool is_mask = bench.method.inputs[i].name.find("mask") != std::string::npos;
+      // Each side of a branch on a flag gets its samples.
+      const bool is_flag = bench.dtypes[i] == DType::boolean && values.elements() == 1;
       for (double& value : values.values<double>()) {
         const auto drawn = static_cast<int64_t>(random());
-        value = is_mask                     ? 1
+        value = is_flag                     ? static_cast<double>(index % 2)
+                : is_mask                   ? 1
                 : is_float(bench.dtypes[i]) ? static_cast<double>(drawn) * 0x1p-31 - 1
                                             : static_cast<double>(drawn % rows[i]);
       }

@@ -41,10 +41,13 @@ bool shares_scale(Value node) {
 Network::Network(Graph& source)
     : graph(source),
       order(graph.schedule()),
+      is_output_(graph.node_count()),
       site_by_id_(graph.node_count(), no_site),
       readers_(graph.node_count()),
       coded_operands_(graph.node_count()) {
   std::erase_if(order, is_known);
+  for (const Value output : graph.outputs) is_output_[output->id] = true;
+  for (const Value observed : graph.observed) is_output_[observed->id] = true;
   const std::vector<bool> stays_float = post_processing_of(graph);
   for (const Value node : order) {
     for (const Value operand : node->inputs) readers_[operand->id].push_back(node);
@@ -60,8 +63,6 @@ Network::Network(Graph& source)
     sites.push_back(node);
   }
 }
-
-bool Network::is_output(Value value) const { return std::ranges::count(graph.outputs, value) != 0; }
 
 std::vector<const Op*> Network::signature() const {
   std::vector<const Op*> kinds;

@@ -26,7 +26,8 @@ class Network {
   const std::vector<Value>& readers(Value value) const { return readers_[value->id]; }
   // The operands that an integer form of the node takes as codes. None if it has no such form.
   const std::vector<Value>& coded_operands(Value node) const { return coded_operands_[node->id]; }
-  bool is_output(Value value) const;
+  // Of the graph or of a body, or what a branch or a loop takes in.
+  bool is_output(Value value) const { return value->id < is_output_.size() && is_output_[value->id]; }
   // Equal for two traces whose sites correspond.
   std::vector<const Op*> signature() const;
 
@@ -36,6 +37,7 @@ class Network {
   std::vector<size_t> layers;  // The sites that are float convolutions or linear layers with fixed weights.
 
  private:
+  std::vector<bool> is_output_;
   std::vector<size_t> site_by_id_;
   std::vector<std::vector<Value>> readers_;
   std::vector<std::vector<Value>> coded_operands_;

@@ -7,11 +7,13 @@
 
 namespace sprat::quantizer {
 
+// Branches and loops that come after its start belong to it as a whole. A size within an earlier one does not
+// start it.
+bool has_post_processing(const Graph& graph);
 // Whether each node, by id, belongs to it.
 std::vector<bool> post_processing_of(Graph& graph);
 
-// Builds the network before it in `part`, which holds only the same inputs. Those of `whole` must be fixed.
-// The float nodes of both are scheduled in the same order. `whole` is of no use afterwards.
-void copy_without_post_processing(Graph& whole, Graph& part);
+// Leaves the network before it. Its float nodes are scheduled in the same order as before.
+void cut_post_processing(Graph& graph);
 
 }  // namespace sprat::quantizer

@@ -39,17 +39,19 @@ class Quantizer {
     const Calibration calibration = options_.dynamic
                                         ? round_without_samples(network_, all)
                                         : calibrate(bench_, judge_, calibrating_, all, warnings_);
+    for (const size_t layer : network_.layers) {
+      if (!all.layers.contains(layer)) reasons.emplace(layer, "no calibration sample reaches it");
+    }
     Selection selection(bench_, judge_, network_, calibration, options_.dynamic ? judged_ : calibrating_,
                         judged_, all);
     const Choice choice = selection.choose(reasons, warnings_);
 
     bench_.report("writing", 0, 1);
-    QuantizedModel result = {
-        .file = write_model(bench_, calibration, choice, options_.input_shapes.empty() || options_.keep_open),
-        .int8_layers = choice.layers.size(),
-        .equalized_layers = calibration.equalization.size(),
-        .calibration_samples = calibrating_.size(),
-        .held_out_samples = held_out_.size()};
+    QuantizedModel result = {.file = write_model(bench_, calibration, choice),
+                             .int8_layers = choice.layers.size(),
+                             .equalized_layers = calibration.equalization.size(),
+                             .calibration_samples = calibrating_.size(),
+                             .held_out_samples = held_out_.size()};
     for (const auto& [layer, reason] : reasons)
       result.float_layers.push_back({graph_->layer_name(network_.sites[layer]), reason});
     result.file.warnings.insert(result.file.warnings.begin(), warnings_.begin(), warnings_.end());

@@ -25,6 +25,7 @@ class ChannelStatistics {
   double variance(size_t channel) const;
   float peak() const;
   bool all_finite() const;
+  bool is_empty() const { return rows_ == 0; }
 
   std::vector<float> peaks;  // The largest magnitudes.
 

@@ -38,6 +38,7 @@ std::vector<bool> coded_nodes(const Network& network, const Choice& choice) {
   for (size_t i = 0; i < network.graph.outputs.size(); ++i) {
     if (!choice.int8_outputs.contains(i)) wanted_as_float[network.graph.outputs[i]->id] = true;
   }
+  for (const Value observed : network.graph.observed) wanted_as_float[observed->id] = true;
   for (auto node = network.order.rbegin(); node != network.order.rend(); ++node) {
     const size_t id = (*node)->id;
     const bool is_layer = is_int8_layer(network, choice, *node);
@@ -256,9 +257,8 @@ void simulate_rounding(Graph& graph, const Calibration& calibration, const Choic
     for (Value& x : node->inputs) {
       if (!rounded.tensors.contains(network.site_of(x))) continue;
       // As one row, since ONNX finds one range for the whole tensor.
-      x = choice.dynamic
-              ? ops::reshape(ops::dynamic_round(ops::reshape(x, {1, x.type().elements()})), x.shape())
-              : scales.rounded(x, network.site_of(x));
+      x = choice.dynamic ? ops::reshape(ops::dynamic_round(ops::reshape(x, {1, x.elements()})), x.dims())
+                         : scales.rounded(x, network.site_of(x));
     }
   }
 }

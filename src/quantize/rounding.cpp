@@ -17,8 +17,7 @@ constexpr float least_scale = 1e-12F;
 constexpr int64_t together = 4;
 
 Shape as_image(Value x, Value layer) {
-  return layer.is(ops::conv_op) ? x.shape()
-                                : Shape{1, 1, x.shape().product(0, x.rank() - 1), x.shape().back()};
+  return layer.is(ops::conv_op) ? x.shape() : Shape{1, 1, 1, x.shape().back()};
 }
 
 // Adds the outer products of `together` patches.
@@ -39,7 +38,8 @@ PatchStatistics::PatchStatistics(Value layer)
     : attrs_(layer.attrs<ConvAttrs>()),
       input_(as_image(layer.input(0), layer)),
       result_(as_image(layer, layer)),
-      depth_(input_[3] / attrs_.groups) {
+      depth_(input_[3] / attrs_.groups),
+      has_known_images_(!layer.is(ops::conv_op) || !layer.input(0)->open) {
   const int64_t each = std::max<int64_t>(block_inputs / taps(), 1);
   for (int64_t group = 0; group < attrs_.groups; ++group) {
     for (int64_t first = 0; first < depth_; first += each)
@@ -67,15 +67,18 @@ float PatchStatistics::trust_in(const float* input) {
   double size = 0;
   for (int64_t i = 0, count = input_.elements(); i < count; ++i) size += std::abs(input[i]);
   if (size == 0) return 1;
+  size /= static_cast<double>(input_[0]);
   const double usual = samples_ == 0 ? size : std::exp(log_sizes_ / samples_);
   log_sizes_ += std::log(size);
   ++samples_;
   return static_cast<float>(std::min(most_unusual * usual / size, 1.0));
 }
 
-void PatchStatistics::add(const float* input, int64_t most, uint32_t seed) {
+void PatchStatistics::add(std::span<const float> values, int64_t most, uint32_t seed) {
   // A window so large has a covariance that would take longer than it is worth.
-  if (taps() > 4 * block_inputs) return;
+  if (taps() > 4 * block_inputs || !has_known_images_ || values.empty()) return;
+  const float* input = values.data();
+  input_[0] = result_[0] = std::ssize(values) / input_.product(1, 4);
   const int64_t positions = result_.product(0, 3);
   const int64_t count = std::min(most, positions);
   // One from each of `count` equal stretches.

@@ -21,8 +21,9 @@ class PatchStatistics {
   // `layer` is a conv or linear node. Its graph need not outlive this.
   explicit PatchStatistics(Value layer);
 
-  // Takes up to `most` of a sample's patches. `seed` decides which.
-  void add(const float* input, int64_t most, uint32_t seed);
+  // Takes up to `most` of a sample's patches. `seed` decides which. Within a loop, `input` is that of all
+  // turns.
+  void add(std::span<const float> input, int64_t most, uint32_t seed);
 
   // `input_scale` is the least that the input's codes may have, or 0 if the bias stays a float. With no
   // patches, each weight goes to its nearest code.
@@ -47,6 +48,7 @@ class PatchStatistics {
   Shape input_;  // Both as images.
   Shape result_;
   int64_t depth_;
+  bool has_known_images_;  // Their sizes may differ from turn to turn of a loop.
   std::vector<Block> blocks_;
   int64_t patches_ = 0;
   double samples_ = 0;

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/failure.h"
-#include "quantize/written_model.h"
 #include "timing/ratio.h"
 
 namespace sprat::quantizer {
@@ -112,8 +111,9 @@ Accuracy Selection::try_out(const Choice& choice, const SampleSet& samples, std:
 Accuracy Selection::check(const Choice& choice, const SampleSet& samples) {
   const std::string activity = fmt::format("checking the budget, with {} int8 layers", choice.layers.size());
   if (!choice.dynamic) return try_out(choice, samples, activity);
-  return judge_.measure(WrittenModel(write_model(bench_, calibration_, choice, false), bench_).on_reals(),
-                        samples, activity);
+  return judge_.measure(
+      bench_.written_variant([&](Graph& graph) { apply_recipe(graph, calibration_, choice, false); }),
+      samples, activity);
 }
 
 void Selection::note_wild_sample(const Accuracy& accuracy, const SampleSet& samples) {

@@ -4,6 +4,8 @@
 #include "api/model_impl.h"
 #include "base/failure.h"
 #include "emit/onnx/open_dimensions.h"
+#include "emit/onnx/writer.h"
+#include "graph/copier.h"
 #include "quantize/post_processing.h"
 
 namespace sprat::quantizer {
@@ -35,8 +37,18 @@ Workbench::Workbench(const Model& original, const MethodInfo& own, const Quantiz
     shapes = emit::example_shapes(method, options.input_shapes);
     for (const TensorInfo& input : method.inputs) dtypes.push_back(input.dtype);
   }
-  has_post_processing = !emit::trace_method(model, method, {input_types(), {}})->observed.empty();
-  reference = has_post_processing ? model_traced_by([this](Graph& graph) { trace_into(graph); }) : model;
+  std::unique_ptr<Graph> whole = emit::trace_method(model, method, input_sizes());
+  if (keeps_open() && !whole->inline_bodies->taken.counts_vary.empty()) {
+    counts_vary_ = emit::counts_that_vary(model, method, input_sizes().types);
+    whole = emit::trace_method(model, method, input_sizes());
+  }
+  has_post_processing = quantizer::has_post_processing(*whole);
+  cut_post_processing(*whole);
+  has_bodies = !whole->observations.empty();
+  reference = !has_post_processing ? model
+              : has_bodies         ? written_model([](Graph&) {})
+                                   : model_traced_by([this](Graph& graph) { trace_into(graph); });
+  if (!has_post_processing) reference_method = method.name;
   forget_weights();
 }
 
@@ -64,31 +76,54 @@ void Workbench::forget_weights() {
 
 const Limits& Workbench::limits() const { return Model::Impl::of(model).request.limits; }
 
-std::vector<TensorType> Workbench::input_types() const {
-  std::vector<TensorType> types;
-  for (size_t i = 0; i < shapes.size(); ++i) types.push_back({dtypes[i], shapes[i]});
-  return types;
+emit::InputSizes Workbench::input_sizes() const {
+  emit::InputSizes sizes = {.counts_vary = counts_vary_};
+  for (size_t i = 0; i < shapes.size(); ++i) sizes.types.push_back({dtypes[i], shapes[i]});
+  return sizes;
+}
+
+std::unique_ptr<Graph> Workbench::trace_for_writing() const {
+  std::unique_ptr<Graph> graph = emit::trace_method(model, method, input_sizes());
+  emit::optimize_for_writing(*graph);
+  cut_post_processing(*graph);
+  return graph;
 }
 
 void Workbench::trace_into(Graph& graph) const {
-  if (!has_post_processing) {
-    graph.allows_subprograms = false;  // As in the graph that is written.
-    emit::run_tracer(model, method, graph);
-    return emit::optimize_for_writing(graph);
+  const std::unique_ptr<Graph> source = trace_for_writing();
+  NodeCopier copier(graph);
+  for (size_t i = 0; i < graph.inputs.size(); ++i) copier.replace(source->inputs[i], graph.inputs[i]);
+  for (size_t layer = 0; const Value node : source->schedule()) {
+    if (std::exchange(layer, node->layer) != node->layer) graph.begin_layer(source->layer_name(node));
+    copier.copy(node);
   }
-  const std::unique_ptr<Graph> whole = emit::trace_method(model, method, {input_types(), {}});
-  emit::optimize_for_writing(*whole);
-  copy_without_post_processing(*whole, graph);
+  for (const Value output : source->outputs) graph.outputs.push_back(copier.copy(output));
 }
 
 std::unique_ptr<Graph> Workbench::trace() const {
+  if (has_bodies) return trace_for_writing();
   auto graph = std::make_unique<Graph>(limits());
-  for (const TensorType& type : input_types()) graph->input(type);
+  for (const TensorType& type : input_sizes().types) graph->input(type);
   trace_into(*graph);
   return graph;
 }
 
+// Its guards go unchecked: it only measures, and the file that the user gets is measured again.
+Model Workbench::written_model(const Tracer& change) const {
+  const std::unique_ptr<Graph> graph = trace_for_writing();
+  change(*graph);
+  emit::Writer writer(*graph, method, {});
+  writer.write_nodes();
+  const OnnxFile file = writer.finish_file({});
+  return unwrap(Model::load_from_memory(std::as_bytes(std::span(file.bytes)), {.limits = limits()}));
+}
+
+Runner Workbench::written_variant(const Tracer& change) const {
+  return runner_for(session_for(written_model(change)));
+}
+
 Runner Workbench::variant(Tracer change) {
+  if (has_bodies) return written_variant(change);
   change_ = std::move(change);
   return runner_for(session_for(*variants_));
 }

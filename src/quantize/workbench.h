@@ -1,6 +1,7 @@
 // Runs variants of one model on the real kernels. They share their packed weights.
 #pragma once
 
+#include "emit/onnx/tracing.h"
 #include "import/import.h"
 #include "sprat/quantize.h"
 
@@ -30,11 +31,16 @@ class Workbench {
   Workbench& operator=(const Workbench&) = delete;
 
   const Limits& limits() const;
-  std::vector<TensorType> input_types() const;
+  // Whether the file is to keep the model's open dimensions.
+  bool keeps_open() const { return options.input_shapes.empty() || options.keep_open; }
+  emit::InputSizes input_sizes() const;
   // The float graph for the samples' shapes, without its post-processing.
   std::unique_ptr<Graph> trace() const;
-  // Runs the float graph as `change` leaves it. Only the latest variant may be run.
+  // Runs the float graph as `change` leaves it. Only the latest variant may be run. An output that `change`
+  // adds from within a body has the elements of all the turns, and none from a side that was not taken.
   Runner variant(Tracer change);
+  // The same by way of a file, and so with ONNX's arithmetic.
+  Runner written_variant(const Tracer& change) const;
   // Frees the packed weights of the variants so far.
   void forget_weights();
   // All sessions draw the same random numbers.
@@ -53,13 +59,19 @@ class Workbench {
   std::vector<DType> dtypes;
   // If so, the graphs and variants here have other outputs than the model (post_processing.h).
   bool has_post_processing = false;
-  // Gives the float results that variants are compared with.
+  // Whether the graphs here have branches or loops. Only a file of such a graph can run.
+  bool has_bodies = false;
+  // Gives the float results that variants are compared with, by its method `reference_method`.
   std::optional<Model> reference;
+  std::string reference_method;
 
  private:
+  std::unique_ptr<Graph> trace_for_writing() const;
   void trace_into(Graph& graph) const;
+  Model written_model(const Tracer& change) const;
   Model model_traced_by(Tracer tracer) const;
 
+  std::vector<bool> counts_vary_;
   Tracer change_;
   std::optional<Model> variants_;
 };

@@ -5,9 +5,8 @@
 
 namespace sprat::quantizer {
 
-OnnxFile write_model(const Workbench& bench, const Calibration& calibration, const Choice& choice,
-                     bool keep_open) {
-  OnnxFile file = emit::write_onnx(bench.model, bench.method, bench.input_types(), keep_open,
+OnnxFile write_model(const Workbench& bench, const Calibration& calibration, const Choice& choice) {
+  OnnxFile file = emit::write_onnx(bench.model, bench.method, bench.input_sizes(), bench.keeps_open(),
                                    [&](Graph& graph) { apply_recipe(graph, calibration, choice, true); });
   std::erase(file.warnings, emit::one_range_warning);
   return file;

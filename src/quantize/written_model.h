@@ -6,8 +6,7 @@
 
 namespace sprat::quantizer {
 
-OnnxFile write_model(const Workbench& bench, const Calibration& calibration, const Choice& choice,
-                     bool keep_open);
+OnnxFile write_model(const Workbench& bench, const Calibration& calibration, const Choice& choice);
 
 class WrittenModel {
  public:

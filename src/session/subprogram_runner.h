@@ -21,12 +21,15 @@ class SubprogramRunner {
   // The rows that a loop has gathered for one result.
   struct Stack {
     TensorType row;
+    int64_t count = 0;
+    bool has_type = false;  // From a turn of this run.
     Buffer bytes;
   };
 
   std::span<const Tensor> run_body(size_t body, std::span<const Tensor> arguments);
   void run_loop(std::span<const Tensor> operands);
-  void push(Stack& stack, const Tensor& row) const;
+  bool is_joined(size_t stack) const { return stack + subprogram_->joined >= stacks_.size(); }
+  void push(size_t index, const Tensor& given);
 
   std::shared_ptr<const Subprogram> subprogram_;
   Workshop workshop_;

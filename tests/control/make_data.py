@@ -1,11 +1,22 @@
-"""Writes models with branches and loops on data, and what their own runtimes give for several inputs."""
+"""Writes models with branches, loops and state, and what their own runtimes give for several calls in turn.
 
+python -m tests.control.make_data [NAME...]
+"""
+
+import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
+from torch._higher_order_ops.map import map as map_rows
+from torch._higher_order_ops.scan import scan
+from torch.utils._pytree import tree_leaves
+
+from tests.control import scripts
+from tests.torchscript.make_data import write
 
 DATA = Path(__file__).parent / "data"
 RANDOM = np.random.default_rng(0)
@@ -33,18 +44,51 @@ def record_onnx(name, text, calls):
     )
 
 
-def record_script(name, module, calls):
-    path = DATA / f"{name}.pt"
-    torch.jit.script(module.eval()).save(path)
-
+def runner_for(module):
     def run(inputs):
         with torch.no_grad():
-            return module(*(torch.tensor(x) if isinstance(x, np.ndarray) else int(x) for x in inputs))
+            results = module(*(torch.tensor(x) if isinstance(x, np.ndarray) else int(x) for x in inputs))
+        return [each.clone() for each in tree_leaves(results)]
 
-    record(path, run, calls)
+    return run
+
+
+def record_script(name, make_module, calls):
+    module = torch.jit.script(make_module().eval())
+    write(DATA / f"{name}.pt", module)
+    record(DATA / f"{name}.pt", runner_for(module), calls)
+
+
+def record_program(name, make_module, calls):
+    """The first axis of the first input is open, up to its size in the first call."""
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+    from executorch.exir import to_edge
+
+    module, example = make_module().eval(), torch.tensor(calls[0][0])
+    shapes = ({0: torch.export.Dim("rows", min=1, max=len(example))},)
+    with torch.no_grad():
+        program = torch.export.export(module, (example,), dynamic_shapes=shapes)
+    lowered = to_edge(program).to_backend(XnnpackPartitioner())
+    (DATA / f"{name}.pte").write_bytes(lowered.to_executorch().buffer)
+    record(DATA / f"{name}.pte", runner_for(module), calls)
 
 
 ONNX_MODELS = {
+    "append_to_sequences": (
+        """g (float[N, 3] x) => (float[3, N] stacked, float[K] positive)
+          <float zero = {0}, int64 first = {0}> {
+          shape = Shape(x)  turns = Gather(shape, first)
+          empty = SequenceEmpty()  start = SequenceEmpty()
+          rows, parts = Loop(turns, "", empty, start) <
+            body = b (int64 i, bool k, seq(float[3]) r, seq(float[?]) p)
+                     => (bool more, seq(float[3]) r2, seq(float[?]) p2) {
+              row = Gather(x, i)  turned = Tanh(row)  r2 = SequenceInsert(r, turned)
+              mask = Greater(row, zero)  kept = Compress(row, mask)  p2 = SequenceInsert(p, kept)
+              more = Identity(k) }>
+          stacked = ConcatFromSequence<axis = -1, new_axis = 1>(rows)
+          positive = ConcatFromSequence<axis = 0>(parts) }""",
+        [[np.random.default_rng(n).normal(size=(n, 3)).astype(np.float32)] for n in (40, 1, 400)],
+    ),
     "count_up": (
         """g (float limit) => (float last) <float zero = {0}, float one = {1}> {
           go = Less(zero, limit)
@@ -101,51 +145,64 @@ ONNX_MODELS = {
 }
 
 
-class Recurrence(torch.nn.Module):
+class ScanAndCond(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.cells = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Tanh())
+        self.layers = torch.nn.ModuleList(torch.nn.Linear(3, 3) for _ in range(3))
 
     def forward(self, x):
-        hidden = torch.zeros(3)
-        rises = 0
-        for step in range(x.size(0)):
-            hidden = self.cells(hidden + x[step])
-            if bool(x[step].sum() > 0):
-                rises += 1
-        return hidden, hidden * rises
+        def step(total, row):
+            return torch.tanh(total * 0.5 + row), total - row
+
+        last, rows = scan(step, torch.ones(3), self.layers[0](x))
+        return last, torch.cond(last.sum() > 0, self.layers[1], lambda y: self.layers[2](y).relu(), (rows,))
 
 
-class Halving(torch.nn.Module):
-    def forward(self, x, most: int):
-        turns = 0
-        while bool(x.abs().max() > 1e-3):
-            x = x * 0.99
-            turns += 1
-            if turns == most:
-                break
-        return x, torch.ones(1) * turns
-
-
-class WritesInPlace(torch.nn.Module):
+class CondInMap(torch.nn.Module):
     def forward(self, x):
-        total = torch.zeros(3)
-        alias = total
-        rows = []
-        for step in range(x.size(0)):
-            total.add_(x[step])
-            rows.append(alias * 2)
-        return alias, torch.stack(rows)
+        def each(row, mean):
+            return torch.cond(row.sum() > 0, lambda a, b: a * b, lambda a, b: a.sin() - b, (row, mean))
+
+        return map_rows(each, x, x.mean(0)) + 1
+
+
+def rows(*lengths):
+    return [[floats(length, 3)] for length in lengths]
+
+
+SCRIPTS = {
+    "recurrence": (scripts.Recurrence, rows(1000, 1, 5, 0)),
+    "halving": (
+        scripts.Halving,
+        [[floats(4) * size, np.int64(most)] for size, most in ((1, 9999), (0, 5), (1, 300))],
+    ),
+    "writes_in_place": (scripts.WritesInPlace, rows(70, 2)),
+    "fills_rows": (scripts.FillsRows, rows(300, 1, 7)),
+    "appends_some": (scripts.AppendsSome, rows(300, 4, 9)),
+    "chooses": (scripts.Chooses, [[floats(n, 3) + shift] for n, shift in ((4, 2), (4, -2), (6, 0), (1, 3))]),
+    "returns_early": (scripts.ReturnsEarly, [[floats(90, 3) * size] for size in (1, 0.1, 5)]),
+    "chunks": (scripts.Chunks, [[floats(length)] for length in (400, 4, 403, 10)]),
+    "shares_memory": (scripts.SharesMemory, rows(70, 3)),
+    "streams": (scripts.Streams, rows(2, 2, 1, 5, 3, 3, 40, 2)),
+    "streams_in_loop": (scripts.StreamsInLoop, rows(70, 2, 100)),
+}
+PROGRAMS = {
+    "scan_and_cond": (
+        ScanAndCond,
+        [[floats(n, 3) + shift] for n, shift in ((500, 0), (2, 3), (2, -3), (30, 1))],
+    ),
+    "cond_in_map": (CondInMap, rows(100, 100)),  # The exporter fixes the length of a map.
+}
 
 
 if __name__ == "__main__":
-    torch.manual_seed(0)
-    for name, (text, calls) in ONNX_MODELS.items():
-        record_onnx(name, text, calls)
-    record_script("recurrence", Recurrence(), [[floats(length, 3)] for length in (1000, 1, 5, 0)])
-    record_script(
-        "halving",
-        Halving(),
-        [[floats(4) * size, np.int64(most)] for size, most in ((1, 9999), (0, 5), (1, 300))],
-    )
-    record_script("writes_in_place", WritesInPlace(), [[floats(length, 3)] for length in (70, 2)])
+    torch.set_num_threads(1)
+    for recorder, models in (
+        (record_onnx, ONNX_MODELS),
+        (record_script, SCRIPTS),
+        (record_program, PROGRAMS),
+    ):
+        for name, (source, calls) in models.items():
+            if name in sys.argv[1:] or not sys.argv[1:]:
+                torch.manual_seed(zlib.crc32(name.encode()))
+                recorder(name, source, calls)

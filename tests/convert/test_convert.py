@@ -79,9 +79,10 @@ def test_a_bounded_length_stays_open(tmp_path):
 
 
 def test_a_dimension_that_unrolls_a_loop_is_fixed_with_a_warning(tmp_path):
-    result = report("convert", SCRIPTS / "sequences.traced.pt", "-o", tmp_path / "out.onnx")
-    assert result["inputs"][0]["shape"][1] == 5
-    assert any("axis 1 of 'ids' is fixed at 5" in warning for warning in result["warnings"])
+    model = ROOT / "tests" / "control" / "data" / "shares_memory.pt"
+    result = report("convert", model, "--shape", "5x3", "--keep-open", "-o", tmp_path / "out.onnx")
+    assert result["inputs"][0]["shape"][0] == 5
+    assert any("axis 0 of 'x' is fixed at 5" in warning for warning in result["warnings"])
 
 
 def test_standard_onnx_is_kept_as_it_is(tmp_path):

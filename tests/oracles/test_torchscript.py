@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from tests.command import report
 from tools.photos import photo_batch
+from tools.published import packaged_models
 from tools.zoo import Network, build, settle_batch_norms
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -147,3 +148,51 @@ def test_traced_bert_at_another_length(tmp_path):
         return torch.randint(100, (1, length)), (torch.arange(length) < length - 2).long()[None]
 
     check(torch.jit.trace(Encoder(), inputs(9), check_trace=False), inputs(14), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["ssdlite320_mobilenet_v3_large", "fasterrcnn_mobilenet_v3_large_320_fpn"])
+@torch.no_grad()
+def test_a_scripted_detector_on_two_images(name, tmp_path):
+    sprat = pytest.importorskip("sprat")
+    torch.manual_seed(0)
+    classes = 70 if name.startswith("ssd") else 5  # So many make its loop over them a sub-program.
+    detector = getattr(torchvision.models.detection, name)(weights_backbone=None, num_classes=classes).eval()
+    # With the initial statistics all scores would be the same, and their order a matter of rounding.
+    for norm in detector.modules():
+        if isinstance(norm, torch.nn.BatchNorm2d):
+            norm.train().momentum = 1.0
+    detector([torch.rand(3, 240, 300) for _ in range(3)])
+    for path, weights in detector.named_parameters():
+        if "cls_" in path or "classification_head" in path:
+            weights *= 3
+    script = torch.jit.script(detector.eval())
+    script.save(tmp_path / "model.pt")
+    model = sprat.load(tmp_path / "model.pt", list_length=2, threads=1)
+    for images in ([torch.rand(3, 240, 300), torch.rand(3, 200, 160)] for _ in range(2)):
+        names = [output.name for output in model.outputs]
+        found = dict(zip(names, model.run([image.numpy() for image in images]), strict=True))
+        for ending, wanted in zip(("", ".1"), script(images)[1], strict=True):
+            assert len(wanted["scores"]) > 5
+            np.testing.assert_allclose(found["scores" + ending][:20], wanted["scores"][:20], atol=1e-3)
+            # Near ties may come in either order.
+            for box, label in zip(wanted["boxes"][:5].numpy(), wanted["labels"].numpy(), strict=False):
+                is_near = np.abs(found["boxes" + ending] - box).max(1) < 0.02
+                assert label in found["labels" + ending][is_near]
+
+
+@torch.no_grad()
+def test_silero_vad_keeps_its_state_from_chunk_to_chunk():
+    sprat = pytest.importorskip("sprat")
+    path = packaged_models("silero-vad") / "silero_vad.jit"
+    if not path.exists():
+        pytest.skip(f"delete {path.parent}, which an older checkout has filled")
+    script, model = torch.jit.load(path), sprat.load(path, threads=1)
+    time = torch.arange(20_000)
+    sound = torch.sin(time * 0.06 * (1 + 0.3 * torch.sin(time / 900))) * torch.sin(time / 700) * 0.4
+    for rate, batch, length in ((16000, 1, 512), (8000, 1, 256), (16000, 2, 512), (32000, 1, 1024)):
+        for chunk in sound[: 8 * batch * length].reshape(8, batch, length):
+            np.testing.assert_allclose(
+                model.run([chunk.numpy(), np.int64(rate)])[0], script(chunk, rate), 0, 1e-5
+            )
+    [whole] = model.run([sound[None].numpy(), np.int64(16000)], method="audio_forward")
+    np.testing.assert_allclose(whole, script.audio_forward(sound[None], 16000), 0, 1e-5)

@@ -5,7 +5,7 @@ import onnx
 import pytest
 import torch
 
-from tests.command import refusal, report, sprat
+from tests.command import report, sprat
 from tests.oracles.test_written_onnx import opened_everywhere, run
 
 HEADER = '<ir_version: 10, opset_import: ["": 20]>'
@@ -279,12 +279,3 @@ def test_a_quantized_detector(tmp_path):
     assert run(model, images[0], np.float32([1]))[0].shape == (0, 4)
     found, wanted = (run(each, images[0], np.float32([0.7]))[1].tolist() for each in (model, source))
     assert sum(row in found for row in wanted) > 0.8 * len(wanted) > 8
-
-
-def test_a_branch_on_data_is_never_frozen(tmp_path):
-    text = """g (float[4] x, bool c) => (float[4] y) { y = If(c) <
-        then_branch = a () => (float[4] p) { p = Neg(x) },
-        else_branch = b () => (float[4] q) { q = Abs(x) }> }"""
-    save(text, tmp_path)
-    error = refusal("convert", tmp_path / "in.onnx", "--shape", "x=4", "-o", tmp_path / "out.onnx")
-    assert "depends on the values" in error["message"]

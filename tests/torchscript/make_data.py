@@ -16,16 +16,15 @@ from torch import nn
 from torch.ao import quantization
 from torch.utils._pytree import tree_leaves
 
-from tests.torchscript import cases
+from tests.torchscript import cases, operators
 
 DATA = Path(__file__).parent / "data"
 
 
 def write(name, script):
     """Without its debug records, which are large and hold local paths."""
-    saved = (
-        script._save_to_buffer_for_lite_interpreter() if name.endswith(".ptl") else script.save_to_buffer()
-    )
+    is_lite = str(name).endswith(".ptl")
+    saved = script._save_to_buffer_for_lite_interpreter() if is_lite else script.save_to_buffer()
     with zipfile.ZipFile(io.BytesIO(saved)) as source, zipfile.ZipFile(DATA / name, "w") as target:
         for entry in source.namelist():
             if not entry.endswith("debug_pkl"):
@@ -97,19 +96,36 @@ def edges():
     both_ways("corners", cases.Corners(), (torch.arange(3000.0) * 37 % 11 - 4).reshape(1, 1, 1, -1))
 
 
-class Counter(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("total", torch.zeros(2))
+def signals():
+    torch.manual_seed(0)
+    both_ways("spectra", operators.Spectra(), torch.randn(2, 45), torch.randn(2, 4, 5))
 
-    def forward(self, x):
-        return self.total.add_(x)
+
+def detection():
+    torch.manual_seed(0)
+    corners = torch.rand(9, 2) * 20 - 3
+    boxes = torch.cat([corners, corners + torch.rand(9, 2) * 16 - 1], 1)
+    both_ways("vision", operators.Vision(), torch.randn(2, 8, 9, 11), boxes, torch.rand(9))
+    both_ways("scatters", operators.Scatters(), torch.randn(2, 3, 5, 6), torch.randint(3, (4, 6)))
+    module, items = operators.TakesLists(), [torch.randn(3), torch.randn(2, 3)]
+    write("lists.scripted.pt", torch.jit.script(module))
+    record("lists", lambda *inputs: module(list(inputs[:2]), inputs[2]), *items, torch.randn(3))
+
+
+def quantized_recurrence():
+    torch.manual_seed(0)
+    x = torch.randn(5, 2, 6)
+    for name, engine, dtype in (("codes", "qnnpack", torch.qint8), ("halves", "fbgemm", torch.float16)):
+        torch.backends.quantized.engine = engine
+        both_ways(
+            f"recurrent_{name}", quantization.quantize_dynamic(operators.Recurrent().eval(), dtype=dtype), x
+        )
 
 
 def refused():
     x = torch.eye(2)
     write("unsupported.pt", traced(cases.Net(lambda _, x: x.inverse().lgamma()), x))
-    write("stateful.pt", torch.jit.script(Counter()))
+    write("counts_batches.pt", torch.jit.script(nn.BatchNorm1d(2)))
     write("training.pt", torch.jit.script(nn.Dropout()))
 
     def doubtful(_, x):
@@ -137,6 +153,9 @@ def main():
     refused()
     dynamic()
     edges()
+    signals()
+    detection()
+    quantized_recurrence()
 
 
 if __name__ == "__main__":

@@ -71,12 +71,12 @@ def test_old_files_divide_integers_as_they_did(tmp_path, version, quotient):
         ("checkpoint.pth", ["torch.save checkpoint", "torch.jit.trace"]),
         ("classifier.npz", ["NumPy archive"]),
         ("unsupported.pt", ["aten::linalg_inv", "aten::lgamma"]),
-        ("stateful.pt", ["state is not supported"]),
+        ("counts_batches.pt", ["model.eval()"]),
         ("doubtful.pt", [".clone()"]),
     ],
 )
 def test_refusals_name_the_cause(name, words):
-    message = refusal("run", DATA / name, "--shape", "2" if name == "stateful.pt" else "2x2")["message"]
+    message = refusal("run", DATA / name, "--shape", "2x2")["message"]
     assert all(word in message for word in words), message
 
 

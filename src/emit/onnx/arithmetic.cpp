@@ -24,7 +24,14 @@ class Formula {
   }
   Name operator()(double number) const { return writer_.number(dtype_, number); }
   bool on_floats() const { return is_float(dtype_); }
+  bool is_unsigned() const { return dtype_ == DType::uint32 || dtype_ == DType::uint64; }
   int bits() const { return bit_width(dtype_); }
+
+  // These two are for unsigned numbers, for which runtimes lack Equal and Where.
+  Name as_int64(const Name& x) const { return writer_.message.cast(x, DType::int64); }
+  Name masked(const Name& x, const Name& mask) const {
+    return (*this)("Mul", {x, writer_.message.cast(mask, dtype_)});
+  }
 
   Name truncated(const Name& x) const {
     return (*this)("Mul", {(*this)("Sign", {x}), (*this)("Floor", {(*this)("Abs", {x})})});
@@ -188,6 +195,12 @@ Name apply(const Formula& f, Binary kind, const Name& a, const Name& b) {
     // ONNX shifts only unsigned numbers.
     case shift_left:
     case shift_right: {
+      if (f.is_unsigned()) {
+        const Name count = f("Min", {b, f(f.bits() - 1)});
+        const Name moved =
+            f("BitShift", {a, count}, {{"direction", std::string(kind == shift_left ? "LEFT" : "RIGHT")}});
+        return f.masked(moved, f("Equal", {f.as_int64(b), f.as_int64(count)}));
+      }
       const Name largest = f(f.bits() - 2);
       const Name count = f("Clip", {b, f(0), largest});
       const Name power = f("Pow", {f(2), count});
@@ -264,10 +277,14 @@ Written write_dequantize(Writer& writer, Value node) {
 
 // A scale or a zero point as floats that broadcast to the node's shape.
 Name spread_parameter(Writer& writer, Value node, size_t index) {
-  const Value parameter = node.input(index);
+  Value parameter = node.input(index);
   for (int axis = 0; axis < node.rank(); ++axis) {
-    if (parameter.dims()[axis] != 1 && parameter.dims()[axis] != node.dims()[axis])
-      fail(Code::unsupported, "ONNX has no scales for blocks of shape {}", parameter.dims());
+    const Dim blocks = parameter.dims()[axis];
+    if (blocks == 1 || blocks == node.dims()[axis]) continue;
+    const Value each =
+        ops::broadcast_to(ops::reshape(ops::iota(node.graph(), DType::int64, blocks), {blocks, 1}),
+                          {blocks, node.dims()[axis] / blocks});
+    parameter = ops::gather(parameter, ops::reshape(each, {node.dims()[axis]}), {.axis = axis});
   }
   return parameter.dtype() == DType::float32 ? writer.stored(parameter)
                                              : writer.message.cast(writer.stored(parameter), DType::float32);
@@ -292,9 +309,10 @@ Written write_dequantize_axis(Writer& writer, Value node) {
   const Formula f(writer, DType::float32);
   const Value codes = node.input(0);
   const bool is_standard = codes.dtype() != DType::int32 || !zero_points_of(node);
-  Name y = is_standard ? writer.dequantized(writer.stored(codes), node, codes.dtype(), node.input(1),
-                                            zero_points_of(node))
-                       : "";
+  const DType held = codes.dtype() == DType::uint4 && !codes.is_constant() ? DType::uint8 : codes.dtype();
+  Name y = is_standard
+               ? writer.dequantized(writer.stored(codes), node, held, node.input(1), zero_points_of(node))
+               : "";
   if (y.empty()) {
     y = writer.message.cast(writer.stored(codes), DType::float32);
     if (zero_points_of(node)) y = f("Sub", {y, spread_parameter(writer, node, 2)});
@@ -368,6 +386,13 @@ Written write_reduce(Writer& writer, Value node) {
   constexpr const char* types[] = {"ReduceSum", "ReduceMean", "ReduceProd", "ReduceMin", "ReduceMax"};
   const bool pools = attrs.kind == Reduce::mean && node.rank() == 4 && axes == Integers{2, 3} &&
                      (node.quant() || node.dtype() == DType::float32);
+  // Runtimes do not reduce uint32.
+  if (node.dtype() == DType::uint32 && !axes.empty()) {
+    const Name wide =
+        writer.message.add(types[static_cast<size_t>(attrs.kind)],
+                           {writer.message.cast(x, DType::int64), writer.message.integers(axes)});
+    return {writer.message.cast(wide, node.dtype()), order};
+  }
   Name y = x;
   if (pools) y = writer.message.add("GlobalAveragePool", {x});
   if (!pools && !axes.empty())

@@ -32,7 +32,7 @@ OnnxFile convert(const Model& model, const MethodInfo& method, const ConvertOpti
   try {
     std::vector<TensorType> types;
     for (size_t i = 0; i < example.size(); ++i) types.push_back({method.inputs[i].dtype, example[i]});
-    return emit::write_onnx(model, method, types, !given || options.keep_open);
+    return emit::write_onnx(model, method, {types}, !given || options.keep_open);
   } catch (const Failure& failure) {
     if (!guessed || failure.error().code == Code::unsupported) throw;
     fail(Code::invalid_option,

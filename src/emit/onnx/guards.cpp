@@ -4,7 +4,9 @@
 #include <map>
 #include <set>
 
+#include "emit/onnx/tracing.h"
 #include "emit/onnx/valuation.h"
+#include "ops/inline_bodies.h"
 
 namespace sprat::emit {
 namespace {
@@ -87,7 +89,7 @@ class Explorer {
   }
 
   Coverage run() {
-    for (size_t symbol = 0; symbol < traced_.size(); ++symbol) scan(symbol, false);
+    for (size_t symbol = 0; symbol < symbols_that_matter(); ++symbol) scan(symbol, false);
     if (traces_.bounds.size() > 1) scan(0, true);
     for (const Region& region : regions_) probe(region);
     for (const Guards& failed : uncovered_) {
@@ -110,6 +112,18 @@ class Explorer {
 
  private:
   bool is_input(size_t symbol) const { return symbol < traces_.bounds.size(); }
+  bool is_of_mark(size_t symbol) const {
+    return !is_input(symbol) &&
+           traces_.imported.observations[*observation_of(traces_.imported, symbol)].subprogram != nullptr;
+  }
+
+  // If a branch or a loop ends the model, nothing depends on the sizes of its results.
+  size_t symbols_that_matter() const {
+    const std::vector<Mark>& marks = traces_.imported.inline_bodies->taken.marks;
+    const bool is_last = !marks.empty() && marks.back().layers == traces_.imported.scalar(0.0F)->layer;
+    return is_last ? marks.back().symbols : traced_.size();
+  }
+
   int64_t largest_size(size_t symbol) const {
     return is_input(symbol) && traces_.bounds[symbol] >= 0 ? traces_.bounds[symbol] : last_far_size;
   }
@@ -164,7 +178,8 @@ class Explorer {
         return Valuation(symbols_, at).of(guard.expression) - guard.value;
       };
       const int64_t before = excess(point);
-      for (size_t other = traces_.bounds.size(); before != 0 && other-- > 0;) {
+      for (size_t other = point.size(); before != 0 && other-- > 0;) {
+        if (!is_input(other) && !is_of_mark(other)) continue;
         Point next = point;
         ++next[other];
         const int64_t slope = excess(next) - before;
@@ -192,7 +207,8 @@ class Explorer {
   void scan(size_t symbol, bool all_inputs) {
     for (const int64_t size : sizes_to_try(symbol)) {
       const Point point = point_at(symbol, size, all_inputs);
-      if (note(symbol, point) && is_input(symbol)) note(symbol, balanced(point, symbol));
+      if (note(symbol, point) && (is_input(symbol) || is_of_mark(symbol)))
+        note(symbol, balanced(point, symbol));
     }
   }
 
@@ -201,7 +217,10 @@ class Explorer {
     try {
       const std::unique_ptr<Graph> fixed = traces_.trace_at(point);
       if (!fixed) return {};
-      taken = true;
+      // Where one more side of a branch fails, a guard that fails may be that side's.
+      taken |=
+          std::ranges::equal(fixed->inline_bodies->taken.marks, traces_.imported.inline_bodies->taken.marks,
+                             {}, &Mark::failure, &Mark::failure);
       const std::optional<std::string> layer =
           first_difference(traces_.imported, Valuation(*traces_.imported.symbols(), point), *fixed);
       return layer ? std::optional(Gap{symbol, point[symbol], *layer}) : std::nullopt;

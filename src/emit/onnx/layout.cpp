@@ -53,10 +53,29 @@ Written write_iota(Writer& writer, Value node) {
   return in_order(dtype == node.dtype() ? y : message.cast(y, node.dtype()), node);
 }
 
+// Integers as narrower ones, the lowest bits first. A cast drops the higher. uint4 is held as uint8.
+Written write_pieces(Writer& writer, Value node) {
+  Message& message = writer.message;
+  const Value x = node.input(0);
+  const auto is_integer = [](DType dtype) { return !is_float(dtype) && dtype != DType::boolean; };
+  if (!is_integer(x.dtype()) || !is_integer(node.dtype()))
+    fail(Code::unsupported, "ONNX cannot see {} as {}", x.dtype(), node.dtype());
+  std::vector<uint64_t> shifts;
+  for (int bit = 0; bit < bit_width(x.dtype()); bit += bit_width(node.dtype())) shifts.push_back(bit);
+  const Name column = message.cast(writer.reshaped(writer.stored(x), Dims{-1, 1}), DType::uint64);
+  Name pieces =
+      message.add("BitShift", {column, writer.stored(x.graph().constant({std::ssize(shifts)}, shifts))},
+                  {{"direction", std::string("RIGHT")}});
+  const bool is_packed = node.dtype() == DType::uint4;
+  pieces = message.cast(pieces, is_packed ? DType::uint8 : node.dtype());
+  if (is_packed) pieces = message.add("Mod", {pieces, message.scalar<uint8_t>(16)});
+  return in_order(writer.reshaped(pieces, node), node);
+}
+
 Written write_view(Writer& writer, Value node) {
   const Value x = node.input(0);
   if (x.dtype() != node.dtype() && !(is_8_bit(x.dtype()) && is_8_bit(node.dtype())))
-    fail(Code::unsupported, "ONNX cannot see {} as {}", x.dtype(), node.dtype());
+    return write_pieces(writer, node);
   const auto retyped = [&](const Name& tensor) {
     return x.dtype() == node.dtype() ? tensor : writer.message.cast(tensor, node.dtype());
   };

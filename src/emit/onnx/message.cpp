@@ -21,8 +21,7 @@ constexpr int64_t usual_opset = 20;
 // Protocol Buffers' limit, less room for the nodes.
 constexpr size_t most_constant_bytes = 2'000'000'000;
 
-void write_attribute(Out out, const Attribute& attribute) {
-  out.add_string(attribute_field::name, attribute.name);
+void write_values(Out& out, const Attribute& attribute) {
   int32_t type = attribute_type::integers;
   if (const auto* integer = std::get_if<int64_t>(&attribute.value)) {
     out.add_int64(attribute_field::integer, *integer);
@@ -50,6 +49,10 @@ void write_port(Out out, const Port& port) {
   std::string dims;
   for (int axis = 0; axis < port.shape.rank(); ++axis) {
     Out shape(dims);
+    if (port.shape[axis] < 0) {
+      shape.add_message(shape_field::dim, std::string());
+      continue;
+    }
     Out dim(shape, shape_field::dim);
     if (port.symbols[axis].empty()) {
       dim.add_int64(dim_field::value, port.shape[axis]);
@@ -81,13 +84,18 @@ Name Message::add(const char* type, std::vector<Name> inputs, std::vector<Attrib
       "QuantizeLinear", "DequantizeLinear", "Transpose", "Reshape", "Cast", "Shape"};
   const Name name = unique_name(
       std::ranges::count(helpers, type) == 0 && !taken_.contains(layer) ? layer : layer + "/" + type);
-  Node& node = nodes_.emplace_back(Node{type, std::move(inputs), {name}, std::move(attributes)});
+  Node& node = part(current).nodes.emplace_back(Node{type, std::move(inputs), {name}, std::move(attributes)});
   for (int i = 1; i < results; ++i) {
     node.outputs.push_back(fmt::format("{}.{}", name, i));
     require(taken_.emplace(node.outputs.back(), 1).second, "two tensors are named '{}'", node.outputs.back());
   }
-  results_.insert(node.outputs.begin(), node.outputs.end());
+  for (const Name& output : node.outputs) homes_[output] = current;
   return name;
+}
+
+Subgraph Message::add_subgraph() {
+  parts_.emplace_back();
+  return static_cast<Subgraph>(parts_.size() - 1);
 }
 
 Name Message::add_helper(const char* type, std::vector<Name> inputs, std::vector<Attribute> attributes) {
@@ -120,14 +128,11 @@ Name Message::cast(const Name& tensor, DType dtype) {
 }
 
 void Message::add_output(const Name& tensor, Port port) {
-  const bool is_free = results_.contains(tensor) && !renamed_.contains(tensor);
-  renamed_[is_free ? tensor : add("Identity", {tensor})] = port.name;
-  outputs_.push_back(std::move(port));
-}
-
-const Name& Message::final_name(const Name& tensor) const {
-  const auto found = renamed_.find(tensor);
-  return found == renamed_.end() ? tensor : found->second;
+  const bool is_free = homes_.contains(tensor) && homes_[tensor] == current && !renamed_.contains(tensor);
+  const Name result = is_free ? tensor : add("Identity", {tensor});
+  renamed_[result] = port.name;
+  part(current).results.push_back(result);
+  part(current).outputs.push_back(std::move(port));
 }
 
 const Message::Constant* Message::int8_constant(const Name& name) const {
@@ -152,12 +157,17 @@ void Message::unshare_int8_weights() {
   };
   std::map<Name, int> readers;
   for (const auto& [tensor, output] : renamed_) ++readers[tensor];
-  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-    for (const Name& input : node->inputs)
-      readers[input] += is_weights(*node) ? readers[node->outputs[0]] : 1;
+  std::vector<Node*> nodes;
+  for (Part& each : parts_) {
+    for (Node& node : each.nodes) nodes.push_back(&node);
+  }
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    for (const Name& input : (*node)->inputs)
+      readers[input] += is_weights(**node) ? readers[(*node)->outputs[0]] : 1;
   }
   std::map<Name, Name> unsigned_twins;
-  for (Node& node : nodes_) {
+  for (Node* each : nodes) {
+    Node& node = *each;
     if (!is_weights(node)) continue;
     layer = node.outputs[0];
     Name& weights = node.inputs[0];
@@ -174,57 +184,98 @@ void Message::unshare_int8_weights() {
   }
 }
 
-std::string Message::serialize() {
-  unshare_int8_weights();
-  std::set<std::string_view> needed;
-  const auto is_needed = [&](const Name& tensor) { return needed.contains(tensor); };
-  for (const auto& [tensor, name] : renamed_) needed.insert(tensor);
-  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-    if (std::ranges::any_of(node->outputs, is_needed))
-      needed.insert(node->inputs.begin(), node->inputs.end());
-  }
-  size_t constant_bytes = 0;
-  for (const Constant& constant : constants_)
-    constant_bytes += is_needed(constant.name) ? constant.bytes.size() : 0;
-  if (constant_bytes > most_constant_bytes)
-    fail(Code::limit_exceeded, "the weights take {} bytes, more than the 2 GB that one ONNX file holds",
-         constant_bytes);
+class Message::Serializer {
+ public:
+  explicit Serializer(Message& message) : message_(message) { find_needed(Subgraph::main); }
 
-  std::string bytes;
-  bytes.reserve(constant_bytes + 256 * (nodes_.size() + constants_.size()));
-  Out model(bytes);
-  model.add_int64(model_field::ir_version, ir_version);
-  model.add_string(model_field::producer_name, "sprat");
-  Out(model, model_field::opset_import)
-      .add_int64(opset_field::version, usual_opset + (needs_next_opset ? 1 : 0));
-  Out graph(model, model_field::graph);
-  graph.add_string(graph_field::name, "main");
-  for (const Node& node : nodes_) {
-    if (std::ranges::none_of(node.outputs, is_needed)) continue;
-    Out out(graph, graph_field::node);
+  std::string run() const {
+    size_t constant_bytes = 0;
+    for (const Constant& constant : message_.constants_)
+      constant_bytes += needed_.contains(constant.name) ? constant.bytes.size() : 0;
+    if (constant_bytes > most_constant_bytes)
+      fail(Code::limit_exceeded, "the weights take {} bytes, more than the 2 GB that one ONNX file holds",
+           constant_bytes);
+
+    std::string bytes;
+    bytes.reserve(constant_bytes + 256 * message_.taken_.size());
+    Out model(bytes);
+    model.add_int64(model_field::ir_version, ir_version);
+    model.add_string(model_field::producer_name, "sprat");
+    Out(model, model_field::opset_import)
+        .add_int64(opset_field::version, usual_opset + (message_.needs_next_opset ? 1 : 0));
+    write_graph({model, model_field::graph}, Subgraph::main);
+    return bytes;
+  }
+
+ private:
+  bool is_needed(const Node& node) const {
+    return std::ranges::any_of(node.outputs, [&](const Name& tensor) { return needed_.contains(tensor); });
+  }
+
+  void find_needed(Subgraph graph) {
+    const Part& own = message_.part(graph);
+    needed_.insert(own.results.begin(), own.results.end());
+    for (auto node = own.nodes.rbegin(); node != own.nodes.rend(); ++node) {
+      if (!is_needed(*node)) continue;
+      needed_.insert(node->inputs.begin(), node->inputs.end());
+      for (const Attribute& attribute : node->attributes) {
+        if (const auto* inner = std::get_if<Subgraph>(&attribute.value)) find_needed(*inner);
+      }
+    }
+  }
+
+  const Name& final_name(const Name& tensor) const {
+    const auto found = message_.renamed_.find(tensor);
+    return found == message_.renamed_.end() ? tensor : found->second;
+  }
+
+  void write_attribute(Out out, const Attribute& attribute) const {
+    out.add_string(attribute_field::name, attribute.name);
+    const auto* inner = std::get_if<Subgraph>(&attribute.value);
+    if (inner == nullptr) return write_values(out, attribute);
+    write_graph({out, attribute_field::graph}, *inner);
+    out.add_int32(attribute_field::type, attribute_type::graph);
+  }
+
+  void write_node(Out out, const Node& node) const {
     for (const Name& input : node.inputs) out.add_string(node_field::input, final_name(input));
     for (const Name& output : node.outputs) out.add_string(node_field::output, final_name(output));
     out.add_string(node_field::name, node.outputs[0]);
     out.add_string(node_field::op_type, node.type);
     for (const Attribute& attribute : node.attributes)
       write_attribute({out, node_field::attribute}, attribute);
-    if (node.metadata.first == nullptr) continue;
+    if (node.metadata.first == nullptr) return;
     Out entry(out, node_field::metadata);
     entry.add_string(entry_field::key, node.metadata.first);
     entry.add_string(entry_field::value, node.metadata.second);
   }
-  for (const Constant& constant : constants_) {
-    if (!is_needed(constant.name)) continue;
-    Out out(graph, graph_field::initializer);
-    for (const int64_t dim : constant.shape) out.add_int64(tensor_field::dims, dim);
-    out.add_int32(tensor_field::data_type, element_type_of(constant.dtype));
-    out.add_string(tensor_field::name, constant.name);
-    out.add_bytes(tensor_field::raw_data, constant.bytes.text().data(), constant.bytes.size());
+
+  void write_graph(Out graph, Subgraph which) const {
+    const Part& own = message_.part(which);
+    const bool is_main = which == Subgraph::main;
+    graph.add_string(graph_field::name, is_main ? "main" : fmt::format("body{}", static_cast<size_t>(which)));
+    for (const Node& node : own.nodes) {
+      if (is_needed(node)) write_node({graph, graph_field::node}, node);
+    }
+    for (const Constant& constant : message_.constants_) {
+      if (!is_main || !needed_.contains(constant.name)) continue;
+      Out out(graph, graph_field::initializer);
+      for (const int64_t dim : constant.shape) out.add_int64(tensor_field::dims, dim);
+      out.add_int32(tensor_field::data_type, element_type_of(constant.dtype));
+      out.add_string(tensor_field::name, constant.name);
+      out.add_bytes(tensor_field::raw_data, constant.bytes.text().data(), constant.bytes.size());
+    }
+    for (const Port& port : own.inputs) write_port({graph, graph_field::input}, port);
+    for (const Port& port : own.outputs) write_port({graph, graph_field::output}, port);
   }
-  for (const Port& port : inputs_) write_port({graph, graph_field::input}, port);
-  for (const Port& port : outputs_) write_port({graph, graph_field::output}, port);
-  graph.commit();
-  return bytes;
+
+  Message& message_;
+  std::set<std::string_view> needed_;
+};
+
+std::string Message::serialize() {
+  unshare_int8_weights();
+  return Serializer(*this).run();
 }
 
 }  // namespace sprat::emit

@@ -49,17 +49,39 @@ std::optional<std::pair<size_t, size_t>> find_tie(const Symbols& symbols, size_t
   return {};
 }
 
-Value observed_for(const Graph& graph, size_t symbol) {
-  size_t i = graph.observations.size() - 1;
-  while (symbol < graph.observations[i].first_symbol) --i;
-  return graph.observed[i];
+size_t failing_sides(const Graph& graph) {
+  const auto fails = [](const Mark& mark) { return !mark.failure.empty(); };
+  return static_cast<size_t>(std::ranges::count_if(graph.inline_bodies->taken.marks, fails));
+}
+
+// A file is of no use if it refuses a loop's first turn, or all that one side of a branch gives.
+void check_sure_sizes(const Graph& graph, std::span<const Guard> checks) {
+  const Symbols& symbols = *graph.symbols();
+  for (const Mark& mark : graph.inline_bodies->taken.marks) {
+    for (const std::vector<int64_t>& sizes : mark.sure_sizes) {
+      std::vector<int64_t> point;
+      while (point.size() < mark.symbols) point.push_back(symbols.value(point.size()));
+      point.insert(point.end(), sizes.begin(), sizes.end());
+      std::vector<Guard> known;
+      std::ranges::copy_if(checks, std::back_inserter(known), [&](const Guard& guard) {
+        return symbols.expressions()[guard.expression - 1].last_symbol < point.size();
+      });
+      if (!passes_checks(symbols, known, point)) refuse_data_dependence(graph, mark.observations);
+    }
+  }
 }
 
 class OpenWriter {
  public:
-  OpenWriter(const Model& model, const MethodInfo& method, const std::vector<TensorType>& example,
+  OpenWriter(const Model& model, const MethodInfo& method, const InputSizes& example,
              const GraphChange& change)
-      : model_(model), method_(method), example_(example), change_(change) {}
+      : model_(model),
+        method_(method),
+        example_(example.types),
+        counts_vary_(example.counts_vary),
+        change_(change) {}
+
+  std::unique_ptr<Graph> trace() const { return trace_method(model_, method_, sizes_for(open_)); }
 
   void open_dimensions() {
     names_ = names_in_file(model_);
@@ -68,7 +90,7 @@ class OpenWriter {
         add({input, axis});
     }
     if (open_.empty()) return;
-    trace_method(model_, method_, sizes_for({}));
+    failing_sides_ = failing_sides(*trace_method(model_, method_, sizes_for({})));
     for (size_t i = 0; i < open_.size(); ++i) {
       if (open_[i].size < 2) raise(i);
     }
@@ -105,7 +127,7 @@ class OpenWriter {
   }
 
   InputSizes sizes_for(const std::vector<Dimension>& open) const {
-    InputSizes sizes = {example_, {}};
+    InputSizes sizes = {example_, {}, counts_vary_};
     for (const Dimension& dimension : open) {
       for (const auto& [input, axis] : dimension.axes) sizes.types[input].shape[axis] = dimension.size;
       sizes.open.push_back(dimension.axes);
@@ -118,8 +140,8 @@ class OpenWriter {
                             [](const Dimension& each) { return each.bound >= 0 && each.size > each.bound; }))
       return false;
     try {
-      trace_method(model_, method_, {sizes_for(open).types, {}});
-      return true;
+      return failing_sides(*trace_method(model_, method_, {sizes_for(open).types, {}, counts_vary_})) <=
+             failing_sides_;
     } catch (const Failure& failure) {
       if (failure.error().code == Code::internal) throw;
       return false;
@@ -251,12 +273,16 @@ class OpenWriter {
     for (const Gap& gap : coverage.gaps) {
       // Nobody can choose a size that comes from data. Only an upper limit is let pass, as on the end of a
       // slice.
-      if (gap.symbol >= open_.size() && (gap.is_wide || gap.size < graph.symbols()->value(gap.symbol)))
-        refuse_data_dependence(graph, observed_for(graph, gap.symbol));
-      if (!gap.is_wide) continue;
-      fix(gap.symbol, reason_for(gap));
-      return false;
+      if (const std::optional<size_t> stop = observation_of(graph, gap.symbol)) {
+        const bool is_lower = gap.size < graph.symbols()->value(gap.symbol);
+        if (!graph.observations[*stop].subprogram && (gap.is_wide || is_lower))
+          refuse_data_dependence(graph, *stop);
+      } else if (gap.is_wide) {
+        fix(gap.symbol, reason_for(gap));
+        return false;
+      }
     }
+    check_sure_sizes(graph, coverage.checks);
     std::vector<int64_t> example;
     for (const Dimension& dimension : open_) example.push_back(dimension.example);
     if (passes_checks(*graph.symbols(), coverage.checks, example)) return true;
@@ -270,7 +296,7 @@ class OpenWriter {
 
   std::optional<OnnxFile> try_writing() {
     const InputSizes sizes = sizes_for(open_);
-    const std::unique_ptr<Graph> imported = trace_method(model_, method_, sizes);
+    const std::unique_ptr<Graph> imported = trace();
     if (!is_settled(*imported)) return {};
     const std::unique_ptr<Graph> graph = changed_graph(sizes);
     if (!is_settled(*graph)) return {};
@@ -288,10 +314,11 @@ class OpenWriter {
     OnnxFile file = writer.finish_file(coverage.checks);
     file.warnings.insert(file.warnings.end(), warnings_.begin(), warnings_.end());
     for (const Gap& gap : coverage.gaps) {
+      const std::optional<size_t> stop = observation_of(*graph, gap.symbol);
       const std::string what =
-          gap.symbol < open_.size()
-              ? "sizes of " + describe(open_[gap.symbol])
-              : fmt::format("values of '{}'", printable(graph->layer_name(observed_for(*graph, gap.symbol))));
+          !stop ? "sizes of " + describe(open_[gap.symbol])
+                : fmt::format("{} '{}'", graph->observations[*stop].subprogram ? "sizes in" : "values of",
+                              printable(name_of_observation(*graph, *stop)));
       file.warnings.push_back(
           fmt::format("the file refuses some {}, such as {}, because {}", what, gap.size, reason_for(gap)));
     }
@@ -301,17 +328,28 @@ class OpenWriter {
   const Model& model_;
   const MethodInfo& method_;
   const std::vector<TensorType>& example_;
+  const std::vector<bool>& counts_vary_;
   const GraphChange& change_;
   DimensionNames names_;
   std::vector<Dimension> open_;  // Each is the symbol of its position.
   size_t moves_ = 0;
+  size_t failing_sides_ = 0;  // Of branches, at the example's sizes.
   std::vector<std::string> warnings_;
 };
 
 }  // namespace
 
-OnnxFile write_onnx(const Model& model, const MethodInfo& method, const std::vector<TensorType>& example,
-                    bool keep_open, const GraphChange& change) {
+std::vector<bool> counts_that_vary(const Model& model, const MethodInfo& method,
+                                   const std::vector<TensorType>& example) {
+  const InputSizes sizes = {example};
+  const GraphChange none;
+  OpenWriter writer(model, method, sizes, none);
+  writer.open_dimensions();
+  return writer.trace()->inline_bodies->taken.counts_vary;
+}
+
+OnnxFile write_onnx(const Model& model, const MethodInfo& method, const InputSizes& example, bool keep_open,
+                    const GraphChange& change) {
   OpenWriter writer(model, method, example, change);
   if (keep_open) writer.open_dimensions();
   return writer.write();

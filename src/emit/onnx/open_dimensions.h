@@ -19,9 +19,13 @@ struct VariesWithSize {};
 using GraphChange = std::function<void(Graph&)>;
 
 // The file takes `example`. With `keep_open`, each dimension that the method leaves open stays so, unless
-// tracing pins it: then it is fixed, with a warning.
-OnnxFile write_onnx(const Model& model, const MethodInfo& method, const std::vector<TensorType>& example,
-                    bool keep_open, const GraphChange& change = {});
+// tracing pins it: then it is fixed, with a warning. `example` has no open axes.
+OnnxFile write_onnx(const Model& model, const MethodInfo& method, const InputSizes& example, bool keep_open,
+                    const GraphChange& change = {});
+
+// What makes a trace of these fixed sizes keep the loops that one with open dimensions keeps.
+std::vector<bool> counts_that_vary(const Model& model, const MethodInfo& method,
+                                   const std::vector<TensorType>& example);
 
 // `given`, checked; or if it is empty the model's default shapes, with likely sizes where those are open.
 std::vector<Shape> example_shapes(const MethodInfo& method, const std::vector<Shape>& given);

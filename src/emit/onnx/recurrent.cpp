@@ -106,7 +106,8 @@ Written write_recurrent(Writer& writer, Value node) {
   const int64_t width = in.weights.shape()[1];
   if (attrs.quantizes_state != 0) {
     writer.warn(
-        "standard ONNX has no LSTM that rounds its state to 8 bits in each step. The state stays float, so "
+        "standard ONNX has no recurrent layer that rounds its state to 8 bits in each step. The state stays "
+        "float, so "
         "results differ by that rounding");
   }
   const Input input = input_behind(writer, in.products);

@@ -12,6 +12,9 @@ inline bool same(const Dims& a, const Dims& b) {
   return std::ranges::equal(a, b, [](Dim x, Dim y) { return same(x, y); });
 }
 
+// Of the nodes that make a file fail, since runtimes show it in their message.
+inline constexpr const char* refusal_name = "this file was not written for these sizes";
+
 class Sizes {
  public:
   // `read` writes the value of a symbol.

@@ -4,17 +4,18 @@
 
 #include "api/model_impl.h"
 #include "base/failure.h"
+#include "ops/inline_bodies.h"
 #include "passes/optimize.h"
 #include "passes/passes.h"
 
 namespace sprat::emit {
 namespace {
 
-// For sizes from data. They fall, since a later count is often of a part of what an earlier one counted.
-constexpr int64_t guesses[] = {23, 19, 17, 13, 11, 7, 5, 3, 2};
-
-std::unique_ptr<Graph> graph_with_inputs(const Model& model, const InputSizes& inputs, Premises premises) {
+std::unique_ptr<Graph> graph_with_inputs(const Model& model, const InputSizes& inputs, Premises premises,
+                                         const InlineBodies& bodies) {
+  premises.subprograms = true;
   auto graph = std::make_unique<Graph>(Model::Impl::of(model).request.limits, std::move(premises));
+  graph->inline_bodies = std::make_shared<InlineBodies>(bodies);
   std::vector<OpenType> types(inputs.types.begin(), inputs.types.end());
   for (const std::vector<Axis>& axes : inputs.open) {
     const Dim size = graph->symbol(inputs.types[axes[0].input].shape[axes[0].axis]);
@@ -30,36 +31,34 @@ Bytes contents_for(DType dtype, std::span<const int64_t> sizes) {
   return Bytes::copy_of(narrow.data(), narrow.size() * sizeof(int32_t));
 }
 
-bool is_list_of_sizes(const TensorType& type) {
-  return (type.dtype == DType::int32 || type.dtype == DType::int64) && type.elements() <= most_sizes;
-}
-
-std::unique_ptr<Graph> trace_with_guesses(const Model& model, const MethodInfo& method,
-                                          const InputSizes& inputs) {
-  Premises premises;
-  TensorType asked;
-  size_t next_guess = 0;
-  size_t guesses_left = 0;
-  for (;;) {
-    std::unique_ptr<Graph> graph = graph_with_inputs(model, inputs, premises);
+// Tries other guesses where the model fails on these.
+std::unique_ptr<Graph> trace_whole(const Model& model, const MethodInfo& method, const InputSizes& inputs) {
+  constexpr size_t most_guesses = 9;
+  Premises premises = {.guesses = Guesses::lists};
+  Course course = {inputs.counts_vary};
+  for (size_t traced_nodes = 0;;) {
+    std::unique_ptr<Graph> graph = graph_with_inputs(model, inputs, premises, {course});
+    graph->count_tracing(traced_nodes);
     try {
       run_tracer(model, method, *graph);
       return graph;
-    } catch (const NeedsValue& needs) {
-      check_observations(*graph);
-      asked = needs.value->type;
-      if (!is_list_of_sizes(asked)) refuse_data_dependence(*graph, needs.value);
-      premises.observed.emplace_back();
-      guesses_left = std::size(guesses);
+    } catch (const TraceAgain& again) {
+      course = again.course;
+    } catch (const NeedsValue&) {
+      refuse_data_dependence(*graph, graph->observations.size() - 1);
     } catch (const Failure& failure) {
-      if (premises.observed.empty() || failure.error().code == Code::unsupported) throw;
-      if (guesses_left == 0 && graph->observed.empty()) throw;
-      if (guesses_left == 0) refuse_data_dependence(*graph, graph->observed.back());
+      const Code code = failure.error().code;
+      if (!graph->has_guessed() || code == Code::unsupported || code == Code::limit_exceeded) throw;
+      if (++premises.first_guess == most_guesses) {
+        fail(Code::unsupported,
+             "what the model does depends on the values of sizes from data, and it takes none of those "
+             "tried. A larger "
+             "example may help: --shape with --keep-open. ({})",
+             failure.what());
+      }
+      course.marks.clear();
     }
-    --guesses_left;
-    const std::vector<int64_t> sizes(static_cast<size_t>(asked.elements()),
-                                     guesses[next_guess++ % std::size(guesses)]);
-    premises.observed.back() = contents_for(asked.dtype, sizes);
+    traced_nodes += graph->node_count();
   }
 }
 
@@ -78,7 +77,7 @@ std::unique_ptr<Graph> trace_method(const Model& model, const MethodInfo& method
          "its cortex_m operators hold fixed-point multipliers and have lost the scales that ONNX needs. "
          "Convert the same model as exported for XNNPACK, or with no backend");
   }
-  std::unique_ptr<Graph> graph = trace_with_guesses(model, method, inputs);
+  std::unique_ptr<Graph> graph = trace_whole(model, method, inputs);
   if (!graph->states.empty()) {
     fail(Code::unsupported,
          "the model keeps state between calls ({}), and ONNX has none. Export it with the state as inputs "
@@ -100,8 +99,14 @@ std::unique_ptr<Graph> trace_at(const Model& model, const MethodInfo& method, In
   for (const Observation& each : open.observations)
     premises.observed.push_back(
         contents_for(each.dtype, symbols.subspan(each.first_symbol, each.sizes.size())));
+  InlineBodies bodies = {open.inline_bodies->taken, true};
+  for (Mark& mark : bodies.told.marks) {
+    for (size_t symbol = mark.symbols; int64_t& size : mark.sizes) {
+      if (size != Mark::follows) size = symbols[symbol++];
+    }
+  }
   try {
-    std::unique_ptr<Graph> graph = graph_with_inputs(model, inputs, std::move(premises));
+    std::unique_ptr<Graph> graph = graph_with_inputs(model, inputs, std::move(premises), bodies);
     run_tracer(model, method, *graph);
     return graph;
   } catch (const Failure&) {
@@ -114,26 +119,36 @@ void optimize_for_writing(Graph& graph) {
   passes::use_dynamic_layers(graph);
 }
 
-bool comes_from_data(const Graph& graph, Dim size) {
-  return size.is_open() && !graph.observations.empty() &&
-         graph.symbols()->expressions()[size.identity().second - 1].last_symbol >=
-             graph.observations[0].first_symbol;
+std::optional<size_t> observation_of(const Graph& graph, size_t symbol) {
+  const auto next = std::ranges::upper_bound(graph.observations, symbol, {}, &Observation::first_symbol);
+  if (next == graph.observations.begin()) return {};
+  return static_cast<size_t>(next - graph.observations.begin()) - 1;
+}
+
+std::span<const Value> observed_by(const Graph& graph, size_t observation) {
+  size_t first = 0;
+  for (size_t i = 0; i < observation; ++i) first += graph.observations[i].operands;
+  return std::span(graph.observed).subspan(first, graph.observations[observation].operands);
+}
+
+const std::string& name_of_observation(const Graph& graph, size_t observation) {
+  const auto& subprogram = graph.observations[observation].subprogram;
+  return subprogram ? subprogram->name : graph.layer_name(observed_by(graph, observation)[0]);
 }
 
 void check_observations(const Graph& graph) {
   for (size_t i = 0; i < graph.observations.size(); ++i) {
     const Observation& each = graph.observations[i];
     const bool is_open = std::ranges::all_of(each.sizes, [](Dim size) { return size.settled().is_open(); });
-    if (!is_open || (each.sizes.empty() && each.traced.size() > 0))
-      refuse_data_dependence(graph, graph.observed[i]);
+    if (!is_open || (each.sizes.empty() && each.traced.size() > 0)) refuse_data_dependence(graph, i);
   }
 }
 
-void refuse_data_dependence(const Graph& graph, Value observed) {
+void refuse_data_dependence(const Graph& graph, size_t observation) {
   fail(Code::unsupported,
        "what the model does depends on the values of '{}', so no one graph stands for it. Export the parts "
        "before and after that place as two models",
-       printable(graph.layer_name(observed)));
+       printable(name_of_observation(graph, observation)));
 }
 
 }  // namespace sprat::emit

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "emit/onnx/tracing.h"
+#include "ops/inline_bodies.h"
 #include "ops/sizes.h"
 #include "passes/rewrite.h"
 
@@ -21,14 +23,37 @@ bool is_any(Value node, std::initializer_list<const Op*> kinds) {
   return std::ranges::count(kinds, node->op) != 0;
 }
 
+// Whether each layer lies in a side of a branch that failed to trace.
+class FailedLayers {
+ public:
+  explicit FailedLayers(const Graph& graph) {
+    const std::vector<Mark>& marks = graph.inline_bodies->taken.marks;
+    for (auto mark = marks.begin(); mark != marks.end(); ++mark) {
+      if (mark->failure.empty()) continue;
+      auto end = mark + 1;
+      for (int depth = 0; depth > 0 || end->opens(); ++end)
+        depth += end->opens() ? 1 : end->closes() ? -1 : 0;
+      ranges_.emplace_back(mark->layers, end->layers);
+    }
+  }
+
+  bool contain(Value node) const {
+    return std::ranges::any_of(
+        ranges_, [&](const auto& range) { return node->layer >= range.first && node->layer < range.second; });
+  }
+
+ private:
+  std::vector<std::pair<size_t, size_t>> ranges_;
+};
+
 // By layer: the last node that computes, and the last slice.
 struct Outline {
-  explicit Outline(Graph& graph) {
+  Outline(Graph& graph, const FailedLayers& failed) {
     for (const Value node : graph.schedule()) {
-      if (node.is_constant() || node->from_sizes) continue;
+      if (node.is_constant() || node->from_sizes || failed.contain(node)) continue;
       if (node.is(ops::slice_op)) slices[node->layer] = node;
-      if (!is_any(node, {&input_op, &ops::view_op, &ops::transpose_op, &ops::slice_op, &ops::strided_op,
-                         &ops::concat_op, &ops::pad_op}))
+      if (!is_any(node, {&input_op, &result_op, &ops::enter_op, &ops::view_op, &ops::transpose_op,
+                         &ops::slice_op, &ops::strided_op, &ops::concat_op, &ops::pad_op}))
         work[node->layer] = node;
     }
   }
@@ -82,6 +107,30 @@ bool is_idle(Value node, const Valuation& sizes) {
          sizes.elements(node) == sizes.elements(node.input(0));
 }
 
+bool is_other_tensor(Value open, const Valuation& sizes, Value fixed) {
+  return sizes(open.dims()) != fixed.shape() || hold_other_numbers(open, sizes, fixed);
+}
+
+// The name of a branch or a loop that takes or gives other tensors.
+std::optional<std::string> first_other_mark(const Graph& open, const Valuation& sizes, const Graph& fixed) {
+  const std::vector<Mark>& theirs = fixed.inline_bodies->taken.marks;
+  for (size_t i = 0; const Mark& mark : open.inline_bodies->taken.marks) {
+    const std::string& name = name_of_observation(open, mark.observations);
+    if (i == theirs.size()) return name;
+    const std::span<const Value> left = observed_by(open, mark.observations);
+    const std::span<const Value> right = observed_by(fixed, theirs[i++].observations);
+    // What a body captures differs with what is constant, and the layers that read it are compared.
+    const size_t given = !mark.opens() ? left.size()
+                         : mark.kind == Mark::Kind::loop
+                             ? 1 + open.observations[mark.observations].results.size()
+                             : 1;
+    for (size_t k = 0; k < std::min(given, right.size()); ++k) {
+      if (is_other_tensor(left[k], sizes, right[k])) return name;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Valuation::Valuation(const Symbols& symbols, std::span<const int64_t> values) {
@@ -121,11 +170,13 @@ int64_t Valuation::elements(Value value) const {
 }
 
 std::optional<std::string> first_difference(Graph& open, const Valuation& sizes, Graph& fixed) {
-  const Outline ours(open);
-  const Outline theirs(fixed);
+  const FailedLayers failed(fixed);
+  const Outline ours(open, failed);
+  const Outline theirs(fixed, failed);
   // What follows from an empty tensor may be a constant.
   bool any_empty = false;
   for (const Value node : open.schedule()) {
+    if (failed.contain(node)) continue;
     if (std::ranges::any_of(node.dims(), [&](Dim dim) { return sizes(dim) < 0; }))
       return open.layer_name(node);
     any_empty |= node->open && sizes.elements(node) == 0;
@@ -150,11 +201,10 @@ std::optional<std::string> first_difference(Graph& open, const Valuation& sizes,
   }
   for (size_t i = 0; i < open.outputs.size(); ++i) {
     const Value output = open.outputs[i];
-    if (i >= fixed.outputs.size() || sizes(output.dims()) != fixed.outputs[i].shape() ||
-        hold_other_numbers(output, sizes, fixed.outputs[i]))
+    if (i >= fixed.outputs.size() || is_other_tensor(output, sizes, fixed.outputs[i]))
       return open.layer_name(output);
   }
-  return {};
+  return first_other_mark(open, sizes, fixed);
 }
 
 }  // namespace sprat::emit

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "base/failure.h"
+#include "emit/onnx/tracing.h"
+#include "ops/routines.h"
 #include "passes/coded_weights.h"
 
 namespace sprat::emit {
@@ -29,40 +31,92 @@ Scalar extreme_of(DType dtype, double end) {
 
 }  // namespace
 
-Writer::Writer(Graph& graph, const MethodInfo& method, const DimensionNames& names)
-    : graph_(graph),
-      sizes_(message, *graph.symbols(), [this](size_t symbol) { return read_symbol(symbol); }) {
+Writer::Writer(Graph& graph, const MethodInfo& method, const DimensionNames& names) : graph_(graph) {
+  begin_scope(0);
+  scope_->arrivals = graph.inputs;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const Value input = graph.inputs[i];
     message.add_input(inputs_.emplace_back(port(method.inputs[i].name, input, names.inputs, i)));
-    written_[input->id] = {inputs_.back().name, identity_order(input.rank())};
+    scope_->written[input->id] = {inputs_.back().name, identity_order(input.rank())};
   }
-  for (size_t i = 0; i < graph.outputs.size(); ++i)
-    outputs_.push_back(port(method.outputs.at(i).name, graph.outputs[i], names.outputs, i));
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const std::string name = i < method.outputs.size() ? method.outputs[i].name : "output";
+    outputs_.push_back(port(name, graph.outputs[i], names.outputs, i));
+  }
+}
+
+void Writer::begin_scope(size_t observation) {
+  const Subgraph subgraph = scope_ == nullptr ? Subgraph::main : message.add_subgraph();
+  const Sizes sizes(message, *graph_.symbols(), [this](size_t symbol) { return read_symbol(symbol); });
+  resume(scopes_.emplace_back(Scope{scope_, subgraph, observation, sizes}));
+}
+
+void Writer::resume(Scope& scope) {
+  scope_ = &scope;
+  message.current = scope.subgraph;
 }
 
 void Writer::write_nodes() {
+  std::vector<bool> scheduled(graph_.node_count());
+  size_t operands = 0;  // Of the observations so far.
+  size_t found = 0;
+  const auto pass_observations = [&] {
+    while (found < graph_.observed.size() && scheduled[graph_.observed[found]->id]) ++found;
+    for (size_t i = homes_.size(); i < graph_.observations.size(); ++i) {
+      if (operands + graph_.observations[i].operands > found) return;
+      operands += graph_.observations[i].operands;
+      if (graph_.observations[i].subprogram) write_mark(i);
+      homes_.push_back(scope_);
+    }
+  };
   // In this order no node waits for another, so nothing recurses deeply.
   for (const Value node : graph_.schedule()) {
+    pass_observations();
     if (!node.is_constant()) written(node);
+    scheduled[node->id] = true;
   }
+  pass_observations();
+}
+
+Writer::Scope& Writer::home_of(const Guard& guard) {
+  const size_t symbol = graph_.symbols()->expressions()[guard.expression - 1].last_symbol;
+  const std::optional<size_t> observation = observation_of(graph_, symbol);
+  return observation ? *homes_[*observation] : scopes_[0];
 }
 
 OnnxFile Writer::finish_file(std::span<const Guard> checks) {
   OnnxFile file;
   for (const Port& input : inputs_) file.inputs.push_back(info_of(input));
-  message.layer = "this file was not written for these sizes";
-  const Name zero = checks.empty() ? "" : sizes_.checked_zero(checks);
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    message.layer = outputs_[i].name;
-    Name result = stored(graph_.outputs[i]);
-    // A runtime leaves out what no output needs.
-    if (!zero.empty()) {
-      const Name shape = message.add_helper("Add", {message.add("Shape", {result}), zero});
-      result = message.add("Reshape", {result, shape}, {{"allowzero", int64_t{1}}});
+    Port& port = outputs_[i];
+    message.layer = port.name;
+    const bool is_collected = scope_->collected.contains(i);
+    if (is_collected) port = {port.name, port.dtype, {-1}, {""}};
+    scope_->outputs.emplace_back(is_collected ? scope_->collected[i] : stored(graph_.outputs[i]), port);
+    file.outputs.push_back(info_of(port));
+  }
+  for (Scope& scope : scopes_) {
+    resume(scope);
+    std::vector<Guard> own;
+    std::ranges::copy_if(checks, std::back_inserter(own),
+                         [&](const Guard& guard) { return &home_of(guard) == &scope; });
+    message.layer = refusal_name;
+    Name zero = own.empty() ? "" : scope.sizes.checked_zero(own);
+    for (const Name& other : scope.zeros)
+      zero = zero.empty() ? other : message.add_helper("Add", {zero, other});
+    for (auto [result, port] : scope.outputs) {
+      message.layer = port.name;
+      // A runtime leaves out what no output needs.
+      if (!zero.empty() && port.shape.rank() == 0) {
+        const Name list =
+            message.add("Reshape", {result, message.add_helper("Add", {message.integers({1}), zero})});
+        result = message.add("Squeeze", {list, message.integers({0})});
+      } else if (!zero.empty()) {
+        const Name shape = message.add_helper("Add", {message.add("Shape", {result}), zero});
+        result = message.add("Reshape", {result, shape}, {{"allowzero", int64_t{1}}});
+      }
+      message.add_output(result, port);
     }
-    message.add_output(result, outputs_[i]);
-    file.outputs.push_back(info_of(outputs_[i]));
   }
   file.bytes = message.serialize();
   file.warnings = warnings_;
@@ -90,39 +144,64 @@ Port Writer::port(const std::string& name, Value value, const std::vector<std::v
 }
 
 Name Writer::read_symbol(size_t symbol) {
-  for (size_t i = graph_.observations.size(); i-- > 0;) {
-    if (symbol < graph_.observations[i].first_symbol) continue;
-    const auto position = static_cast<int64_t>(symbol - graph_.observations[i].first_symbol);
-    const Name list = message.cast(reshaped(stored(graph_.observed[i]), Dims{-1}), DType::int64);
+  const std::optional<size_t> observation = observation_of(graph_, symbol);
+  if (observation && !graph_.observations[*observation].subprogram) {
+    const auto position = static_cast<int64_t>(symbol - graph_.observations[*observation].first_symbol);
+    const Value observed = observed_by(graph_, *observation)[0];
+    const Name list = message.cast(reshaped(stored(observed), Dims{-1}), DType::int64);
     return message.add_helper("Gather", {list, message.integers({position})});
   }
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    for (int64_t axis = 0; axis < graph_.inputs[i].rank(); ++axis) {
-      // The first expressions are the inputs' symbols.
-      if (graph_.inputs[i].dims()[axis].identity().second == symbol + 1)
-        return message.add("Shape", {inputs_[i].name}, {{"start", axis}, {"end", axis + 1}});
+  const auto is_symbol = [&](Dim size) {
+    if (!size.is_open() || size.identity().first != 0) return false;
+    const Expression& own = graph_.symbols()->expressions()[size.identity().second - 1];
+    return own.last_symbol == symbol && own.terms.empty() && !own.quotient && !own.minimum;
+  };
+  // The nearest, since callers give dummies for the inputs that only the other side of a branch reads.
+  for (const Scope* scope = scope_; scope != nullptr; scope = scope->outer) {
+    for (const Value arrival : scope->arrivals) {
+      const Dim* found = std::ranges::find_if(arrival.dims(), is_symbol);
+      if (found == arrival.dims().end()) continue;
+      const auto& [tensor, order] = scope->written.at(arrival->id);
+      const int64_t axis = order[found - arrival.dims().begin()];
+      return message.add("Shape", {tensor}, {{"start", axis}, {"end", axis + 1}});
     }
   }
-  fail(Code::internal, "no input has symbol {}", symbol);
+  fail(Code::internal, "no tensor has symbol {}", symbol);
+}
+
+const Written* Writer::find_written(Value value) const {
+  // A runtime fuses a layer only with quantized weights in its own subgraph.
+  for (const Scope* scope = scope_; scope != nullptr; scope = value.is_constant() ? nullptr : scope->outer) {
+    if (const auto found = scope->written.find(value->id); found != scope->written.end())
+      return &found->second;
+  }
+  return nullptr;
 }
 
 const Written& Writer::written(Value value) {
-  if (const auto found = written_.find(value->id); found != written_.end()) return found->second;
+  if (const Written* found = find_written(value)) return *found;
   // Quantized constants stay quantized, so their recipe is written.
   if (value.is_constant() && !passes::is_dequantized(value))
-    return written_[value->id] = {message.constant(value.dtype(), value.shape(), evaluate(value)),
-                                  identity_order(value.rank())};
+    return scope_->written[value->id] = {message.constant(value.dtype(), value.shape(), evaluate(value)),
+                                         identity_order(value.rank())};
   if (!value.is_constant()) message.layer = graph_.layer_name(value);
-  return written_[value->id] = at_place(printable(message.layer), [&] { return write_node(value); });
+  return scope_->written[value->id] = at_place(printable(message.layer), [&] { return write_node(value); });
 }
 
 Written Writer::write_node(Value node) {
-  for (const auto family : {layout_lowerings(), arithmetic_lowerings(), layer_lowerings(),
-                            recurrent_lowerings(), resize_lowerings(), selection_lowerings()}) {
+  if (node.is(ops::enter_op)) {
+    Written outside = written(node.input(0));
+    scope_->arrivals.push_back(node);
+    return outside;
+  }
+  for (const auto family :
+       {layout_lowerings(), arithmetic_lowerings(), layer_lowerings(), recurrent_lowerings(),
+        resize_lowerings(), routine_lowerings(), selection_lowerings(), signal_lowerings()}) {
     const auto found = std::ranges::find(family, node->op, &Lowering::op);
     if (found != family.end()) return found->write(*this, node);
   }
-  fail(Code::unsupported, "{} cannot be written as ONNX", node->op->name);
+  fail(Code::unsupported, "{} cannot be written as ONNX{}", node->op->name,
+       routine_of(node) != nullptr ? ", which has no such fixed-point arithmetic" : "");
 }
 
 Name Writer::stored(Value value, const Shape& order) {
@@ -131,7 +210,7 @@ Name Writer::stored(Value value, const Shape& order) {
   const auto& [tensor, own] = written(value);
   if (own == order) return tensor;
   const Integers moves = integers_of(as_stored(own, order).hint());
-  Name& moved = transposed_[{tensor, moves}];
+  Name& moved = scope_->transposed[{tensor, moves}];
   if (moved.empty()) moved = message.add("Transpose", {tensor}, {{"perm", moves}});
   return moved;
 }
@@ -143,7 +222,7 @@ Name Writer::real(Value value, const Shape& order) {
 Name Writer::dequantized(const Name& codes, const TensorType& type) {
   const Quant quant = type.quant;
   message.needs_next_opset |= bit_width(type.dtype) == 16;
-  Name& reals = dequantized_[{codes, quant.scale, quant.zero_point}];
+  Name& reals = scope_->dequantized[{codes, quant.scale, quant.zero_point}];
   if (!reals.empty()) return reals;
   // ONNX has no zero point for 32-bit codes.
   if (type.dtype == DType::int32) {
@@ -185,7 +264,7 @@ Name Writer::quantized(const Name& tensor, const TensorType& type) {
 }
 
 Name Writer::dynamically_quantized(const Name& tensor) {
-  Name& codes = dynamic_codes_[tensor];
+  Name& codes = scope_->dynamic_codes[tensor];
   return codes = codes.empty() ? message.add("DynamicQuantizeLinear", {tensor}, {}, 3) : codes;
 }
 

@@ -5,9 +5,12 @@
 // they find. A network that came as NCHW leaves as NCHW.
 //
 // A node on codes is written as DequantizeLinear, its float operator and QuantizeLinear.
+//
+// The bodies between a graph's marks (ops/inline_bodies.h) become the subgraphs of If and Loop.
 #pragma once
 
 #include "emit/onnx/sizes.h"
+#include "ops/inline_bodies.h"
 #include "passes/rewrite.h"
 #include "sprat/convert.h"
 
@@ -31,7 +34,8 @@ inline std::string name_at(const std::vector<std::vector<std::string>>& ports, s
 
 class Writer {
  public:
-  // `method` names the inputs and outputs.
+  // `method` names the inputs and outputs. An output that lies within a body becomes a vector of all the
+  // elements that it has held, turn after turn.
   Writer(Graph& graph, const MethodInfo& method, const DimensionNames& names);
 
   // This may add guards to the graph's.
@@ -60,8 +64,8 @@ class Writer {
 
   Name number(DType dtype, Scalar value);
   // An int64 vector, and an int64 scalar.
-  Name numbers(const Dims& sizes) { return sizes_.vector({sizes.begin(), sizes.end()}); }
-  Name numbers(std::span<const Dim> sizes) { return sizes_.vector(sizes); }
+  Name numbers(const Dims& sizes) { return numbers({sizes.begin(), sizes.end()}); }
+  Name numbers(std::span<const Dim> sizes) { return scope_->sizes.vector(sizes); }
   Name size(Dim size);
   Name reshaped(const Name& tensor, const Dims& shape);
   Name reshaped(const Name& tensor, Value like) { return reshaped(tensor, like.dims()); }
@@ -71,21 +75,44 @@ class Writer {
   Message message;
 
  private:
+  // What has been written in one subgraph. Those within it see that too.
+  struct Scope {
+    Scope* outer;
+    Subgraph subgraph;
+    size_t observation;  // The mark that starts it.
+    Sizes sizes;
+    std::map<size_t, Written> written = {};  // By id.
+    std::vector<Value> arrivals = {};        // Its inputs and the like, whose shapes show the symbols.
+    std::map<std::pair<Name, Integers>, Name> transposed = {};
+    std::map<std::tuple<Name, float, int32_t>, Name> dequantized = {};
+    std::map<Name, Name> dynamic_codes = {};
+    std::map<size_t, Name> collected = {};  // For outputs within bodies, by position, their elements so far.
+    std::vector<std::pair<Name, Port>> outputs = {};
+    std::vector<Name> zeros = {};  // Vectors of one zero whose nodes may fail, and so must not be left out.
+  };
+  class Bodies;
+
+  // It lies within the present one, and becomes that.
+  void begin_scope(size_t observation);
+  void resume(Scope& scope);
+  // In control.cpp.
+  void write_mark(size_t observation);
+  const Written* find_written(Value value) const;
   const Written& written(Value value);
   Written write_node(Value node);
   Name read_symbol(size_t symbol);
+  Scope& home_of(const Guard& guard);
   Port port(const std::string& name, Value value, const std::vector<std::vector<std::string>>& names,
             size_t index);
 
   Graph& graph_;
-  Sizes sizes_;
+  std::deque<Scope> scopes_;
+  Scope* scope_ = nullptr;
+  std::vector<Scope*> first_sides_;  // Of the branches whose second is being written.
+  std::vector<Scope*> homes_;        // For each observation so far, where its symbols are known.
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::map<std::pair<int64_t, size_t>, std::string> dimension_names_;  // By `Dim::identity`.
-  std::map<size_t, Written> written_;                                  // By id.
-  std::map<std::pair<Name, Integers>, Name> transposed_;
-  std::map<std::tuple<Name, float, int32_t>, Name> dequantized_;
-  std::map<Name, Name> dynamic_codes_;
   std::vector<std::string> warnings_;
 };
 
@@ -100,7 +127,9 @@ std::span<const Lowering> arithmetic_lowerings();
 std::span<const Lowering> layer_lowerings();
 std::span<const Lowering> recurrent_lowerings();
 std::span<const Lowering> resize_lowerings();
+std::span<const Lowering> routine_lowerings();
 std::span<const Lowering> selection_lowerings();
+std::span<const Lowering> signal_lowerings();
 
 // The order of a tensor that ONNX takes for an image.
 inline Shape channels_first() { return {0, 2, 3, 1}; }

@@ -1,23 +1,20 @@
 // Complex tensors, as far as a spectrogram needs them. One is held as reals with a last axis of 2.
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 #include "import/aten/compose.h"
+#include "import/lower/fourier.h"
 
 namespace sprat::aten {
 namespace {
 
 struct Parts {
   Value real;
-  Value imaginary;  // None stands for zeros.
+  Value imaginary;
 };
 
 Parts parts_of(Value x) {
   const int last = x.rank() - 1;
-  const auto part = [&](int64_t index) {
-    return ops::reshape(ops::slice_axis(x, last, index, 1), part_of(x.shape(), 0, last));
-  };
+  const auto part = [&](int64_t index) { return without_axis(ops::slice_axis(x, last, index, 1), last); };
   return {part(0), part(1)};
 }
 
@@ -26,68 +23,37 @@ Value from_parts(const Parts& parts) {
   return ops::concat({with_new_axis(parts.real, last), with_new_axis(parts.imaginary, last)}, last);
 }
 
-// The first `outputs` terms of the transform along one axis, as products with tables of cosines and sines.
-// `direction` is the sign of the exponent.
-Parts transform(const Parts& x, int64_t axis, int64_t period, int64_t outputs, double direction) {
-  Graph& graph = x.real.graph();
-  const Value rows = with_new_axis(ops::iota(graph, DType::int64, outputs), 1);
-  const Value turns =
-      ops::binary(Binary::remainder, rows * ops::iota(graph, DType::int64, x.real.shape()[axis]),
-                  static_cast<double>(period));
-  const Value angles =
-      ops::cast(turns, DType::float64) * (direction * 2 * std::numbers::pi / static_cast<double>(period));
-  const auto times = [&](Value part, Unary wave) {
-    const int last = part.rank() - 1;
-    const Value table = ops::cast(ops::unary(wave, angles), part.dtype());
-    return ops::move_axis(ops::linear(ops::move_axis(part, axis, last), {table}), last, axis);
-  };
-  const Parts y = {times(x.real, Unary::cos), times(x.real, Unary::sin)};
-  if (!x.imaginary) return y;
-  return {y.real - times(x.imaginary, Unary::sin), y.imaginary + times(x.imaginary, Unary::cos)};
+// (x, axes, normalization). `shape` has no axis for the parts.
+std::vector<Transform> transforms_of(const Arguments& args, const Dims& shape) {
+  const int64_t normalization = args.integer(2);
+  require(normalization >= 0 && normalization <= 2, "{} is no normalization", normalization);
+  std::vector<Transform> steps;
+  for (const int64_t given : args.shape(1)) {
+    require(shape.rank() > 0, "a scalar has no Fourier transform");
+    const int64_t axis = wrap_axis(given, shape.rank());
+    steps.push_back({axis, shape[axis], static_cast<FourierDivisor>(normalization)});
+  }
+  require(!steps.empty(), "a Fourier transform needs an axis");
+  return steps;
 }
 
-Shape transformed_axes(const Arguments& args, Value x) {
-  Shape axes = args.shape(1);
-  require(axes.rank() > 0, "a Fourier transform needs an axis");
-  for (int64_t& axis : axes) axis = wrap_axis(axis, x.rank());
-  return axes;
-}
-
-// Normalization 0, 1 or 2 divides by 1, by the root of the signal's size, or by that size.
-double divisor(const Arguments& args, const Shape& signal, const Shape& axes) {
-  double size = 1;
-  for (const int64_t axis : axes) size *= static_cast<double>(signal[axis]);
-  return std::pow(size, args.real(2) / 2);
-}
-
+// The fourth argument says whether to give half the spectrum of the last axis.
 Item real_to_complex(Arguments& args) {
   const Value x = args.tensor(0);
-  const Shape axes = transformed_axes(args, x);
-  Parts y = {x, {}};
-  for (int i = axes.rank() - 1; i >= 0; --i) {
-    const int64_t size = x.shape()[axes[i]];
-    const bool halved = i == axes.rank() - 1 && args.flag(3);
-    y = transform(y, axes[i], size, halved ? size / 2 + 1 : size, -1);
-  }
-  return from_parts(y) / divisor(args, x.shape(), axes);
+  const std::vector<Transform> steps = transforms_of(args, x.dims());
+  Value y = args.flag(3) ? real_dft(x, steps.back()) : dft(with_new_axis(x, x.rank()), steps.back());
+  for (const Transform& step : std::span(steps).first(steps.size() - 1)) y = dft(y, step);
+  return y;
 }
 
+// The fourth argument is the signal's length along the last axis.
 Item complex_to_real(Arguments& args) {
-  Parts x = parts_of(args.tensor(0));
-  const Shape axes = transformed_axes(args, x.real);
-  for (const int64_t axis : part_of(axes, 0, axes.rank() - 1)) {
-    x = transform(x, axis, x.real.shape()[axis], x.real.shape()[axis], 1);
-  }
-  // The last axis holds half a spectrum. Each term but the first and the middle one stands for two.
-  const int64_t axis = axes.back();
-  const int64_t size = args.integer(3);
-  const Value terms = ops::iota(args.graph, DType::int64, size / 2 + 1);
-  const Value is_mirrored =
-      ops::cast(ops::binary(Binary::remainder, terms * 2, static_cast<double>(size)), DType::boolean);
-  const Value counts = along_axis(ops::cast(is_mirrored, x.real.dtype()) + 1, axis, x.real.rank());
-  const auto counted = [&](Value part) { return ops::slice_axis(part, axis, 0, size / 2 + 1) * counts; };
-  const Value y = transform({counted(x.real), counted(x.imaginary)}, axis, size, size, 1).real;
-  return y / divisor(args, y.shape(), axes);
+  Value x = args.tensor(0);
+  require(x.rank() > 0, "its operand is not complex");
+  std::vector<Transform> steps = transforms_of(args, part_of(x.dims(), 0, x.rank() - 1));
+  steps.back().length = args.dim(3);
+  for (const Transform& step : std::span(steps).first(steps.size() - 1)) x = dft(x, step, true);
+  return inverse_real_dft(x, steps.back());
 }
 
 Item as_reals(Arguments& args) { return args.tensor(0); }

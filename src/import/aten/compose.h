@@ -7,6 +7,9 @@
 
 namespace sprat::aten {
 
+// A value of rank 0 as a number: a plain one, a size, or a Symbol.
+Item number_of(Value scalar);
+
 // alpha * product + beta * bias, as in `addmm`. A factor of None is 1.
 Value scaled_terms(Value product, const Item& alpha, Value bias, const Item& beta);
 

@@ -3,7 +3,6 @@
 #include "import/aten/compose.h"
 
 namespace sprat::aten {
-namespace {
 
 Item number_of(Value scalar) {
   scalar = ops::fold_sizes(scalar);
@@ -11,6 +10,8 @@ Item number_of(Value scalar) {
   if (scalar.is(ops::sizes_op)) return number.size();
   return scalar.is_constant() ? number.resolved() : number;
 }
+
+namespace {
 
 // A boolean counts as an integer.
 DType common_kind(const Item& a, const Item& b) {

@@ -1,5 +1,7 @@
 // Branches and loops. They become sub-programs, unless they are decided while tracing: a condition that is
-// known, a short loop, or one that works on sequences.
+// known, a short loop, or one that does more with a sequence than add to it.
+#include "import/onnx/control.h"
+
 #include <algorithm>
 
 #include "import/onnx/interpreter.h"
@@ -19,6 +21,16 @@ Results results_of(const std::vector<Value>& values) {
   return Results(Item::List(values.begin(), values.end()));
 }
 
+ops::Body side_of(const NodeView& node, const Body& body, const std::vector<Name>& captured) {
+  return [subgraph = node.interpreter.detached(body, captured, node.scope)](
+             Graph& graph, const std::vector<Value>& arguments) {
+    std::vector<Value> results;
+    for (const Item& result : subgraph(graph, {arguments.begin(), arguments.end()}))
+      results.push_back(result.tensor());
+    return results;
+  };
+}
+
 Results branch(const NodeView& node) {
   const Body& if_true = body_of(node, "then_branch");
   const Body& if_false = body_of(node, "else_branch");
@@ -27,8 +39,8 @@ Results branch(const NodeView& node) {
     std::vector<Name> names;
     std::ranges::set_union(if_true.captured, if_false.captured, std::back_inserter(names));
     if (const auto captured = node.interpreter.tensors_named(names, node.scope)) {
-      return results_of(ops::branch(node[0], *captured, node.interpreter.detached(if_true, names, node.scope),
-                                    node.interpreter.detached(if_false, names, node.scope)));
+      return results_of(
+          ops::branch({node[0], *captured, side_of(node, if_true, names), side_of(node, if_false, names)}));
     }
   }
   return Results(node.interpreter.run_subgraph(holds(node, node[0]) ? if_true : if_false, node.scope, {}));
@@ -68,7 +80,8 @@ std::optional<Item::List> unrolled(const Repetition& loop, bool may_give_up) {
   constexpr int64_t most_turns = 16;
   constexpr size_t most_nodes = 2000;
   const NodeView& node = loop.node;
-  if (may_give_up && loop.count && !loop.count.is_constant()) return std::nullopt;
+  if (may_give_up && loop.count && ops::count_varies(node.graph, !loop.count.is_constant()))
+    return std::nullopt;
   const int64_t count = loop.count ? node.with({loop.count}).read_integer(0) : INT64_MAX;
   if (may_give_up && !loop.has_condition && count > most_turns) return std::nullopt;
   const size_t nodes_before = node.graph.node_count();
@@ -93,39 +106,135 @@ std::optional<Item::List> unrolled(const Repetition& loop, bool may_give_up) {
   return carried;
 }
 
-Item::List as_subprogram(const Repetition& loop, const std::vector<Value>& captured) {
+// The nodes of a graph that read a name. Null stands for a subgraph or an output.
+std::vector<const Operation*> readers_of(Name name, const Body& body, const NodeView& node) {
+  node.graph.count_tracing(body.operations.size() / 8);
+  std::vector<const Operation*> readers(std::ranges::count(body.outputs, name, &ValueInfo::name));
+  for (const Operation& operation : body.operations) {
+    readers.insert(readers.end(), std::ranges::count(operation.inputs, name), &operation);
+    for (const Attribute& attribute : operation.attributes) {
+      if (attribute.graph && std::ranges::count(attribute.graph->captured, name) != 0)
+        readers.push_back(nullptr);
+    }
+  }
+  return readers;
+}
+
+bool is_operator(const Operation* operation, Name type) {
+  return operation != nullptr && operation->domain.empty() && operation->type == type;
+}
+
+// How a sequence that a Loop carries is joined, if its turns only append to it and nothing else reads it.
+std::optional<ops::Joint> joint_of(const Repetition& loop, size_t carried) {
+  const NodeView& node = loop.node;
+  if (!loop.takes_turn || carried == 0 || carried + 1 >= loop.body.inputs.size()) return {};
+  for (Name name = loop.body.inputs[carried + 1].name;;) {
+    const std::vector<const Operation*> readers = readers_of(name, loop.body, node);
+    if (readers.size() != 1) return {};
+    if (name == loop.body.outputs[carried].name) break;
+    const bool appends = is_operator(readers[0], "SequenceInsert") && readers[0]->inputs.size() == 2;
+    if (!appends || readers[0]->outputs.size() != 1) return {};
+    name = readers[0]->outputs[0];
+  }
+  const auto own = std::ranges::find_if(node.scope.body.operations, [&](const Operation& each) {
+    return each.outputs.size() >= carried && each.outputs[0] == node.first_output &&
+           !node.first_output.empty();
+  });
+  if (own == node.scope.body.operations.end()) return {};
+  const std::vector<const Operation*> readers = readers_of(own->outputs[carried - 1], node.scope.body, node);
+  if (readers.size() != 1 || !is_operator(readers[0], "ConcatFromSequence")) return {};
+  ops::Joint joint;
+  for (const Attribute& attribute : readers[0]->attributes) {
+    if (attribute.integers.size() != 1) return {};
+    if (attribute.name == "axis") joint.axis = attribute.integers[0];
+    if (attribute.name == "new_axis") joint.new_axis = attribute.integers[0] != 0;
+  }
+  return joint;
+}
+
+// For each carried value, none if it is a tensor. None at all if one is neither that nor only added to.
+using Joints = std::vector<std::optional<ops::Joint>>;
+
+std::optional<Joints> joints_of(const Repetition& loop) {
+  Joints joints;
+  for (const Item& value : loop.carried) {
+    joints.push_back(value.is_list() ? joint_of(loop, joints.size()) : std::nullopt);
+    if (!value.is_tensor() && !joints.back()) return {};
+  }
+  return joints;
+}
+
+// Each turn starts with empty sequences, and gives what it has added to them last.
+struct Turn {
+  DetachedBody subgraph;
+  Joints joints;
+  size_t scanned;
+  bool takes_turn;
+  bool has_condition;
+
+  std::vector<Value> operator()(Graph& graph, const std::vector<Value>& arguments) const {
+    auto next = arguments.begin() + 1;
+    Item::List items(takes_turn ? 1 : 0, arguments[0]);
+    for (const std::optional<ops::Joint>& joint : joints)
+      items.push_back(joint ? Item::List() : Item(*next++));
+    for (size_t i = 0; i < scanned; ++i) items.emplace_back(ops::gather(*next++, arguments[0], {}));
+    items.insert(items.end(), next, arguments.end());
+    items = subgraph(graph, items);
+
+    std::vector<Value> results = {has_condition ? items[0].tensor() : graph.scalar<uint8_t>(1)};
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (i >= joints.size() || !joints[i]) results.push_back(items[i].tensor());
+    }
+    for (size_t i = 0; i < joints.size(); ++i) {
+      if (joints[i]) results.push_back(rows_of(graph, items[i].list(), *joints[i]));
+    }
+    return results;
+  }
+};
+
+Item::List as_subprogram(const Repetition& loop, const Joints& joints, const std::vector<Value>& captured) {
   ops::Loop made = {.count = loop.count, .captured = loop.scanned};
-  for (const Item& value : loop.carried) made.carried.push_back(value.tensor());
+  for (const Item& value : loop.carried) {
+    if (value.is_tensor()) made.carried.push_back(value.tensor());
+  }
   if (loop.has_condition) made.condition = made.carried[0];
   made.captured.insert(made.captured.end(), captured.begin(), captured.end());
   for (const ValueInfo& row : std::span(loop.body.outputs).last(loop.gathered()))
     made.rows.push_back(declared_type(row));
-  made.body = [subgraph = loop.node.interpreter.detached(loop.body, loop.body.captured, loop.node.scope),
-               first_scanned = 1 + loop.carried.size(), scanned = loop.scanned.size(),
-               takes_turn = loop.takes_turn,
-               has_condition = loop.has_condition](Graph& graph, std::vector<Value> arguments) {
-    for (Value& x : std::span(arguments).subspan(first_scanned, scanned))
-      x = ops::gather(x, arguments[0], {});
-    if (!takes_turn) arguments.erase(arguments.begin());
-    std::vector<Value> results = subgraph(graph, arguments);
-    const Value goes_on = has_condition ? results[0] : graph.scalar<uint8_t>(1);
-    results.insert(results.begin(), goes_on);
-    return results;
-  };
-  return results_of(ops::loop(loop.node.graph, made)).items;
+  made.joined = joints.size() - made.carried.size();
+  made.rows.resize(made.rows.size() + made.joined);
+  made.body = Turn{loop.node.interpreter.detached(loop.body, loop.body.captured, loop.node.scope), joints,
+                   loop.scanned.size(), loop.takes_turn, loop.has_condition};
+  const std::vector<Value> given = ops::loop(loop.node.graph, made);
+
+  const auto end_of_tensors = given.end() - static_cast<ptrdiff_t>(made.joined);
+  auto tensor = given.begin();
+  auto rows = end_of_tensors;
+  Item::List results;
+  for (const Item& before : loop.carried) {
+    if (before.is_tensor()) {
+      results.emplace_back(*tensor++);
+      continue;
+    }
+    Item::List sequence = before.list();
+    sequence.emplace_back(Item::List{*rows++});
+    results.emplace_back(std::move(sequence));
+  }
+  results.insert(results.end(), tensor, end_of_tensors);
+  return results;
 }
 
 Item::List repeat(const Repetition& loop) {
   const NodeView& node = loop.node;
   require(loop.body.outputs.size() >= loop.carried.size(), "a loop carries {} values, but its body gives {}",
           loop.carried.size(), loop.body.outputs.size());
+  const std::optional<Joints> joints = node.graph.allows_subprograms ? joints_of(loop) : std::nullopt;
   std::optional<std::vector<Value>> captured;
-  if (node.graph.allows_subprograms && std::ranges::all_of(loop.carried, &Item::is_tensor))
-    captured = node.interpreter.tensors_named(loop.body.captured, node.scope);
-  const Value in_own_layer = node.graph.scalar(0.0F);
+  if (joints) captured = node.interpreter.tensors_named(loop.body.captured, node.scope);
+  const std::string name = node.graph.layer_name(node.graph.scalar(0.0F));
   if (std::optional<Item::List> results = unrolled(loop, captured.has_value())) return std::move(*results);
-  node.graph.continue_layer(in_own_layer);
-  return as_subprogram(loop, *captured);
+  node.graph.begin_layer(name);
+  return as_subprogram(loop, *joints, *captured);
 }
 
 // The body takes and gives the condition as it does a carried value.
@@ -176,6 +285,13 @@ constexpr Operator control_table[] = {
 };
 
 }  // namespace
+
+Value rows_of(Graph& graph, const Item::List& sequence, const ops::Joint& joint) {
+  std::vector<Value> rows;
+  for (const Item& item : sequence)
+    rows.push_back(item.is_list() ? item.list().at(0).tensor() : ops::as_rows(item.tensor(), joint));
+  return ops::all_rows(graph, rows);
+}
 
 std::span<const Operator> control_operators() { return control_table; }
 

@@ -78,21 +78,18 @@ std::optional<std::vector<Value>> Interpreter::tensors_named(std::span<const Nam
   return tensors;
 }
 
-ops::Body Interpreter::detached(const Body& body, std::vector<Name> captured, const Scope& outer) const {
+DetachedBody Interpreter::detached(const Body& body, std::vector<Name> captured, const Scope& outer) const {
   std::map<Name, const Attribute*> attributes;
   if (outer.caller_attributes != nullptr) attributes = *outer.caller_attributes;
   return [&file = file_, &body, captured = std::move(captured), attributes, opset = outer.opset,
-          depth = depth_](Graph& graph, const std::vector<Value>& arguments) {
+          depth = depth_](Graph& graph, const Item::List& arguments) {
     const Body no_body;
     Scope around = {no_body, nullptr, opset, &attributes};
     const auto own = arguments.end() - std::ssize(captured);
     for (size_t i = 0; i < captured.size(); ++i) around.values[captured[i]] = own[static_cast<ptrdiff_t>(i)];
     Interpreter interpreter(file, graph);
     interpreter.depth_ = depth;
-    std::vector<Value> results;
-    for (const Item& result : interpreter.run_subgraph(body, around, {arguments.begin(), own}))
-      results.push_back(result.tensor());
-    return results;
+    return interpreter.run_subgraph(body, around, {arguments.begin(), own});
   };
 }
 

@@ -22,6 +22,9 @@ struct Scope {
 // none. Gives none if the scales do not fit.
 using ScaledProduct = std::function<Value(Value input_scale, Value weight_scale)>;
 
+// As ops::Body, but its inputs and outputs may be sequences.
+using DetachedBody = std::function<Item::List(Graph& graph, const Item::List& arguments)>;
+
 class Interpreter {
  public:
   Interpreter(const File& file, Graph& graph) : file_(file), graph_(graph) {}
@@ -31,7 +34,7 @@ class Interpreter {
   // For sub-programs: the values of these names, or none if one is no tensor.
   std::optional<std::vector<Value>> tensors_named(std::span<const Name> names, Scope& scope);
   // A subgraph as a body that takes its inputs, and then the values of `captured`.
-  ops::Body detached(const Body& body, std::vector<Name> captured, const Scope& outer) const;
+  DetachedBody detached(const Body& body, std::vector<Name> captured, const Scope& outer) const;
 
   // By the id of a node that holds such a product, as int32 or cast to float32.
   std::unordered_map<size_t, ScaledProduct> products;

@@ -1,5 +1,6 @@
 // Sequences of tensors. None is left in the graph: they are lists of its values.
 #include "import/lower/movement.h"
+#include "import/onnx/control.h"
 #include "import/onnx/operators.h"
 
 namespace sprat::onnx {
@@ -66,6 +67,10 @@ Results split_to_sequence(const NodeView& node) {
 Results concat_from_sequence(const NodeView& node) {
   NodeView parts = node;
   parts.inputs = node.item(0).list();
+  if (std::ranges::any_of(parts.inputs, &Item::is_list)) {
+    const ops::Joint joint = {node.flag("new_axis"), node.integer("axis")};
+    return ops::from_rows(rows_of(node.graph, parts.inputs, joint), joint);
+  }
   return node.flag("new_axis") ? stacked(parts.tensors(), node.integer("axis")) : lower_as("Concat", parts);
 }
 

@@ -1,5 +1,5 @@
-sprat_sources(sprat OPTIMIZE -Os backends.cpp describe.cpp ethos_u.cpp interpreter.cpp io_quantization.cpp memory.cpp
-              number_kinds.cpp program.cpp xnnpack.cpp xnnpack_nodes.cpp xnnpack_values.cpp)
+sprat_sources(sprat OPTIMIZE -Os backends.cpp blocks.cpp control.cpp describe.cpp ethos_u.cpp interpreter.cpp
+              io_quantization.cpp memory.cpp number_kinds.cpp program.cpp xnnpack.cpp xnnpack_nodes.cpp xnnpack_values.cpp)
 
 set(headers)
 foreach(schema program xnnpack)

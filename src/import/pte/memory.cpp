@@ -30,10 +30,23 @@ bool Memory::is_buffer(int32_t slot) const {
   return tensor.address ? slot < first_input_ : !tensor.name.empty() && !tensor.data;
 }
 
-bool Memory::is_defined(int32_t slot) const {
+bool Memory::is_state(int32_t slot) const {
   const TensorSlot& tensor = *method_.tensor(slot);
-  const bool shared = tensor.address && tensor.address->arena == method_.shared_arena;
-  return last_written_[static_cast<size_t>(slot)] || tensor.data || shared || is_buffer(slot);
+  return (tensor.address && tensor.address->arena == method_.shared_arena) || is_buffer(slot);
+}
+
+bool Memory::is_defined(int32_t slot) const {
+  return last_written_[static_cast<size_t>(slot)] || method_.tensor(slot)->data || is_state(slot);
+}
+
+bool Memory::holds(int32_t slot) const {
+  const auto found = cells_.find(address_of(slot));
+  if (found == cells_.end()) return is_state(slot);
+  const Cell& cell = found->second;
+  if (cell.writer == slot || !cell.value) return cell.writer == slot;
+  const Value own = last_written_[static_cast<size_t>(slot)];
+  const TensorType& type = own ? own->type : method_.tensor(slot)->type;
+  return type.dtype == cell.value.dtype() && type.elements() == cell.value->type.elements();
 }
 
 Value Memory::read(int32_t slot) {
@@ -58,7 +71,7 @@ void Memory::write(int32_t slot, Value value) {
   require(fits && value.dtype() == tensor.type.dtype, "the result is {} {}, but the file says {} {}",
           value.dtype(), value.dims(), tensor.type.dtype, tensor.type.shape);
   const Address address = address_of(slot);
-  if (is_buffer(slot) && !cells_.contains(address)) open_state(slot);
+  if (is_buffer(slot) && !cells_.contains(address) && !is_body_) open_state(slot);
   cells_[address] = {value, slot};
   last_written_[static_cast<size_t>(slot)] = value;
 }
@@ -77,7 +90,8 @@ Memory::Cell Memory::first_contents(int32_t slot) {
   if (tensor.data && !tensor.address) {
     return {constant_in_order(graph_, tensor.type, tensor.order, *tensor.data), slot};
   }
-  require(tensor.address || is_buffer(slot), "value {} is read before anything writes it", slot);
+  require((tensor.address || is_buffer(slot)) && !is_body_, "value {} is read before anything writes it",
+          slot);
   return open_state(slot);
 }
 

@@ -22,6 +22,11 @@ class Memory {
   void append_row(int32_t slot, int64_t index, Value row);
   // Whether a read would find something that was meant to be read, rather than uninitialised bytes.
   bool is_defined(int32_t slot) const;
+  bool is_state(int32_t slot) const;
+  // Whether a read would give a state or the result of an instruction.
+  bool holds(int32_t slot) const;
+  // The graph is a sub-program's body, which has no state of its own. It is given what it reads of that.
+  void become_body() { is_body_ = true; }
   // Tells the graph what each state holds at the end of the call.
   void store_states();
 
@@ -44,6 +49,7 @@ class Memory {
 
   Graph& graph_;
   const Method& method_;
+  bool is_body_ = false;
   int32_t first_input_ = 0;
   std::map<std::string_view, int32_t> first_slot_named_;
   std::map<Address, Cell> cells_;

@@ -31,6 +31,7 @@ class XnnpackPayload {
   const std::vector<std::string>& missing_data() const { return missing_data_; }
   // The least that its tables take in the file.
   size_t table_entries() const;
+  bool writes_argument(size_t position) const { return outputs_.contains(position); }
   // The parameters of one of the call's arguments, if it holds codes.
   std::optional<Quant> quant_of_argument(size_t position) const;
 

@@ -25,8 +25,8 @@ Results branch(const NodeView& node) {
   const std::vector<int32_t>& sides = node.operation.callees;
   if (ops::is_worth_inlining(condition) || !can_detach(node))
     return node.interpreter.call(sides[holds(condition) ? 0 : 1], arguments);
-  return ops::branch(condition, arguments, node.interpreter.detached(sides[0]),
-                     node.interpreter.detached(sides[1]));
+  return ops::branch(
+      {condition, arguments, node.interpreter.detached(sides[0]), node.interpreter.detached(sides[1])});
 }
 
 // A loop passes everything from turn to turn, weights too. What its body hands on untouched is captured

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/torchscript/complex.h"
 #include "import/torchscript/operators.h"
 
 namespace sprat::torchscript {
@@ -16,7 +17,7 @@ Datum count(size_t size) { return Item(static_cast<int64_t>(size)); }
 
 Item number_in(Heap& heap, const Datum& datum) {
   if (datum.tensor() == nullptr) return heap.item_of(datum);
-  const Value x = datum.tensor()->read();
+  const Value x = heap.value_of(datum);
   require(x.elements() == 1, "a tensor of shape {} is not one number", x.dims());
   return call(heap.graph, "aten::_local_scalar_dense", {x});
 }
@@ -75,22 +76,37 @@ Answer fold(Heap& heap, Args args) {
   return result;
 }
 
-Answer range_length(Heap&, Args args) {
+// (start, end, step)
+Answer range_length(Heap& heap, Args args) {
+  require(std::ranges::all_of(args, &Datum::is_number), "a range needs numbers");
   const int64_t step = args[2].integer();
   require(step != 0, "a range has step 0");
-  const int64_t distance =
-      checked_mul(checked_add(args[1].integer(), checked_mul(args[0].integer(), -1)), step > 0 ? 1 : -1);
-  return Item(distance <= 0 ? 0 : std::abs((distance - 1) / step) + 1);
+  const Item distance =
+      *on_numbers(heap, "sub", std::vector{args[step > 0 ? 1 : 0], args[step > 0 ? 0 : 1]})->scalar();
+  const Item size = checked_mul(step, step > 0 ? 1 : -1);
+  const auto apply = [&](std::string_view name, const Item& a, const Item& b) {
+    return *on_numbers(heap, name, std::vector<Datum>{a, b})->scalar();
+  };
+  if (size.equals(1)) return apply("sym_max", distance, whole(0));
+  return apply("floordiv", apply("add", apply("sym_max", distance, whole(0)), size.integer() - 1), size);
 }
 
-Answer derive_index(Heap&, Args args) {
-  return Item(checked_add(args[1].integer(), checked_mul(args[0].integer(), args[2].integer())));
+// (turn, start, step)
+Answer derive_index(Heap& heap, Args args) {
+  require(std::ranges::all_of(args, &Datum::is_number), "a range needs numbers");
+  return on_numbers(heap, "add",
+                    std::vector{*on_numbers(heap, "mul", std::vector{args[0], args[2]}), args[1]});
 }
 
 // Truth
 
-Answer truth(Heap& heap, Args args) { return Item(is_true(heap, args[0])); }
-Answer negation(Heap& heap, Args args) { return Item(!is_true(heap, args[0])); }
+Answer truth(Heap& heap, Args args) { return truth_of(heap, args[0]); }
+
+Answer negation(Heap& heap, Args args) {
+  const Item flag = truth_of(heap, args[0]);
+  return flag.symbol() == nullptr ? Item(flag.integer() == 0)
+                                  : Item(aten::Symbol{aten::operator~(flag.symbol()->value)});
+}
 
 template <bool Wanted>
 Answer identical(Heap&, Args args) {
@@ -100,6 +116,11 @@ Answer identical(Heap&, Args args) {
 template <bool Wanted>
 Answer equal(Heap& heap, Args args) {
   if (args[0].tensor() != nullptr || args[1].tensor() != nullptr) return {};
+  const auto is_from_data = [](const Datum& each) { return each.scalar()->symbol() != nullptr; };
+  if (std::ranges::all_of(args, &Datum::is_number) && std::ranges::any_of(args, is_from_data)) {
+    const Datum same = *on_numbers(heap, "eq", args);
+    return Wanted ? same : negation(heap, {&same, 1});
+  }
   return Item(heap.equal(args[0], args[1]) == Wanted);
 }
 
@@ -136,14 +157,18 @@ Answer elements(Heap&, Args args) { return Item(args[0].as_tensor().read().eleme
 Answer is_quantized(Heap&, Args args) { return Item(args[0].as_tensor().codes.has_value()); }
 
 Answer holds_floats(Heap&, Args args) {
-  return Item(!args[0].as_tensor().codes && is_float(args[0].as_tensor().read().dtype()));
+  Tensor& tensor = args[0].as_tensor();
+  return Item(!tensor.codes && !tensor.imaginary && is_float(tensor.read().dtype()));
 }
+
+Answer is_complex(Heap&, Args args) { return Item(bool{args[0].as_tensor().imaginary}); }
 
 Answer dtype(Heap&, Args args) {
   constexpr int64_t first_quantized = 12;
   constexpr int64_t last = 29;
   Tensor& tensor = args[0].as_tensor();
   const DType wanted = tensor.codes ? tensor.codes->dtype : tensor.read().dtype();
+  if (tensor.imaginary) return Item(wanted == DType::float64 ? complex128_type : complex64_type);
   int64_t number = tensor.codes ? first_quantized : 0;
   while (number < last && aten::dtype_of_scalar_type(number) != wanted) ++number;
   return Item(number);
@@ -163,45 +188,58 @@ Answer number_to_tensor(Heap& heap, Args args) {
 
 // Strings
 
-std::string text_of(Heap& heap, const Datum& datum, bool outermost = true) {
+// Adds the open sizes that it shows to `shown`.
+std::string text_of(Heap& heap, const Datum& datum, std::vector<Dim>& shown, bool outermost = true) {
   heap.spend(1 + (datum.text() == nullptr ? 0 : datum.text()->size() / 32));
-  if (datum.text() != nullptr) return *datum.text();
+  if (datum.text() != nullptr) return heap.settled(datum);
   if (datum.is_none()) return "None";
   if (datum.is_number() && datum.scalar()->symbol() == nullptr) {
     if (datum.scalar()->dtype() == DType::boolean) return datum.integer() != 0 ? "True" : "False";
-    return is_float(datum.scalar()->dtype()) ? fmt::format("{}", datum.scalar()->real())
-                                             : std::to_string(datum.integer());
+    if (is_float(datum.scalar()->dtype())) return fmt::format("{}", datum.scalar()->real());
+    return fmt::format("{}", shown.emplace_back(datum.scalar()->size()));
   }
   if (datum.collection() == nullptr || !outermost) return "...";
   std::string items;
   for (const Datum& each : datum.collection()->items)
-    items += (items.empty() ? "" : ", ") + text_of(heap, each, false);
+    items += (items.empty() ? "" : ", ") + text_of(heap, each, shown, false);
   return "[" + items + "]";
 }
 
-Answer to_text(Heap& heap, Args args) { return heap.text(text_of(heap, args[0])); }
+// For an error, after which no guard matters.
+std::string message_for(Heap& heap, const Datum& datum) {
+  std::vector<Dim> shown;
+  return printable(text_of(heap, datum, shown));
+}
+
+Answer to_text(Heap& heap, Args args) {
+  std::vector<Dim> shown;
+  std::string text = text_of(heap, args[0], shown);
+  return heap.text(std::move(text), std::move(shown));
+}
 
 Answer format(Heap& heap, Args args) {
-  std::string_view rest = args[0].as_text();
+  std::string_view rest = heap.settled(args[0]);
   std::string text;
+  std::vector<Dim> shown;
   for (const Datum& each : args.subspan(1)) {
     const size_t place = rest.find("{}");
     if (place == std::string_view::npos) break;
-    text.append(rest.substr(0, place)).append(text_of(heap, each));
+    text.append(rest.substr(0, place)).append(text_of(heap, each, shown));
     rest.remove_prefix(place + 2);
   }
-  return heap.text(text.append(rest));
+  return heap.text(text.append(rest), std::move(shown));
 }
 
 Answer raise(Heap& heap, Args args) {
-  fail(Code::invalid_input, "the model's code raises an error: {}", printable(text_of(heap, args[0])));
+  fail(Code::invalid_input, "the model's code raises an error: {}", message_for(heap, args[0]));
 }
 
 // Lists and dicts
 
 Answer length(Heap& heap, Args args) {
   if (args[0].tensor() != nullptr) return size(heap, std::vector<Datum>{args[0], Item(int64_t{0})});
-  return count(args[0].text() != nullptr ? args[0].text()->size() : args[0].as_collection().items.size());
+  return count(args[0].text() != nullptr ? heap.settled(args[0]).size()
+                                         : args[0].as_collection().items.size());
 }
 
 Collection& list_in(const Datum& datum) {
@@ -228,13 +266,31 @@ Answer insert_at(Heap& heap, const Datum& list, int64_t position, const std::vec
 Answer append(Heap& heap, Args args) { return insert_at(heap, args[0], INT64_MAX, {args[1]}); }
 Answer insert(Heap& heap, Args args) { return insert_at(heap, args[0], args[1].integer(), {args[2]}); }
 
+// Returns whether what is added to it is not known.
+bool spreads_doubt(Args args) { return args[0].as_collection().uncertain |= args[1].is_unknown(); }
+
+Answer update(Heap& heap, Args args) {
+  if (spreads_doubt(args)) return Datum();
+  const Collection more = args[1].as_collection();
+  for (size_t i = 0; i < more.keys.size(); ++i)
+    heap.set_item(*args[0].collection(), more.keys[i], more.items[i]);
+  return Datum();
+}
+
+Answer clear(Heap&, Args args) {
+  args[0].as_collection().items.clear();
+  args[0].collection()->keys.clear();
+  return Datum();
+}
+
 Answer extend(Heap& heap, Args args) {
   if (args[0].collection() == nullptr) return {};
+  if (spreads_doubt(args)) return args[0];
   return insert_at(heap, args[0], INT64_MAX, std::vector(args[1].as_collection().items));
 }
 
 Answer add(Heap& heap, Args args) {
-  if (args[0].text() != nullptr) return heap.text(*args[0].text() + args[1].as_text());
+  if (args[0].text() != nullptr) return heap.text(heap.settled(args[0]) + heap.settled(args[1]));
   if (args[0].collection() == nullptr) return on_numbers(heap, "add", args);
   return extend(heap, std::vector{*copy(heap, args), args[1]});
 }
@@ -316,7 +372,11 @@ Answer contains(Heap& heap, Args args) {
 Answer keys(Heap& heap, Args args) { return heap.collection(Kind::list, args[0].as_collection().keys); }
 Answer values(Heap& heap, Args args) { return heap.collection(Kind::list, args[0].as_collection().items); }
 Answer new_dict(Heap& heap, Args args) {
-  return args.empty() ? heap.collection(Kind::dict) : *copy(heap, args);
+  if (!args.empty() && args[0].as_collection().kind == Kind::dict) return copy(heap, args);
+  Collection* dict = heap.collection(Kind::dict);
+  for (const Datum& pair : args.empty() ? std::vector<Datum>() : args[0].collection()->items)
+    heap.set_item(*dict, pair.as_collection().at(0), pair.collection()->at(1));
+  return dict;
 }
 
 Answer pairs(Heap& heap, Args args) {
@@ -376,6 +436,7 @@ constexpr Builtin builtins[] = {
     {"prim::dtype", dtype},
     {"prim::is_quantized", is_quantized},
     {"aten::is_floating_point", holds_floats},
+    {"aten::is_complex", is_complex},
     {"aten::q_scale", quant_of<true>},
     {"aten::q_zero_point", quant_of<false>},
     {"prim::NumToTensor", number_to_tensor},
@@ -384,7 +445,7 @@ constexpr Builtin builtins[] = {
     {"aten::device prim::device prim::type", cpu, 0},
     {"prim::is_cpu", always<true>, 0},
     {"prim::is_cuda prim::is_nested prim::is_sparse prim::is_meta prim::is_mkldnn prim::requires_grad "
-     "aten::is_complex aten::is_grad_enabled aten::is_autocast_enabled aten::is_autocast_cpu_enabled",
+     "aten::is_grad_enabled aten::is_autocast_enabled aten::is_autocast_cpu_enabled",
      always<false>, 0},
     {"prim::layout print aten::warn aten::set_grad_enabled", nothing, 0},
 
@@ -404,6 +465,8 @@ constexpr Builtin builtins[] = {
     {"aten::items", pairs, 1, any_values},
     {"aten::append", append, 2, changes},
     {"aten::extend aten::add_", extend, 2, changes},
+    {"aten::update", update, 2, changes},
+    {"aten::clear", clear, 1, changes},
     {"aten::insert", insert, 3, changes},
     {"aten::pop", pop, 1, changes},
     {"aten::reverse", reverse, 1, changes},
@@ -435,15 +498,17 @@ Datum subscript(Heap& heap, const Datum& container, const Datum& key) {
   Collection& whole = container.as_collection();
   if (whole.kind != Kind::dict) return whole.at(key.integer());
   const size_t position = heap.position_of(key, whole.keys);
-  require(position < whole.keys.size(), "a dict has no key {}", printable(text_of(heap, key)));
+  require(position < whole.keys.size(), "a dict has no key {}", message_for(heap, key));
   return whole.items[position];
 }
 
-bool is_true(Heap& heap, const Datum& datum) {
+// Reading the outcome alone makes one plan serve every value that leads to it.
+bool is_true(Heap& heap, const Datum& datum) { return truth_of(heap, datum).integer() != 0; }
+
+Item truth_of(Heap& heap, const Datum& datum) {
   const Item number = number_in(heap, datum);
-  if (number.symbol() == nullptr) return number.real() != 0;
-  // Reading the outcome alone makes one plan serve every value that leads to it.
-  return Item(aten::Symbol{number.as_tensor(heap.graph, DType::boolean)}).integer() != 0;
+  if (number.symbol() == nullptr) return number.is_open() ? number.size() != 0 : number.real() != 0;
+  return aten::number_of(number.as_tensor(heap.graph, DType::boolean));
 }
 
 }  // namespace sprat::torchscript

@@ -28,5 +28,7 @@ Datum subscript(Heap& heap, const Datum& container, const Datum& key);
 
 // Python's `bool`. A value that comes from data makes the plan depend on it.
 bool is_true(Heap& heap, const Datum& datum);
+// The same as a boolean, which is a Symbol if it comes from data.
+Item truth_of(Heap& heap, const Datum& datum);
 
 }  // namespace sprat::torchscript

@@ -21,6 +21,18 @@ T& needed(T* pointer, const char* kind) {
 
 }  // namespace
 
+Datum Datum::unset() {
+  static const std::string name = "uninitialized";
+  return Global{&name};
+}
+
+Datum Datum::as_known() const {
+  if (!is_number()) return *this;
+  const Item& number = *scalar();
+  if (number.symbol() == nullptr ? !number.is_open() : !number.symbol()->value->observation) return *this;
+  return number.dtype() == DType::int64 ? Item(number.size().settled()) : number.resolved();
+}
+
 bool Datum::is_unknown() const {
   return unknown() != nullptr || (collection() != nullptr && collection()->uncertain);
 }
@@ -52,6 +64,19 @@ const std::string* Heap::text(std::string text) {
   return &texts_.emplace_back(std::move(text));
 }
 
+const std::string* Heap::text(std::string text, std::vector<Dim> shown) {
+  const std::string* made = this->text(std::move(text));
+  if (!shown.empty()) shown_sizes_[made] = std::move(shown);
+  return made;
+}
+
+const std::string& Heap::settled(const Datum& text) {
+  if (const auto found = shown_sizes_.find(text.text()); found != shown_sizes_.end()) {
+    for (const Dim size : found->second) size.pinned();
+  }
+  return text.as_text();
+}
+
 Tensor* Heap::tensor(Value value) {
   spend(steps_per_allocation);
   return &tensors_.emplace_back(value);
@@ -70,6 +95,7 @@ Collection* Heap::collection(Collection::Kind kind, std::vector<Datum> items) {
 bool Heap::equal(const Datum& a, const Datum& b, int depth) {
   spend(1 + (a.text() == nullptr ? 0 : a.text()->size() / 256));
   check_nesting(depth);
+  if (a.text() != nullptr && b.text() != nullptr) return settled(a) == settled(b);
   if (a.collection() == nullptr || b.collection() == nullptr) return a.is(b);
   const auto same = [&](const Datum& left, const Datum& right) { return equal(left, right, depth + 1); };
   return std::ranges::equal(a.collection()->items, b.collection()->items, same) &&
@@ -96,12 +122,21 @@ Item Heap::item_of(const Datum& datum, int depth) {
   spend(1 + (datum.text() == nullptr ? 0 : datum.text()->size() / 32));
   check_nesting(depth);
   if (datum.scalar() != nullptr) return *datum.scalar();
-  if (datum.text() != nullptr) return *datum.text();
-  if (datum.tensor() != nullptr) return datum.tensor()->read();
+  if (datum.text() != nullptr) return settled(datum);
+  if (datum.is_unset()) return {};
+  if (Tensor* tensor = datum.tensor()) {
+    if (tensor->imaginary) fail(Code::unsupported, "it is not supported on complex tensors");
+    return tensor->read();
+  }
   if (datum.object() != nullptr && datum.object()->state) return item_of(*datum.object()->state, depth + 1);
   Item::List items;
   for (const Datum& each : datum.as_collection().items) items.push_back(item_of(each, depth + 1));
   return items;
+}
+
+Value Heap::value_of(const Datum& datum) {
+  const Item item = item_of(datum);
+  return item.as_tensor(graph, item.dtype());
 }
 
 }  // namespace sprat::torchscript

@@ -25,6 +25,7 @@ struct Unknown {
   int input = -1;           // The first input that it was computed from.
   bool same_shape = false;  // As that input's.
   bool may_be_none = false;
+  const void* memory = nullptr;  // Of the module's tensor that it may be a view of.
 };
 
 // Cheap to copy: what is large or can change lives in the Heap. Its Item is None or a number.
@@ -39,6 +40,10 @@ class Datum {
   Datum(Global global) : held_(global) {}
   Datum(Unknown unknown) : held_(unknown) {}
 
+  // What stands in a variable that no way through the code reads.
+  static Datum unset();
+  bool is_unset() const { return global() != nullptr && global()->name == unset().global()->name; }
+
   // Each is null for a value of another kind.
   const Item* scalar() const { return std::get_if<Item>(&held_); }
   const Global* global() const { return std::get_if<Global>(&held_); }
@@ -50,6 +55,13 @@ class Datum {
 
   bool is_none() const { return scalar() != nullptr && scalar()->is_none(); }
   bool is_number() const { return scalar() != nullptr && scalar()->is_number(); }
+  // The same, but a number from data that the graph has looked at already is a size or a plain number. What
+  // is decided by it then needs no further stop.
+  Datum as_known() const;
+  // Whether it is a tensor, or a number that may differ between calls.
+  bool varies() const {
+    return tensor() != nullptr || (is_number() && (scalar()->symbol() != nullptr || scalar()->is_open()));
+  }
   // Also if it is a collection that was changed in a branch on an Unknown.
   bool is_unknown() const;
   // Python's `is`, but equal numbers and strings are the same.
@@ -107,6 +119,10 @@ class Heap {
   void spend(size_t steps) { budget_.spend(steps); }
 
   const std::string* text(std::string text);
+  // For a text that shows the present values of open sizes. Most are messages of errors that are never
+  // raised, so those are pinned only once `settled` looks at it.
+  const std::string* text(std::string text, std::vector<Dim> shown);
+  const std::string& settled(const Datum& text);
   Tensor* tensor(Value value);
   Object* object(const std::string* type);
   Collection* collection(Collection::Kind kind, std::vector<Datum> items = {});
@@ -119,12 +135,15 @@ class Heap {
 
   // As an operator's argument. Packed weights are the tuple that was pickled for them.
   Item item_of(const Datum& datum, int depth = 0);
+  // A tensor's, or a number's of rank 0.
+  Value value_of(const Datum& datum);
 
   Graph& graph;
 
  private:
   StepBudget budget_{graph.limits(), 8, "the code runs for the steps of"};
   std::deque<std::string> texts_;
+  std::map<const std::string*, std::vector<Dim>> shown_sizes_;
   std::deque<Tensor> tensors_;
   std::deque<Object> objects_;
   std::deque<Collection> collections_;

@@ -7,6 +7,7 @@
 #include "import/torchscript/builtins.h"
 #include "import/torchscript/operators.h"
 #include "import/torchscript/pickle.h"
+#include "import/torchscript/skeleton.h"
 
 namespace sprat::torchscript {
 namespace {
@@ -36,8 +37,15 @@ std::string operator_name(const std::string& global) {
   return global.substr(4, dot - 4) + "::" + global.substr(dot + 1);
 }
 
+// Null unless it may be a tensor of the model's, or a view of one.
+const void* memory_of(const Datum& value) {
+  if (value.unknown() != nullptr) return value.unknown()->memory;
+  return value.tensor() != nullptr && value.tensor()->is_read_only() ? value.tensor()->memory() : nullptr;
+}
+
 Datum merged(const Datum& a, const Datum& b) {
-  if (a.is(b)) return a;
+  if (a.is(b) || b.is_unset()) return a;
+  if (a.is_unset()) return b;
   const auto may_be_none = [](const Datum& each) {
     return each.is_none() || (each.unknown() != nullptr && each.unknown()->may_be_none);
   };
@@ -45,7 +53,7 @@ Datum merged(const Datum& a, const Datum& b) {
   const Unknown right = b.unknown() != nullptr ? *b.unknown() : Unknown();
   return Unknown{std::max(left.input, right.input),
                  left.same_shape && right.same_shape && left.input == right.input,
-                 may_be_none(a) || may_be_none(b)};
+                 may_be_none(a) || may_be_none(b), memory_of(a) != nullptr ? memory_of(a) : memory_of(b)};
 }
 
 bool has_type(const Datum& value, const Expression& type) {
@@ -69,6 +77,18 @@ bool has_type(const Datum& value, const Expression& type) {
 
 }  // namespace
 
+std::set<Place> StateClues::state() const {
+  std::set<Place> changed = replaced;
+  for (const auto& [memory, places] : owners) {
+    // A batch norm that counts its batches was left in training mode. And two names would not stay one
+    // tensor.
+    if (written.contains(memory) && places.size() == 1 && places.begin()->name != "num_batches_tracked")
+      changed.insert(*places.begin());
+  }
+  std::erase_if(changed, [&](const Place& place) { return !read.contains(place); });
+  return changed;
+}
+
 class Interpreter::Nesting : Setting<int> {
  public:
   explicit Nesting(Interpreter& interpreter) : Setting(interpreter.depth_, interpreter.depth_ + 1) {
@@ -86,6 +106,7 @@ Interpreter::Interpreter(const Archive& archive, Graph& graph) : heap(graph), ar
 
 Datum Interpreter::run(const std::string& method, std::vector<Datum> args) {
   module_ = top_;
+  clues.surely_set.clear();
   try {
     return call_method(*top_, method, std::move(args));
   } catch (Failure& failure) {
@@ -96,6 +117,54 @@ Datum Interpreter::run(const std::string& method, std::vector<Datum> args) {
 }
 
 // Objects
+
+Object& Interpreter::module_at(std::string_view path) {
+  Object* object = top_;
+  while (!path.empty()) {
+    const std::string name(path.substr(0, path.find('.')));
+    path.remove_prefix(std::min(path.size(), name.size() + 1));
+    object = attribute(object, name).object();
+    require(object != nullptr && object->path, "'{}' is no module", printable(name));
+  }
+  return *object;
+}
+
+Datum Interpreter::read(const Place& place, const Frame& frame) {
+  if (place.module) return attribute(&module_at(*place.module), place.name);
+  const auto found = frame.variables.find(place.name);
+  return found == frame.variables.end() ? Datum::unset() : found->second.as_known();
+}
+
+void Interpreter::write(const Place& place, Frame& frame, const Datum& value) {
+  if (!place.module) {
+    frame.variables[*heap.text(place.name)] = value;
+    return;
+  }
+  Object& module = module_at(*place.module);
+  restore(module);
+  module.attributes[place.name].value = value;
+  set_attributes_.insert(place);
+}
+
+const Usage& Interpreter::usage_of(const Function& function) {
+  const auto [found, added] = usages_.try_emplace(&function, function);
+  if (added) heap.spend(found->second.size);
+  return found->second;
+}
+
+void Interpreter::add_rows(Frame& frame, std::string_view list, const Datum& rows) {
+  rows.tensor()->is_rows = true;
+  frame.variables.at(list).as_collection().items.push_back(rows);
+}
+
+void Interpreter::note_owner(const Datum& value, const Place& place, int depth) {
+  constexpr int deepest_state = 4;
+  heap.spend(1);
+  if (const void* memory = memory_of(value)) clues.owners[memory].insert(place);
+  if (value.collection() == nullptr || depth == deepest_state) return;
+  clues.owners[value.collection()].insert(place);
+  for (const Datum& item : value.collection()->items) note_owner(item, place, depth + 1);
+}
 
 const Class& Interpreter::class_of(const Object& object) const {
   const auto found = archive_.definitions.classes.find(*object.type);
@@ -153,6 +222,14 @@ Datum Interpreter::attribute(const Datum& owner, const std::string& name) {
     return evaluate(constants.at(name), empty);
   }
   found->second.was_read |= restoring_ == 0;
+  const Object* inner = found->second.value.object();
+  if (exploring && restoring_ == 0 && object.stored && object.path && (inner == nullptr || !inner->stored)) {
+    const Place place = {object.path, name};
+    if (!clues.surely_set.contains(place)) {
+      if (clues.read.insert(place).second) note_owner(found->second.value, place);
+      if (unknown_attributes.contains(place)) return anything;
+    }
+  }
   if (Object* child = found->second.value.object(); child != nullptr && !child->path && object.path)
     child->path = *heap.text(object.path->empty() ? name : *object.path + "." + name);
   return found->second.value;
@@ -164,13 +241,21 @@ void Interpreter::set_attribute(const Datum& owner, const std::string& name, con
   Object& object = *owner.object();
   restore(object);
   Object::Attribute& attribute = object.attributes[name];
-  has_set_attribute_ |= object.stored && restoring_ == 0;
-  if (object.stored && attribute.was_read && !attribute.value.is(value)) {
-    fail(Code::unsupported,
-         "it keeps '{}' from one call to the next, and state is not supported in TorchScript. Pass the state "
-         "in "
-         "and out instead",
-         printable(name));
+  const bool outlives_call = object.stored && restoring_ == 0;
+  const Place place = {object.path, name};
+  if (outlives_call && exploring && object.path) {
+    if (!is_identical(attribute.value, value) || value.is_unknown()) clues.replaced.insert(place);
+    clues.surely_set.insert(place);
+  } else if (outlives_call && (!object.path || !set_attributes_.contains(place))) {
+    if (is_body_ || (attribute.was_read && !is_identical(attribute.value, value))) {
+      fail(Code::unsupported,
+           "it keeps '{}' from one call to the next, in a way that is not supported. Pass the state in and "
+           "out "
+           "instead",
+           printable(name));
+    }
+    has_changed_nameless_module_ |= !object.path;
+    if (object.path && !attribute.was_read) set_attributes_.insert(place);
   }
   attribute.value = uncertain_branches_ > 0 && object.stored ? merged(attribute.value, value) : value;
 }
@@ -188,9 +273,7 @@ void Interpreter::execute(const Statement& statement, Frame& frame) {
   const Datum value = this->evaluate(statement.value, frame);
   if (statement.kind == assign) this->assign(statement.target, value, frame);
   if (statement.kind == give_back) frame.result = value;
-  if (statement.kind == branch && value.is_unknown())
-    return explore(statement.body, statement.otherwise, frame);
-  if (statement.kind == branch) execute(is_true(heap, value) ? statement.body : statement.otherwise, frame);
+  if (statement.kind == branch) this->branch(statement, value, frame);
   if (statement.kind != with) return;
   require(value.object() != nullptr, "`with` needs an object");
   call_method(*value.object(), "__enter__", {});
@@ -214,13 +297,20 @@ void Interpreter::explore(const std::vector<Statement>& one, const std::vector<S
       return false;
     }
   };
-  heap.spend(frame.variables.size() / 4);
+  heap.spend((frame.variables.size() + clues.surely_set.size()) / 4);
   Frame second = frame;
-  if (!survives(one, frame)) {
+  std::set<Place> set_by_one = clues.surely_set;
+  const bool first_survives = survives(one, frame);
+  std::swap(set_by_one, clues.surely_set);
+  if (!first_survives) {
     frame = std::move(second);
     return execute(other, frame);
   }
-  if (!survives(other, second)) return;
+  if (!survives(other, second)) {
+    clues.surely_set = std::move(set_by_one);
+    return;
+  }
+  std::erase_if(clues.surely_set, [&](const Place& place) { return !set_by_one.contains(place); });
   for (const auto& [name, value] : second.variables) {
     const auto [place, added] = frame.variables.emplace(name, value);
     if (!added) place->second = merged(place->second, value);
@@ -247,7 +337,8 @@ void Interpreter::assign(const Expression& target, const Datum& value, Frame& fr
 // Expressions
 
 Datum Interpreter::evaluate_name(const std::string& name, const Frame& frame) {
-  if (const auto found = frame.variables.find(name); found != frame.variables.end()) return found->second;
+  if (const auto found = frame.variables.find(name); found != frame.variables.end())
+    return found->second.as_known();
   if (name == "None") return {};
   if (name == "True" || name == "False") return Item(name == "True");
   if (name == "inf" || name == "-inf") return Item(name == "inf" ? HUGE_VAL : -HUGE_VAL);
@@ -281,7 +372,7 @@ Datum Interpreter::evaluate(const Expression& expression, Frame& frame) {
 // These take a type or a name, which must not be evaluated.
 std::optional<Datum> Interpreter::evaluate_special_form(const Expression& call, Frame& frame) {
   const Expression& form = call.parts[0];
-  if (form.is_name("uninitialized")) return Datum();
+  if (form.is_name("uninitialized")) return Datum::unset();
   if (call.parts.size() != 3) return {};
   // This is also how a tensor is turned into a number where an operator takes one.
   const Expression& type = call.parts[1];
@@ -325,7 +416,7 @@ Datum Interpreter::call_function(const Function& function, std::vector<Datum> ar
   require(args.size() <= parameters.size(), "a function of {} parameters gets {}", parameters.size(),
           args.size());
   heap.spend(parameters.size() * (1 + keywords.size()));
-  Frame frame;
+  Frame frame = {&function};
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Parameter& parameter = parameters[i];
     const auto named = std::ranges::find(keywords, parameter.name, &Keywords::value_type::first);
@@ -381,10 +472,13 @@ std::optional<Unknown> Interpreter::first_unknown(const Datum& datum, int depth)
 
 void Interpreter::check_change(const Datum& container) {
   if (container.collection() == nullptr) return;
-  if (container.collection()->stored && restoring_ == 0)
+  const bool outlives_call = container.collection()->stored && restoring_ == 0;
+  if (outlives_call && exploring) clues.written.insert(container.collection());
+  if (outlives_call && !exploring) {
     fail(Code::unsupported,
-         "it changes one of the model's own lists, and state is not supported in TorchScript");
-  container.collection()->uncertain |= uncertain_branches_ > 0;
+         "it changes a list that the model holds under two names, or as a constant. Change a copy of it");
+  }
+  container.collection()->uncertain |= uncertain_branches_ > 0 || outlives_call;
 }
 
 // One of PyTorch's own layers is named by its path alone.
@@ -424,6 +518,10 @@ Datum Interpreter::call_operator(const std::string& name, const std::vector<Datu
       unknown = first_unknown(each);
   }
   for (const auto& [keyword, value] : keywords) unknown = unknown ? unknown : first_unknown(value);
+  if (exploring && is_in_place(name) && !args.empty() && memory_of(args[0]) != nullptr && restoring_ == 0) {
+    clues.written.insert(memory_of(args[0]));
+    unknown = unknown.value_or(Unknown());
+  }
   if (unknown) return explore_operator(name, args, *unknown);
 
   if (builtin != nullptr && keywords.empty()) {
@@ -463,7 +561,8 @@ Datum Interpreter::explore_operator(const std::string& name, const std::vector<D
       findings.images.emplace(first.input, *type);
   }
   const bool keeps_shape = name == "aten::quantize_per_tensor" || name == "aten::contiguous";
-  return Unknown{first.input, first.same_shape && keeps_shape};
+  return Unknown{first.input, first.same_shape && keeps_shape, false,
+                 !args.empty() && may_give_view(name) ? memory_of(args[0]) : nullptr};
 }
 
 }  // namespace sprat::torchscript

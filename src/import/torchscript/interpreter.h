@@ -8,8 +8,34 @@
 
 #include "import/torchscript/archive.h"
 #include "import/torchscript/datum.h"
+#include "import/torchscript/usage.h"
 
 namespace sprat::torchscript {
+
+// A variable of the running function, or an attribute of the module with this path.
+struct Place {
+  std::optional<std::string> module;
+  std::string name;
+
+  auto operator<=>(const Place&) const = default;
+};
+
+struct Frame {
+  const Function* function = nullptr;
+  std::map<std::string_view, Datum> variables = {};
+  std::optional<Datum> result = {};
+};
+
+// What exploring shows of the attributes that are state (state.h).
+struct StateClues {
+  std::set<Place> state() const;
+
+  std::set<Place> surely_set;  // In this call so far.
+  std::set<Place> read;        // Before that.
+  std::set<Place> replaced;
+  std::map<const void*, std::set<Place>> owners;  // Of lists, and of tensors' memory.
+  std::set<const void*> written;
+};
 
 struct Findings {
   std::map<std::string, int64_t> operators;
@@ -28,20 +54,24 @@ class Interpreter {
   // Calls a method of the top module. Parameters beyond `args` take their defaults.
   Datum run(const std::string& method, std::vector<Datum> args);
 
+  Object& module_at(std::string_view path);
+  // A variable that has no value is unset. Writing an attribute lets the code set it too.
+  Datum read(const Place& place, const Frame& frame);
+  void write(const Place& place, Frame& frame, const Datum& value);
+
   Heap heap;
   bool exploring = false;  // An unsupported operator then gives an Unknown.
   Findings findings;
+  StateClues clues;
+  std::set<Place> unknown_attributes;  // While exploring: those that are known to be state.
 
  private:
-  using Variables = std::map<std::string_view, Datum>;
   using Keywords = std::vector<std::pair<std::string_view, Datum>>;
-  struct Frame {
-    Variables variables;
-    std::optional<Datum> result;
-  };
   class Nesting;
-  struct LoopBody;
+  friend class Detached;
 
+  const Usage& usage_of(const Function& function);
+  void note_owner(const Datum& value, const Place& place, int depth = 0);
   const Class& class_of(const Object& object) const;
   void restore(Object& object);
   Datum attribute(const Datum& owner, const std::string& name);
@@ -51,8 +81,12 @@ class Interpreter {
   void execute(const std::vector<Statement>& block, Frame& frame);
   void execute(const Statement& statement, Frame& frame);
   void explore(const std::vector<Statement>& one, const std::vector<Statement>& other, Frame& frame);
+  void branch(const Statement& statement, const Datum& condition, Frame& frame);
+  void branch_as_subprogram(const Statement& statement, Value condition, Frame& frame);
   void loop(const Statement& statement, Frame& frame);
-  bool loop_as_subprogram(const Statement& statement, const Datum& count_or_condition, Frame& frame);
+  void loop_as_subprogram(const Statement& statement, const Datum& count_or_condition, Frame& frame);
+  // Appends what a sub-program has.
+  static void add_rows(Frame& frame, std::string_view list, const Datum& rows);
   void assign(const Expression& target, const Datum& value, Frame& frame);
 
   Datum evaluate(const Expression& expression, Frame& frame);
@@ -77,7 +111,11 @@ class Interpreter {
   int depth_ = 0;
   int uncertain_branches_ = 0;
   int restoring_ = 0;
-  bool has_set_attribute_ = false;  // Of a module.
+  std::set<Place> set_attributes_;  // Those that are no longer as in the file, and so go along into bodies.
+  bool has_changed_nameless_module_ = false;
+  bool is_body_ = false;  // It may then set no others.
+  std::map<const Function*, Usage> usages_;
+  std::set<const Statement*> inseparable_;  // Branches and loops that have failed to become sub-programs.
 };
 
 }  // namespace sprat::torchscript

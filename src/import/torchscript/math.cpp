@@ -281,7 +281,6 @@ constexpr Entry math_table[] = {
     {"div true_divide", same_as<"aten::div.out">, fresh, "_ _ rounding_mode"},
     {"gelu", same_as<"aten::gelu.out">, fresh, "_ approximate"},
     {"pow", same_as<"aten::pow.Scalar_out">},
-    {"where", same_as<"aten::where.self_out">},
     {"masked_fill", same_as<"aten::masked_fill.Scalar_out">},
     {"clamp_min", same_as<"aten::clamp.out">},
     {"sum", same_as<"aten::sum.IntList_out">},

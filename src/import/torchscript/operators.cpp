@@ -1,6 +1,8 @@
 // Hands a call's arguments to its lowering, and makes Tensors of the results.
 #include "import/torchscript/operators.h"
 
+#include "import/torchscript/complex.h"
+
 namespace sprat::torchscript {
 namespace {
 
@@ -11,7 +13,7 @@ const Index& index() {
   static const Index by_name = [] {
     Index made;
     for (const auto family : {layer_entries(), sequence_entries(), image_entries(), math_entries(),
-                              shape_entries(), quantized_entries()}) {
+                              shape_entries(), quantized_entries(), signal_entries(), vision_entries()}) {
       for (const Entry& known : family) {
         for (const std::string_view name : words_of(known.names))
           made[fmt::format("{}{}", name.find(':') == std::string_view::npos ? "aten::" : "", name)] = &known;
@@ -21,8 +23,6 @@ const Index& index() {
   }();
   return by_name;
 }
-
-bool is_in_place(std::string_view name) { return name.ends_with('_') && !name.ends_with("__"); }
 
 std::string_view plain_name(std::string_view name) {
   return name.substr(0, name.size() - (is_in_place(name) ? 1 : 0));
@@ -257,7 +257,27 @@ class Application {
 
 }  // namespace
 
-bool is_supported(std::string_view name) { return find(name) != nullptr; }
+bool is_supported(std::string_view name) { return find(name) != nullptr || is_complex_operator(name); }
+bool is_in_place(std::string_view name) { return name.ends_with('_') && !name.ends_with("__"); }
+
+bool may_give_view(std::string_view name) {
+  const Entry* known = find(name);
+  return is_in_place(name) ||
+         (known != nullptr && known->result != Yields::fresh && known->result < Yields::quantized);
+}
+
+Value rows_of(Heap& heap, std::span<const Datum> items, const ops::Joint& joint) {
+  std::vector<Value> rows;
+  std::optional<DType> dtype;
+  for (const Datum& item : items) {
+    if (item.as_tensor().codes) fail(Code::unsupported, "a loop cannot gather quantized tensors");
+    const Value own = heap.value_of(item);
+    rows.push_back(item.tensor()->is_rows ? own : ops::as_rows(own, joint));
+    if (!ops::has_no_rows(rows.back())) dtype = aten::promote(dtype.value_or(own.dtype()), own.dtype());
+  }
+  for (Value& each : rows) each = ops::cast(each, dtype.value_or(each.dtype()));
+  return ops::all_rows(heap.graph, rows);
+}
 
 std::vector<std::string> operator_names() {
   std::vector<std::string> names;
@@ -267,6 +287,16 @@ std::vector<std::string> operator_names() {
 
 Datum apply_operator(Heap& heap, std::string_view name, std::span<const Datum> args,
                      std::span<const std::pair<std::string_view, Datum>> keywords, int version) {
+  if (const std::optional<Datum> result = apply_to_complex(heap, name, args, keywords)) return *result;
+  const Collection* list = args.empty() ? nullptr : args[0].collection();
+  const auto is_rows = [](const Datum& item) { return item.tensor() != nullptr && item.tensor()->is_rows; };
+  // Only `cat` and `stack` ever meet such a list.
+  if (list != nullptr && std::ranges::any_of(list->items, is_rows)) {
+    const ops::Joint joint = {name == "aten::stack", args.size() > 1 ? args[1].integer() : 0};
+    Tensor* joined = heap.tensor(ops::from_rows(rows_of(heap, list->items, joint), joint));
+    joined->layout = Layout::unknown;
+    return joined;
+  }
   Application application(heap, name, args);
   for (const auto& [keyword, value] : keywords) application.add_keyword(keyword, value);
   application.keep_old_meaning(version);

@@ -10,6 +10,7 @@
 #include "import/aten/compose.h"
 #include "import/names.h"
 #include "import/torchscript/datum.h"
+#include "ops/control.h"
 
 namespace sprat::torchscript {
 
@@ -39,12 +40,18 @@ struct Entry {
 };
 
 bool is_supported(std::string_view name);
+bool is_in_place(std::string_view name);
+// Whether its result may share the first argument's memory.
+bool may_give_view(std::string_view name);
 // Every name that has an entry, such as `aten::add`, in order.
 std::vector<std::string> operator_names();
 
 // `version` is the file's.
 Datum apply_operator(Heap& heap, std::string_view name, std::span<const Datum> args,
                      std::span<const std::pair<std::string_view, Datum>> keywords, int version);
+
+// A list's tensors as rows (ops/control.h).
+Value rows_of(Heap& heap, std::span<const Datum> items, const ops::Joint& joint);
 
 // The dtype and shape that a convolution asks of its first argument, with -1 for what it leaves open.
 std::optional<TensorType> convolved_type(Graph& graph, std::string_view name, const Item::List& args);
@@ -87,6 +94,8 @@ std::span<const Entry> image_entries();
 std::span<const Entry> math_entries();
 std::span<const Entry> shape_entries();
 std::span<const Entry> quantized_entries();
+std::span<const Entry> signal_entries();
+std::span<const Entry> vision_entries();
 
 // For a result of `aten::name` on a quantized tensor. Most keep the argument's scale and zero point.
 TensorType codes_of_result(std::string_view name, TensorType argument);

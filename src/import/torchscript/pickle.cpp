@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "import/aten/compose.h"
+#include "import/torchscript/complex.h"
 
 namespace sprat::torchscript {
 namespace {
@@ -11,13 +12,14 @@ namespace {
 using Kind = Collection::Kind;
 
 constexpr std::pair<std::string_view, DType> storage_types[] = {
-    {"torch.FloatStorage", DType::float32}, {"torch.DoubleStorage", DType::float64},
-    {"torch.HalfStorage", DType::float16},  {"torch.BFloat16Storage", DType::bfloat16},
-    {"torch.LongStorage", DType::int64},    {"torch.IntStorage", DType::int32},
-    {"torch.ShortStorage", DType::int16},   {"torch.CharStorage", DType::int8},
-    {"torch.ByteStorage", DType::uint8},    {"torch.BoolStorage", DType::boolean},
-    {"torch.QInt8Storage", DType::int8},    {"torch.QUInt8Storage", DType::uint8},
-    {"torch.QInt32Storage", DType::int32}};
+    {"torch.FloatStorage", DType::float32},        {"torch.DoubleStorage", DType::float64},
+    {"torch.HalfStorage", DType::float16},         {"torch.BFloat16Storage", DType::bfloat16},
+    {"torch.LongStorage", DType::int64},           {"torch.IntStorage", DType::int32},
+    {"torch.ShortStorage", DType::int16},          {"torch.CharStorage", DType::int8},
+    {"torch.ByteStorage", DType::uint8},           {"torch.BoolStorage", DType::boolean},
+    {"torch.QInt8Storage", DType::int8},           {"torch.QUInt8Storage", DType::uint8},
+    {"torch.QInt32Storage", DType::int32},         {"torch.ComplexFloatStorage", DType::float32},
+    {"torch.ComplexDoubleStorage", DType::float64}};
 
 // Each only tells Python the type of its first argument.
 constexpr std::string_view type_tags[] = {
@@ -224,8 +226,14 @@ class Unpickler {
     Collection& storage = args.at(0).as_collection();
     const DType* dtype = storage_dtype(name_in(storage.at(1)));
     require(dtype != nullptr, "'{}' is no storage", name_in(storage.at(1)));
-    const TensorType type = {*dtype, shape_in(args.at(2))};
-    const Shape strides = shape_in(args.at(3));
+    const int64_t parts = name_in(storage.at(1)).starts_with("torch.Complex") ? 2 : 1;
+    TensorType type = {*dtype, shape_in(args.at(2))};
+    Shape strides = shape_in(args.at(3));
+    if (parts == 2) {
+      for (int64_t& stride : strides) stride = checked_mul(stride, 2);
+      type.shape = aten::joined(type.shape, Shape{2});
+      strides = aten::joined(strides, Shape{1});
+    }
     checked_elements(type.shape);
     require(strides.rank() == type.shape.rank(), "shape {} has {} strides", type.shape, strides.rank());
     bool dense = true;
@@ -236,24 +244,30 @@ class Unpickler {
     if (only_types_ || type.elements() == 0) {
       value = ops::full(heap_.graph, type, 0);
     } else {
-      const Bytes bytes = storage_bytes(storage, *dtype);
       const auto width = static_cast<int64_t>(byte_size(*dtype));
-      const int64_t offset = args.at(1).integer();
+      const Bytes bytes = storage_bytes(storage, width * parts);
+      const int64_t offset = checked_mul(args.at(1).integer(), parts);
       const TensorType whole = {*dtype, {static_cast<int64_t>(bytes.size()) / width}};
       value = dense ? heap_.graph.constant(type,
                                            bytes.slice(checked_mul(offset, width), type.bytes(), "a tensor"))
                     : ops::strided(heap_.graph.constant(whole, bytes), type.shape, strides, offset);
     }
-    Tensor* tensor = quantized ? with_scales(value, args.at(4).as_collection()) : heap_.tensor(value);
+    Tensor* tensor = quantized    ? with_scales(value, args.at(4).as_collection())
+                     : parts == 2 ? tensor_of(heap_, Complex::from_pairs(value))
+                                  : heap_.tensor(value);
     tensor->layout = dense ? Tensor::Layout::row_major : Tensor::Layout::unknown;
     tensor->stored = true;
+    if (!only_types_ && type.elements() > 0) {
+      const auto [first, added] = storages_.emplace(storage.at(2).as_text(), tensor);
+      if (!added) tensor->perhaps_share(*first->second);
+    }
     return tensor;
   }
 
-  Bytes storage_bytes(Collection& storage, DType dtype) {
+  Bytes storage_bytes(Collection& storage, int64_t width) {
     const std::string name = folder_ + storage.at(2).as_text();
     const Bytes& bytes = archive_.entry(name);
-    const int64_t size = checked_mul(storage.at(4).integer(), static_cast<int64_t>(byte_size(dtype)));
+    const int64_t size = checked_mul(storage.at(4).integer(), width);
     require(static_cast<uint64_t>(size) == bytes.size(), "the storage '{}' should have {} bytes, but has {}",
             printable(name), size, bytes.size());
     return bytes;
@@ -291,6 +305,7 @@ class Unpickler {
   std::vector<Datum> stack_;
   std::vector<size_t> marks_;
   std::unordered_map<uint32_t, Datum> memo_;
+  std::unordered_map<std::string, Tensor*> storages_;  // The first tensor in each.
 };
 
 }  // namespace

@@ -140,37 +140,52 @@ RecurrentLayer layer_of(Mode mode, const Item::List& parameters, const Item& sta
 }
 
 // (x, state, input weights, state weights, input bias, state bias)
-template <Mode Kind>
-Item one_step(Arguments& args) {
-  const Recurrence next = recurrent(with_new_axis(args.tensor(0), 0),
-                                    layer_of(Kind, {args[2], args[3], args[4], args[5]}, args[1]));
+Item step(Mode mode, const Arguments& args, const Item::List& parameters, bool is_quantized) {
+  RecurrentLayer layer = layer_of(mode, parameters, args[1]);
+  layer.attrs.quantizes_state = is_quantized ? 1 : 0;
+  const Recurrence next = recurrent(with_new_axis(args.tensor(0), 0), layer);
   const Value output = without_axis(next.output, 0);
-  return Kind == Mode::lstm ? Item(Item::List{output, without_axis(next.memory, 0)}) : Item(output);
+  return mode == Mode::lstm ? Item(Item::List{output, without_axis(next.memory, 0)}) : Item(output);
 }
 
-// (x, state, weights, has_biases, layers, dropout, training, bidirectional, batch_first)
 template <Mode Kind>
-Item recurrent_layers(Arguments& args) {
-  if (!args[2].is_list() || args[3].is_list()) fail(Code::unsupported, "packed sequences are not supported");
+Item one_step(Arguments& args) {
+  return step(Kind, args, {args[2], args[3], args[4], args[5]}, false);
+}
+
+// The parameters, from two packed linear layers.
+Item::List unpacked(const Item& of_input, const Item& of_state) {
+  require(of_input.list().size() > 1 && of_state.list().size() > 1, "packed weights lack their bias");
+  return {of_input.list()[0], of_state.list()[0], of_input.list()[1], of_state.list()[1]};
+}
+
+bool are_quantized(const Item::List& parameters) {
+  return parameters[0].tensor().is(ops::dequantize_op) || parameters[0].tensor().is(ops::dequantize_axis_op);
+}
+
+template <Mode Kind>
+Item quantized_step(Arguments& args) {
+  const Item::List parameters = unpacked(args[2], args[3]);
+  return step(Kind, args, parameters, are_quantized(parameters));
+}
+
+// (x, state, weights, has_biases, layers, dropout, training, bidirectional, batch_first). `each` has the
+// parameters of each direction of each layer.
+Item run_layers(Mode mode, const Arguments& args, const std::vector<Item::List>& each, bool is_quantized) {
   if (args.flag(6) && args.real(5) != 0)
     fail(Code::unsupported, "it has dropout. Call model.eval() before saving");
-  const Item::List all = args[2].list();
   const int64_t directions = args.flag(7) ? 2 : 1;
-  const int64_t scans = checked_mul(args.integer(4), directions);
-  require(args.tensor(0).rank() == 3 && scans > 0 && std::ssize(all) % scans == 0 &&
-              std::ssize(all) / scans >= (args.flag(3) ? 4 : 2),
-          "{} weights and the input {} do not fit {} layers", all.size(), args.tensor(0).dims(),
-          args.integer(4));
-  const int64_t each = std::ssize(all) / scans;
+  require(args.tensor(0).rank() == 3 && !each.empty() &&
+              std::ssize(each) == checked_mul(args.integer(4), directions),
+          "the weights and the input {} do not fit {} layers", args.tensor(0).dims(), args.integer(4));
   const auto steps_first = [&](Value y) { return args.flag(8) ? ops::transpose(y, {1, 0, 2}) : y; };
 
   Value x = steps_first(args.tensor(0));
   std::vector<Value> sides, outputs, memories;
-  for (int64_t i = 0; i < scans; ++i) {
-    Item::List weights(all.begin() + i * each, all.begin() + (i + 1) * each);
-    if (!args.flag(3)) weights.insert(weights.begin() + 2, 2, Item());
-    RecurrentLayer layer = layer_of(Kind, weights, args[1]);
+  for (int64_t i = 0; i < std::ssize(each); ++i) {
+    RecurrentLayer layer = layer_of(mode, each[i], args[1]);
     layer.attrs.backwards = i % directions;
+    layer.attrs.quantizes_state = is_quantized ? 1 : 0;
     for (Value* state : {&layer.operands.output, &layer.operands.memory}) {
       if (*state) *state = ops::slice_axis(*state, 0, i, 1);
     }
@@ -181,8 +196,39 @@ Item recurrent_layers(Arguments& args) {
     if (std::ssize(sides) == directions) x = ops::concat(std::exchange(sides, {}), 2);
   }
   Item::List results = {steps_first(x), ops::concat(outputs, 0)};
-  if (Kind == Mode::lstm) results.emplace_back(ops::concat(memories, 0));
+  if (mode == Mode::lstm) results.emplace_back(ops::concat(memories, 0));
   return results;
+}
+
+Item::List weights_of_layers(const Arguments& args) {
+  if (!args[2].is_list() || args[3].is_list()) fail(Code::unsupported, "packed sequences are not supported");
+  return args[2].list();
+}
+
+template <Mode Kind>
+Item recurrent_layers(Arguments& args) {
+  const Item::List all = weights_of_layers(args);
+  const int64_t scans = checked_mul(args.integer(4), args.flag(7) ? 2 : 1);
+  require(scans > 0 && std::ssize(all) % scans == 0 && std::ssize(all) / scans >= (args.flag(3) ? 4 : 2),
+          "{} weights do not fit {} layers", all.size(), args.integer(4));
+  std::vector<Item::List> each;
+  for (auto next = all.begin(); next != all.end(); next += std::ssize(all) / scans) {
+    Item::List& own = each.emplace_back(next, next + std::ssize(all) / scans);
+    if (!args.flag(3)) own.insert(own.begin() + 2, 2, Item());
+  }
+  return run_layers(Kind, args, each, false);
+}
+
+// A direction's weights are pickled as (kind, tensors, floats, integers, two packed linear layers).
+template <Mode Kind>
+Item quantized_layers(Arguments& args) {
+  std::vector<Item::List> each;
+  for (const Item& packed : weights_of_layers(args)) {
+    if (!packed.is_list() || packed.list().size() != 5 || packed.list()[4].list().size() != 2)
+      fail(Code::unsupported, "its weights are packed as before PyTorch 1.6. Quantize the model again");
+    each.push_back(unpacked(packed.list()[4].list()[0], packed.list()[4].list()[1]));
+  }
+  return run_layers(Kind, args, each, !each.empty() && are_quantized(each[0]));
 }
 
 constexpr Entry sequence_table[] = {
@@ -196,6 +242,14 @@ constexpr Entry sequence_table[] = {
     {"rnn_relu", recurrent_layers<Mode::relu>, Yields::strided},
     {"lstm_cell", one_step<Mode::lstm>},
     {"gru_cell", one_step<Mode::gru>},
+    {"rnn_tanh_cell", one_step<Mode::tanh>},
+    {"rnn_relu_cell", one_step<Mode::relu>},
+    {"quantized_lstm", quantized_layers<Mode::lstm>, Yields::strided, "_ _ _ _ _ _ _ _ _ dtype use_dynamic"},
+    {"quantized_gru", quantized_layers<Mode::gru>, Yields::strided},
+    {"quantized::quantized_lstm_cell_dynamic", quantized_step<Mode::lstm>},
+    {"quantized::quantized_gru_cell_dynamic", quantized_step<Mode::gru>},
+    {"quantized::quantized_rnn_tanh_cell_dynamic", quantized_step<Mode::tanh>},
+    {"quantized::quantized_rnn_relu_cell_dynamic", quantized_step<Mode::relu>},
 };
 
 }  // namespace

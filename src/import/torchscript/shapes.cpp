@@ -1,6 +1,8 @@
 // Views, cuts, joins, indexing, and new tensors.
 #include <cmath>
 
+#include "import/lower/indexing.h"
+#include "import/lower/movement.h"
 #include "import/torchscript/operators.h"
 
 namespace sprat::torchscript {
@@ -62,6 +64,32 @@ Item movedim(Arguments& args) {
   return ops::transpose(x, order);
 }
 
+// (x, axis, start, end, step). Between a position from data and one at a known distance from it, the lowering
+// takes just so many elements, where Python stops at the ends. So it serves only while the slice lies within.
+Item slice(Arguments& args) {
+  const Item from = args[2];
+  const Item to = args[3];
+  if (from.symbol() == nullptr || to.symbol() == nullptr || from.symbol()->value != to.symbol()->value)
+    return delegate("aten::slice_copy.Tensor_out", args);
+  Graph& graph = args.graph;
+  const Value x = args.tensor(0);
+  const Value start = from.as_tensor(graph, DType::int64);
+  const Value end = to.as_tensor(graph, DType::int64);
+  const Value size = ops::size(graph, x.dims()[args.axis(1, x)]);
+  const auto less = [](Value a, auto b) { return ops::binary(Binary::less, a, b); };
+  const Value sticks_out = less(size, end) | less(start + size, 0) | (less(start, 0) & ~less(end, 0));
+  const auto with_bounds = [&](const Item& first, const Item& last) {
+    return call(graph, "aten::slice_copy.Tensor_out", {x, args[1], first, last, args[4]});
+  };
+  if (!graph.inline_bodies)
+    return Item(Symbol{sticks_out}).integer() == 0 ? with_bounds(from, to)
+                                                   : with_bounds(from.size(), to.size());
+  // A file has one length for it, and fails on a position beyond the end.
+  const Value moved = ops::where(sticks_out, size, start);
+  return with_bounds(Symbol{moved},
+                     Symbol{moved, checked_add(to.symbol()->offset, checked_mul(from.symbol()->offset, -1))});
+}
+
 Item chunk(Arguments& args) {
   const Value x = args.tensor(0);
   require(args.integer(1) > 0 && args.integer(1) <= max_elements, "a tensor cannot be cut into {} chunks",
@@ -108,6 +136,113 @@ Item triu(Arguments& args) {
   const Item lower =
       compose(args.graph, "tril", {last_two_swapped(args), checked_mul(args.integer(1, 0), -1)});
   return compose(args.graph, "mT", {lower});
+}
+
+Item broadcast_tensors(Arguments& args) {
+  Item::List tensors = args[0].list();
+  Dims shape;
+  for (const Item& each : tensors) shape = broadcast_shapes(shape, each.tensor().dims());
+  for (Item& each : tensors) each = ops::broadcast_to(each.tensor(), shape);
+  return tensors;
+}
+
+// Searching and scattering
+
+// With the condition alone, the positions where it holds, along each axis.
+Item where(Arguments& args) {
+  if (args.has(1)) return delegate("aten::where.self_out", args);
+  const Value x = args.tensor(0);
+  return compose(args.graph, "unbind", {nonzero_rows(ops::with_rank(x, std::max(x.rank(), 1))), whole(1)});
+}
+
+// The values, each element's position among them, and their counts. Without an axis, of all elements.
+Item distinct_of(Value x, const Item& axis, DistinctOrder order) {
+  if (!axis.is_none()) {
+    const Distinct found = distinct(x, wrap_axis(axis.integer(), x.rank()), order);
+    return Item::List{found.values, found.inverse, found.counts};
+  }
+  const Distinct found = distinct(flattened(x), 0, order);
+  return Item::List{found.values, ops::reshape(found.inverse, x.dims()), found.counts};
+}
+
+Item unique(Arguments& args) { return distinct_of(args.tensor(0), {}, DistinctOrder::sorted); }
+Item unique_along(Arguments& args) { return distinct_of(args.tensor(0), args[1], DistinctOrder::sorted); }
+Item unique_neighbours(Arguments& args) {
+  return distinct_of(args.tensor(0), args[3], DistinctOrder::consecutive);
+}
+
+// (x, axis, indices, source, alpha)
+Item index_add(Arguments& args) {
+  const Value x = args.tensor(0);
+  const Value terms = args.has(4) ? compose(args.graph, "mul", {args[3], args[4]}).tensor() : args.tensor(3);
+  return ops::scatter(x, flattened(args.tensor(2)), terms, {.axis = args.axis(1, x), .accumulate = 1});
+}
+
+// (x, axis, indices, source, reduction, include_self)
+Item scatter_reduce(Arguments& args) {
+  const Value x = args.tensor(0);
+  const Value indices = args.tensor(2);
+  const std::string name = args[4].text();
+  require(name == "sum" || name == "mean" || name == "prod" || name == "amin" || name == "amax",
+          "'{}' is no reduction", printable(name));
+  const Binary kind = name == "prod"   ? Binary::multiply
+                      : name == "amin" ? Binary::minimum
+                      : name == "amax" ? Binary::maximum
+                                       : Binary::add;
+  const int64_t axis = args.axis(1, x);
+  const auto scattered = [&](Value into, Value terms, int64_t accumulate, Binary by) {
+    return ops::scatter_elements(into, indices, terms,
+                                 {.axis = axis, .accumulate = accumulate, .reduction = by});
+  };
+  const auto all = [&](int64_t number) { return ops::full(args.graph, {x.dtype(), indices.dims()}, number); };
+  const bool includes_self = args.flag(5, true);
+  // Any of its terms is neutral to a minimum or a maximum.
+  const Value neutral = kind == Binary::add ? all(0) : kind == Binary::multiply ? all(1) : args.tensor(3);
+  const Value y =
+      scattered(includes_self ? x : scattered(x, neutral, 0, Binary::add), args.tensor(3), 1, kind);
+  if (name != "mean") return y;
+  const Value counts =
+      scattered(ops::full(args.graph, x.open_type(), includes_self ? 1 : 0), all(1), 1, Binary::add);
+  return ops::binary(is_float(x.dtype()) ? Binary::divide : Binary::floor_divide, y,
+                     ops::clamp(counts, {.min = 1}));
+}
+
+// Patches
+
+// From `first` on, the arguments are the size, the dilation, the padding and the stride.
+std::vector<Window> patch_windows(const Arguments& args, size_t first) {
+  std::vector<Window> windows;
+  for (const int axis : {0, 1}) {
+    const auto own = [&](size_t index) { return args.per_axis(first + index, 2)[axis]; };
+    windows.push_back({own(0), own(3), own(1), own(2), own(2)});
+  }
+  return windows;
+}
+
+Item columns_to_image(Arguments& args) {
+  const Value x = args.tensor(0);
+  const Value y = fold_columns(ops::with_rank(x, 3), args.dims(1), patch_windows(args, 2));
+  return x.rank() == 2 ? without_axis(y, 0) : y;
+}
+
+Item image_to_columns(Arguments& args) {
+  const Value x = args.tensor(0);
+  require(x.rank() == 3 || x.rank() == 4, "shape {} is no image, nor a batch of them", x.dims());
+  const std::vector<Window> windows = patch_windows(args, 1);
+  const Window& rows = windows[0];
+  const Window& columns = windows[1];
+  const Value images = ops::with_rank(x, 4);
+  const Dims places = {window_positions(rows, images.dims()[2]), window_positions(columns, images.dims()[3])};
+  const Dims margins = {0, 0, rows.pad_before, columns.pad_before};
+  const Value padded = ops::pad(images, margins, margins);
+  const Dims& shape = padded.dims();
+  const Dims strides = dense_strides(shape);
+  const Value patches =
+      ops::strided(padded, {shape[0], shape[1], rows.size, columns.size, places[0], places[1]},
+                   {strides[0], strides[1], strides[2] * rows.dilation, columns.dilation,
+                    strides[2] * rows.stride, columns.stride});
+  return ops::reshape(patches, joined(part_of(x.dims(), 0, x.rank() - 3),
+                                      Dims{shape[1] * rows.size * columns.size, places.elements()}));
 }
 
 // Converting and writing
@@ -201,7 +336,7 @@ constexpr Entry shape_table[] = {
     {"movedim", movedim, a_view},
     {"expand broadcast_to", same_as<"aten::expand_copy.out">, a_view},
     {"expand_as", expand_as, a_view},
-    {"slice", same_as<"aten::slice_copy.Tensor_out">, Yields::part},
+    {"slice", slice, Yields::part},
     {"select", same_as<"aten::select_copy.int_out">, Yields::part},
     {"narrow", same_as<"aten::narrow_copy.out">, Yields::part},
     {"split split_with_sizes", same_as<"aten::split_copy.Tensor_out">, Yields::part},
@@ -229,6 +364,15 @@ constexpr Entry shape_table[] = {
     {"gather", same_as<"aten::gather.out">, Yields::fresh, "_ _ _ sparse_grad"},
     {"scatter", same_as<"aten::scatter.src_out">},
     {"scatter_add", same_as<"aten::scatter_add.out">},
+    {"scatter_reduce", scatter_reduce, Yields::fresh, "_ _ _ _ _ include_self"},
+    {"index_add", index_add, Yields::fresh, "_ _ _ _ alpha"},
+    {"where", where},
+    {"_unique2", unique},
+    {"unique_dim", unique_along},
+    {"unique_consecutive", unique_neighbours},
+    {"broadcast_tensors", broadcast_tensors, Yields::of_list},
+    {"col2im", columns_to_image},
+    {"im2col", image_to_columns},
     {"masked_select", same_as<"aten::masked_select.out">},
     {"nonzero", same_as<"aten::nonzero.out">, Yields::strided},
     {"copy fill full_like", same_as<"aten::full_like.out">},

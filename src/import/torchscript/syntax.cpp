@@ -108,10 +108,23 @@ class Parser {
     return std::string(source_.substr(start, at_ - start));
   }
 
+  // `2.-3.j` becomes `complex(2., -3.)`.
+  Expression read_real_or_complex() {
+    Expression real = read_number();
+    if (at_ == source_.size() || (source_[at_] != '+' && source_[at_] != '-')) return real;
+    if (source_[at_] == '+') ++at_;
+    check(at_ < source_.size(), "a malformed number");
+    Expression call = {.kind = Form::call,
+                       .parts = {{.kind = Form::name, .text = "complex"}, std::move(real)}};
+    call.parts.push_back(read_number());
+    expect("j");
+    return call;
+  }
+
   Expression read_number() {
     const size_t start = at_++;
     const auto goes_on = [&](char letter) {
-      return is_in_name(letter) || letter == '.' ||
+      return (is_in_name(letter) && letter != 'j') || letter == '.' ||
              ((letter == '-' || letter == '+') && source_[at_ - 1] == 'e');
     };
     while (at_ < source_.size() && goes_on(source_[at_])) ++at_;
@@ -175,7 +188,7 @@ class Parser {
 
   Expression read_atom() {
     const char first = peek();
-    if (is_digit(first) || first == '-') return read_number();
+    if (is_digit(first) || first == '-') return read_real_or_complex();
     if (first == '"' || first == '\'') return read_text();
     if (is_in_name(first)) return {.kind = Form::name, .text = read_name()};
     check(first == '(' || first == '[' || first == '{', "no expression");

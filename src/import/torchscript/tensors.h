@@ -23,21 +23,50 @@ class Tensor {
     unknown,
   };
 
-  explicit Tensor(Value value) : value_(value) {}
+  // Counts the writes to all memory that a tensor may lie in.
+  class Writes {
+   public:
+    bool has_grown() const { return total() != seen_; }
+
+   private:
+    friend class Tensor;
+
+    uint64_t total() const;
+
+    std::vector<std::shared_ptr<uint64_t>> counters_;  // Sorted.
+    uint64_t seen_ = 0;
+  };
+
+  explicit Tensor(Value value) : value_(value) { writes_.counters_ = {std::make_shared<uint64_t>(0)}; }
 
   // For a quantized tensor, the real numbers that its codes stand for.
   Value read();
+  // Of the right type, but perhaps from before a write.
+  Value last_value() const { return value_; }
   // `value` has the tensor's type.
   void write(Value value);
 
-  // Both are for a new tensor, and `base` must outlive it.
+  // What a sub-program has made of it, whose sizes are known to be its own.
+  void write_back(Value value);
+
+  // These are for a new tensor, and `base` must outlive it. The last adds to what it may share already.
   void become_view(Tensor& base, View view);
   void perhaps_share(Tensor& base);
+  void also_share(const Tensor& base);
+
+  bool may_share(const Tensor& other) const;
+  bool is_read_only() const { return stored || (base_ != nullptr && base_->is_read_only()); }
+  // Equal for the tensors of one storage in the file, and for their views.
+  const void* memory() const { return writes_.counters_[0].get(); }
+  // From now on.
+  Writes writes() const;
 
   std::optional<TensorType> codes;  // The dtype and Quant of a tensor that has one scale.
+  Value imaginary;  // Of a complex tensor, which is never written. `read` gives the real part.
   Layout layout = Layout::row_major;
   bool may_overlap = false;  // Several of its elements may be one in memory.
-  bool stored = false;       // It belongs to the module, and so outlives the call.
+  bool stored = false;       // It outlives the trace, which could not pass a write on.
+  bool is_rows = false;      // It stands for all that a sub-program has appended to a list (ops/control.h).
 
  private:
   Tensor& root() { return base_ == nullptr ? *this : base_->root(); }
@@ -47,9 +76,7 @@ class Tensor {
   View view_;
   int depth_ = 0;
   bool may_overlap_ = false;  // As after `expand` and `unfold`. Only a view does.
-  // Counts the writes to all tensors that may share memory with this one. `value_` knows of `writes_seen_`.
-  std::shared_ptr<uint64_t> writes_ = std::make_shared<uint64_t>(0);
-  uint64_t writes_seen_ = 0;
+  Writes writes_;             // Since `value_` was right.
 };
 
 }  // namespace sprat::torchscript
