@@ -117,8 +117,8 @@ class Transform {
       const bool real = p_.in_parts == 1 && is_own_mirror(bin);
       for (ptrdiff_t row = 0; row < rows; ++row, to += stride) {
         const Complex<T> z = from.get(bin * rows + row);
-        to[p_.out_parts - 1] = real ? 0 : z.im * scale;
-        to[0] = z.re * scale;
+        to[p_.out_parts - 1] = real ? 0 : z.im * scale + T{0};  // No -0, whose angle would be pi.
+        to[0] = z.re * scale + T{0};
       }
     }
   }

@@ -1,7 +1,9 @@
-// Roots, logarithms and rounding; and selections, comparisons and arithmetic with any broadcasting.
+// Roots, logarithms, waves and rounding; and selections, comparisons and arithmetic with any broadcasting.
 #include "kernels/elementwise.h"
 #include "kernels/pointwise_params.h"
 #include "kernels/simd/logarithm.h"
+#include "kernels/simd/power.h"
+#include "kernels/simd/trigonometry.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -61,6 +63,8 @@ SPRAT_INLINE F32 compute(Combination kind, F32 a, F32 b) {
       return a * b;
     case Combination::divide:
       return a / b;
+    case Combination::pow:
+      return pow(a, b);
     case Combination::minimum:
       return a <= infinity ? min(a, b) : a;
     default:
@@ -119,6 +123,10 @@ Status function_f32(const Work& work) {
       return map_floats(work, p.extent, [](F32 x) { return -floor(-x); });
     case Function::round:
       return map_floats(work, p.extent, [](F32 x) { return round(x); });
+    case Function::sin:
+      return map_floats(work, p.extent, [](F32 x) { return sin(x); });
+    case Function::cos:
+      return map_floats(work, p.extent, [](F32 x) { return cos(x); });
   }
   return Status::ok;
 }

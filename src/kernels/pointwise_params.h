@@ -6,7 +6,7 @@
 
 namespace sprat {
 
-enum class Function : int32_t { reciprocal, sqrt, rsqrt, log, log1p, erf, elu, floor, ceil, round };
+enum class Function : int32_t { reciprocal, sqrt, rsqrt, log, log1p, erf, elu, floor, ceil, round, sin, cos };
 
 struct FunctionParams {
   Extent extent;
@@ -23,6 +23,7 @@ enum class Combination : int32_t {
   divide,
   minimum,
   maximum,
+  pow,
   where,
   equal,
   not_equal,

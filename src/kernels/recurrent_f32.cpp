@@ -2,6 +2,7 @@
 #include "kernels/recurrent_params.h"
 #include "kernels/simd/across.h"
 #include "kernels/simd/math.h"
+#include "kernels/simd/small_pairs.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -85,26 +86,49 @@ void multiply_tile(const float* panel, ptrdiff_t depth, Rows from, Rows to) {
     store(to[i / vectors] + i % vectors * lanes, sums[i / vectors][i % vectors]);
 }
 
-// The same for a coded matrix. A row of the state is 16-bit codes less their zero point, and ends in its
-// scale.
-template <int Count>
-void multiply_coded_tile(const float* panel, ptrdiff_t depth, Rows from, Rows to) {
-  I32 sums[Count][vectors] = {};
-  for (ptrdiff_t k = 0; k + 1 < depth; ++k) {
+// A state as codes less their zero point, which need nine bits. Each is 16 * high + low, so that products of
+// bytes cannot saturate. It lies in the floats of one row.
+struct CodedState {
+  int8_t* high;
+  int8_t* low;
+  float* sum_and_scale;
+
+  CodedState(float* row, ptrdiff_t stride)
+      : high(reinterpret_cast<int8_t*>(row)), low(high + stride), sum_and_scale(row + stride - 2) {}
+};
+
+SPRAT_INLINE void store_bytes(int8_t* to, I32 words) {
+  const I16 halves = narrow_signed(words & 255, words & 255);
+  store_first(to, order_narrowed(narrow_unsigned(halves, halves)), lanes);
+}
+
+void multiply_codes_of_state(const float* panel, ptrdiff_t depth, CodedState state, float* to) {
+  I32 sums[vectors] = {};
+  const float* weights = panel + columns;
+  for (ptrdiff_t first = 0; first < depth - 2; first += coded_block) {
+    I32 highs[vectors] = {};
+    I32 lows[vectors] = {};
     SPRAT_UNROLL
-    for (int row = 0; row < Count; ++row) {
-      const I32 pair = splat<I32>(load<int32_t>(from[row] + k));
+    for (ptrdiff_t k = 0; k < coded_block; ++k, weights += columns) {
+      const I32 high = splat<I32>(load<int32_t>(state.high + 4 * (first + k)));
+      const I32 low = splat<I32>(load<int32_t>(state.low + 4 * (first + k)));
       SPRAT_UNROLL
-      for (int v = 0; v < vectors; ++v)
-        sums[row][v] = dot_pairs(sums[row][v], pair, load<I32>(panel + (k + 1) * columns + v * lanes));
+      for (ptrdiff_t v = 0; v < vectors; ++v) {
+        const I32 bytes = load<I32>(weights + v * lanes);
+        highs[v] = dot_small_pairs(highs[v], bytes, high);
+        lows[v] = dot_small_pairs(lows[v], bytes, low);
+      }
     }
+    SPRAT_UNROLL
+    for (int v = 0; v < vectors; ++v)
+      sums[v] = dot_pairs(dot_pairs(sums[v], highs[v], splat<I32>(0x100010)), lows[v], splat<I32>(0x10001));
   }
+  const auto total = load<uint32_t>(state.sum_and_scale);
   SPRAT_UNROLL
-  for (int i = 0; i < Count * vectors; ++i) {
-    const ptrdiff_t at = ptrdiff_t{i % vectors} * lanes;
-    const F32 scales = load<F32>(panel + depth * columns + at) * from[i / vectors][from.stride - 1];
-    store(to[i / vectors] + at,
-          multiply_add(to_float(sums[i / vectors][i % vectors]), scales, load<F32>(panel + at)));
+  for (ptrdiff_t at = 0; at < columns; at += lanes) {
+    const U32 exact = bits_as<U32>(sums[at / lanes]) + load<U32>(weights + at) * total;
+    const F32 scales = load<F32>(weights + columns + at) * state.sum_and_scale[1];
+    store(to + at, multiply_add(to_float(exact), scales, load<F32>(panel + at)));
   }
 }
 
@@ -173,17 +197,19 @@ class Scan {
 
   // Steps go through the panels forwards and backwards by turns, so each starts with those still in the
   // cache.
-  template <bool Coded = false>
   void multiply(const GateMatrix& matrix, ptrdiff_t time, Rows from, Rows to) const {
+    const bool coded = has_pair_products && p_.coded && &matrix == &p_.first;
     for (ptrdiff_t i = 0; i < matrix.panels; ++i) {
       const ptrdiff_t number = time % 2 == 0 ? i : matrix.panels - 1 - i;
       const float* panel = packed_ + matrix.offset + number * columns * (ptrdiff_t{matrix.depth} + 1);
-      for (ptrdiff_t n = 0; n < count_; n += most_rows) {
+      for (ptrdiff_t n = 0; coded && n < count_; ++n)
+        multiply_codes_of_state(panel, matrix.depth, {from[n], from.stride}, to[n] + number * columns);
+      for (ptrdiff_t n = 0; !coded && n < count_; n += most_rows) {
         const ptrdiff_t rows = least(most_rows, count_ - n);
         unroll<most_rows>([&]<int Less>() __attribute__((always_inline)) {
-          constexpr auto tile = Coded ? multiply_coded_tile<Less + 1> : multiply_tile<Less + 1>;
           if (rows == Less + 1)
-            tile(panel, matrix.depth, {from[n], from.stride}, {to[n] + number * columns, to.stride});
+            multiply_tile<Less + 1>(panel, matrix.depth, {from[n], from.stride},
+                                    {to[n] + number * columns, to.stride});
         });
       }
     }
@@ -204,22 +230,25 @@ class Scan {
     constexpr float magic = 0x1.8p23F;
     const float zero_point = -lowest / scale + magic - magic;
     for (ptrdiff_t n = 0; n < count_; ++n) {
+      const CodedState state(spare_[n], spare_.stride);
+      F32 total = {};
       for (ptrdiff_t at = 0; at < p_.width; at += lanes) {
         const F32 steps =
             within(load<F32>(output_[n] + at) / scale + magic - magic, -zero_point, 255 - zero_point);
         if (p_.coded) {
-          store(spare_[n] + at / 2,
-                __builtin_convertvector(round_to_int(steps), Vec<int16_t, vector_bytes / 2>));
+          const I32 whole = round_to_int(steps);
+          store_bytes(state.high + at, whole >> 4);
+          store_bytes(state.low + at, whole & 15);
+          total += first_lanes(steps, p_.width - at, F32{});
         } else {
           store(spare_[n] + at, steps * scale);
         }
       }
       if (!p_.coded) continue;
       // No code stands for NaN, so the scale takes it on.
-      const Floats32 output = {output_[n]};
-      const auto zero_or_nan = [&](ptrdiff_t at, ptrdiff_t count)
-                                   __attribute__((always_inline)) { return output(at, count) * 0.0F; };
-      spare_[n][p_.state_stride - 1] = scale + sum_of_run(p_.width, zero_or_nan)[0];
+      total = across_lanes(total, [](F32 a, F32 b) { return a + b; });
+      store(state.sum_and_scale, round_to_int(total)[0]);
+      state.sum_and_scale[1] = scale + total[0] * 0.0F;
     }
     return spare_;
   }
@@ -291,7 +320,7 @@ class Scan {
 
   void step(ptrdiff_t time) const {
     const Rows state = p_.quantizes_state ? quantized_outputs() : output_;
-    p_.coded ? multiply<true>(p_.first, time, state, sums_) : multiply(p_.first, time, state, sums_);
+    multiply(p_.first, time, state, sums_);
     if (p_.cell == Cell::lstm) return lstm_step(time);
     if (p_.cell == Cell::gru) return gru_step(time);
     for_each_vector(time, 1, [&](ptrdiff_t n, const float* x, ptrdiff_t at) __attribute__((always_inline)) {

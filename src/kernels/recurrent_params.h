@@ -9,6 +9,8 @@ namespace sprat {
 
 // A tile of the kernel's products is a few sequences by this many vectors.
 inline constexpr int recurrent_panel_vectors = 4;
+// So many words of products of codes add up in 16 bits.
+inline constexpr int coded_block = 4;
 
 // Some gates' weights, packed. Each gate's outputs are filled up with zeros to whole vectors, and all of them
 // are cut into panels. A panel is a row of biases, and then a row of weights for each of the `depth` inputs.
@@ -48,8 +50,8 @@ struct RecurrentParams {
   bool backwards;
   bool input_forget;
   bool quantizes_state;
-  // The first matrix multiplies the state's codes. Each of its weights is then a pair of 16-bit codes, but
-  // for the last of each output, which is their scale.
+  // The first matrix multiplies the state's codes. Its weights are then words of four unsigned bytes, in
+  // blocks of `coded_block` words. Each output ends with an int32 to add to those bytes, and their scale.
   bool coded;
   // Positions among the operands, or -1. If the weights are there, the kernel packs them in each call.
   int8_t products, weights, bias, output, memory, peepholes, projection, lengths;

@@ -123,6 +123,25 @@ Value all_phases(Value x, Layer layer, const ConvAttrs& attrs, const Axis& rows,
   return phase_conv(x, layer, attrs, rows.phases[0], columns.phases[0]);
 }
 
+// Padding shifts some phases' windows against the others'. Without it they are all one layer, which is worth
+// a few more outputs along a sequence.
+Value cut_afterwards(Value x, const Layer& layer, ConvAttrs attrs, int64_t extra_rows,
+                     int64_t extra_columns) {
+  const int axis = attrs.rows.size == 1 ? 2 : 1;
+  Window& window = axis == 1 ? attrs.rows : attrs.columns;
+  const Window& across = axis == 1 ? attrs.columns : attrs.rows;
+  window_positions(window, max_elements / 2);
+  if (attrs.groups != 1 || attrs.rounding == Rounding::q31 || across.size != 1 || across.stride != 1 ||
+      window.dilation != 1 || window.size % window.stride != 0 || window.pad_before % window.stride <= 0) {
+    return {};
+  }
+  const int64_t cut = window.pad_before % window.stride;
+  window.pad_before -= cut;
+  const Value y = ops::conv_transpose(x, layer, attrs, extra_rows, extra_columns);
+  require(y.dims()[axis] > cut, "a transposed convolution cannot give {} outputs", y.dims()[axis] - cut);
+  return ops::slice_axis(y, axis, cut, y.dims()[axis] - cut);
+}
+
 }  // namespace
 
 Value ops::conv_transpose(Value x, const Layer& layer, ConvAttrs attrs, int64_t extra_rows,
@@ -134,6 +153,7 @@ Value ops::conv_transpose(Value x, const Layer& layer, ConvAttrs attrs, int64_t 
           "weights {} in {} groups do not fit the channels-last input {}", weights, attrs.groups, x.dims());
   attrs.rows.size = weights[1];
   attrs.columns.size = weights[2];
+  if (const Value y = cut_afterwards(x, layer, attrs, extra_rows, extra_columns)) return y;
   const Axis rows = split_axis(attrs.rows, x.dims()[1], extra_rows, x.graph().limits());
   const Axis columns = split_axis(attrs.columns, x.dims()[2], extra_columns, x.graph().limits());
   const Dim images = x.dims()[0];

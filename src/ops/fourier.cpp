@@ -69,7 +69,8 @@ Status run_fourier(const Call& call) {
         folded[j] = power_sum(classes, step, [&](int64_t i) { return sample(j + i * fold); });
       for (int64_t bin = first; bin < wanted; bin += classes) {
         const Complex sum = power_sum(fold, root(bin), [&](int64_t j) { return folded[j]; });
-        const double z[2] = {sum.re / divisor, parts == 1 && is_own_mirror(bin) ? 0 : sum.im / divisor};
+        const double z[2] = {sum.re / divisor + 0.0,
+                             parts == 1 && is_own_mirror(bin) ? 0 : sum.im / divisor + 0.0};
         store(call.out, (row * wanted + bin) * call.out.shape.back(), 1, call.out.shape.back(), z);
       }
     }

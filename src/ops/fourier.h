@@ -18,7 +18,7 @@ extern const Op fourier_op;
 //   two-sided, either way   [..., length, 1 or 2]    ->  [..., length, 2]
 //   one-sided               [..., length, 1]         ->  [..., length / 2 + 1, 2]
 //   one-sided inverse       [..., length / 2 + 1, 2] ->  [..., length, 1]
-// The first and the middle bin of a real signal have an imaginary part of exactly +0.
+// The first and the middle bin of a real signal have an imaginary part of exactly 0, and no 0 is negative.
 Value fourier(Value x, Dim length, const FourierAttrs& attrs);
 
 }  // namespace ops

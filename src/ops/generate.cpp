@@ -28,7 +28,8 @@ uint64_t scramble(uint64_t word) {
 
 // In [0, 1), with so many bits.
 double fraction(uint64_t word, int bits) {
-  return std::ldexp(static_cast<double>(word >> (64 - bits)), -bits);
+  return static_cast<double>(static_cast<int64_t>(word >> (64 - bits))) /
+         static_cast<double>(int64_t{1} << bits);
 }
 
 Status run_random(const Call& call) {

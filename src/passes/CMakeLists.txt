@@ -3,3 +3,4 @@ sprat_sources(sprat OPTIMIZE -Os choose_signedness.cpp coded_weights.cpp exposur
               orient_sequences.cpp read_filled_caches.cpp recognise_attention.cpp recognise_functions.cpp
               recognise_rotary.cpp rewrite.cpp simplify.cpp sink_transposes.cpp sink_views.cpp use_dynamic_layers.cpp
               use_integers.cpp widen_halves.cpp)
+sprat_sources(sprat OPTIMIZE -Os recognise_angles.cpp)

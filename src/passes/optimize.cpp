@@ -55,6 +55,7 @@ void drop_repeats(std::vector<Declined>& declined) {
 
 void optimize_floats(Graph& graph) {
   if (!graph.observations.empty()) guard_counts_of_layers(graph);
+  recognise_angles(graph);
   widen_halves(graph);
   settle_layouts(graph);
 

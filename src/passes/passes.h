@@ -7,6 +7,7 @@
 namespace sprat::passes {
 
 bool widen_halves(Graph& graph);
+bool recognise_angles(Graph& graph);
 bool simplify(Graph& graph);
 bool sink_transposes(Graph& graph);
 bool sink_views(Graph& graph);

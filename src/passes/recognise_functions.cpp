@@ -145,14 +145,23 @@ Value norm_of(Value x, Value sum) {
   return ops::layer_norm(uncentred ? uncentred : x, {}, {}, {*epsilon, uncentred ? 0 : 1});
 }
 
+// The x of 1 / sqrt(x) in any spelling, or none.
+Value under_reciprocal_root(Value value) {
+  if (is_unary(value, Unary::rsqrt)) return value.input(0);
+  const bool inverts = is_unary(value, Unary::reciprocal) ||
+                       (is_binary(value, Binary::divide) && scalar_of(value.input(0)) == 1.0);
+  const Value root = inverts ? value->inputs.back() : Value();
+  return root && is_unary(root, Unary::sqrt) && root.dims() == value.dims() ? root.input(0) : Value();
+}
+
 Value find_norm(Value node) {
   if (is_binary(node, Binary::divide) && is_unary(node.input(1), Unary::sqrt)) {
     return norm_of(node.input(0), node.input(1).input(0));
   }
   if (!is_binary(node, Binary::multiply)) return {};
-  const size_t root = is_unary(node.input(0), Unary::rsqrt) ? 0 : 1;
-  return is_unary(node.input(root), Unary::rsqrt) ? norm_of(node.input(1 - root), node.input(root).input(0))
-                                                  : Value();
+  const size_t root = under_reciprocal_root(node.input(0)) ? 0 : 1;
+  const Value sum = under_reciprocal_root(node.input(root));
+  return sum ? norm_of(node.input(1 - root), sum) : Value();
 }
 
 Value find_softmax(Value node) {

@@ -108,6 +108,51 @@ TEST(Winograd, StillServesAClassifierThatEndsInArgmax) {
   EXPECT_TRUE(expect_each_close(build, 3, 0, 0).contains("winograd_f32"));
 }
 
+TEST(Waves, AreCloseAtAnyAngleAndExactAtTheirPeaks) {
+  for (const Unary kind : {Unary::sin, Unary::cos}) {
+    for (const float size : {1e-20F, 1.0F, 7.0F, 500.0F, 32000.0F, 1e6F, 1e30F}) {
+      const auto build = [&](Sample& s) {
+        std::vector<float> values(999);
+        for (float& value : values) value = s.real(-size, size);
+        for (const float special : {0.0F, 3.14159265F, -1.57079633F, infinity, std::nanf("")})
+          values[s.number(0, 998)] = special;
+        return ops::unary(kind, input_of(s, {999}, values));
+      };
+      EXPECT_EQ(expect_each_close(build, 2, 4e-7F, size < 10 ? 1e-15F : 1e-12F), Names{"function_f32"})
+          << size;
+    }
+    const auto peaks = [&](Sample& s) {
+      const Value x = input_of(s, {3}, {0, 3.14159265F, -6.28318531F});
+      return ops::unary(kind, kind == Unary::cos ? x : ops::binary(Binary::add, x, 1.57079633));
+    };
+    expect_each_close(peaks, 1, 0, 0);
+  }
+}
+
+TEST(Power, IsExactWhereAFloatCanBe) {
+  const auto build = [](Sample& s) {
+    const float bases[] = {0,         -0.0F,         1,        -1, 2, -2, 3, -3, 10, 0.5F, 4, 16, infinity,
+                           -infinity, std::nanf(""), 0x1p-140F};
+    const float exponents[] = {0,    1,     2,   3,    4,     7,        -1,           -2,
+                               0.5F, -0.5F, 300, -301, 1e10F, infinity, std::nanf("")};
+    const Value x = input_of(s, {std::ssize(bases), 1}, {std::begin(bases), std::end(bases)});
+    const Value y = input_of(s, {std::ssize(exponents)}, {std::begin(exponents), std::end(exponents)});
+    // Without the last ones, no vector is left to the C library.
+    return ops::binary(Binary::pow, x, s.chance(0.5) ? y : ops::slice_axis(y, 0, 0, 12));
+  };
+  EXPECT_TRUE(expect_each_close(build, 6, 0, 0).contains("combine_f32"));
+}
+
+TEST(Power, IsWithinALastBit) {
+  const auto build = [](Sample& s) {
+    const Value x =
+        ops::unary(Unary::abs, s.input({DType::float32, {999}}, static_cast<float>(s.one_of({2, 1000000}))));
+    return ops::binary(Binary::pow, x,
+                       s.input({DType::float32, {999}}, static_cast<float>(s.one_of({3, 200}))));
+  };
+  expect_each_close(build, 12, 0x1p-23F, 0x1p-149F);
+}
+
 TEST(Softmax, TinySharesAreSubnormalAndNotZero) {
   const auto build = [](Sample& s) {
     const Shape shape = {s.number(1, 9), s.one_of({2, 5, 70})};

@@ -17,6 +17,8 @@ enum class Transform : size_t { half_pixel, symmetric, pytorch, align_corners, a
 enum class Nearest : size_t { prefer_floor, prefer_ceil, floor, ceil, by_scale };
 
 constexpr int64_t most_outputs = 1 << 24;
+// Up to here, rounding a position to float32 cannot carry it past a whole number or a half.
+constexpr int64_t most_exact_positions = 1 << 21;
 
 struct Rules {
   Mode mode;
@@ -209,7 +211,7 @@ Value fill_beyond_crop(Value y, int64_t number, const Rules& rules, const Axis& 
                     number_like(y, rules.extrapolation), y);
 }
 
-// The primitive's rule that is ONNX's at every size: for nearest, where it enlarges by powers of two.
+// The primitive's rule that is ONNX's at every size: for nearest, where it enlarges by a whole factor.
 std::optional<Coordinates> coordinates_at_any_size(const Rules& rules) {
   const bool centred = rules.transform == Transform::half_pixel || rules.transform == Transform::pytorch;
   if (rules.mode == Mode::cubic || rules.antialias) return {};
@@ -223,7 +225,7 @@ std::optional<Coordinates> coordinates_at_any_size(const Rules& rules) {
   return {};
 }
 
-// The sizes that are asked for, unless a scale is not whole.
+// The sizes that are asked for, if each scale is whole or undoes a whole factor of its axis.
 std::optional<Dims> whole_sizes(const NodeView& node) {
   Dims shape = node.codes(0).dims();
   if (node.has(3) && !node[3].is_empty()) {
@@ -234,8 +236,18 @@ std::optional<Dims> whole_sizes(const NodeView& node) {
   const std::vector<double> scales = node.has(index) ? node.read_reals(index) : std::vector<double>();
   if (std::ssize(scales) != shape.rank()) return {};
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (!(scales[axis] >= 1 && scales[axis] <= 1024) || scales[axis] != std::floor(scales[axis])) return {};
-    shape[axis] *= static_cast<int64_t>(scales[axis]);
+    const double scale = scales[axis];
+    if (!(scale >= 1.0 / 1024 && scale <= 1024)) return {};
+    if (scale == std::floor(scale)) {
+      shape[axis] *= static_cast<int64_t>(scale);
+      continue;
+    }
+    // A scale that was rounded down may lose an output.
+    const double divisor = std::round(1 / scale);
+    if (scale != static_cast<float>(1 / divisor) || scale * divisor < 1) return {};
+    const std::optional<Dim> outputs = exact_quotient(shape[axis], static_cast<int64_t>(divisor));
+    if (!outputs || shape[axis] > most_exact_positions) return {};
+    shape[axis] = *outputs;
   }
   return shape;
 }
@@ -253,13 +265,26 @@ Value resize_open(const NodeView& node, const Rules& rules) {
   if (!shape || (!part_of(*shape, 2, x.rank()).is_open() && !part_of(x.dims(), 2, x.rank()).is_open()) ||
       part_of(*shape, 0, 2) != part_of(x.dims(), 0, 2) || x.is_empty())
     return {};
+  bool repeats = false;
   for (int axis = 2; axis < x.rank(); ++axis) {
     const Dim size = (*shape)[axis];
     if (size < (rules.transform == Transform::pytorch ? 2 : 1) || size > most_outputs) return {};
     if (rules.mode == Mode::linear) continue;
     const std::optional<Dim> factor = exact_quotient(size, x.dims()[axis]);
-    if (!factor || factor->is_open() || !std::has_single_bit(static_cast<uint64_t>(factor->hint())))
-      return {};
+    if (!factor || factor->is_open()) return {};
+    // The primitive's step, a float32, is exact only for a power of two.
+    if (std::has_single_bit(static_cast<uint64_t>(factor->hint()))) continue;
+    if (size > most_exact_positions || *factor > 1024) return {};
+    repeats = true;
+  }
+  if (repeats) {
+    Dims single = part_of(x.dims(), 0, 2);
+    Dims repeated = single;
+    for (int axis = 2; axis < x.rank(); ++axis) {
+      single = joined(single, {x.dims()[axis], 1});
+      repeated = joined(repeated, {x.dims()[axis], *exact_quotient((*shape)[axis], x.dims()[axis])});
+    }
+    return ops::reshape(ops::broadcast_to(ops::reshape(x, single), repeated), *shape);
   }
   const bool sequence = x.rank() == 3;
   const auto interpolation = rules.mode == Mode::nearest ? Interpolation::nearest : Interpolation::bilinear;

@@ -12,6 +12,19 @@ SPRAT_INLINE F32 with_sign_of(F32 magnitude, F32 x) {
   return bits_as<F32>(bits_as<I32>(magnitude) | (bits_as<I32>(x) & INT32_MIN));
 }
 
+// Of a comparison's result.
+SPRAT_INLINE bool any_lane(I32 holds) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  return _mm256_movemask_ps(bits_as<F32>(holds)) != 0;
+#else
+  const auto words = bits_as<Vec<uint64_t> >(holds);
+  uint64_t all = 0;
+  SPRAT_UNROLL
+  for (int i = 0; i < lanes / 2; ++i) all |= words[i];
+  return all != 0;
+#endif
+}
+
 // Horner's rule, from the highest coefficient.
 template <int Count>
 SPRAT_INLINE F32 polynomial(F32 x, const float (&coefficients)[Count]) {

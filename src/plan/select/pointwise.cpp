@@ -20,16 +20,25 @@ constexpr std::pair<Unary, Function> functions[] = {
     {Unary::floor, Function::floor},
     {Unary::ceil, Function::ceil},
     {Unary::round, Function::round},
+    {Unary::sin, Function::sin},
+    {Unary::cos, Function::cos},
 };
 
 // The last two swap their operands.
 constexpr std::pair<Binary, Combination> combinations[] = {
-    {Binary::add, Combination::add},           {Binary::subtract, Combination::subtract},
-    {Binary::multiply, Combination::multiply}, {Binary::divide, Combination::divide},
-    {Binary::minimum, Combination::minimum},   {Binary::maximum, Combination::maximum},
-    {Binary::equal, Combination::equal},       {Binary::not_equal, Combination::not_equal},
-    {Binary::less, Combination::less},         {Binary::less_equal, Combination::less_equal},
-    {Binary::greater, Combination::less},      {Binary::greater_equal, Combination::less_equal},
+    {Binary::add, Combination::add},
+    {Binary::subtract, Combination::subtract},
+    {Binary::multiply, Combination::multiply},
+    {Binary::divide, Combination::divide},
+    {Binary::minimum, Combination::minimum},
+    {Binary::maximum, Combination::maximum},
+    {Binary::pow, Combination::pow},
+    {Binary::equal, Combination::equal},
+    {Binary::not_equal, Combination::not_equal},
+    {Binary::less, Combination::less},
+    {Binary::less_equal, Combination::less_equal},
+    {Binary::greater, Combination::less},
+    {Binary::greater_equal, Combination::less_equal},
 };
 
 Candidates select_function(const Request& request) {

@@ -17,7 +17,8 @@ void lay_out(RecurrentParams& p, bool resets_first, bool projects, int64_t lanes
     p.packed_floats += panels * columns * (int64_t{depth} + 1);
     return GateMatrix{offset, narrow(first_gate), narrow(gates), outputs, depth, narrow(panels)};
   };
-  p.first = matrix(0, resets_first ? 2 : gates_of(p.cell), p.size, p.coded ? (p.width + 1) / 2 + 1 : p.width);
+  p.first = matrix(0, resets_first ? 2 : gates_of(p.cell), p.size,
+                   p.coded ? narrow(round_up(ceil_div(p.width, 4), coded_block) + 2) : p.width);
   p.second = projects ? matrix(0, 1, p.width, p.size) : matrix(2, resets_first ? 1 : 0, p.size, p.width);
   // A product writes whole panels, from the start of any gate.
   p.sums_stride = narrow(gates_of(p.cell) * round_up(p.size, lanes) + columns);
@@ -33,17 +34,21 @@ bool is_coded(Value weights) {
          weights.input(1).shape() == Shape{weights.shape()[0], 1} && weights.shape()[1] <= widest;
 }
 
-// For each output, `depth` words: pairs of codes, and then the scale.
+// For each output, `depth` words. Its codes came from bytes, so they lie within 255 of the lowest.
 Bytes coded_rows(Value weights, int64_t depth) {
   const Bytes codes = evaluate(weights.input(0));
   const Bytes scales = evaluate(weights.input(1));
   const Shape& shape = weights.shape();
-  std::vector<int32_t> words(static_cast<size_t>(shape[0] * depth));
+  const Buffer words(static_cast<size_t>(4 * shape[0] * depth));
   for (int64_t row = 0; row < shape[0]; ++row) {
-    std::memcpy(&words[row * depth], codes.data() + 2 * row * shape[1], 2 * shape[1]);
-    std::memcpy(&words[(row + 1) * depth - 1], scales.data() + 4 * row, 4);
+    const std::span own = codes.as<int16_t>().subspan(row * shape[1], shape[1]);
+    const int32_t lowest = std::ranges::min(own);
+    std::byte* to = words.data() + 4 * row * depth;
+    std::ranges::transform(own, to, [=](int16_t code) { return static_cast<std::byte>(code - lowest); });
+    std::memcpy(to + 4 * (depth - 2), &lowest, 4);
+    std::memcpy(to + 4 * (depth - 1), scales.data() + 4 * row, 4);
   }
-  return Bytes::copy_of(words.data(), 4 * words.size());
+  return words;
 }
 
 Packing packing_of(const RecurrentOperands<Value>& in, const RecurrentParams& p, int64_t lanes) {
@@ -90,7 +95,7 @@ Candidates select_recurrent(const Request& request) {
   const int64_t lanes = request.target.geometry().lanes();
   const auto is_known = [](Value x) { return !x || x.is_constant(); };
   const bool packed = is_known(in.weights) && is_known(in.bias) && is_known(in.projection);
-  // Only x86 multiplies pairs of 16-bit codes faster than floats.
+  // Only x86 multiplies these codes faster than floats.
   const bool has_pair_products = request.target.geometry().vector_bytes >= 32;
   p.coded = p.quantizes_state && packed && has_pair_products && is_coded(in.weights);
   lay_out(p, attrs.cell == Cell::gru && attrs.linear_before_reset == 0, bool{in.projection}, lanes);
