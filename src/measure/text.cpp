@@ -17,24 +17,19 @@ size_t width_of(std::string_view text) {
   return text.size() - static_cast<size_t>(std::count_if(text.begin(), text.end(), continues_character));
 }
 
-// The widest columns give way. No number is as wide as the narrowest that they become.
-void narrow_to_fit(std::vector<size_t>& widths, size_t room) {
-  constexpr size_t narrowest = 14;
+// The widest columns of names give way, as far as their names can still be told apart.
+void narrow_to_fit(std::vector<size_t>& widths, std::string_view alignment, size_t room) {
+  constexpr size_t narrowest = 24;
   size_t total = 0;
   for (const size_t width : widths) total += width == 0 ? 0 : width + 2;
-  for (; total > room + 2 && std::ranges::max(widths) > narrowest; --total)
-    --*std::ranges::max_element(widths);
-}
-
-// Without its middle, since names that are paths differ at either end.
-std::string shortened(std::string_view text, size_t width) {
-  constexpr std::string_view gap = "...";
-  if (width_of(text) <= width) return std::string(text);
-  size_t head = (width - gap.size()) / 2;
-  size_t tail = text.size() - (width - gap.size() - head);
-  while (head > 0 && continues_character(text[head])) --head;
-  while (tail < text.size() && continues_character(text[tail])) ++tail;
-  return fmt::format("{}{}{}", text.substr(0, head), gap, text.substr(tail));
+  for (; total > room + 2; --total) {
+    size_t* widest = nullptr;
+    for (size_t i = 0; i < widths.size(); ++i) {
+      if (alignment[i] == 'n' && widths[i] > (widest != nullptr ? *widest : narrowest)) widest = &widths[i];
+    }
+    if (widest == nullptr) return;
+    --*widest;
+  }
 }
 
 std::string with_unit(double value, double base, std::initializer_list<const char*> units) {
@@ -77,6 +72,16 @@ std::string join_some(std::span<const std::string> items, size_t most) {
   return fmt::format("{} and {} more", join(items.first(most)), items.size() - most);
 }
 
+std::string shortened(std::string_view text, size_t width) {
+  constexpr std::string_view gap = "...";
+  if (width_of(text) <= width) return std::string(text);
+  size_t head = (width - gap.size()) / 3;
+  size_t tail = text.size() - (width - gap.size() - head);
+  while (head > 0 && continues_character(text[head])) --head;
+  while (tail < text.size() && continues_character(text[tail])) ++tail;
+  return fmt::format("{}{}{}", text.substr(0, head), gap, text.substr(tail));
+}
+
 std::string wrap(std::string_view lead, std::string_view text) {
   const size_t room = line_width - std::min(lead.size(), line_width / 2);
   std::string lines(lead);
@@ -103,7 +108,7 @@ std::string Table::text(std::string_view indent) const {
   for (const auto& row : rows_) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
   }
-  narrow_to_fit(widths, line_width - indent.size());
+  narrow_to_fit(widths, alignment_, line_width - indent.size());
   std::string text;
   for (const auto& row : rows_) {
     std::string line(indent);

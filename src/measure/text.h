@@ -23,10 +23,13 @@ std::string join_some(std::span<const std::string> items, size_t most);
 // Breaks `text` into lines that fit a terminal. The first starts with `lead`, the others with as many spaces.
 std::string wrap(std::string_view lead, std::string_view text);
 
-// Cells are shortened where a line would not fit a terminal.
+// Without its middle, since names that are paths differ at either end, and most at the last.
+std::string shortened(std::string_view text, size_t width);
+
 class Table {
  public:
-  // One letter a column: 'l' or 'r'.
+  // One letter a column: 'l', 'r', or 'n' for names, which are shortened where a line would not fit a
+  // terminal.
   explicit Table(std::string_view alignment) : alignment_(alignment) {}
   void add(std::vector<std::string> row);
   std::string text(std::string_view indent = {}) const;

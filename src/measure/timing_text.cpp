@@ -59,7 +59,9 @@ std::string findings_text(const std::vector<Finding>& findings, const char* none
     const std::string cost = finding.kind == Finding::Kind::speed ? " (" + format_ms(finding.cost) + ")" : "";
     text += "\n" + wrap(fmt::format("{:>2}. ", i + 1), owner + finding.title + cost);
     text += wrap("    ", finding.detail);
-    if (!finding.layers.empty()) text += wrap("    Layers: ", join_some(finding.layers, 6));
+    std::vector<std::string> layers;
+    for (const std::string& layer : finding.layers) layers.push_back(shortened(layer, 80));
+    if (!layers.empty()) text += wrap("    Layers: ", join_some(layers, 6));
     text += wrap("    Fix: ", finding.fix);
     // Code is never wrapped, so that it can be pasted.
     for (std::string_view code = finding.fix_code; !code.empty();) {
@@ -138,7 +140,7 @@ std::string layers_text(const Comparison& comparison) {
   const bool rated =
       std::ranges::any_of(layers, [](const LayerPair* layer) { return layer->snr_db.has_value(); });
   bool rescaled = false;
-  Table table("lllrrrr");
+  Table table("nnlrrrr");
   table.add({"in A", "in B", "weights", "A ms", "B ms", "A/B", rated ? "signal/noise" : ""});
   for (const LayerPair* layer : layers) {
     const auto &a = layer->a, &b = layer->b;
@@ -248,7 +250,7 @@ std::string to_text(std::span<const BenchEntry> entries) {
 
 std::string to_text(const Profile& profile) {
   const double all_ms = std::max(profile.total_ms, 1e-9);
-  Table table("lllrrrrr");
+  Table table("nllrrrrr");
   table.add({"step", "kernel", "shapes", "ms", "share", "MACs", "bytes", "of peak"});
   for (size_t i = 0; i < profile.steps.size(); ++i) add_step_rows(profile, i, all_ms, table);
   const auto add_row = [&](const char* name, const std::string& note, double ms) {

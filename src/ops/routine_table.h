@@ -10,8 +10,9 @@
   X("routines.h", softmax_q31, softmax_q31)                 \
   X("routines.h", squash_q15, squash_q15)                   \
   X("routines.h", conv_q15, conv_q15)                       \
-  X("streaming.h", lstm_i8, lstm<int8_t, int32_t>)          \
-  X("streaming.h", lstm_i16, lstm<int16_t, int64_t>)        \
+  X("streaming.h", lstm_i8, lstm_i8)                        \
+  X("streaming.h", lstm_i16, lstm_i16)                      \
+  X("streaming.h", lstm_litert, lstm_litert)                \
   X("streaming.h", svdf_advance_i8, svdf_advance<int8_t>)   \
   X("streaming.h", svdf_advance_i16, svdf_advance<int16_t>) \
   X("streaming.h", svdf_weigh_i8, svdf_weigh<int8_t>)       \

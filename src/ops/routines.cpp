@@ -181,13 +181,16 @@ FixedRecurrence lstm_q15(Value x, const FixedLstm& layer) {
   require_operand("the last output", layer.output, dtype, Dims{batch, size});
   require_operand("the memory", layer.memory, dtype, Dims{memory_rows, batch, size});
   require(layer.bias.dims() == Dims{rows}, "the biases must have shape {}, not {}", rows, layer.bias.dims());
+  require(layer.memory_exponent >= (layer.follows_litert ? -15 : -29) && layer.memory_exponent <= -3,
+          "the memory's step of 2^{} is out of range", layer.memory_exponent);
 
   const Quant quant = layer.output.quant();
   cortex_m::LstmParams params = {
       .batch = batch,
       .size = size,
-      .to_memory = kernel_factor(to_q31(std::ldexp(1, -30 - layer.memory_exponent))),
-      .to_output = kernel_factor(to_q31(0x1p-30 / quant.scale)),
+      .to_output =
+          kernel_factor(to_q31(layer.follows_litert ? 0x1p-30F / quant.scale : 0x1p-30 / quant.scale)),
+      .memory_bits = -layer.memory_exponent,
       .memory_stretch = exact_stretch(layer.memory_exponent),
       .memory_min = INT16_MIN,
       .memory_max = INT16_MAX,
@@ -202,7 +205,8 @@ FixedRecurrence lstm_q15(Value x, const FixedLstm& layer) {
   const Value starts = concat({starting_sums(layer.bias, layer.input_weights, x.quant().zero_point, sums),
                                starting_sums({}, layer.output_weights, quant.zero_point, sums)},
                               0);
-  const Value all = add_routine(dtype == DType::int8 ? RoutineId::lstm_i8 : RoutineId::lstm_i16,
+  const RoutineId for_bytes = layer.follows_litert ? RoutineId::lstm_litert : RoutineId::lstm_i8;
+  const Value all = add_routine(dtype == DType::int8 ? for_bytes : RoutineId::lstm_i16,
                                 {x, layer.input_weights, layer.output_weights, starts, layer.output,
                                  layer.memory, sigmoid_table(x.graph())},
                                 {dtype, {steps + memory_rows, batch, size}, quant}, params,

@@ -37,10 +37,11 @@ struct FixedLstm {
   Value bias;            // [4 * size] integers, in steps of the first products.
   Q31 from_input[4];     // From each gate's sums to steps of 2^-12.
   Q31 from_output[4];
-  int memory_exponent = -12;  // The memory's step is this power of 2.
-  double memory_clip = 0;     // None if 0.
-  Value output;               // Before the first step: [batch, size] codes of x's dtype.
-  Value memory;               // The bytes of [batch, size] int16s, as x's dtype.
+  int memory_exponent = -12;    // The memory's step is this power of 2.
+  double memory_clip = 0;       // None if 0.
+  bool follows_litert = false;  // Its curves and rounding, rather than TFLite Micro's. For int8 only.
+  Value output;                 // Before the first step: [batch, size] codes of x's dtype.
+  Value memory;                 // The bytes of [batch, size] int16s, as x's dtype.
 };
 
 struct FixedRecurrence {

@@ -136,7 +136,7 @@ def test_a_file_from_vela_is_inspected(tmp_path):
 
 
 def test_long_names_do_not_widen_tables(saved):
-    named = tensor(2) | {3: "model/block/Relu;" * 30 + "end"}
+    named = tensor(2) | {3: "model/block/" * 30 + "Relu;model/Conv2D"}
     path = saved(
         model(
             subgraph([tensor(2), named, tensor(2)], [operator(ADD, [0, 0], [1]), operator(ADD, [1, 1], [2])])

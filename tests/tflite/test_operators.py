@@ -31,6 +31,14 @@ def test_int8_convolutions_have_litert_s_own_bits():
         np.testing.assert_array_equal(actual, expected)
 
 
+def test_int8_lstms_have_litert_s_own_bits():
+    model = sprat.load(DATA / "int8_recurrence.tflite")
+    for inputs, expected in zip(
+        recorded("int8_recurrence", "input"), recorded("int8_recurrence", "litert"), strict=True
+    ):
+        np.testing.assert_array_equal(model.run(inputs, raw=True)[:2], expected[:2])
+
+
 @pytest.mark.parametrize("name", ["int8_recurrence", "float_recurrence", "variables"])
 def test_state_can_be_reset(name):
     model, inputs = sprat.load(DATA / f"{name}.tflite"), recorded(name, "input")

@@ -57,6 +57,15 @@ Value as_declared(Value value, const TensorSpec& tensor, bool follows_micro) {
 
 Value present_value(const State& state) { return state.after ? state.after : state.before; }
 
+// The converter joins the names of all that it fused with semicolons, and may add a number to tell two apart.
+std::string layer_name(std::string_view tensor) {
+  const size_t end = tensor.find(';');
+  if (end == 0 || end == std::string_view::npos) return printable(tensor);
+  const std::string_view last = tensor.substr(tensor.rfind(';'));
+  const bool is_number = last.size() > 1 && last.find_first_not_of(";0123456789") == std::string_view::npos;
+  return printable(std::string(tensor.substr(0, end)).append(is_number ? last : ""));
+}
+
 }  // namespace
 
 void Interpreter::trace(int32_t subgraph) {
@@ -109,7 +118,7 @@ bool Interpreter::touches_state(int32_t subgraph) {
 void Interpreter::run(const Operation& operation, Frame& frame) {
   budget_.spend(8 + operation.inputs.size() + operation.outputs.size());
   const std::string name =
-      operation.outputs.empty() ? "" : printable(frame.subgraph.tensors[operation.outputs[0]].name);
+      operation.outputs.empty() ? "" : layer_name(frame.subgraph.tensors[operation.outputs[0]].name);
   std::string stem = printable(operation.name);
   for (char& letter : stem) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 32) : letter;
   graph_.begin_layer(name.empty() ? stem : name, name.empty());

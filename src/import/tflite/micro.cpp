@@ -12,28 +12,8 @@
 namespace sprat::tflite {
 namespace {
 
-using cortex_m::high_product;
 using cortex_m::shifted_down;
-
-// exp(x) with 31 fraction bits, for x <= 0 with `fraction_bits`: a Taylor polynomial around -1/8 for the part
-// below a quarter, times a constant for each bit of the rest.
-int32_t exp_of_negative(int32_t x, int fraction_bits) {
-  if (x == 0) return INT32_MAX;
-  const auto in_q31 = [](double real) { return static_cast<int32_t>(std::llround(std::ldexp(real, 31))); };
-  const int32_t quarter = 1 << (fraction_bits - 2);
-  const int32_t part = (x & (quarter - 1)) - quarter;
-  const int32_t t = part * (1 << (31 - fraction_bits)) + (1 << 28);
-  const int32_t square = high_product(t, t);
-  const int32_t higher = shifted_down(high_product(square, square), 2) + high_product(square, t);
-  const int32_t series = t + shifted_down(high_product(higher, in_q31(1.0 / 3)) + square, 1);
-  const int32_t centre = in_q31(std::exp(-0.125));
-  auto result = cortex_m::saturated<int32_t>(int64_t{centre} + high_product(centre, series));
-  for (int bit = fraction_bits - 2; bit < 31; ++bit) {
-    if (((int64_t{part} - x) >> bit & 1) != 0)
-      result = high_product(result, in_q31(std::exp(-std::ldexp(1, bit - fraction_bits))));
-  }
-  return result;
-}
+using Series = cortex_m::Series<int32_t>;
 
 // Brings a distance between codes to a number with `integer_bits`, as far as those reach.
 struct Widening {
@@ -66,11 +46,8 @@ Value squash(const NodeView& node) {
   return tabulate(node, [&](int32_t steps) -> int64_t {
     if (std::abs(steps) >= widen.reach) return steps <= -widen.reach ? INT8_MIN : INT8_MAX;
     const int32_t x = widen(steps);
-    if (x == 0) return 0;
-    const int64_t twice = cortex_m::two_over_one_plus(exp_of_negative(-std::abs(x), IsTanh ? 26 : 27));
-    const auto upper = cortex_m::saturated<int32_t>(IsTanh ? (twice - (1 << 29)) * 4 : twice * 2);
-    if (IsTanh) return shifted_down(x < 0 ? -upper : upper, 24);
-    return shifted_down(x < 0 ? INT32_MAX - upper : upper, 23) + INT8_MIN;
+    return IsTanh ? shifted_down(Series::tanh(x, 27), 24)
+                  : shifted_down(Series::sigmoid(x, 27), 23) + INT8_MIN;
   });
 }
 
@@ -100,7 +77,7 @@ Value softmax_of_codes(const NodeView& node) {
   const Widening widen(double{node.options.number<float>(0)} * node[0].quant().scale, 5);
   std::vector<int32_t> exponentials;
   for (int32_t distance = 0; distance <= std::min<int64_t>(widen.reach, UINT8_MAX); ++distance)
-    exponentials.push_back(exp_of_negative(widen(-distance), 26));
+    exponentials.push_back(Series::exp(widen(-distance), 26));
   return ops::softmax_q31(node[0], exponentials, node.result().dtype());
 }
 

@@ -132,6 +132,11 @@ class Lstm {
     FixedLstm layer = {.memory_exponent = static_cast<int>(std::lround(std::log2(memory.quant.scale))),
                        .memory_clip = node_.options.number<float>(1),
                        .output = state(0, x)};
+    layer.follows_litert = !node_.follows_micro() && x.dtype() == DType::int8 && layer.memory_exponent >= -15;
+    const auto to_gate = [&](Value codes, Value weights) {
+      const double step = double{codes.quant().scale} * weights.quant().scale;
+      return to_q31(std::ldexp(layer.follows_litert ? static_cast<float>(step) : step, 12));
+    };
     std::vector<Value> parts[3];
     for (size_t gate = 0; gate < 4; ++gate) {
       const Value from_input = node_[at_.input_weights(gate)];
@@ -139,9 +144,8 @@ class Lstm {
       for (const Value weights : {from_input, from_output}) {
         if (!weights.quant() || weights.quant().zero_point != 0) return {};
       }
-      layer.from_input[gate] = to_q31(std::ldexp(double{x.quant().scale} * from_input.quant().scale, 12));
-      layer.from_output[gate] =
-          to_q31(std::ldexp(double{layer.output.quant().scale} * from_output.quant().scale, 12));
+      layer.from_input[gate] = to_gate(x, from_input);
+      layer.from_output[gate] = to_gate(layer.output, from_output);
       parts[0].push_back(ops::retag(from_input, {}));
       parts[1].push_back(ops::retag(from_output, {}));
       parts[2].push_back(node_[at_.bias(gate)]);

@@ -57,6 +57,13 @@ struct AddCodesQ31 {
     const int64_t right = scaled((b - b_zero) << 20, b_factor);
     return scaled(static_cast<int32_t>(left * a_sign + right * b_sign), factor);
   }
+#if SPRAT_HELIUM
+  SPRAT_INLINE int32x4_t operator()(int32x4_t a, int32x4_t b) const {
+    const int32x4_t left = scaled(vshlq_n_s32(vsubq_n_s32(a, a_zero), 20), a_factor);
+    const int32x4_t right = scaled(vshlq_n_s32(vsubq_n_s32(b, b_zero), 20), b_factor);
+    return scaled(vmlaq_n_s32(vmulq_n_s32(left, a_sign), right, b_sign), factor);
+  }
+#endif
 };
 
 struct MultiplyCodesQ31 {
@@ -68,6 +75,11 @@ struct MultiplyCodesQ31 {
   SPRAT_INLINE int32_t operator()(int32_t a, int32_t b) const {
     return scaled((a - a_zero) * (b - b_zero), factor);
   }
+#if SPRAT_HELIUM
+  SPRAT_INLINE int32x4_t operator()(int32x4_t a, int32x4_t b) const {
+    return scaled(vmulq_s32(vsubq_n_s32(a, a_zero), vsubq_n_s32(b, b_zero)), factor);
+  }
+#endif
 };
 
 // If `reversed`, the streamed operand is the function's second.

@@ -26,11 +26,6 @@ SPRAT_INLINE int32_t wrapping_sum(int32_t a, int32_t b) {
   return static_cast<int32_t>(static_cast<uint32_t>(a) + static_cast<uint32_t>(b));
 }
 
-// a * b / 2^31, with halves rounded up.
-SPRAT_INLINE int32_t high_product(int32_t a, int32_t b) {
-  return saturated<int32_t>((int64_t{a} * b + (1 << 30)) >> 31);
-}
-
 // x / 2^bits, with halves rounded away from zero.
 SPRAT_INLINE int32_t shifted_down(int32_t x, int32_t bits) {
   const int64_t magnitude = ((x < 0 ? -int64_t{x} : x) + (int64_t{1} << bits >> 1)) >> bits;
@@ -46,16 +41,62 @@ SPRAT_INLINE int32_t scaled(int64_t sum, const FixedFactor& factor) {
                             bits);
 }
 
-// 2 / (1 + x) with 29 fraction bits, for x in [0, 1) with 31: three of Newton's steps from 48/17 - 32/17 d.
-inline int32_t two_over_one_plus(int32_t x) {
-  const auto half = static_cast<int32_t>((int64_t{x} + INT32_MAX + 1) / 2);
-  int32_t estimate = 1515870810 + high_product(half, -1010580540);
-  for (int step = 0; step < 3; ++step) {
-    const int32_t error = (1 << 29) - high_product(half, estimate);
-    estimate += saturated<int32_t>(int64_t{high_product(estimate, error)} * 4);
+// Curves by series, as gemmlowp computes them in int16 or int32. Results have `bits` fraction bits.
+template <class T>
+struct Series {
+  static constexpr int32_t bits = 8 * sizeof(T) - 1;
+  static constexpr T one = (uint32_t{1} << bits) - 1;
+
+  static constexpr T constant(int32_t in_q31) {
+    return static_cast<T>((int64_t{in_q31} + (1 << (31 - bits) >> 1)) >> (31 - bits));
   }
-  return estimate;
-}
+  static T times(int32_t a, int32_t b) { return saturated<T>((int64_t{a} * b + (1 << (bits - 1))) >> bits); }
+
+  // For x in [0, 1), with two fraction bits fewer: three of Newton's steps from 48/17 - 32/17 d.
+  static int32_t two_over_one_plus(int32_t x) {
+    const auto half = static_cast<int32_t>((int64_t{x} + one + 1) / 2);
+    int32_t estimate = constant(1515870810) + times(half, constant(-1010580540));
+    for (int step = 0; step < 3; ++step)
+      estimate += saturated<T>(int64_t{times(estimate, (1 << (bits - 2)) - times(half, estimate))} * 4);
+    return estimate;
+  }
+
+  // For x <= 0 with `fraction_bits`: a Taylor polynomial around -1/8 for the part below a quarter, times a
+  // constant for each bit of the rest.
+  static T exp(int32_t x, int32_t fraction_bits) {
+    if (x == 0) return one;
+    if (x >> fraction_bits < -32) return 0;
+    const int32_t quarter = 1 << (fraction_bits - 2);
+    const int32_t part = (x & (quarter - 1)) - quarter;
+    const int32_t t = part * (1 << (bits - fraction_bits)) + (1 << (bits - 3));
+    const int32_t square = times(t, t);
+    const int32_t higher = shifted_down(times(square, square), 2) + times(square, t);
+    const int32_t series = t + shifted_down(times(higher, constant(715827883)) + square, 1);
+    constexpr T centre = constant(1895147668);
+    T result = saturated<T>(int64_t{centre} + times(centre, series));
+    // exp(-1/4), exp(-1/2) and so on.
+    static constexpr int32_t powers[] = {1672461947, 1302514674, 790015084, 290630308, 39332535, 720401, 242};
+    int64_t quarters = (int64_t{part} - x) >> (fraction_bits - 2);
+    for (const int32_t power : powers) {
+      if ((quarters & 1) != 0) result = times(result, constant(power));
+      quarters >>= 1;
+    }
+    return result;
+  }
+
+  static T sigmoid(int32_t x, int32_t fraction_bits) {
+    if (x == 0) return 1 << (bits - 1);
+    const T upper = saturated<T>(int64_t{two_over_one_plus(exp(x < 0 ? x : -x, fraction_bits))} * 2);
+    return static_cast<T>(x < 0 ? one - upper : upper);
+  }
+
+  static T tanh(int32_t x, int32_t fraction_bits) {
+    if (x == 0) return 0;
+    const int64_t twice = two_over_one_plus(exp(x < 0 ? x : -x, fraction_bits - 1));
+    const T upper = saturated<T>((twice - (1 << (bits - 2))) * 4);
+    return static_cast<T>(x < 0 ? -upper : upper);
+  }
+};
 
 // `start` plus the products. It wraps in 32 bits.
 inline int32_t dot(int32_t start, const int8_t* x, const int8_t* weights, int32_t count) {

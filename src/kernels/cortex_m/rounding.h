@@ -53,12 +53,22 @@ SPRAT_INLINE int32x4_t steps_of(int32x4_t sums, const HalfEvenQuad& quad) {
   return vcvtnq_s32_f32(vmulq_f32(vcvtq_f32_s32(sums), vldrwq_f32(quad.scale)));
 }
 
+// `down` is the right shift, negated.
+SPRAT_INLINE int32x4_t shifted_down(int32x4_t x, int32x4_t down) {
+  // The shift rounds halves up, so negative values that it shifts are lowered by one.
+  return vrshlq_s32(vqaddq_s32(x, vshrq_n_s32(vandq_s32(x, down), 31)), down);
+}
+
+SPRAT_INLINE int32x4_t scaled(int32x4_t x, const FixedFactor& factor) {
+  return shifted_down(vqrdmulhq_n_s32(vshlq_r_s32(x, factor.left), factor.multiplier),
+                      vdupq_n_s32(-factor.right));
+}
+
 SPRAT_INLINE int32x4_t steps_of(int32x4_t sums, const Q31Quad& quad) {
   const int32x4_t shift = vldrwq_s32(quad.shift);
   const int32x4_t down = vandq_s32(shift, vshrq_n_s32(shift, 31));
   const int32x4_t high = vqrdmulhq_s32(vshlq_s32(sums, vsubq_s32(shift, down)), vldrwq_s32(quad.multiplier));
-  // The shift rounds halves up, so negative values that it shifts are lowered by one.
-  return vrshlq_s32(vqaddq_s32(high, vshrq_n_s32(vandq_s32(high, down), 31)), down);
+  return shifted_down(high, down);
 }
 
 SPRAT_INLINE void store_codes(int8_t* to, int32x4_t steps, const OutputLimits& limits, mve_pred16_t lanes) {

@@ -78,9 +78,9 @@ inline Status softmax_q31(const Work& work) {
     for (int32_t i = 0; i < p.lines.width; ++i) sum += shifted_down(exponential(i), 12);
     const int32_t zeros = __builtin_clzll(static_cast<uint64_t>(sum));
     const auto fraction = static_cast<int32_t>(static_cast<uint64_t>(sum) << zeros >> 32 & INT32_MAX);
-    const auto inverse = saturated<int32_t>(int64_t{two_over_one_plus(fraction)} * 2);
+    const auto inverse = saturated<int32_t>(int64_t{Series<int32_t>::two_over_one_plus(fraction)} * 2);
     for (int32_t i = 0; i < p.lines.width; ++i) {
-      const int32_t steps = shifted_down(high_product(inverse, exponential(i)), 75 - zeros - bits);
+      const int32_t steps = shifted_down(Series<int32_t>::times(inverse, exponential(i)), 75 - zeros - bits);
       store_integer(work.output, first + i, p.to,
                     lesser<int32_t>(steps, (1 << bits) - 1) - (1 << (bits - 1)));
     }

@@ -28,11 +28,8 @@ Task whole_task(Value node) {
 }
 
 Task window_task(Value node, const Window& rows) {
-  return {.node = node,
-          .input = node.input(0),
-          .in = Image::of(node.input(0).type()),
-          .out = Image::of(node.type()),
-          .window = {narrow(rows.stride), narrow(rows.pad_before), narrow(rows.span())}};
+  const StagePlan stage = window_stage(node, rows);
+  return {.node = node, .input = stage.input, .in = stage.in, .out = stage.out, .window = stage.window};
 }
 
 cortex_m::OutputLimits limits_of(const Bounds& bounds, const TensorType& result) {
