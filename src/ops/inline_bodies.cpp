@@ -25,13 +25,15 @@ Values untagged(Values values) {
 // The types of a mark's results. An axis either follows from the sizes so far, or needs a symbol.
 struct Results {
   void add(DType dtype) { types.emplace_back(dtype); }
-  void add_axis(Dim size, bool follows) {
+  void add_axis(Dim size, bool follows, bool is_count = false) {
+    counts.push_back(is_count);
     types.back().shape.push_back(size);
     sizes.push_back(follows ? Mark::follows : std::max(size.hint(), least_open_size));
   }
 
   std::vector<OpenType> types;
   std::vector<int64_t> sizes;
+  std::vector<bool> counts;  // Whether each symbol is to be one.
 };
 
 class Inliner {
@@ -72,7 +74,8 @@ class Inliner {
         const Dim left = a.shape[axis];
         const Dim right = b.shape[axis];
         const bool follows = is_same(left, right) && !is_inside(left, first);
-        results.add_axis(left.hint() >= right.hint() ? left : right, follows);
+        results.add_axis(left.hint() >= right.hint() ? left : right, follows,
+                         comes_from_count(graph_, left) || comes_from_count(graph_, right));
         if (follows) continue;
         sure[0].push_back(left.hint());
         sure[1].push_back(right.hint());
@@ -161,7 +164,10 @@ class Inliner {
     auto own = results.sizes.begin();
     for (OpenType& type : results.types) {
       for (Dim& size : type.shape) {
-        if (*own != Mark::follows) size = stop.sizes.emplace_back(graph_.symbol(*own));
+        const bool is_count = results.counts[own - results.sizes.begin()] && !bodies_.is_second_trace;
+        if (*own != Mark::follows)
+          size = stop.sizes.emplace_back(is_count ? graph_.symbols()->add_count(*own, true)
+                                                  : graph_.symbol(*own));
         ++own;
       }
       stop.results.push_back(&*leaves.emplace_back(graph_.add(result_op, {}, type)));
@@ -252,7 +258,8 @@ class Inliner {
     const Dim each = is_joined ? dims[0] : Dim(1);
     const bool is_known = turns && !is_inside(each, first);
     results.add(row.dtype());
-    results.add_axis(is_known ? *turns * each : Dim(likely_turns * each.hint()), is_known);
+    results.add_axis(is_known ? *turns * each : Dim(likely_turns * each.hint()), is_known,
+                     comes_from_count(graph_, each));
     for (int axis = is_joined ? 1 : 0; axis < dims.rank(); ++axis) {
       const bool varies = is_inside(dims[axis], first);
       if (varies && is_joined)
@@ -272,6 +279,10 @@ class Inliner {
 const Mark* InlineBodies::mark_at(size_t observation) const {
   const auto found = std::ranges::lower_bound(taken.marks, observation, {}, &Mark::observations);
   return found != taken.marks.end() && found->observations == observation ? &*found : nullptr;
+}
+
+bool comes_from_count(const Graph& graph, Dim size) {
+  return size.is_open() && graph.symbols()->expressions()[size.identity().second - 1].from_count;
 }
 
 bool depends_on_symbols_from(const Graph& graph, Dim size, size_t first_symbol) {

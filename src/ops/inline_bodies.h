@@ -63,6 +63,8 @@ struct TraceAgain {
   Course course;
 };
 
+// Whether a dimension follows from how many things the data selects.
+bool comes_from_count(const Graph& graph, Dim size);
 // Whether a dimension depends on this symbol or a later one.
 bool depends_on_symbols_from(const Graph& graph, Dim size, size_t first_symbol);
 

@@ -166,3 +166,24 @@ def test_silero_vad_keeps_both_sample_rates(flags, tmp_path):
         ours, theirs = run(model, *inputs), run(source, *inputs)
         np.testing.assert_allclose(ours[0], theirs[0], atol=0.1)
         assert snr_db(ours[1], theirs[1]) > 15
+
+
+def test_a_branch_on_whether_any_box_is_left(tmp_path):
+    """As torchvision's `batched_nms` is exported. Its second side has no maximum to take of no boxes."""
+    text = """g (float[30, 4] x, float[30] scores, float limit) => (float[?, 4] y)
+        <int64[1] zero = {0}, int64[2] front = {0, 1}, int64[1] most = {200}, float[1] overlap = {0.6},
+         int64 two = {2}, int64 none = {0}> {
+        m = Greater(scores, limit)  b = Compress<axis = 0>(x, m)  s = Compress<axis = 0>(scores, m)
+        n = Size(b)  is_empty = Equal(n, none)
+        keep = If(is_empty) <
+          then_branch = t () => (int64[0] nothing) { nothing = Constant<value = int64[0] {}>() },
+          else_branch = e () => (int64[?] numbers) {
+            top = ReduceMax<keepdims = 0>(b)  moved = Add(b, top)
+            boxes = Unsqueeze(moved, zero)  rows = Unsqueeze(s, front)
+            kept = NonMaxSuppression(boxes, rows, most, overlap)  numbers = Gather<axis = 1>(kept, two) }>
+        y = Gather(b, keep) }"""
+    source = save(text, tmp_path)
+    model, _ = rewritten(tmp_path)
+    for limit in np.sort(normal(30))[[-1, -2, -3, -24, 0]]:
+        inputs = normal(30, 4), normal(30), np.array(limit)
+        assert_alike(run(model, *inputs), run(source, *inputs))

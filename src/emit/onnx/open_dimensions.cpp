@@ -276,7 +276,7 @@ class OpenWriter {
       if (const std::optional<size_t> stop = observation_of(graph, gap.symbol)) {
         const bool is_lower = gap.size < graph.symbols()->value(gap.symbol);
         if (!graph.observations[*stop].subprogram && (gap.is_wide || is_lower))
-          refuse_data_dependence(graph, *stop);
+          refuse_data_dependence(graph, *stop, fmt::format("at {}, {}", gap.size, reason_for(gap)));
       } else if (gap.is_wide) {
         fix(gap.symbol, reason_for(gap));
         return false;

@@ -144,11 +144,11 @@ void check_observations(const Graph& graph) {
   }
 }
 
-void refuse_data_dependence(const Graph& graph, size_t observation) {
+void refuse_data_dependence(const Graph& graph, size_t observation, const std::string& example) {
   fail(Code::unsupported,
-       "what the model does depends on the values of '{}', so no one graph stands for it. Export the parts "
+       "what the model does depends on the values of '{}', so no one graph stands for it{}. Export the parts "
        "before and after that place as two models",
-       printable(name_of_observation(graph, observation)));
+       printable(name_of_observation(graph, observation)), example.empty() ? "" : ": " + example);
 }
 
 }  // namespace sprat::emit

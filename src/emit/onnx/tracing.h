@@ -37,7 +37,8 @@ std::span<const Value> observed_by(const Graph& graph, size_t observation);
 const std::string& name_of_observation(const Graph& graph, size_t observation);
 // Fails unless every value that the graph observes is still a list of open sizes.
 void check_observations(const Graph& graph);
-[[noreturn]] void refuse_data_dependence(const Graph& graph, size_t observation);
+[[noreturn]] void refuse_data_dependence(const Graph& graph, size_t observation,
+                                         const std::string& example = {});
 
 // Adds the method's nodes to a graph that holds only its inputs.
 void run_tracer(const Model& model, const MethodInfo& method, Graph& graph);

@@ -5,6 +5,7 @@
 
 #include "emit/onnx/tracing.h"
 #include "ops/inline_bodies.h"
+#include "ops/nonzero.h"
 #include "ops/sizes.h"
 #include "passes/rewrite.h"
 
@@ -182,7 +183,10 @@ std::optional<std::string> first_difference(Graph& open, const Valuation& sizes,
     any_empty |= node->open && sizes.elements(node) == 0;
   }
   for (const auto& [layer, node] : ours.work) {
-    const auto twin = theirs.work.find(layer);
+    auto twin = theirs.work.find(layer);
+    // Nothing needs an empty list of positions, so only its count is left of the layer.
+    if (twin != theirs.work.end() && twin->second.is(ops::count_nonzero_op) && sizes.elements(node) == 0)
+      twin = theirs.work.end();
     const bool differs = twin == theirs.work.end()
                              ? !any_empty && !is_idle(node, sizes)
                              : open.layer_name(node) != fixed.layer_name(twin->second) ||
