@@ -80,7 +80,7 @@ TEST(Subprograms, ManyBranchesShareOneGraph) {
         };
         Value x = graph.inputs[0];
         for (int step = 0; step < steps; ++step)
-          x = ops::branch(ops::binary(Binary::remainder, x, 2), {x}, odd, even)[0];
+          x = ops::branch({ops::binary(Binary::remainder, x, 2), {x}, odd, even})[0];
         graph.outputs = {x};
       },
       {{}});
@@ -99,7 +99,7 @@ TEST(Subprograms, BranchesMayDifferInShapeAndTheOtherMayBeInvalid) {
         const ops::Body twice = [](Graph&, const Values& in) {
           return Values{ops::concat({in[0], in[0]}, 0)};
         };
-        graph.outputs = ops::branch(graph.inputs[0], {graph.inputs[1]}, folded, twice);
+        graph.outputs = ops::branch({graph.inputs[0], {graph.inputs[1]}, folded, twice});
       },
       {{}, {-1}});
   const auto shape_for = [&](int64_t flag, int64_t length) {

@@ -7,9 +7,9 @@
 namespace sprat::emit {
 namespace {
 
+// As the length of the list, which a reader knows for a count and need not stop for twice.
 Written write_count_nonzero(Writer& writer, Value node) {
-  const Name ones = writer.message.cast(writer.stored(node.input(0)), DType::int64);
-  return {writer.message.add("ReduceSum", {ones}, {{"keepdims", int64_t{0}}}), {}};
+  return {writer.message.add("Size", {writer.true_positions(writer.stored(node.input(0)))}), {}};
 }
 
 // ONNX's lists are as long as what they find, and the primitives' are cut or filled up with -1.
@@ -22,8 +22,7 @@ Written filled_up(Writer& writer, const Name& list, Value node) {
 }
 
 Written write_nonzero(Writer& writer, Value node) {
-  const Name places =
-      writer.message.add("NonZero", {writer.reshaped(writer.stored(node.input(0)), Dims{-1})});
+  const Name places = writer.true_positions(writer.stored(node.input(0)));
   return filled_up(writer, writer.message.add("Squeeze", {places, writer.message.integers({0})}), node);
 }
 

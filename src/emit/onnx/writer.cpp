@@ -268,6 +268,11 @@ Name Writer::dynamically_quantized(const Name& tensor) {
   return codes = codes.empty() ? message.add("DynamicQuantizeLinear", {tensor}, {}, 3) : codes;
 }
 
+Name Writer::true_positions(const Name& mask) {
+  Name& positions = scope_->true_positions[mask];
+  return positions = positions.empty() ? message.add("NonZero", {reshaped(mask, Dims{-1})}) : positions;
+}
+
 Written Writer::finish(Value node, Name tensor, const Shape& order, const Bounds& bounds) {
   if (!node.quant()) return {clamped(tensor, node.dtype(), bounds), order};
   // Quantizing clamps to the range of codes by itself.

@@ -58,6 +58,8 @@ class Writer {
   Name quantized(const Name& tensor, const TensorType& type);
   Name dequantized(const Name& codes, const TensorType& type);
   Name dynamically_quantized(const Name& tensor);
+  // int64 [1, count], through all of a mask's elements.
+  Name true_positions(const Name& mask);
   // With several scales, in a shape as `quantize_axis` takes it. The zero points may be none. Gives no name
   // if ONNX has no such form.
   Name dequantized(const Name& tensor, Value like, DType codes, Value scales, Value zero_points);
@@ -86,6 +88,7 @@ class Writer {
     std::map<std::pair<Name, Integers>, Name> transposed = {};
     std::map<std::tuple<Name, float, int32_t>, Name> dequantized = {};
     std::map<Name, Name> dynamic_codes = {};
+    std::map<Name, Name> true_positions = {};
     std::map<size_t, Name> collected = {};  // For outputs within bodies, by position, their elements so far.
     std::vector<std::pair<Name, Port>> outputs = {};
     std::vector<Name> zeros = {};  // Vectors of one zero whose nodes may fail, and so must not be left out.
