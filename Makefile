@@ -65,6 +65,7 @@ sweep: build oracle-env ## Check 50,000 random models against ONNX Runtime and P
 race: configure-tests oracle-env ## Race the other runtimes; RACE=--help shows the options
 	cmake --build --preset release --parallel $(JOBS) --target _core
 	$(ORACLE_ENV)/bin/python -m tools.race $(RACE)
+	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.tflite)
 	$(if $(RACE),,SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$(CURDIR)/tools/race/llama_cpp.cmake" \
 	  $(ORACLE_ENV)/bin/python -m pip install --quiet -r tools/requirements-llama-cpp.txt)
 	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.language)
@@ -96,7 +97,7 @@ test-arm64: build dev-env ## Test that build on three emulated cores
 
 race-arm64: build-arm64 oracle-env ## Count its instructions beside ExecuTorch's, and model its inner loops
 	@tools/setup.sh pipelines
-	$(ORACLE_ENV)/bin/python -m tools.arm64.race
+	$(ORACLE_ENV)/bin/python -m tools.arm64.race $(RACE)
 	$(ORACLE_ENV)/bin/python -m tools.arm64.pipelines
 
 firmware: build ## Build the example firmware, and run it on an emulated Cortex-M55 and Cortex-M4
