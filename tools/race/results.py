@@ -220,13 +220,16 @@ def to_markdown(results: Results) -> str:
     peaks = " and ".join(f"{peak / 1e9:.0f} G in {name}" for name, peak in results.peak_macs_per_s.items())
     rivals = ", ".join(f"{title} {version}" for title, version in results.versions.items())
     sections = [f"{results.cpu}, {results.isa}. One core's peak multiply-adds a second: {peaks}.\n{rivals}\n"]
+    if results.jobs:
+        sections.append("## Whole jobs\n\nLoads and peaks are sprat's, then ONNX Runtime's.\n")
     counts = results.thread_counts()
     sections += [job_section(results, threads) for threads in counts if results.select_jobs(threads)]
     if results.lengths:
-        sections.append(length_section(results))
-    sections += [
-        speed_section(results, threads) for threads in sorted({heat.threads for heat in results.heats})
-    ]
+        sections += ["## New lengths\n", length_section(results)]
+    if results.heats:
+        sections.append("## Classifiers\n")
+    for threads in sorted({heat.threads for heat in results.heats}):
+        sections.append(speed_section(results, threads))
     if marks := sorted({mark for heat in results.heats for mark in heat.marks.values()}):
         sections.append("".join("({}) {}, so sets no target.\n".format(*MARKS[mark]) for mark in marks))
     if results.starts:
