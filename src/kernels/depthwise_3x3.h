@@ -29,11 +29,10 @@ SPRAT_INLINE void multiply_3x3(Words (&sums)[Band][4], [[maybe_unused]] const Wo
 #ifdef SPRAT_NEON
   // Arm has no operands in memory, so loads come in pairs, and ahead of their use.
   const auto load_biases = [&]() __attribute__((always_inline)) {
-    SPRAT_UNROLL
-    for (int row = 0; row < Band; ++row) {
-      load_two<0>(sums[row], block);
-      load_two<2>(sums[row], block);
-    }
+    unroll<Band>([&]<int Row>() __attribute__((always_inline)) {
+      load_two<0>(sums[Row], block);
+      load_two<2>(sums[Row], block);
+    });
   };
   for_weights<12 * Band, Words>(weights, load_biases, [&]<int I>(Words taps) __attribute__((always_inline)) {
     Words& sum = sums[I / 12][I / 3 % 4];
@@ -66,6 +65,12 @@ SPRAT_INLINE void multiply_3x3(Words (&sums)[Band][4], [[maybe_unused]] const Wo
 #endif
 }
 
+template <int Pieces, int Index = 0>
+SPRAT_INLINE void store_pieces(std::byte* to, ptrdiff_t apart, U8 codes, ptrdiff_t bytes) {
+  store_first(to, piece<vector_bytes / Pieces, Index>(codes), bytes);
+  if constexpr (Index + 1 < Pieces) store_pieces<Pieces, Index + 1>(to + apart, apart, codes, bytes);
+}
+
 // A block with too few channels for a vector cuts its row into `Pieces` stretches, which go through the
 // vector's parts side by side. They are equally long, and so may overlap. `Whole` says that each part is
 // full.
@@ -93,7 +98,8 @@ void slide_3x3(const Work& work, const Patch& patch) {
 
   ptrdiff_t x = patch.x * Stride - p.columns.pad;
   GroupReader<vector_bytes, 4, band + 2> reader(work, patch, 0, Pieces == 1 ? most(x, 0) : x);
-  const auto is_inside = [&](ptrdiff_t column) { return static_cast<size_t>(column) < width; };
+  const auto is_inside = [width](ptrdiff_t column)
+                             __attribute__((always_inline)) { return static_cast<size_t>(column) < width; };
   const auto next = [&]() __attribute__((always_inline)) {
     const ptrdiff_t column = x++;
     if constexpr (Pieces == 1) {
@@ -118,17 +124,14 @@ void slide_3x3(const Work& work, const Patch& patch) {
     right = next();
     I32 sums[band][4];
     multiply_3x3(sums, biases, block, left, middle, right);
-    SPRAT_UNROLL
-    for (ptrdiff_t i = 0; i < 4 * band; ++i) sums[i / 4][i % 4] = rescale(sums[i / 4][i % 4], scales[i % 4]);
     // A band without its second row writes the first last, to the same place.
-    SPRAT_UNROLL
-    for (ptrdiff_t row = band - 1; row >= 0; --row) {
-      const U8 codes =
-          pack.template join<Rectified, Bounded>(sums[row][0], sums[row][1], sums[row][2], sums[row][3]);
-      unroll<Pieces>([&]<int J>() __attribute__((always_inline)) {
-        store_first(output + row * next_row + J * apart * stride, piece<piece_bytes, J>(codes), channels);
-      });
-    }
+    unroll<band>([&]<int I>() __attribute__((always_inline)) {
+      constexpr int row = band - 1 - I;
+      const U8 codes = pack.template join<Rectified, Bounded>(
+          rescale(sums[row][0], scales[0]), rescale(sums[row][1], scales[1]),
+          rescale(sums[row][2], scales[2]), rescale(sums[row][3], scales[3]));
+      store_pieces<Pieces>(output + row * next_row, apart * stride, codes, channels);
+    });
     output += stride;
     return --pixels != 0;
   };

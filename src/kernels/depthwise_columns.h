@@ -61,7 +61,7 @@ SPRAT_INLINE auto concatenate(const V* pieces) {
 
 // Reads a group of `Depth` of a patch's input rows, a column at a time. Rows outside the input come from a
 // vector of padding at the start of scratch. `Used` says how many rows are read; the second fills up the
-// group.
+// group. Rows go by `unroll`, since GCC keeps in memory an array that a loop indexes.
 template <int Bytes, int Depth, int Used = Depth>
 class GroupReader {
  public:
@@ -69,21 +69,21 @@ class GroupReader {
       : channels_(patch.channels) {
     const auto& p = params_of<DepthwiseParams>(work);
     const ptrdiff_t height = (patch.rows - 1) * p.rows.stride + p.rows.size;
-    SPRAT_UNROLL
-    for (int i = 0; i < Used; ++i) {
-      const ptrdiff_t y = patch.y * p.rows.stride - p.rows.pad + (first_row + i) * p.rows.dilation;
+    unroll<Used>([&]<int I>() __attribute__((always_inline)) {
+      const ptrdiff_t y = patch.y * p.rows.stride - p.rows.pad + (first_row + I) * p.rows.dilation;
       const bool inside =
-          first_row + i < height && y >= 0 && y < p.rows.input && first_column < p.columns.input;
+          first_row + I < height && y >= 0 && y < p.rows.input && first_column < p.columns.input;
       const ptrdiff_t pixel = (y - work.input_first_row) * p.columns.input + first_column;
-      from_[i] = inside ? work.input + pixel * p.channels + patch.channel : work.scratch;
-      steps_[i] = inside ? p.channels : 0;
-    }
+      from_[I] = inside ? work.input + pixel * p.channels + patch.channel : work.scratch;
+      steps_[I] = inside ? p.channels : 0;
+    });
   }
 
   // The next column, which must lie inside the input.
   template <bool Whole>
   SPRAT_INLINE Column<Bytes> next() {
-    return next<Whole, 1>([](const std::byte* from, ptrdiff_t, int) { return from; });
+    return next<Whole, 1>([](const std::byte* from, ptrdiff_t, int)
+                              __attribute__((always_inline)) { return from; });
   }
 
   // The same for vectors made of `Pieces` columns. `locate(from, step, piece)` gives the address of each,
@@ -92,15 +92,14 @@ class GroupReader {
   SPRAT_INLINE Column<Bytes> next(Locate locate) {
     using Piece = Vec<uint8_t, Bytes / Pieces>;
     Vec<uint8_t, Bytes> rows[Depth];
-    SPRAT_UNROLL
-    for (int i = 0; i < Used; ++i) {
+    unroll<Used>([&]<int I>() __attribute__((always_inline)) {
       Piece pieces[Pieces];
       SPRAT_UNROLL
       for (int j = 0; j < Pieces; ++j)
-        pieces[j] = load_first<Piece>(locate(from_[i], steps_[i], j), Whole ? Bytes / Pieces : channels_);
-      rows[i] = centre(concatenate<Pieces>(pieces));
-      from_[i] += steps_[i];
-    }
+        pieces[j] = load_first<Piece>(locate(from_[I], steps_[I], j), Whole ? Bytes / Pieces : channels_);
+      rows[I] = centre(concatenate<Pieces>(pieces));
+      from_[I] += steps_[I];
+    });
     SPRAT_UNROLL
     for (int i = Used; i < Depth; ++i) rows[i] = rows[1];
     return interleave_rows<Bytes>(rows);
