@@ -25,6 +25,12 @@ def test_the_worst_call_decides_the_agreement(first_call, db):
     assert agreement_db(round_of(first_call, [1], []), round_of([3, 4], [1], [])) == pytest.approx(db)
 
 
+def test_one_call_of_a_chaotic_job_may_stray_but_not_be_nan():
+    theirs = round_of([3, 4], [3, 4], [3, 4])
+    assert agreement_db(round_of([9, 9], [3, 4.5], [3, 4]), theirs, chaotic=True) == pytest.approx(20)
+    assert agreement_db(round_of([3, np.nan], [3, 4], [3, 4]), theirs, chaotic=True) == 0
+
+
 def test_every_model_has_a_recipe():
     files = {file for job in JOBS.values() for file in job.files} | {each.file for each in SUBJECTS.values()}
     assert files == set(apps.RECIPES)

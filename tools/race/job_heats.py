@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -42,16 +43,17 @@ def run_round(runtime: str, job: str, folder: Path, threads: int, sprat: Sprat, 
         return Round(**json.loads(done.stdout.splitlines()[-1]), samples=list(np.load(samples.name).values()))
 
 
-def agreement_db(ours: Round, theirs: Round) -> float:
-    """The signal-to-noise ratio of the worst call. Another size of result, or a NaN, counts as 0."""
-    if ours.sizes != theirs.sizes:
+def agreement_db(ours: Round, theirs: Round, chaotic: bool = False) -> float:
+    """The signal-to-noise ratio of the worst call, or the median one. 0 if any has another size, or a NaN."""
+    if ours.sizes != theirs.sizes or not all(np.isfinite(sample).all() for sample in ours.samples):
         return 0
-    worst = IDENTICAL_DB
+    ratios = []
     for got, expected in zip(ours.samples, theirs.samples, strict=True):
         signal, noise = (float(np.square(x, dtype=np.float64).sum()) for x in (expected, got - expected))
-        if noise != 0:
-            worst = min(worst, 10 * math.log10(signal / noise) if noise < signal else 0)
-    return worst
+        ratios.append(
+            IDENTICAL_DB if noise == 0 else 10 * math.log10(signal / noise) if noise < signal else 0
+        )
+    return statistics.median(ratios) if chaotic else min(ratios)
 
 
 def run_job(job: str, folder: Path, threads: int, rounds: int, sprat: Sprat, results: Results) -> None:
@@ -69,7 +71,8 @@ def run_job(job: str, folder: Path, threads: int, rounds: int, sprat: Sprat, res
             heat.rounds_ms.setdefault(runtime, []).append(done[runtime].ms)
             heat.loads_ms.setdefault(runtime, []).append(done[runtime].load_ms)
             heat.memory_bytes[runtime] = max(heat.memory_bytes.get(runtime, 0), done[runtime].memory_bytes)
-        heat.agreement_db = min(heat.agreement_db, agreement_db(done["sprat"], done[JOB_RIVAL]))
+        agreement = agreement_db(done["sprat"], done[JOB_RIVAL], JOBS[job].chaotic)
+        heat.agreement_db = min(heat.agreement_db, agreement)
         order.reverse()
     if heat.agreement_db < JOBS[job].least_db:
         results.wrong.append(f"sprat: {job} agrees with {JOB_RIVAL} to {heat.agreement_db:.0f} dB")
