@@ -24,7 +24,7 @@ TITLES = {
 STYLE = """text{font:11px system-ui,sans-serif;fill:#57606a}.strong{font-weight:600;fill:#1f2328}
 .large{font-size:14px}.paper{fill:#fff}line{stroke:#8c959f;stroke-dasharray:3 3}
 @media(prefers-color-scheme:dark){text{fill:#9da7b3}.strong{fill:#e6edf3}.paper{fill:#0d1117}}"""
-PANEL_WIDTH, LABEL_WIDTH, BAR_ROOM, BAR_PITCH, GAP, TOP = 360, 100, 150, 13, 12, 92
+PANEL_WIDTH, LABEL_WIDTH, BAR_ROOM, BAR_PITCH, GAP, TOP = 372, 100, 150, 13, 12, 92
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
