@@ -327,6 +327,25 @@ def more_int8_functions(net):
 
 
 @case()
+def layer_norms(net):
+    """As litert-torch spells one, and then three that only look like it."""
+    x = net.input((1, 6, 6))
+    for axes, rows, start in [
+        ([0, 2], [1, 6, 1], 0),
+        ([0, 1], [1, 6, 1], 0),
+        ([0, 2], [1, 1, 6], 0),
+        ([0, 2], [1, 6, 1], 1),
+    ]:
+        mean = net.op("MEAN", x, axes, options="Reducer")
+        squares = net.op("SQUARED_DIFFERENCE", x, net.op("RESHAPE", mean, rows))
+        spread = net.op("ADD", net.op("MEAN", squares, axes, options="Reducer"), f32(0.01), options="Add")
+        factor = net.op("RSQRT", spread)
+        shift = net.op("SUB", f32(start), net.op("MUL", factor, mean, options="Mul"), to=f32, options="Sub")
+        scaled = net.op("MUL", x, net.op("RESHAPE", factor, rows), options="Mul")
+        net.out("ADD", scaled, net.op("RESHAPE", shift, rows), options="Add")
+
+
+@case()
 def float_functions(net):
     x, y, positive = net.input((2, 3, 5)), net.input((3, 5)), net.input((2, 3, 5), low=0.1)
     for name in [

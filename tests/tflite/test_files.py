@@ -148,6 +148,18 @@ def test_long_names_do_not_widen_tables(saved):
         assert rows or command[0] == "compare"
 
 
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("net/dense_1/Relu;net/dense_1/BiasAdd1", "net/dense_1/Relu"),
+        ("timm.models.Block_0/torch.nn.Linear_fc;torch.nn.ReLU_act;12", "Block_0/Linear_fc;12"),
+    ],
+)
+def test_a_fused_layer_is_named_after_its_first_part(saved, stored, shown):
+    path = saved(model(subgraph([tensor(2), tensor(2) | {3: stored}], [operator(ADD, [0, 0], [1])])))
+    assert report("profile", path, *BRIEFLY)["steps"][0]["name"] == shown
+
+
 def test_the_command_takes_the_rounding(tmp_path):
     np.savez(tmp_path / "x.npz", *recorded("int8_layers", "input")[0])
     np.savez(tmp_path / "y.npz", *recorded("int8_layers", "tflite-micro")[0])

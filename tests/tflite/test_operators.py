@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sprat
 
-from tests.command import ROOT, available_isas
+from tests.command import BRIEFLY, ROOT, available_isas, report
 from tests.tflite.agreement import DATA, ROUNDINGS, check_calls, check_output, recorded
 
 RECORDED = [
@@ -46,6 +46,11 @@ def test_state_can_be_reset(name):
     model.reset_state()
     for actual, expected in zip(model.run(inputs[0], raw=True), recorded(name, "litert")[0], strict=True):
         check_output(actual, expected, True, "litert", name)
+
+
+def test_a_layer_norm_is_found_in_its_pieces():
+    steps = report("profile", DATA / "layer_norms.tflite", *BRIEFLY)["steps"]
+    assert sum(step["kernel"].count("layer_norm") for step in steps) == 1
 
 
 def test_what_has_no_exact_form_is_refused_and_not_approximated():

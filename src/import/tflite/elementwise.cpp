@@ -31,7 +31,9 @@ Results arithmetic(const NodeView& node) {
   const TensorSpec& result = node.result();
   if (Function != Binary::divide && holds_codes(node[0]) && holds_codes(node[1]) && result.quant)
     return ops::quantized_binary(node[0], node[1], result.quant, {Function, bounds});
-  return ops::binary(Function, node.real(0), node.real(1), bounds);
+  const Value y = ops::binary(Function, node.real(0), node.real(1), bounds);
+  const Value norm = Function == Binary::add ? as_layer_norm(y) : Value();
+  return norm ? norm : y;
 }
 
 template <int Min, int Max>

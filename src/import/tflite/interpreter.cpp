@@ -57,13 +57,20 @@ Value as_declared(Value value, const TensorSpec& tensor, bool follows_micro) {
 
 Value present_value(const State& state) { return state.after ? state.after : state.before; }
 
-// The converter joins the names of all that it fused with semicolons, and may add a number to tell two apart.
+// The converter joins the paths of all that it fused with semicolons, and may add a number to tell two apart.
+// litert-torch puts each class's package before it.
 std::string layer_name(std::string_view tensor) {
-  const size_t end = tensor.find(';');
-  if (end == 0 || end == std::string_view::npos) return printable(tensor);
-  const std::string_view last = tensor.substr(tensor.rfind(';'));
-  const bool is_number = last.size() > 1 && last.find_first_not_of(";0123456789") == std::string_view::npos;
-  return printable(std::string(tensor.substr(0, end)).append(is_number ? last : ""));
+  std::string name;
+  size_t part = 0;
+  for (const char letter : tensor.substr(0, std::min<size_t>(tensor.find(';', 1), 1024))) {
+    if (name.ends_with('.') && letter >= 'A' && letter <= 'Z') name.resize(part);
+    name += letter;
+    if (letter == '/') part = name.size();
+  }
+  const size_t last = tensor.find_last_not_of("0123456789");
+  if (last > 0 && last < tensor.size() && !tensor.ends_with(';') && tensor[last] == ';')
+    name += tensor.substr(last);
+  return printable(name);
 }
 
 }  // namespace

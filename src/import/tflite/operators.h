@@ -73,6 +73,8 @@ std::span<const Operator> signal_operators();
 
 // The result with TFLite Micro's bits, or none if the usual lowering must decide.
 Value as_in_micro(const NodeView& node);
+// The layer norm that this sum completes, or none.
+Value as_layer_norm(Value sum);
 
 // Negative axes count from the back.
 int64_t checked_axis(Dim axis, int rank);

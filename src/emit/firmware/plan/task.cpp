@@ -1,5 +1,6 @@
 #include "emit/firmware/plan/task.h"
 
+#include "ops/codes.h"
 #include "ops/layout.h"
 
 namespace sprat::firmware {
