@@ -326,6 +326,21 @@ def more_int8_functions(net):
     net.out("ARG_MAX", x, [3], to=i32, options="ArgMax", outputType=2)
 
 
+@case(calls=3)
+def suppression(net):
+    boxes, scores = net.input((20, 4)), net.input((20,))
+    halves = np.array([[0, 0, 2, 1], [0, 0, 1, 1]], f32), np.array([2, 1], f32)
+    for operands, most, overlap in [
+        ((boxes, scores), 4, 0.3),
+        ((boxes, scores), 25, 0.2),
+        ((boxes, scores), 3, 0),
+        (halves, 2, 0.5),
+    ]:
+        limits = np.int32(most), f32(overlap), f32(-0.2)
+        net.out("NON_MAX_SUPPRESSION_V4", *operands, *limits, to=[i32, i32])
+        net.out("NON_MAX_SUPPRESSION_V5", *operands, *limits, f32(0), to=[i32, f32, i32])
+
+
 @case()
 def layer_norms(net):
     """As litert-torch spells one, and then three that only look like it."""

@@ -3,6 +3,7 @@
 
 #include "import/lower/movement.h"
 #include "import/tflite/operators.h"
+#include "ops/suppress.h"
 
 namespace sprat::tflite {
 namespace {
@@ -137,11 +138,36 @@ Results segment_sum(const NodeView& node) {
   return segment_sums(node, ops::read_sizes(ops::reduce(Reduce::max, flattened(node[1]), 0, 1))[0] + 1);
 }
 
+// The results are padded with zeros, and the last is their count. The second version also gives the scores.
+template <bool GivesScores>
+Results suppress_boxes(const NodeView& node) {
+  if (GivesScores &&
+      !(node[5].is_constant() && node[5].dtype() == DType::float32 && node[5].elements() == 1 &&
+        evaluate(node[5]).aligned(sizeof(float)).as<float>()[0] == 0)) {
+    fail(Code::unsupported, "soft suppression is not supported");
+  }
+  const Value scores = require_rank(node[1], 1);
+  const Dim most = node.size(2);
+  require(most >= 0, "it cannot keep {} boxes", most);
+  // A box that overlaps by exactly the threshold goes too, so the primitive gets the float below it.
+  const Value overlap = ops::reshape(node[3], {}) * (1 - 0x1p-24) - 0x1p-126;
+  const Value kept = ops::suppress(ops::with_rank(require_rank(node[0], 2), 3), ops::with_rank(scores, 3),
+                                   most, most, overlap, ops::reshape(node[4], {}));
+  const Value places = ops::cast(without_axis(ops::slice_axis(kept, 1, 2, 1), 1), DType::int32);
+  const Value is_kept = ops::binary(Binary::greater_equal, places, 0);
+  std::vector<Value> results = {ops::binary(Binary::maximum, places, 0)};
+  if (GivesScores) results.push_back(ops::gather(ops::pad(scores, {1}, {0}), places + 1, {}));
+  results.push_back(ops::reduce_axes(Reduce::sum, ops::cast(is_kept, DType::int32), {0}, false));
+  return results;
+}
+
 constexpr Operator indexing_table[] = {
     {"DYNAMIC_UPDATE_SLICE", update_slice},
     {"EMBEDDING_LOOKUP", look_up_embeddings},
     {"GATHER", gather, Kind::moves},
     {"GATHER_ND", gather_nd, Kind::moves},
+    {"NON_MAX_SUPPRESSION_V4", suppress_boxes<false>},
+    {"NON_MAX_SUPPRESSION_V5", suppress_boxes<true>},
     {"ONE_HOT", one_hot},
     {"REVERSE_SEQUENCE", reverse_sequences},
     {"SCATTER_ND", scatter_nd},
