@@ -1,5 +1,6 @@
 #include "base/failure.h"
 
+#include <algorithm>
 #include <new>
 #include <stdexcept>
 
@@ -59,6 +60,8 @@ Error current_error(std::string_view place) {
 
 std::string printable(std::string_view text) {
   constexpr size_t longest = 200;
+  const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
+  if (text.size() <= longest && std::ranges::all_of(text, is_plain)) return std::string(text);
   std::string result;
   while (!text.empty() && result.size() < longest) {
     const size_t length = printable_length(text);

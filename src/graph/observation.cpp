@@ -27,6 +27,23 @@ Bytes repeated(T element, int64_t count) {
   return Bytes::copy_of(std::vector<T>(count, element).data(), count * sizeof(T));
 }
 
+// What a small value that comes from sizes holds at the present ones. None if its recipe is long or large.
+std::optional<Bytes> at_present_sizes(Value value, int& budget) {
+  if (--budget < 0 || value->type.elements() > most_sizes || value->type.elements() == 0) return std::nullopt;
+  if (value.is_constant()) return evaluate(value);
+  std::vector<Bytes> operands;
+  std::vector<TensorView> views;
+  for (const Value operand : value->inputs) {
+    const std::optional<Bytes> bytes = at_present_sizes(operand, budget);
+    if (!bytes) return std::nullopt;
+    views.push_back({operand->type, const_cast<std::byte*>(operands.emplace_back(*bytes).data())});
+  }
+  if (value->op->reference == nullptr) return operands[0];
+  const Buffer result(value->type.bytes());
+  const Status status = value->op->reference({value->attributes.data(), views, {value->type, result.data()}});
+  return status == Status::ok ? std::optional<Bytes>(result) : std::nullopt;
+}
+
 }  // namespace
 
 int64_t Observation::integer_at(std::span<const std::byte> contents, size_t index) const {
@@ -79,8 +96,9 @@ const Observation& Graph::observe(Value value) {
   const TensorType& type = value.type();
   const bool is_list =
       (type.dtype == DType::int32 || type.dtype == DType::int64) && type.elements() <= most_sizes;
-  std::optional<Bytes> guess;
-  if (premises_.guesses == Guesses::everything) {
+  int budget = 256;
+  std::optional<Bytes> guess = value->from_sizes ? at_present_sizes(value, budget) : std::nullopt;
+  if (!guess && premises_.guesses == Guesses::everything) {
     guess = repeated(std::byte(), static_cast<int64_t>(type.bytes()));
   } else if (premises_.guesses == Guesses::lists && is_list) {
     const int64_t size = unlike_size(premises_, observations.size());
@@ -126,9 +144,18 @@ std::vector<Value> Graph::call(Subprogram subprogram, const std::vector<Value>& 
   Observation& made =
       stop_at({.subprogram = std::make_shared<const Subprogram>(std::move(subprogram))}, operands, guess);
   const std::span<const int64_t> list = made.traced.as<int64_t>();
+  // What is made from a selection may be as empty as that.
+  const bool gives_counts = std::ranges::any_of(operands, [](Value x) { return x.dims().has_count(); });
   const auto next = [&](bool is_size) {
     if (made.sizes.size() == list.size()) fail(Code::internal, "tracing a method again took another course");
-    return made.sizes.emplace_back(symbols_->add(list[made.sizes.size()], is_size && next_symbol_is_open()));
+    int64_t size = list[made.sizes.size()];
+    const bool open = is_size && next_symbol_is_open();
+    if (!gives_counts) return made.sizes.emplace_back(symbols_->add(size, open));
+    if (open && size == 0 && premises_.raises_counts) {
+      size = guessed_count;
+      has_guessed_ = true;
+    }
+    return made.sizes.emplace_back(symbols_->add_count(size, open));
   };
   std::vector<Value> results;
   while (made.sizes.size() < list.size()) {

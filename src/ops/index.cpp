@@ -113,6 +113,18 @@ void require_element_indices(const char* what, Value x, Value indices, int64_t a
   require(fits, "{}: indices {} along axis {} do not fit shape {}", what, indices.dims(), axis, x.dims());
 }
 
+// Indices by element are often one list along the axis, broadcast over all of x's other axes. Gives that
+// list, which moves whole slices, or none.
+Value broadcast_list(Value x, Value indices, int64_t axis) {
+  if (!indices.is(ops::strided_op)) return {};
+  const auto [offset, strides] = ops::strides_of(indices);
+  const Dim count = indices.dims()[axis];
+  const bool is_list = surely_equal(offset, 0) && surely_equal(indices.input(0).elements(), count) &&
+                       surely_equal(strides, with_dim(filled_shape(x.rank(), 0), axis, 1)) &&
+                       surely_equal(with_dim(indices.dims(), axis, 0), with_dim(x.dims(), axis, 0));
+  return is_list ? ops::reshape(indices.input(0), {count}) : Value();
+}
+
 }  // namespace
 
 namespace ops {
@@ -139,6 +151,8 @@ Value scatter(Value x, Value indices, Value updates, const IndexAttrs& attrs) {
 
 Value gather_elements(Value x, Value indices, const IndexAttrs& attrs) {
   require_element_indices("gather", x, indices, attrs.axis);
+  if (const Value list = broadcast_list(x, indices, attrs.axis)) return gather(x, list, attrs);
+  if (x.rank() == 1) return gather(x, indices, attrs);
   return x.graph().add(gather_elements_op, {x, indices}, x.open_type().with_shape(indices.dims()), attrs);
 }
 
@@ -146,6 +160,7 @@ Value scatter_elements(Value x, Value indices, Value updates, const IndexAttrs& 
   require_element_indices("scatter", x, indices, attrs.axis);
   require_same_dtype("scatter", x, updates);
   const Value used = slice(updates, filled_shape(x.rank(), 0), indices.dims());
+  if (const Value list = broadcast_list(x, indices, attrs.axis)) return scatter(x, list, used, attrs);
   return x.graph().add(scatter_elements_op, {x, indices, used}, x.open_type(), attrs);
 }
 

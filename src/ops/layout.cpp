@@ -347,12 +347,15 @@ Value pad(Value x, const Dims& before, const Dims& after, Scalar value) {
     shape[axis] = dim + before[axis] + after[axis];
     require(shape[axis] >= 0, "padding of {} and {} cuts more than axis {} of shape {} has", before[axis],
             after[axis], axis, x.dims());
+    // These two are all the guards that plain padding needs, so a count may fill its result.
+    starts[axis] = 0;
+    if (before[axis] >= 0 && after[axis] >= 0) continue;
     starts[axis] = -std::clamp<Dim>(before[axis], -dim, 0);
     kept[axis] = std::max<Dim>(dim - starts[axis] + std::clamp<Dim>(after[axis], -dim, 0), 0);
     padding.before[axis] = std::clamp<Dim>(before[axis], 0, shape[axis]);
   }
   const Value inner = slice(x, starts, kept);
-  if (shape == kept) return inner;
+  if (!before.is_open() && !after.is_open() && surely_equal(shape, kept)) return inner;
   require_whole_bytes("pad", x);
   return padded(inner, x.open_type().with_shape(shape), padding);
 }

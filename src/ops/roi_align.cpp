@@ -85,8 +85,8 @@ Status align(const Call& call) {
         std::max(rows.samples, columns.samples) > RoiAlignAttrs::most_samples)
       return Status::index_out_of_range;
     const T* pixels = call.in[0].as<T>() + image * shape.product(1, 4);
-    for (int64_t bin = 0; bin < attrs.rows * attrs.columns; ++bin) {
-      for (int64_t channel = 0; channel < shape[3]; ++channel)
+    for (int64_t channel = 0; channel < shape[3]; ++channel) {
+      for (int64_t bin = 0; bin < attrs.rows * attrs.columns; ++bin)
         *to++ = bin_of(pixels + channel, shape, rows, bin / attrs.columns, columns, bin % attrs.columns,
                        attrs.maximum != 0);
     }
@@ -124,7 +124,7 @@ Value ops::roi_align(Value x, Value boxes, Value images, const RoiAlignAttrs& at
           "a box cannot have {} by {} bins with {} samples along each side", attrs.rows, attrs.columns,
           attrs.samples);
   return x.graph().add(roi_align_op, {x, boxes, images},
-                       {x.dtype(), {images.dims()[0], attrs.rows, attrs.columns, x.dims()[3]}}, attrs);
+                       {x.dtype(), {images.dims()[0], x.dims()[3], attrs.rows, attrs.columns}}, attrs);
 }
 
 }  // namespace sprat

@@ -23,8 +23,8 @@ namespace ops {
 extern const Op roi_align_op;
 
 // x is [N, H, W, C], float32 or float64. `boxes` is [boxes, 4] of that dtype: left, top, right and bottom.
-// `images` is int64 [boxes]. The result is [boxes, rows, columns, C]. A sample blends the four pixels around
-// it, and is zero if it lies more than a pixel outside the image.
+// `images` is int64 [boxes]. The result is [boxes, C, rows, columns], as linear layers read it. A sample
+// blends the four pixels around it, and is zero if it lies more than a pixel outside the image.
 Value roi_align(Value x, Value boxes, Value images, const RoiAlignAttrs& attrs);
 
 }  // namespace ops

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "graph/symbols.h"
 #include "ops/elements.h"
 #include "ops/ops.h"
 
@@ -66,11 +67,14 @@ std::optional<Sizes> moved(Value node, const std::vector<Sizes>& operands, size_
   return result;
 }
 
+// Of two open sizes, such as a picture's sides, either may be the smaller from call to call.
+Dim least_of(Dim a, Dim b) { return a.is_open() && b.is_open() ? Symbols::minimum(a, b) : smaller(a, b); }
+
 std::optional<Dim> apply(Binary kind, DType dtype, Dim a, Dim b) {
   // clang-format off
   switch (kind) {
-    case Binary::minimum: return smaller(a, b);
-    case Binary::maximum: return std::max(a, b);
+    case Binary::minimum: return least_of(a, b);
+    case Binary::maximum: return a.is_open() && b.is_open() ? a + b - least_of(a, b) : std::max(a, b);
     case Binary::equal: return a == b ? 1 : 0;
     case Binary::not_equal: return a != b ? 1 : 0;
     case Binary::less: return a < b ? 1 : 0;
@@ -139,19 +143,52 @@ std::optional<Sizes> reduced(Value node, const Sizes& elements) {
   return total ? std::optional(Sizes{*total}) : std::nullopt;
 }
 
-// `budget` counts the nodes that may still be visited. Importers fold as they go, so recipes are short.
-std::optional<Sizes> sizes_in(Value value, int& budget) {
+struct Search {
+  int budget = 64;  // The nodes that may still be visited. Importers fold as they go, so recipes are short.
+  bool may_observe = false;
+};
+
+std::optional<Sizes> sizes_in(Value value, Search& search);
+
+bool is_cast_to_integer(Value value) {
+  return value.is(ops::cast_op) && is_float(value.input(0).dtype()) && !is_float(value.dtype()) &&
+         value.dtype() != DType::boolean;
+}
+
+// A quotient of floats that is rounded to a whole number, as where a picture is padded to a multiple of 32.
+// Below 2^24, rounding the division cannot reach the next whole number.
+std::optional<Sizes> rounded_quotient(Value value, Search& search) {
+  const Unary kind = value.is(ops::unary_op) ? value.attrs<UnaryAttrs>().kind : Unary::clamp;
+  if (kind != Unary::ceil && kind != Unary::floor && !is_cast_to_integer(value)) return std::nullopt;
+  const Value ratio = value.input(0);
+  if (!ratio.is(ops::binary_op) || ratio.attrs<BinaryAttrs>().kind != Binary::divide ||
+      !is_float(ratio.dtype()) || !ratio.attrs<BinaryAttrs>().bounds.unbounded() ||
+      !ratio.input(1).is_constant())
+    return std::nullopt;
+  std::optional<Sizes> sizes = sizes_in(ratio.input(0), search);
+  const std::optional<Sizes> divisor = sizes_in(ratio.input(1), search);
+  if (!sizes || !divisor || divisor->size() != 1 || divisor->front() <= 0) return std::nullopt;
+  for (Dim& size : *sizes) {
+    if (size <= 0 || !holds(DType::float32, size) || !holds(DType::float32, divisor->front()))
+      return std::nullopt;
+    size = kind == Unary::ceil ? ceil_div(size, divisor->front()) : size / divisor->front();
+  }
+  return sizes;
+}
+
+std::optional<Sizes> worked_out(Value value, Search& search) {
   if (value.is(ops::sizes_op)) {
     Sizes elements;
     for (size_t i = 0; i < value->attributes.size(); ++i) elements.push_back(value->word(i));
     return elements;
   }
-  if (--budget < 0 || !can_hold_sizes(value)) return std::nullopt;
+  if (--search.budget < 0 || !can_hold_sizes(value)) return std::nullopt;
   if (value.is_constant()) return constant_sizes(value);
   if (!value->from_sizes) return std::nullopt;
+  if (std::optional<Sizes> rounded = rounded_quotient(value, search)) return rounded;
   std::vector<Sizes> operands;
   for (const Value operand : value->inputs) {
-    std::optional<Sizes> elements = sizes_in(operand, budget);
+    std::optional<Sizes> elements = sizes_in(operand, search);
     if (!elements) return std::nullopt;
     operands.push_back(std::move(*elements));
   }
@@ -192,9 +229,22 @@ std::optional<Sizes> shifted_observation(Value value, int depth = 0) {
   return sizes;
 }
 
-std::optional<Sizes> sizes_in(Value value) {
-  int budget = 64;
-  return value->from_sizes ? sizes_in(value, budget) : std::nullopt;
+// A size that is scaled in floats has no expression. To pin what it comes from would cost a trace for each
+// shape, so the program computes it and stops to look.
+std::optional<Sizes> sizes_in(Value value, Search& search) {
+  if (value->from_sizes && value->observation) return value.graph().observe(value).sizes;
+  const int budget = search.budget;
+  if (std::optional<Sizes> sizes = worked_out(value, search)) return sizes;
+  if (!search.may_observe || !value->from_sizes || !is_cast_to_integer(value) || !can_hold_sizes(value) ||
+      value.is_empty())
+    return std::nullopt;
+  search.budget = budget - 1;
+  return value.graph().observe(value).sizes;
+}
+
+std::optional<Sizes> sizes_in(Value value, bool may_observe = false) {
+  Search search = {.may_observe = may_observe};
+  return value->from_sizes ? sizes_in(value, search) : std::nullopt;
 }
 
 }  // namespace
@@ -219,8 +269,13 @@ Value fold_sizes(Value value) {
 }
 
 std::vector<Dim> read_sizes(Value value) {
-  if (std::optional<Sizes> elements = sizes_in(value)) return std::move(*elements);
   Graph& graph = value.graph();
+  // Each stop cuts the plan in two, so a model that scales sizes all the time is better pinned. So is a
+  // graph that is to be written.
+  constexpr size_t most_stops = 8;
+  const bool may_observe =
+      graph.allows_subprograms && !graph.inline_bodies && graph.observations.size() < most_stops;
+  if (std::optional<Sizes> elements = sizes_in(value, may_observe)) return std::move(*elements);
   if (!value.is_constant() && !value->from_sizes) {
     if (std::optional<Sizes> elements = shifted_observation(value)) return std::move(*elements);
     const bool is_reshaped = value.is(view_op) && value.input(0).dtype() == value.dtype();

@@ -12,6 +12,12 @@ namespace {
 bool fix_pinned_symbols(const Graph& graph, std::vector<bool>& fixed) {
   const Symbols& symbols = *graph.symbols();
   fixed.resize(std::max(fixed.size(), symbols.count()));
+  // Some of what is observed is never open, such as the ranks of a sub-program's results.
+  for (const Observation& stop : graph.observations) {
+    for (size_t i = 0; i < stop.sizes.size(); ++i) {
+      if (!stop.sizes[i].is_open()) fixed[stop.first_symbol + i] = true;
+    }
+  }
   bool any = false;
   for (size_t i = 0; i < symbols.count(); ++i) {
     if (fixed[i] || !symbols.is_pinned(i)) continue;
@@ -73,6 +79,23 @@ TraceKey PlanCache::key_for(size_t method, std::span<const Tensor> inputs, std::
   return key;
 }
 
+// Sizes are mostly pinned by a model's first steps, as by a picture's scaling. Tracing only those finds that
+// out for a small part of the cost of a whole trace.
+void PlanCache::fix_early_pins(TraceKey& key) const {
+  constexpr size_t first_nodes = 256;
+  if (!scope_.empty() || std::ranges::count(key.premises.fixed, false) == 0) return;
+  Limits limits = workshop_.limits;
+  limits.max_nodes = std::min(limits.max_nodes, first_nodes);
+  Graph start(limits, key.premises);
+  try {
+    trace_into(start, key);
+  } catch (const Failure&) {  // The limit, or what the whole trace will report.
+  }
+  const size_t input_symbols = key.premises.fixed.size();
+  fix_pinned_symbols(start, key.premises.fixed);
+  key.premises.fixed.resize(input_symbols);
+}
+
 // Returns false, and adds none, if it fails after a guess.
 bool PlanCache::add_family(std::list<Family>& families, TraceKey key, bool& partial) {
   // A graph that ends up good for one size is better traced for it: what follows from that size is then
@@ -107,6 +130,7 @@ bool PlanCache::add_family(std::list<Family>& families, TraceKey key, bool& part
 // Tries the premises that give the most general graph first. The last make up nothing.
 void PlanCache::add_admitting_family(std::list<Family>& families, TraceKey key,
                                      std::span<const Tensor> inputs, bool& partial) {
+  fix_early_pins(key);
   for (const bool raises_counts : {true, false}) {
     if (!raises_counts && key.premises.observed.empty()) break;
     key.premises.guesses = Guesses::sizes;

@@ -106,6 +106,55 @@ def detectors():
     )
 
 
+def whole_detector():
+    """As torchvision's and YOLO's: it scales and pads a picture, and may find nothing or too much."""
+    case(
+        "detector",
+        """sides = Shape <start = 2> (x)  shortest = ReduceMin (sides)  real_sides = Cast <to = 1> (sides)
+        real_shortest = Cast <to = 1> (shortest)  factor = Div (six, real_shortest)
+        scaled = Mul (real_sides, factor)  floored = Floor (scaled)  wanted = Cast <to = 7> (floored)
+        sizes = Concat <axis = 0> (front, wanted)  picture = Resize <mode = "linear"> (x, , , sizes)
+        real_wanted = Cast <to = 1> (wanted)  quarters = Div (real_wanted, four)  whole = Ceil (quarters)
+        grown = Mul (whole, four)  multiples = Cast <to = 7> (grown)  missing = Sub (multiples, wanted)
+        pads = Concat <axis = 0> (nothing, nothing, nothing, missing)  padded = Pad (picture, pads)
+        y1 = Conv <strides = [2, 2], pads = [1, 1, 1, 1]> (padded, w)
+        turned = Transpose <perm = [0, 2, 3, 1]> (y1)  rows = Reshape (turned, by_five)
+        boxes, column = Split <axis = 1> (rows, widths)  scores = Squeeze (column, one)
+        good = Greater (scores, least)
+        good_boxes = Compress <axis = 0> (boxes, good)  good_scores = Compress (scores, good)
+        count = Size (good_boxes)  empty = Equal (count, zero)
+        kept = If (empty) <
+          then_branch = g () => (int64[0] none) { none = Constant <value = int64[0] {}> () },
+          else_branch = h () => (int64[?] numbers) {
+            top = ReduceMax (good_boxes)  moved = Add (good_boxes, top)
+            b = Unsqueeze (moved, first)  s = Unsqueeze (good_scores, two_axes)
+            found = NonMaxSuppression (b, s, many, overlap)  numbers = Gather <axis = 1> (found, two) }>
+        best = Slice (kept, first, most)  y2 = Gather (good_scores, best)
+        length = Shape (y2)  spare = Sub (most, length)  ends = Concat <axis = 0> (first, spare)
+        y3 = Pad (y2, ends)""",
+        *(
+            {"x": normal(1, 2, h, w, size=size)}
+            for h, w, size in [
+                (9, 9, 2),
+                (5, 11, 0.01),
+                (13, 7, 9),
+                (6, 6, 1),
+                (4, 6, 0.6),
+                (12, 16, 3),
+                (6, 8, 0),
+            ]
+        ),
+        w=weights(5, 2, 3, 3),
+        **{name: np.float32(x) for name, x in {"six": 6, "four": 4, "least": 0.5, "overlap": [0.3]}.items()},
+        **{
+            name: np.int64(x)
+            for name, x in {"zero": 0, "two": 2, "first": [0], "one": [1], "most": [3]}.items()
+        },
+        **{name: np.int64(x) for name, x in {"front": [1, 2], "nothing": [0, 0], "two_axes": [0, 1]}.items()},
+        **{name: np.int64(x) for name, x in {"by_five": [-1, 5], "widths": [4, 1], "many": [99]}.items()},
+    )
+
+
 def fusions():
     case(
         "fused_layers",
@@ -329,5 +378,13 @@ def blocked_channels():
 
 if __name__ == "__main__":
     (DATA / "operators").mkdir(exist_ok=True)
-    for family in (detectors, fusions, attention, group_query_attention, block_weights, blocked_channels):
+    for family in (
+        detectors,
+        fusions,
+        attention,
+        group_query_attention,
+        block_weights,
+        blocked_channels,
+        whole_detector,
+    ):
         family()

@@ -22,3 +22,13 @@ def test_outputs(name, tmp_path):
         for isa in available_isas():
             outputs = run(DATA / "operators" / f"{name}.onnx", inputs, tmp_path, "--isa", isa, "--raw")
             assert_same(outputs, expected, f"call {call} on {isa}")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_one_session_serves_every_call(name):
+    sprat = pytest.importorskip("sprat", reason="configure with -DSPRAT_BUILD_PYTHON=ON, as `make test` does")
+    calls = calls_of(f"operators/{name}")
+    for order in (calls, calls[::-1]):
+        model = sprat.load(DATA / "operators" / f"{name}.onnx", threads=2)
+        for call, (inputs, expected) in enumerate(order + order):
+            assert_same(model.run(inputs, raw=True), expected, f"call {call}")

@@ -60,7 +60,7 @@ Written write_roi_align(Writer& writer, Value node) {
                               {"output_width", attrs.columns},
                               {"sampling_ratio", attrs.samples},
                               {"spatial_scale", attrs.scale.f32()}}),
-          channels_first()};
+          identity_order(4)};
 }
 
 constexpr Lowering selection_table[] = {{&ops::argsort_op, write_argsort},

@@ -25,7 +25,7 @@ Value roi_align(Value x, Value boxes, Value images, const RoiAlignAttrs& attrs) 
   const Value image = channels_last(as_real(x));
   const Value y =
       ops::roi_align(image, ops::cast(boxes, image.dtype()), ops::cast(images, DType::int64), attrs);
-  return ops::cast(channels_first(y), x.dtype());
+  return ops::cast(y, x.dtype());
 }
 
 }  // namespace sprat::lower

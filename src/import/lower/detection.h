@@ -9,7 +9,7 @@ namespace sprat::lower {
 Value non_max_suppression(Value boxes, Value scores, Dim most_per_class, Value most_overlap,
                           Value least_score);
 
-// As `ops::roi_align`, from [N, C, H, W] to [boxes, C, rows, columns].
+// As `ops::roi_align`, of [N, C, H, W] in any float type.
 Value roi_align(Value x, Value boxes, Value images, const RoiAlignAttrs& attrs);
 
 }  // namespace sprat::lower

@@ -17,6 +17,12 @@ std::vector<T> contents_of(const NodeView& node, size_t index) {
           value.shape());
   std::vector<T> values(static_cast<size_t>(value.type().elements()));
   if (values.empty()) return values;
+  // Reading would pin every size in the test, and this guards only its outcome.
+  if (ops::is_flag_of_counts(value)) {
+    std::ranges::transform(ops::read_sizes(value), values.begin(),
+                           [](Dim flag) { return static_cast<T>(flag.pinned()); });
+    return values;
+  }
   const Bytes bytes = value.graph().read(value);
   load({value.type(), const_cast<std::byte*>(bytes.data())}, 0, 1, std::ssize(values), values.data());
   return values;

@@ -1,6 +1,7 @@
 #include "import/onnx/operators.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "import/names.h"
 
@@ -37,10 +38,16 @@ std::span<const OperatorFamily> operator_families() {
 }
 
 const Operator* find_operator(Name domain, Name name) {
-  for (const OperatorFamily& family : onnx::operator_families()) {
-    if (family.domain != domain) continue;
-    const auto found = std::ranges::find(family.operators, name, &Operator::name);
-    if (found != family.operators.end()) return &*found;
+  static const auto by_name = [] {
+    std::unordered_multimap<Name, std::pair<Name, const Operator*>> all;
+    for (const OperatorFamily& family : onnx::operator_families()) {
+      for (const Operator& known : family.operators)
+        all.emplace(known.name, std::pair(family.domain, &known));
+    }
+    return all;
+  }();
+  for (auto [found, end] = by_name.equal_range(name); found != end; ++found) {
+    if (found->second.first == domain) return found->second.second;
   }
   return nullptr;
 }
