@@ -42,7 +42,7 @@ constexpr float least_coded_probability = 1.0F / 256;
 // A loop may end in another turn. What is missing then counts as zeros, and what is extra not at all.
 Tensor fitted(const Tensor& found, const Tensor& expected) {
   if (found.shape() == expected.shape()) return found;
-  const Tensor like = unwrap(Tensor::zeros(found.dtype(), expected.shape()));
+  Tensor like = unwrap(Tensor::zeros(found.dtype(), expected.shape()));
   std::copy_n(static_cast<const std::byte*>(found.data()), std::min(found.bytes(), like.bytes()),
               static_cast<std::byte*>(like.data()));
   return like;

@@ -185,6 +185,7 @@ SCRIPTS = {
     "shares_memory": (scripts.SharesMemory, rows(70, 3)),
     "streams": (scripts.Streams, rows(2, 2, 1, 5, 3, 3, 40, 2)),
     "streams_in_loop": (scripts.StreamsInLoop, rows(70, 2, 100)),
+    "decodes": (scripts.Decodes, rows(40, 2, 3, 7, 2)),
 }
 PROGRAMS = {
     "scan_and_cond": (

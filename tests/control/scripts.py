@@ -101,6 +101,23 @@ class ReturnsEarly(nn.Module):
         return -total
 
 
+class Decodes(nn.Module):
+    """Its tokens grow from turn to turn, until there are enough or the last is an end."""
+
+    def __init__(self):
+        super().__init__()
+        self.encode, self.embed, self.choose = nn.Linear(3, 8), nn.Embedding(9, 8), nn.Linear(8, 9)
+        self.choose.bias.data[0] -= 1.5
+
+    def forward(self, x):
+        memory = self.encode(x) * 4
+        tokens = torch.ones(1, dtype=torch.long)
+        while tokens.size(0) < 30 and bool(tokens[-1] != 0):
+            state = self.embed(tokens).mean(0) + self.embed(tokens[-1]) + memory.mean(0)
+            tokens = torch.cat([tokens, self.choose(state).argmax(0, keepdim=True)])
+        return tokens
+
+
 class Chunks(nn.Module):
     def forward(self, x):
         parts = []

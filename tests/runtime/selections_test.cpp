@@ -44,7 +44,7 @@ TEST(Selections, ATestOfACountIsDecidedWhileRunning) {
   const Tracer tracer = [](Graph& graph) {
     const Value found = lower::nonzero_positions(graph.inputs[0]);
     const Value empty = ops::binary(Binary::equal, ops::size(graph, found.dims()[0]), 0);
-    ASSERT_TRUE(ops::is_flag_of_counts(empty));
+    ASSERT_TRUE(ops::is_flag_of_found_sizes(empty));
     const auto nothing = [](Graph& own, const std::vector<Value>&) {
       return std::vector{ops::full(own, {DType::int64, {0}}, 0)};
     };

@@ -104,6 +104,7 @@ Written write_recurrent(Writer& writer, Value node) {
   const int64_t sums = in.weights.shape()[0];
   const int64_t size = sums / gates_of(attrs.cell);
   const int64_t width = in.weights.shape()[1];
+  if (std::isfinite(attrs.memory_clip)) fail(Code::unsupported, "ONNX has no LSTM that clips its memory");
   if (attrs.quantizes_state != 0) {
     writer.warn(
         "standard ONNX has no recurrent layer that rounds its state to 8 bits in each step. The state stays "

@@ -64,7 +64,8 @@ Value Item::as_tensor(Graph& graph, DType dtype) const {
 
 Item Item::resolved() const {
   if (symbol() == nullptr) return *this;
-  const Bytes bytes = symbol()->value.graph().read(symbol()->value);
+  // Folding a flag takes a guard, where reading it would pin its sizes.
+  const Bytes bytes = symbol()->value.graph().read(ops::fold_sizes(symbol()->value));
   if (dtype() == DType::boolean) return bytes.read<uint8_t>(0, "a number") != 0;
   if (dtype() == DType::int64)  // The sum wraps, as it does in a tensor.
     return static_cast<int64_t>(bytes.read<uint64_t>(0, "a number") +

@@ -1,11 +1,12 @@
 // Python's arithmetic on sizes and on numbers taken from tensors. Each is spelled once, as graph nodes. Where
 // the operands are known, so is the result, and the nodes are left unused.
 #include "import/aten/compose.h"
+#include "ops/control.h"
 
 namespace sprat::aten {
 
 Item number_of(Value scalar) {
-  scalar = ops::fold_sizes(scalar);
+  if (!scalar.graph().inline_bodies || !ops::is_flag_of_found_sizes(scalar)) scalar = ops::fold_sizes(scalar);
   const Item number = Symbol{scalar};
   if (scalar.is(ops::sizes_op)) return number.size();
   return scalar.is_constant() ? number.resolved() : number;

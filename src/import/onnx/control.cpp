@@ -37,8 +37,8 @@ Results branch(const NodeView& node) {
   const Body& if_true = body_of(node, "then_branch");
   const Body& if_false = body_of(node, "else_branch");
   const bool gives_tensors = std::ranges::count(if_true.outputs, 0, &ValueInfo::element_type) == 0;
-  if (gives_tensors &&
-      (ops::count_varies(node.graph, ops::is_flag_of_counts(node[0])) || !ops::is_worth_inlining(node[0]))) {
+  if (gives_tensors && (ops::count_varies(node.graph, ops::is_flag_of_found_sizes(node[0])) ||
+                        !ops::is_worth_inlining(node[0]))) {
     std::vector<Name> names;
     std::ranges::set_union(if_true.captured, if_false.captured, std::back_inserter(names));
     if (const auto captured = node.interpreter.tensors_named(names, node.scope)) {

@@ -157,7 +157,7 @@ void Interpreter::run_operation(const Operation& operation, Scope& scope) {
     if (results.size() < node.output_count)
       fail(Code::unsupported, "output {} is not supported", results.size());
     for (size_t i = 0; i < node.output_count; ++i) {
-      const bool folds = results[i].is_tensor() && !ops::is_flag_of_counts(results[i].tensor());
+      const bool folds = results[i].is_tensor() && !ops::is_flag_of_found_sizes(results[i].tensor());
       scope.values[operation.outputs[i]] =
           folds ? Item(ops::fold_sizes(results[i].tensor())) : std::move(results[i]);
     }

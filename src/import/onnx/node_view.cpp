@@ -18,7 +18,7 @@ std::vector<T> contents_of(const NodeView& node, size_t index) {
   std::vector<T> values(static_cast<size_t>(value.type().elements()));
   if (values.empty()) return values;
   // Reading would pin every size in the test, and this guards only its outcome.
-  if (ops::is_flag_of_counts(value)) {
+  if (ops::is_flag_of_found_sizes(value)) {
     std::ranges::transform(ops::read_sizes(value), values.begin(),
                            [](Dim flag) { return static_cast<T>(flag.pinned()); });
     return values;

@@ -12,6 +12,7 @@
 #include "ops/generate.h"
 #include "ops/layout.h"
 #include "ops/reduce.h"
+#include "ops/sizes.h"
 
 namespace sprat::pte {
 namespace {
@@ -139,7 +140,7 @@ size_t Interpreter::step(size_t at) {
         return condition.integer() != 0 ? at + 1 : instruction.target;
       const Value holds = truth_of(condition);
       if (const std::optional<size_t> next = branch_as_subprogram(at, holds)) return *next;
-      return graph_.read(holds).as<uint8_t>()[0] != 0 ? at + 1 : instruction.target;
+      return graph_.read(ops::fold_sizes(holds)).as<uint8_t>()[0] != 0 ? at + 1 : instruction.target;
     }
     case Instruction::Kind::nothing:
       break;

@@ -163,10 +163,11 @@ void Interpreter::branch_as_subprogram(const Statement& statement, Value conditi
 void Interpreter::branch(const Statement& statement, const Datum& condition, Frame& frame) {
   if (condition.is_unknown()) return explore(statement.body, statement.otherwise, frame);
   const Item flag = truth_of(heap, condition);
-  if (flag.symbol() != nullptr && !ops::is_worth_inlining(flag.symbol()->value) &&
-      !inseparable_.contains(&statement)) {
+  const Value value = flag.symbol() != nullptr ? flag.symbol()->value : Value();
+  const bool is_found = ops::count_varies(heap.graph, value && ops::is_flag_of_found_sizes(value));
+  if ((is_found || (value && !ops::is_worth_inlining(value))) && !inseparable_.contains(&statement)) {
     try {
-      return branch_as_subprogram(statement, flag.symbol()->value, frame);
+      return branch_as_subprogram(statement, heap.value_of(flag), frame);
     } catch (const CannotCross&) {
       inseparable_.insert(&statement);
     }

@@ -116,7 +116,9 @@ Answer identical(Heap&, Args args) {
 template <bool Wanted>
 Answer equal(Heap& heap, Args args) {
   if (args[0].tensor() != nullptr || args[1].tensor() != nullptr) return {};
-  const auto is_from_data = [](const Datum& each) { return each.scalar()->symbol() != nullptr; };
+  const auto is_from_data = [&](const Datum& each) {
+    return each.scalar()->symbol() != nullptr || (heap.graph.inline_bodies && each.varies());
+  };
   if (std::ranges::all_of(args, &Datum::is_number) && std::ranges::any_of(args, is_from_data)) {
     const Datum same = *on_numbers(heap, "eq", args);
     return Wanted ? same : negation(heap, {&same, 1});

@@ -172,7 +172,7 @@ void Detached::watch(std::span<const Datum> leaves) {
 
 Datum Detached::result_for(Heap& heap, const Outcome::Leaf& planned, Value value,
                            std::span<const Datum> leaves, Tensor*& entangled) {
-  const Datum result = planned.traits.with_value(heap, value);
+  Datum result = planned.traits.with_value(heap, value);
   Tensor* tensor = result.tensor();
   if (tensor == nullptr) return result;
   for (const size_t i : planned.shares) tensor->also_share(*leaves[i].tensor());

@@ -550,7 +550,9 @@ Datum Interpreter::explore_operator(const std::string& name, const std::vector<D
   if (!is_supported(name))
     (uncertain_branches_ == 0 ? findings.unsupported : findings.perhaps_unsupported).insert(name);
 
-  if (name.find("embedding") != std::string::npos) findings.indices.insert(first.input);
+  const auto mentions = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+  if (mentions("linear") || mentions("conv") || mentions("matmul")) findings.amounts.insert(first.input);
+  if (mentions("embedding") && !findings.amounts.contains(first.input)) findings.indices.insert(first.input);
   const bool convolves =
       name.find("conv") != std::string::npos && args.size() > 1 && args[0].unknown() != nullptr;
   if (convolves && first.same_shape &&

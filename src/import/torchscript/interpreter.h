@@ -42,7 +42,8 @@ struct Findings {
   bool drops_out = false;
   std::set<std::string> unsupported;          // On the way of every call.
   std::set<std::string> perhaps_unsupported;  // In a branch that some inputs may take.
-  std::set<int> indices;                      // The inputs that an embedding looks up.
+  std::set<int> indices;                      // The inputs that an embedding looks up,
+  std::set<int> amounts;                      // unless a layer has taken them first.
   std::map<int, TensorType> images;           // The inputs that go straight into a convolution.
 };
 
