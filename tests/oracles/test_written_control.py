@@ -187,3 +187,27 @@ def test_a_branch_on_whether_any_box_is_left(tmp_path):
     for limit in np.sort(normal(30))[[-1, -2, -3, -24, 0]]:
         inputs = normal(30, 4), normal(30), np.array(limit)
         assert_alike(run(model, *inputs), run(source, *inputs))
+
+
+def test_grouped_attention_takes_a_prompt_and_then_tokens(tmp_path):
+    """With the lengths made from the mask, as ONNX Runtime's model builder makes them."""
+    text = """<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1]>
+        g (float[batch, new, 32] x, float[batch, 1, past, 8] keys, float[batch, 1, past, 8] values,
+           int64[batch, total] mask)
+        => (float[batch, new, 16] y, float[batch, 1, total, 8] k, float[batch, 1, total, 8] v)
+        <int64[1] axes = {1}, int64 one = {1}> {
+        sums = ReduceSum<keepdims = 0>(mask, axes)  lasts = Sub(sums, one)  lengths = Cast<to = 6>(lasts)
+        shape = Shape(mask)  wide = Gather(shape, one)  whole = Cast<to = 6>(wide)
+        y, k, v = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>(
+            x, "", "", keys, values, lengths, whole) }"""
+    source = onnx.parser.parse_model(text)
+    onnx.save(source, tmp_path / "in.onnx")
+    shapes = [word for shape in ("1x3x32", "1x1x5x8", "1x1x5x8", "1x8") for word in ("--shape", shape)]
+    report("convert", tmp_path / "in.onnx", *shapes, "--keep-open", "-o", tmp_path / "out.onnx")
+    model = checked(tmp_path / "out.onnx")
+    cache = [normal(1, 1, 0, 8)] * 2
+    for count in (4, 1, 1, 3):
+        inputs = normal(1, count, 32), *cache, np.ones((1, cache[0].shape[2] + count), np.int64)
+        wanted = run(source, *inputs)
+        assert_alike(run(model, *inputs), wanted)
+        cache = wanted[1:]

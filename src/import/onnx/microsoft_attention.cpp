@@ -146,16 +146,20 @@ class GroupCache {
             last.dims(), total, batch, fresh);
     length_ = std::max(total, past_);
     // Mostly every sequence fills it, so a look at the lengths makes it a plain concatenation.
-    if (past_ + fresh == total && batch <= most_sizes &&
+    // A file that is written cannot look, and must serve a first prompt and later calls alike.
+    const bool is_written = node.graph.inline_bodies != nullptr;
+    if (!is_written && past_ + fresh == total && batch <= most_sizes &&
         std::ranges::all_of(node.read_sizes(5), [&](Dim position) { return position + 1 == total; })) {
       first = ops::sizes(node.graph, {1, 1, 1, 1}, {&past_, 1});
       return;
     }
     ends = along_axis(ops::cast(last, DType::int64), 0, 4) + 1;
     // A first prompt may be padded at its end. Otherwise a length that the past cannot hold fails the run.
-    first = fresh == total ? number_like(ends, 0)
-                           : ops::gather(ops::iota(node.graph, DType::int64, past_ + 1),
-                                         ends - size_like(ends, fresh), {});
+    const Value is_later = ops::binary(Binary::not_equal, size_like(ends, fresh), size_like(ends, total));
+    const Value start = (ends - size_like(ends, fresh)) * ops::cast(is_later, DType::int64);
+    first = !is_written && fresh == total
+                ? number_like(ends, 0)
+                : ops::gather(ops::iota(node.graph, DType::int64, past_ + 1), start, {});
   }
 
   // Each sequence's part of the past, its new positions, and then zeros.
