@@ -12,6 +12,7 @@ set(all_sources
     conv_f32.cpp
     convert.cpp
     depthwise_f32.cpp
+    fixed_point_u8.cpp
     fourier.cpp
     lookup.cpp
     matmul_f32.cpp

@@ -15,14 +15,17 @@
   X(add_u8) \
   X(attention_f32) \
   X(avg_pool_f32) \
+  X(avg_pool_q31_u8) \
   X(avg_pool_u8) \
   X(binary_f32) \
   X(coded_linear) \
   X(combine_f32) \
+  X(combine_q31_u8) \
   X(concat) \
   X(conv_f32) \
   X(copy) \
   X(depthwise_f32) \
+  X(depthwise_q31_u8) \
   X(dequantize) \
   X(flip_sign) \
   X(fourier) \
@@ -43,6 +46,7 @@
   X(rearrange) \
   X(recurrent_f32) \
   X(reduce_rows_f32) \
+  X(rescale_u8) \
   X(resize_bilinear_f32) \
   X(resize_nearest) \
   X(rotary_f32) \

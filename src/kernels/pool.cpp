@@ -1,5 +1,6 @@
 // Max and average pooling.
 #include "kernels/elementwise.h"
+#include "kernels/simd/rounding.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
@@ -109,6 +110,21 @@ Status average(const Work& work, Read read, Write write) {
   return Status::ok;
 }
 
+// Windows are small enough for float to sum exactly, and for its quotient to round as the exact one does.
+Status average_codes(const Work& work, int32_t origin, bool halves_away) {
+  const OutputRange& range = params_of<AverageParams>(work).pool.range;
+  const CodePacker pack(range);
+  const int32_t offset = origin - range.zero_point;
+  return average<1>(
+      work,
+      [=](const std::byte* from, ptrdiff_t count) { return to_float(load_codes(from, count) - origin); },
+      [=](std::byte* to, F32 mean, ptrdiff_t count) {
+        const I32 steps = (halves_away ? rounded_away(mean) : round_to_int(mean)) + offset;
+        const U8 codes = pack.in_order(steps, steps, steps, steps);
+        store_first(to, load<Vec<uint8_t, lanes>>(&codes), count);
+      });
+}
+
 }  // namespace
 
 Status max_pool_f32(const Work& work) {
@@ -131,19 +147,11 @@ Status avg_pool_f32(const Work& work) {
       [=](std::byte* to, F32 mean, ptrdiff_t count) { store_first(to, clamp(mean), 4 * count); });
 }
 
-// Windows are small enough for float to sum exactly, and for its quotient to round as the exact one does.
 Status avg_pool_u8(const Work& work) {
-  const OutputRange& range = params_of<AverageParams>(work).pool.range;
-  const CodePacker pack(range);
-  const int32_t zero_point = range.zero_point;
-  return average<1>(
-      work,
-      [=](const std::byte* from, ptrdiff_t count) { return to_float(load_codes(from, count) - zero_point); },
-      [=](std::byte* to, F32 mean, ptrdiff_t count) {
-        const I32 steps = round_to_int(mean);
-        const U8 codes = pack.in_order(steps, steps, steps, steps);
-        store_first(to, load<Vec<uint8_t, lanes>>(&codes), count);
-      });
+  return average_codes(work, params_of<AverageParams>(work).pool.range.zero_point, false);
 }
+
+// CMSIS-NN rounds the mean of the signed codes themselves.
+Status avg_pool_q31_u8(const Work& work) { return average_codes(work, 128, true); }
 
 }  // namespace sprat::kernels::SPRAT_SET

@@ -97,6 +97,7 @@ void optimize(Graph& graph, const PassOptions& options) {
   if (orient_sequences(graph)) sink_views(graph);
 
   if (choose_signedness(graph, options.activation_codes)) simplify(graph);
+  if (!options.fixed_point_layers) split_fixed_point(graph);
   drop_repeats(graph.declined);
   graph.schedule();
 }

@@ -25,6 +25,7 @@ bool read_filled_caches(Graph& graph);
 bool join_projections(Graph& graph);
 bool orient_sequences(Graph& graph);
 bool choose_signedness(Graph& graph, DType codes);
+bool split_fixed_point(Graph& graph);
 
 // The bounds that a node applies to its float or coded operand, if that is all it does.
 std::optional<Bounds> clamp_of(Value node);

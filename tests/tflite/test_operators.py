@@ -53,6 +53,13 @@ def test_a_layer_norm_is_found_in_its_pieces():
     assert sum(step["kernel"].count("layer_norm") for step in steps) == 1
 
 
+def test_micro_s_layers_run_on_tuned_kernels():
+    steps = report("profile", DATA / "int8_layers.tflite", "--rounding", "tflite-micro", *BRIEFLY)["steps"]
+    kernels = " ".join(stage["kernel"] for step in steps for stage in step["stages"])
+    assert "rescale_u8" in kernels
+    assert "reference_conv" not in kernels
+
+
 def test_what_has_no_exact_form_is_refused_and_not_approximated():
     model = sprat.load(DATA / "more_int8_functions.tflite", rounding="tflite-micro")
     with pytest.raises(sprat.Error, match=r"RSQRT.*exact bits"):

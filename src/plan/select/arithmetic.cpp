@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/fixed_point_params.h"
 #include "ops/codes.h"
 #include "plan/select/select.h"
 
@@ -119,12 +120,36 @@ Candidates select_binary(const Request& request) {
   return {stage};
 }
 
+Candidates select_binary_q31(const Request& request, const Operands& operands) {
+  const Value node = request.node;
+  const auto& attrs = node.attrs<QuantizedBinaryAttrs>();
+  for (const Q31& factor : {attrs.a, attrs.b, attrs.result}) {
+    if (!is_usual_factor(factor.multiplier, factor.shift)) return {};
+  }
+  const auto narrowed = [](const Q31& factor) {
+    return Q31Factor{narrow(factor.multiplier), narrow(factor.shift)};
+  };
+  StagePlan stage = binary_stage(request, operands, 200);
+  CombineQ31Params params = {
+      stage.out.extent(),
+      operands.broadcast,
+      {{node.input(0).quant().zero_point, narrowed(attrs.a), 1},
+       {node.input(1).quant().zero_point, narrowed(attrs.b), attrs.kind == Binary::subtract ? -1 : 1}},
+      attrs.kind == Binary::multiply ? 1 : 0,
+      narrowed(attrs.result),
+      output_range(attrs.bounds, node.type())};
+  if (operands.reversed) std::swap(params.operands[0], params.operands[1]);
+  stage.set_kernel(KernelId::combine_q31_u8, params);
+  return {stage};
+}
+
 Candidates select_binary_codes(const Request& request) {
   const Value node = request.node;
   const auto& attrs = node.attrs<QuantizedBinaryAttrs>();
-  if (node.dtype() != DType::uint8 || attrs.rounding != Rounding::half_even) return {};
+  if (node.dtype() != DType::uint8) return {};
   const std::optional<Operands> operands = arrange_operands(request);
   if (!operands) return {};
+  if (attrs.rounding == Rounding::q31) return select_binary_q31(request, *operands);
   const Quant& a = node.input(0).quant();
   const Quant& b = node.input(1).quant();
   const OutputRange range = output_range(attrs.bounds, node.type());

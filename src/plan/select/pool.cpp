@@ -28,7 +28,15 @@ Candidates select_max_pool(const Request& request) {
 Candidates select_avg_pool(Value node) {
   const auto& attrs = node.attrs<PoolAttrs>();
   const int64_t taps = attrs.rows.size * attrs.columns.size;
-  const bool codes = node.dtype() == DType::uint8 && node.quant() && attrs.rounding == Rounding::half_even;
+  const bool codes = node.dtype() == DType::uint8 && node.quant();
+  const bool q31 = codes && attrs.rounding == Rounding::q31;
+  // That kernel needs every window to hold inputs, and to count only those.
+  const auto may_miss = [](const Window& window) {
+    return std::max(window.pad_before, window.pad_after) >= window.size;
+  };
+  if (q31 &&
+      (attrs.count_padding != 0 || attrs.divisor != 0 || may_miss(attrs.rows) || may_miss(attrs.columns)))
+    return {};
   // The limit of the kernels' float sums.
   constexpr int64_t most_taps = 1 << 13;
   if ((!codes && node.dtype() != DType::float32) || attrs.rows.dilation != 1 || attrs.columns.dilation != 1 ||
@@ -43,7 +51,9 @@ Candidates select_avg_pool(Value node) {
   const PoolParams pool = {axis_of(attrs.rows, stage.in.rows, stage.out.rows),
                            axis_of(attrs.columns, stage.in.columns, stage.out.columns),
                            stage.out.extent().channels, output_range(attrs.bounds, node.type())};
-  stage.set_kernel(codes ? KernelId::avg_pool_u8 : KernelId::avg_pool_f32,
+  stage.set_kernel(q31     ? KernelId::avg_pool_q31_u8
+                   : codes ? KernelId::avg_pool_u8
+                           : KernelId::avg_pool_f32,
                    AverageParams{pool, counted(attrs.rows, stage.in.rows),
                                  counted(attrs.columns, stage.in.columns), narrow(attrs.divisor)});
   stage.channelwise = true;

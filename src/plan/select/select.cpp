@@ -18,6 +18,7 @@ constexpr Selector selectors[] = {
     select_movement,
     select_pool,
     select_recurrent,
+    select_rescale,
     select_resize,
     select_rows,
 };

@@ -22,6 +22,7 @@ Candidates select_nibble_linear(const Request& request);
 Candidates select_pointwise(const Request& request);
 Candidates select_pool(const Request& request);
 Candidates select_recurrent(const Request& request);
+Candidates select_rescale(const Request& request);
 Candidates select_resize(const Request& request);
 Candidates select_rows(const Request& request);
 
