@@ -1,6 +1,6 @@
 target_sources(sprat PRIVATE kernels.cpp)
 
-set(byte_sources conv_u8.cpp depthwise_u8.cpp dynamic_linear.cpp nibble_linear.cpp peak.cpp)
+set(byte_sources conv_u8.cpp depthwise_u8.cpp dynamic_conv.cpp dynamic_linear.cpp nibble_linear.cpp peak.cpp)
 set(dot_sources ${byte_sources} winograd_u8.cpp)
 set(all_sources
     ${dot_sources}
@@ -8,9 +8,11 @@ set(all_sources
     arithmetic_u8.cpp
     attention_f32.cpp
     cache.cpp
+    channelwise_f32.cpp
     coded_linear.cpp
     conv_f32.cpp
     convert.cpp
+    convert_16.cpp
     depthwise_f32.cpp
     fixed_point_u8.cpp
     fourier.cpp
@@ -18,12 +20,14 @@ set(all_sources
     matmul_f32.cpp
     mean.cpp
     movement.cpp
+    narrow_groups.cpp
     pointwise_f32.cpp
     pool.cpp
     recurrent_f32.cpp
     resize.cpp
     rotary_f32.cpp
     rows_f32.cpp
+    winograd_1d_f32.cpp
     winograd_f32.cpp)
 
 # Compiles sources into the namespace sprat::kernels::<name>, with the geometry of Isa::<isa>.

@@ -1,4 +1,6 @@
 #include "kernels/conv.h"
+#include "kernels/elementwise.h"
+#include "kernels/simd/across.h"
 #include "kernels/tiles.h"
 
 namespace sprat::kernels::SPRAT_SET {
@@ -46,6 +48,40 @@ int32_t multiply_lone_row(const Work& work, const ConvParams& p, ptrdiff_t outpu
   return static_cast<int32_t>(work.channel_begin + streams * share);
 }
 
+// Vectors run along the inputs. The panel is [outputs][a bias, then runs and steps].
+const std::byte* multiply_thin(const Product& product) {
+  constexpr ptrdiff_t together = 4;
+  const Clamp clamp(product.range);
+  for (ptrdiff_t first = 0; first < product.rows; first += together) {
+    const std::byte* rows[together];
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < together; ++i)
+      rows[i] = product.input + product.row_offsets[least(first + i, product.rows - 1)];
+    const auto* weights = reinterpret_cast<const float*>(product.panel);
+    for (ptrdiff_t column = 0; column < product.columns; ++column) {
+      const float bias = *weights++;
+      F32 sums[together] = {};
+      for (ptrdiff_t run = 0; run < product.runs; ++run, weights += product.steps) {
+        const ptrdiff_t offset = product.run_offsets[run];
+        for_pieces<lanes>(
+            0, product.steps, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+              const F32 some = load_first<F32>(weights + at, 4 * count);
+              SPRAT_UNROLL
+              for (ptrdiff_t i = 0; i < together; ++i)
+                sums[i] = multiply_add(load_first<F32>(rows[i] + offset + 4 * at, 4 * count), some, sums[i]);
+            });
+      }
+      SPRAT_UNROLL
+      for (ptrdiff_t i = 0; i < together; ++i) {
+        const F32 sum = across_lanes(sums[i], [](F32 a, F32 b) { return a + b; });
+        store(product.output + least(first + i, product.rows - 1) * product.output_stride + 4 * column,
+              clamp(sum + bias)[0]);
+      }
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 const std::byte* multiply_floats(const Product& product) { return Tiles<FloatMath>::multiply(product); }
@@ -56,6 +92,11 @@ Status conv_f32(const Work& work) {
   Work rest = work;
   rest.channel_begin = multiply_lone_row(work, p, output_bytes);
   convolve<float, float>(rest, output_bytes, multiply_floats);
+  return Status::ok;
+}
+
+Status thin_conv_f32(const Work& work) {
+  convolve<float, float>(work, 0, multiply_thin);
   return Status::ok;
 }
 

@@ -6,7 +6,8 @@
 #include "sprat/cpu.h"
 
 // Kernels that multiply 8-bit values, which are compiled again where a dot product instruction exists.
-#define SPRAT_BYTE_KERNELS(X) X(conv_u8) X(depthwise_u8) X(dynamic_linear) X(nibble_linear) X(peak_u8)
+#define SPRAT_BYTE_KERNELS(X) \
+  X(conv_u8) X(depthwise_u8) X(dynamic_conv) X(dynamic_linear) X(nibble_linear) X(peak_u8)
 // VNNI also has one for 16-bit values.
 #define SPRAT_DOT_KERNELS(X) SPRAT_BYTE_KERNELS(X) X(winograd_u8)
 
@@ -18,11 +19,13 @@
   X(avg_pool_q31_u8) \
   X(avg_pool_u8) \
   X(binary_f32) \
+  X(channel_affine_f32) \
   X(coded_linear) \
   X(combine_f32) \
   X(combine_q31_u8) \
   X(concat) \
   X(conv_f32) \
+  X(convert_16) \
   X(copy) \
   X(depthwise_f32) \
   X(depthwise_q31_u8) \
@@ -40,6 +43,7 @@
   X(mean_f32) \
   X(mean_u8) \
   X(multiply_u8) \
+  X(narrow_groups) \
   X(peak_f32) \
   X(quantize) \
   X(read_cache) \
@@ -50,8 +54,12 @@
   X(resize_bilinear_f32) \
   X(resize_nearest) \
   X(rotary_f32) \
+  X(snake_f32) \
   X(softmax_f32) \
+  X(thin_conv_f32) \
   X(unary_f32) \
+  X(variance_f32) \
+  X(winograd_1d_f32) \
   X(winograd_f32) \
   X(write_slices)
 // clang-format on

@@ -3,6 +3,7 @@
 #include "base/failure.h"
 #include "ops/elements.h"
 #include "ops/elementwise.h"
+#include "ops/fake_quantize.h"
 #include "ops/layout.h"
 
 namespace sprat {
@@ -77,6 +78,15 @@ Status run_dequantize(const Call& call) {
   const Quant quant = call.in[0].quant;
   map_elements<int64_t, double>(call.in[0], call.out, 0, call.out.elements(), [&](int64_t, int64_t code) {
     return decode(code, quant.scale, quant.zero_point);
+  });
+  return Status::ok;
+}
+
+Status run_fake_quantize(const Call& call) {
+  const auto& attrs = call.attrs<FakeQuantizeAttrs>();
+  map_elements<double>(call.in[0], call.out, 0, call.out.elements(), [&](int64_t, double x) {
+    return decode(encode(attrs.codes, x, attrs.scale.f32(), attrs.zero_point), attrs.scale.f32(),
+                  attrs.zero_point);
   });
   return Status::ok;
 }
@@ -178,6 +188,14 @@ Value quantize(Value x, DType dtype, const Quant& quant, QuantizeAttrs attrs) {
   require_reals(x);
   require(bool{quant}, "a scale of 0 cannot quantize");
   return x.graph().add(quantize_op, {x}, {dtype, x.dims(), quant}, within_dtype(attrs, dtype));
+}
+
+constinit const Op fake_quantize_op{.name = "fake_quantize", .reference = run_fake_quantize};
+
+Value fake_quantize(Value codes) {
+  return codes.graph().add(
+      fake_quantize_op, {codes.input(0)}, codes.input(0).open_type(),
+      FakeQuantizeAttrs{codes.attrs<QuantizeAttrs>(), codes.quant().scale, codes.quant().zero_point});
 }
 
 Value dequantize(Value x) {

@@ -3,4 +3,5 @@ sprat_sources(sprat OPTIMIZE -Os choose_signedness.cpp coded_weights.cpp exposur
               orient_sequences.cpp read_filled_caches.cpp recognise_attention.cpp recognise_functions.cpp
               recognise_rotary.cpp rewrite.cpp simplify.cpp sink_transposes.cpp sink_views.cpp use_dynamic_layers.cpp
               use_integers.cpp split_fixed_point.cpp widen_halves.cpp)
-sprat_sources(sprat OPTIMIZE -Os recognise_angles.cpp)
+sprat_sources(sprat OPTIMIZE -Os fuse_channelwise.cpp fuse_round_trips.cpp recognise_angles.cpp run_time_codes.cpp
+              use_dynamic_convs.cpp)

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ops/attention.h"
+#include "ops/channelwise.h"
+#include "ops/fake_quantize.h"
 #include "passes/rewrite.h"
 
 namespace sprat::passes {
@@ -31,8 +33,8 @@ bool multiplies_matrices(Value node) {
 
 Exposure exposure_of_operand(Value node, size_t operand, Exposure own) {
   if (tells_last_bits(node, operand)) return Exposure::direct;
-  if (node.is(ops::layer_norm_op)) return Exposure::behind_layers;
-  if (!is_float(node.dtype())) return Exposure::none;
+  if (node.is(ops::layer_norm_op) || node.is(ops::variance_op)) return Exposure::behind_layers;
+  if (!is_float(node.dtype()) || node.is(ops::fake_quantize_op)) return Exposure::none;
   return multiplies_matrices(node) ? std::min(own, Exposure::behind_layers) : own;
 }
 

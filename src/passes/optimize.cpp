@@ -73,7 +73,8 @@ void optimize(Graph& graph, const PassOptions& options) {
   optimize_floats(graph);
 
   // Layers now have their bias and bounds, as they have in a delegate, and so get the same integer form.
-  bool changed = use_dynamic_layers(graph);
+  bool changed = options.language_kernels && use_dynamic_convs(graph);
+  changed |= use_dynamic_layers(graph);
   changed |= move_codes(graph);
   changed |= use_integers(graph);
   changed |= make_tables(graph);
@@ -94,7 +95,10 @@ void optimize(Graph& graph, const PassOptions& options) {
     join_projections(graph);
   }
 
+  if (options.language_kernels && normalize_channels_last(graph)) settle_layouts(graph);
   if (orient_sequences(graph)) sink_views(graph);
+  if (options.language_kernels && fuse_channelwise(graph)) sink_views(graph);
+  if (options.language_kernels) fuse_round_trips(graph);
 
   if (choose_signedness(graph, options.activation_codes)) simplify(graph);
   if (!options.fixed_point_layers) split_fixed_point(graph);

@@ -16,6 +16,7 @@ bool fold_into_layers(Graph& graph);
 bool fold_clamps(Graph& graph);
 bool move_codes(Graph& graph);
 bool use_integers(Graph& graph);
+bool use_dynamic_convs(Graph& graph);
 bool use_dynamic_layers(Graph& graph);
 bool make_tables(Graph& graph);
 bool keep_weights_coded(Graph& graph);
@@ -24,6 +25,9 @@ bool recognise_attention(Graph& graph);
 bool read_filled_caches(Graph& graph);
 bool join_projections(Graph& graph);
 bool orient_sequences(Graph& graph);
+bool normalize_channels_last(Graph& graph);
+bool fuse_channelwise(Graph& graph);
+bool fuse_round_trips(Graph& graph);
 bool choose_signedness(Graph& graph, DType codes);
 bool split_fixed_point(Graph& graph);
 

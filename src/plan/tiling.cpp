@@ -14,6 +14,8 @@ constexpr size_t most_buffers = 3;
 // matter more.
 constexpr double weight_growth = 0.6;
 constexpr double free_weight_bytes = 2 << 20;
+// An upgrade's share of the time must also be this much of its share of the weights.
+constexpr double least_return = 0.1;
 
 // Sizes that cut `extent` into a growing number of nearly equal pieces, each a multiple of `step`.
 std::vector<int64_t> piece_sizes(int64_t extent, int64_t step, int64_t most_pieces, int64_t threads) {
@@ -107,8 +109,11 @@ std::vector<StagePlan> choose_stages(std::vector<Candidates> candidates, const T
     return static_cast<double>(candidates[node][candidate].packed_bytes());
   };
   double plain_bytes = 0;
+  double plain_cycles = 0;
   for (size_t node = 0; node < candidates.size(); ++node) {
     plain_bytes += bytes(node, 0);
+    const StagePlan& plain = candidates[node][0];
+    plain_cycles += real(plain.out.images) * plain.cycles(real(plain.out.rows), real(plain.out.channels));
     if (candidates[node].size() == 1) continue;
     // The same choice for any number of threads, so that sessions share packed weights.
     Target alone = target;
@@ -126,6 +131,8 @@ std::vector<StagePlan> choose_stages(std::vector<Candidates> candidates, const T
   std::ranges::stable_sort(upgrades, std::greater(), &Upgrade::gain_per_byte);
   double budget = std::max(plain_bytes * weight_growth, free_weight_bytes);
   for (const Upgrade& upgrade : upgrades) {
+    if (plain_bytes > free_weight_bytes && upgrade.gain_per_byte * plain_bytes < least_return * plain_cycles)
+      break;
     Upgrade& current = chosen[upgrade.node];
     const double growth = bytes(upgrade.node, upgrade.candidate) - bytes(upgrade.node, current.candidate);
     if (upgrade.cycles > 0.95 * current.cycles || growth > budget) continue;

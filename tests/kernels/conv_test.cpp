@@ -1,4 +1,5 @@
 #include "kernels/harness.h"
+#include "ops/dynamic_conv.h"
 
 namespace sprat::test {
 namespace {
@@ -56,18 +57,88 @@ Value dense_3x3(Sample& s, bool codes) {
   return ops::conv(x, s.layer(x, {s.number(24, 80), 3, 3, x.shape().back()}), attrs);
 }
 
+Value along_one_axis(Sample& s, bool codes) {
+  const int64_t taps = s.one_of({2, 3, 3, 4, 5, 7, 9, 11, 13, 21});
+  const Window rows = {taps, 1, s.one_of({1, 1, 2, 3, 12}), s.number(0, 2 * taps), s.number(0, taps)};
+  const int64_t columns = s.one_of({1, 1, 1, 3});
+  const Value x = s.activations({s.one_of({1, 1, 2}), any_extent(s, rows, 60) + 240 / columns, columns,
+                                 s.one_of({16, 32, s.number(17, 50)})},
+                                codes);
+  return ops::conv(x, s.layer(x, {s.one_of({16, 32, s.number(17, 80)}), taps, 1, x.shape().back()}),
+                   {rows, {}, 1, any_bounds(s)});
+}
+
+Value few_outputs(Sample& s, bool codes) {
+  const ConvAttrs attrs = {any_window(s, s.one_of({1, 3, 7})), any_window(s, s.one_of({1, 3})), 1,
+                           any_bounds(s)};
+  const Value x = s.activations(
+      {s.one_of({1, 2}), any_extent(s, attrs.rows, 8), any_extent(s, attrs.columns, 6), s.number(30, 140)},
+      codes);
+  return ops::conv(x, s.layer(x, {s.number(1, 4), attrs.rows.size, attrs.columns.size, x.shape().back()}),
+                   attrs);
+}
+
+Value narrow_groups(Sample& s, bool codes) {
+  const int64_t width = s.one_of({2, 4, 4, 8});
+  const int64_t channels = 16 * s.number(1, 9);
+  const ConvAttrs attrs = {any_window(s, s.one_of({1, 3, 3})), any_window(s, s.one_of({1, 3, 5})),
+                           channels / width, any_bounds(s)};
+  const Value x = s.activations(
+      {s.one_of({1, 2}), any_extent(s, attrs.rows, 12), any_extent(s, attrs.columns, 12), channels}, codes);
+  return ops::conv(x, s.layer(x, {channels, attrs.rows.size, attrs.columns.size, width}), attrs);
+}
+
+Value with_run_time_zero_point(Sample& s, bool /*codes*/) {
+  const ConvAttrs attrs = {any_window(s, s.one_of({1, 1, 3})), any_window(s, s.one_of({1, 1, 3}))};
+  const Value x = ops::retag(s.activations({s.one_of({1, 2}), any_extent(s, attrs.rows, 8),
+                                            any_extent(s, attrs.columns, 8), s.number(1, 70)},
+                                           true),
+                             {});
+  const int64_t outputs = s.number(1, 90);
+  const DynamicConv layer = {
+      x, s.input({DType::uint8, {}}),
+      s.layer(x, {outputs, attrs.rows.size, attrs.columns.size, x.shape().back()}).weights,
+      s.constant({DType::int32, {outputs}}, 127),
+      s.chance(0.5) ? s.input({DType::int32, {outputs}}, 9000) : s.constant({DType::int32, {outputs}}, 9000)};
+  const Shape shape = {x.shape()[0], window_positions(attrs.rows, x.shape()[1]),
+                       window_positions(attrs.columns, x.shape()[2]), outputs};
+  return ops::dynamic_conv(layer, attrs, {s.chance(0.5) ? DType::int32 : DType::float32, shape});
+}
+
 Names sweep(Value (*build)(Sample&, bool), bool codes, unsigned count, float tolerance = 1e-5F) {
   return expect_matches_reference([=](Sample& s) { return build(s, codes); }, count, tolerance);
 }
 
 TEST(Conv, Floats) { EXPECT_TRUE(sweep(any_conv, false, 150).contains("conv_f32")); }
 TEST(Conv, Codes) { EXPECT_TRUE(sweep(any_conv, true, 150).contains("conv_u8")); }
-TEST(Linear, Floats) { EXPECT_EQ(sweep(any_linear, false, 60), Names{"conv_f32"}); }
+TEST(Linear, Floats) { EXPECT_TRUE(sweep(any_linear, false, 60).contains("conv_f32")); }
 TEST(Linear, Codes) { EXPECT_EQ(sweep(any_linear, true, 60), Names{"conv_u8"}); }
 TEST(Depthwise, Floats) { EXPECT_EQ(sweep(any_depthwise, false, 150), Names{"depthwise_f32"}); }
 TEST(Depthwise, Codes) { EXPECT_EQ(sweep(any_depthwise, true, 150), Names{"depthwise_u8"}); }
 TEST(Winograd, Floats) { EXPECT_TRUE(sweep(dense_3x3, false, 40, 3e-5F).contains("winograd_f32")); }
+TEST(Winograd, AlongOneAxis) {
+  EXPECT_TRUE(sweep(along_one_axis, false, 80, 3e-5F).contains("winograd_1d_f32"));
+}
+TEST(Conv, NarrowGroupsOfFloats) { EXPECT_TRUE(sweep(narrow_groups, false, 60).contains("narrow_groups")); }
+TEST(Conv, NarrowGroupsOfCodes) { EXPECT_TRUE(sweep(narrow_groups, true, 60).contains("narrow_groups")); }
+TEST(Conv, RunTimeZeroPoint) {
+  EXPECT_EQ(sweep(with_run_time_zero_point, true, 100, 0), Names{"dynamic_conv"});
+}
+TEST(Conv, FewOutputs) { EXPECT_TRUE(sweep(few_outputs, false, 60).contains("thin_conv_f32")); }
 TEST(Winograd, Codes) { EXPECT_TRUE(sweep(dense_3x3, true, 40).contains("winograd_u8")); }
+
+TEST(Winograd, InAChainAlongTime) {
+  const auto build = [](Sample& s) {
+    Value y = s.activations({1, s.number(2000, 4000), 1, 16}, false);
+    for (int layer = 0; layer < 3; ++layer) {
+      const Window rows = {s.one_of({3, 7, 11}), 1, s.one_of({1, 3, 5}), s.number(0, 25), s.number(0, 25)};
+      y = ops::conv(ops::unary(Unary::leaky_relu, y, 0.1), s.layer(y, {32, rows.size, 1, y.shape().back()}),
+                    {rows});
+    }
+    return y;
+  };
+  EXPECT_TRUE(expect_matches_reference(build, 6, 5e-5F).contains("winograd_1d_f32"));
+}
 
 TEST(Linear, OneRowByManyPanels) {
   expect_matches_reference(

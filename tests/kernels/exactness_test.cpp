@@ -108,6 +108,35 @@ TEST(Winograd, StillServesAClassifierThatEndsInArgmax) {
   EXPECT_TRUE(expect_each_close(build, 3, 0, 0).contains("winograd_f32"));
 }
 
+TEST(Winograd, AlongOneAxisSilenceAndOutliersStayInTheirWindows) {
+  const auto build = [](Sample& s) {
+    const Shape shape = {1, 700, 1, s.number(24, 40)};
+    std::vector<float> values = positive_numbers(s, shape.elements());
+    for (const int64_t length : {3, 12, 40})
+      std::fill_n(&values[s.number(0, 650) * shape[3]], length * shape[3], 0.0F);
+    for (const float outlier : {9999.0F, 1e30F, infinity, -infinity, std::nanf("")})
+      values[s.number(0, 699) * shape[3] + s.number(0, 1)] = outlier;
+    const Shape sizes = {s.number(24, 50), s.one_of({2, 3, 5, 7, 11}), 1, shape[3]};
+    std::vector<float> weights = positive_numbers(s, sizes.elements());
+    for (int64_t i = 0; i < sizes[0]; ++i) weights[(sizes[1] * i + 1) * shape[3]] = 0;
+    Value filters = s.graph.constant(sizes, weights);
+    if (s.chance(0.5)) filters = ops::transpose(ops::transpose(filters, {0, 3, 1, 2}), {0, 2, 3, 1});
+    return ops::conv(input_of(s, shape, values), {filters},
+                     {{sizes[1], 1, s.one_of({1, 3}), s.number(0, 12), s.number(0, 12)}});
+  };
+  EXPECT_TRUE(expect_each_close(build, 20, 1e-4F, 0).contains("winograd_1d_f32"));
+}
+
+TEST(Winograd, AlongOneAxisCountsThatAreComparedStayWhole) {
+  const auto build = [](Sample& s) {
+    Value y = ops::unary(Unary::ceil, s.activations({1, 500, 1, 32}, false));
+    for (int64_t layers = s.number(1, 2); layers > 0; --layers)
+      y = ops::conv(y, {ops::full(s.graph, {DType::float32, {32, 5, 1, 32}}, 1)}, {});
+    return ops::unary(Unary::floor, y);
+  };
+  EXPECT_FALSE(expect_each_close(build, 6, 0, 0).contains("winograd_1d_f32"));
+}
+
 TEST(Waves, AreCloseAtAnyAngleAndExactAtTheirPeaks) {
   for (const Unary kind : {Unary::sin, Unary::cos}) {
     for (const float size : {1e-20F, 1.0F, 7.0F, 500.0F, 32000.0F, 1e6F, 1e30F}) {

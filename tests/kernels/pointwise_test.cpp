@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "kernels/harness.h"
+#include "ops/fake_quantize.h"
 
 namespace sprat::test {
 namespace {
@@ -30,6 +31,22 @@ TEST(Pointwise, FunctionsAtEveryMagnitude) {
       EXPECT_EQ(expect_matches_reference(build, 2), Names{"function_f32"}) << magnitude;
     }
   }
+}
+
+TEST(Pointwise, CodesOf16Bits) {
+  const auto build = [](Sample& s) {
+    const DType dtype = s.chance(0.5) ? DType::int16 : DType::uint16;
+    const CodeRange range = code_range(dtype);
+    // With a scale of 2, the special values are halves.
+    const bool ties = s.chance(0.5);
+    const Quant quant = {ties ? 2 : s.real(1e-5F, 1e-3F),
+                         static_cast<int32_t>(s.number(range.min, range.max))};
+    const Value codes = ops::quantize(
+        awkward(s, {s.number(1, 9), s.number(1, 99)}, ties ? 10 : 1), dtype, quant,
+        {.min = range.min + s.one_of({0, 30000}), .scaling = static_cast<Scaling>(s.number(0, 2))});
+    return s.chance(0.3) ? codes : s.chance(0.5) ? ops::dequantize(codes) : ops::fake_quantize(codes);
+  };
+  EXPECT_EQ(expect_matches_reference(build, 100, 0), Names{"convert_16"});
 }
 
 TEST(Pointwise, AnyBroadcasting) {

@@ -1,6 +1,7 @@
 """The layers of speech models, as PyTorch exports them: its results, on tuned kernels, at any length."""
 
 import numpy as np
+import pytest
 import torch
 from torch import nn
 
@@ -32,6 +33,67 @@ def kernels_if_right(path, model, x):
     sprat("run", path, "-i", example, "--expect", example)
     steps = report("profile", path, "-i", example, "--runs", 1, "--threads", 1)["steps"]
     return [stage["kernel"] for step in steps for stage in step["stages"]]
+
+
+def adaptive_norm(x, before, style, after):
+    y = before(x)
+    gain, shift = style(x.mean(2)).unsqueeze(2).chunk(2, 1)
+    centred = y - y.mean(2, keepdim=True)
+    y = (1 + gain) * (centred / torch.sqrt((centred * centred).mean(2, keepdim=True) + 1e-5)) + shift
+    alpha = torch.linspace(0.5, 3, 24).reshape(1, 24, 1)
+    return after(y + (1 / alpha) * torch.sin(alpha * y) ** 2)
+
+
+def around(layer):
+    return nn.Sequential(nn.Conv1d(16, 24, 3), layer, nn.Conv1d(24, 16, 7, dilation=3))
+
+
+def interpolation(factor, mode):
+    return Lambda(lambda x: nn.functional.interpolate(x, scale_factor=factor, mode=mode))
+
+
+# The model, and a kernel that it must reach.
+SEQUENCES = {
+    "adaptive_norm": (
+        lambda: Lambda(adaptive_norm, nn.Conv1d(16, 24, 3), nn.Linear(16, 48), nn.Conv1d(24, 16, 11)),
+        "snake_f32",
+    ),
+    "instance_norm": (lambda: around(nn.InstanceNorm1d(24, affine=True)), "variance_f32"),
+    "group_norm": (lambda: around(nn.GroupNorm(4, 24)), "variance_f32"),
+    "transposed": (lambda: around(nn.ConvTranspose1d(24, 24, 16, 8, 4)), "winograd_1d_f32"),
+    "transposed_unevenly": (lambda: around(nn.ConvTranspose1d(24, 24, 9, 3, 7, 2)), "winograd_1d_f32"),
+    "source": (
+        lambda: around(nn.Sequential(interpolation(6, "nearest"), interpolation(1 / 3, "linear"))),
+        "rearrange",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SEQUENCES)
+def test_sequences(name, tmp_path):
+    torch.manual_seed(0)
+    make, kernel = SEQUENCES[name]
+    model = make()
+    for parameter in model.parameters():
+        nn.init.normal_(parameter, std=0.2)
+    path = exported(model, torch.randn(2, 16, 50), tmp_path)
+    kernels = kernels_if_right(path, model, torch.randn(2, 16, 333) + 0.5)
+    assert kernel in kernels and "layer_norm_f32" not in kernels
+    assert (
+        report("bench", path, "--shape", "2x16x100..200", "--threads", 1, "--runs", 20)["overhead"]["plans"]
+        == 0
+    )
+
+
+@pytest.mark.parametrize("groups", [1, 4, 16])
+def test_a_group_norm_between_convolutions_needs_no_transposes(groups, tmp_path):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(3, 16, 3), nn.GroupNorm(groups, 16), nn.SiLU(), nn.Conv2d(16, 8, 1))
+    for parameter in model.parameters():
+        nn.init.normal_(parameter)
+    x = torch.randn(2, 3, 11, 14) + 3
+    kernels = kernels_if_right(exported(model, x, tmp_path, ()), model, x)
+    assert "channel_affine_f32" in kernels and "layer_norm_f32" not in kernels
 
 
 def test_the_angle_of_exact_zeros_is_pytorchs(tmp_path):

@@ -1,4 +1,5 @@
 // Convolutions and linear layers as matrix products. ConvParams has the layout.
+#include "plan/select/conv.h"
 #include "plan/select/byte_steps.h"
 #include "plan/select/layer.h"
 #include "plan/select/select.h"
@@ -50,6 +51,33 @@ void pack_conv(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaG
     output += columns;
   }
 }
+
+// With so few outputs, vectors across them would be mostly empty.
+bool is_thin(const LayerFacts& layer, IsaGeometry geometry) {
+  const int64_t run = layer.in.channels * (layer.attrs.columns.dilation == 1 ? layer.attrs.columns.size : 1);
+  return !layer.integer && layer.attrs.groups == 1 && 2 * layer.out.channels < geometry.lanes() &&
+         run >= 2 * geometry.lanes() && layer.taps() * layer.in.channels >= 8 * geometry.lanes();
+}
+
+StagePlan thin_stage(const LayerFacts& layer, const Target& target) {
+  StagePlan stage = direct_stage(layer, target);
+  const int64_t outputs = layer.out.channels;
+  const int64_t depth = layer.taps() * layer.in.channels;
+  stage.kernel = KernelId::thin_conv_f32;
+  stage.packing = Packing{layer.packing_key(KernelId::thin_conv_f32, {}),
+                          static_cast<size_t>(4 * outputs * (depth + 1)), [=](std::byte* to) {
+                            const Bytes weights = evaluate(layer.weights());
+                            const Bytes bias = evaluate(layer.bias());
+                            for (int64_t output = 0; output < outputs; ++output, to += 4 * (depth + 1)) {
+                              std::memcpy(to, bias.data() + 4 * output, 4);
+                              std::memcpy(to + 4, weights.data() + 4 * output * depth, 4 * depth);
+                            }
+                          }};
+  stage.cycles.per_row_and_channel *= 2 * real(outputs) / target.geometry().lanes();
+  return stage;
+}
+
+}  // namespace
 
 StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   const IsaGeometry geometry = target.geometry();
@@ -132,12 +160,15 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   return stage;
 }
 
-}  // namespace
-
 Candidates select_conv(const Request& request) {
   const std::optional<LayerFacts> layer = LayerFacts::of(request.node);
   if (!layer) return {};
+  if (std::optional<StagePlan> stage = narrow_groups_stage(*layer, request.target))
+    return {*std::move(stage)};
+  if (is_thin(*layer, request.target.geometry())) return {thin_stage(*layer, request.target)};
   Candidates candidates = winograd_candidates(*layer, request);
+  if (candidates.empty()) candidates = winograd_1d_candidates(*layer, request);
+  if (request.chosen != nullptr && !candidates.empty()) return candidates;
   candidates.insert(candidates.begin(), direct_stage(*layer, request.target));
   return candidates;
 }

@@ -10,9 +10,12 @@ namespace sprat {
 
 Candidates select_arithmetic(const Request& request);
 Candidates select_attention(const Request& request);
+Candidates select_channelwise(const Request& request);
 Candidates select_coded_linear(const Request& request);
 Candidates select_conv(const Request& request);
 Candidates select_convert(const Request& request);
+Candidates select_convert_16(const Request& request);
+Candidates select_dynamic_conv(const Request& request);
 Candidates select_depthwise(const Request& request);
 Candidates select_dynamic_linear(const Request& request);
 Candidates select_fourier(const Request& request);
