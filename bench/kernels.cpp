@@ -4,6 +4,9 @@
 #include <map>
 
 #include "bench.h"
+#include "ops/nonzero.h"
+#include "ops/roi_align.h"
+#include "ops/suppress.h"
 
 namespace sprat::bench {
 namespace {
@@ -86,6 +89,25 @@ std::vector<Case> all_cases() {
          return ops::layer_norm(rows(s), s.constant({DType::float32, {384}}),
                                 s.constant({DType::float32, {384}}), {1e-5});
        }},
+      {"argmax", [](Sample& s) { return ops::reduce(Reduce::argmax, rows(s), 0, 1); }},
+      {"the best 5", [](Sample& s) { return ops::argsort(rows(s), 1, 5, true); }},
+      {"", [](Sample& s) { return ops::nonzero(ops::binary(Binary::greater, rows(s), 0), 1000); }},
+      {"not",
+       [](Sample& s) { return ops::unary(Unary::logical_not, ops::binary(Binary::greater, rows(s), 0)); }},
+      {"1000 boxes",
+       [](Sample& s) {
+         const Value boxes = s.input({DType::float32, {1, 1000, 4}});
+         return ops::suppress(boxes, s.input({DType::float32, {1, 1, 1000}}), 1000, 1000,
+                              s.graph.scalar(0.5F), {});
+       }},
+      {"100 boxes",
+       [](Sample& s) {
+         const Value x = image(s, false, 32);
+         return ops::roi_align(x, s.input({DType::float32, {100, 4}}),
+                               ops::full(s.graph, {DType::int64, {100}}, 0), {7, 7, 20, 2});
+       }},
+      {"rows",
+       [](Sample& s) { return ops::scatter(rows(s), ops::iota(s.graph, DType::int64, 128), rows(s), {}); }},
       {"sum", [](Sample& s) { return ops::reduce(Reduce::sum, rows(s), 1, 2); }},
       {"128x384 by its like", [](Sample& s) { return ops::matmul(rows(s), rows(s), true); }},
       {"128x384 by 384x384",

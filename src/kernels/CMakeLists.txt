@@ -25,8 +25,11 @@ set(all_sources
     pool.cpp
     recurrent_f32.cpp
     resize.cpp
+    roi_align.cpp
     rotary_f32.cpp
     rows_f32.cpp
+    scatter.cpp
+    selection.cpp
     winograd_1d_f32.cpp
     winograd_f32.cpp)
 

@@ -30,11 +30,13 @@
   X(depthwise_f32) \
   X(depthwise_q31_u8) \
   X(dequantize) \
+  X(extreme_columns_f32) \
   X(flip_sign) \
   X(fourier) \
   X(function_f32) \
   X(gather) \
   X(layer_norm_f32) \
+  X(logic) \
   X(lookup) \
   X(lookup_f32) \
   X(matmul_f32) \
@@ -44,6 +46,7 @@
   X(mean_u8) \
   X(multiply_u8) \
   X(narrow_groups) \
+  X(nonzero) \
   X(peak_f32) \
   X(quantize) \
   X(read_cache) \
@@ -53,10 +56,14 @@
   X(rescale_u8) \
   X(resize_bilinear_f32) \
   X(resize_nearest) \
+  X(roi_align_f32) \
   X(rotary_f32) \
+  X(scatter_slices) \
   X(snake_f32) \
   X(softmax_f32) \
+  X(suppress_f32) \
   X(thin_conv_f32) \
+  X(top_k_f32) \
   X(unary_f32) \
   X(variance_f32) \
   X(winograd_1d_f32) \

@@ -22,10 +22,18 @@ struct NormParams {
 
 enum class RowReduction : int32_t { sum, min, max, argmin, argmax };
 
+// Scratch: for short runs, as softmax has.
 struct ReduceRowsParams {
   Extent extent;  // Of the operand.
   RowReduction kind;
   float divisor;  // Of a sum.
+};
+
+// The operand is [images, length, columns], and each column gives a row of the result.
+struct ExtremeColumnsParams {
+  int32_t length;
+  int32_t columns;
+  RowReduction kind;
 };
 
 }  // namespace sprat

@@ -1,4 +1,5 @@
-// Softmax, norms and reductions along the last axis. The first two may overwrite their input.
+// Softmax, norms and reductions along the last axis, and extremes along another. The first two may overwrite
+// their input.
 #include "kernels/elementwise.h"
 #include "kernels/movement.h"
 #include "kernels/row_params.h"
@@ -28,15 +29,45 @@ SPRAT_INLINE void write_run(float* to, ptrdiff_t length, Term term) {
   });
 }
 
-// The position of the first NaN, or else of the first element that equals `extreme`.
+// The position of the first element that equals `extreme`, which is NaN if any is.
 ptrdiff_t position_of(const float* x, ptrdiff_t length, float extreme) {
-  ptrdiff_t found = 0;
-  ptrdiff_t nan = -1;
-  for (ptrdiff_t i = length - 1; i >= 0; --i) {
-    found = x[i] == extreme ? i : found;
-    nan = __builtin_isnan(x[i]) ? i : nan;
+  ptrdiff_t at = 0;
+  for (; at + lanes < length; at += lanes) {
+    const F32 values = load<F32>(x + at);
+    if (any_lane((values == extreme) | ~(values <= infinity))) break;
   }
-  return nan >= 0 ? nan : found;
+  while (x[at] != extreme && !__builtin_isnan(x[at])) ++at;
+  return at;
+}
+
+constexpr ptrdiff_t most_columns = 256;
+
+// Of `length` rows that lie `stride` floats apart. Returns the end of what it writes.
+std::byte* extremes_of_columns(const float* x, ptrdiff_t stride, ptrdiff_t length, ptrdiff_t width,
+                               RowReduction kind, std::byte* to) {
+  const float sign = kind == RowReduction::max || kind == RowReduction::argmax ? 1 : -1;
+  float best[most_columns];
+  int32_t places[most_columns];
+  for (ptrdiff_t at = 0; at < width; at += lanes) {
+    store(best + at, splat<F32>(-infinity));
+    store(places + at, I32{});
+  }
+  for (int32_t i = 0; i < length; ++i, x += stride) {
+    for_pieces<lanes>(0, width, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
+      const F32 old = load<F32>(best + at);
+      const F32 next = Floats32{x}(at, count) * sign;
+      // The first NaN wins, and stays.
+      const I32 wins = (old <= infinity) & ~(next <= old);
+      store(best + at, wins ? next : old);
+      store(places + at, wins ? splat<I32>(i) : load<I32>(places + at));
+    });
+  }
+  if (kind >= RowReduction::argmin) {
+    for (ptrdiff_t at = 0; at < width; ++at) store<int64_t>(to + 8 * at, places[at]);
+    return to + 8 * width;
+  }
+  for (ptrdiff_t at = 0; at < width; ++at) store(to + 4 * at, best[at] * sign);
+  return to + 4 * width;
 }
 
 // Short runs would leave most of a vector idle and wait on sums across it. So a block of them is turned, and
@@ -137,6 +168,19 @@ Status reduce_rows_f32(const Work& work) {
   const ptrdiff_t length = p.extent.channels;
   const float* x = first_run(work, p.extent);
   const ptrdiff_t runs = run_count(work, p.extent);
+  if (p.kind != RowReduction::sum && length <= SoftmaxParams::short_run && runs >= lanes) {
+    // As for softmax, a block of short runs is turned.
+    constexpr ptrdiff_t block = SoftmaxParams::block_runs;
+    std::byte* to = work.output;
+    for (ptrdiff_t first = 0; first < runs; first += block) {
+      const ptrdiff_t width = least(block, runs - first);
+      Turner<uint32_t>::turn({reinterpret_cast<const std::byte*>(x + first * length), 4 * length,
+                              work.scratch, 4 * block, length, width});
+      to =
+          extremes_of_columns(reinterpret_cast<const float*>(work.scratch), block, length, width, p.kind, to);
+    }
+    return Status::ok;
+  }
   const bool largest = p.kind == RowReduction::max || p.kind == RowReduction::argmax;
   for (ptrdiff_t run = 0; run < runs; ++run, x += length) {
     if (p.kind == RowReduction::sum) {
@@ -154,6 +198,17 @@ Status reduce_rows_f32(const Work& work) {
       store(work.output + 4 * run, best[0] * sign);
     }
   }
+  return Status::ok;
+}
+
+Status extreme_columns_f32(const Work& work) {
+  const auto p = params_of<ExtremeColumnsParams>(work);
+  const float* x =
+      reinterpret_cast<const float*>(work.operands[0]) + ptrdiff_t{work.image} * p.length * p.columns;
+  std::byte* to = work.output;
+  for (ptrdiff_t first = work.row_begin; first < work.row_end; first += most_columns)
+    to = extremes_of_columns(x + first, p.columns, p.length, least(most_columns, work.row_end - first),
+                             p.kind, to);
   return Status::ok;
 }
 

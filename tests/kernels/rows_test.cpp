@@ -54,6 +54,18 @@ TEST(Rows, Reductions) {
   }
 }
 
+TEST(Rows, ExtremesOverOuterAxes) {
+  for (const Reduce kind : {Reduce::min, Reduce::argmin, Reduce::argmax}) {
+    const auto build = [&](Sample& s) {
+      Value x = awkward_rows(s);
+      while (x.rank() == 1 || x.shape().back() == 1) x = awkward_rows(s);
+      const int64_t axis = s.number(0, x.rank() - 2);
+      return ops::reduce(kind, x, axis, axis + 1);
+    };
+    EXPECT_EQ(expect_matches_reference(build, 50), Names{"extreme_columns_f32"});
+  }
+}
+
 TEST(Rows, MaximumOverOuterAxes) {
   const auto build = [](Sample& s) {
     const Value x =

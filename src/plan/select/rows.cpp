@@ -37,18 +37,35 @@ StagePlan norm_stage(const Request& request) {
   return stage;
 }
 
+RowReduction reduction_of(Reduce kind) {
+  if (kind < Reduce::min) return RowReduction::sum;
+  constexpr RowReduction extremes[] = {RowReduction::min, RowReduction::max, RowReduction::argmin,
+                                       RowReduction::argmax};
+  return extremes[static_cast<size_t>(kind) - static_cast<size_t>(Reduce::min)];
+}
+
+StagePlan extreme_columns_stage(Value node, const Image& in) {
+  StagePlan stage = {.node = node,
+                     .operands = node->inputs,
+                     .out = {in.images, in.channels, 1, 1, static_cast<int64_t>(byte_size(node.dtype()))},
+                     .row_step = std::min<int64_t>(in.channels, 64)};
+  stage.set_kernel(KernelId::extreme_columns_f32,
+                   ExtremeColumnsParams{narrow(in.rows), narrow(in.channels),
+                                        reduction_of(node.attrs<ReduceAttrs>().kind)});
+  stage.cycles = {.fixed = 200, .per_row = 1 + real(in.rows) / 3};
+  return stage;
+}
+
 StagePlan reduce_rows_stage(Value node, int64_t length) {
   const Reduce kind = node.attrs<ReduceAttrs>().kind;
   StagePlan stage = {.node = node, .input = node.input(0), .out = Image::of(node.type())};
   if (stage.out.channels != 1) stage.out = {1, node.type().elements(), 1, 1, stage.out.element_bytes};
   stage.in = {stage.out.images, stage.out.rows, stage.out.columns, length, 4};
-  ReduceRowsParams params = {stage.in.extent(), RowReduction::sum,
-                             kind == Reduce::mean ? static_cast<float>(length) : 1};
-  if (kind == Reduce::min) params.kind = RowReduction::min;
-  if (kind == Reduce::max) params.kind = RowReduction::max;
-  if (kind == Reduce::argmin) params.kind = RowReduction::argmin;
-  if (kind == Reduce::argmax) params.kind = RowReduction::argmax;
-  stage.set_kernel(KernelId::reduce_rows_f32, params);
+  stage.set_kernel(KernelId::reduce_rows_f32,
+                   ReduceRowsParams{stage.in.extent(), reduction_of(kind),
+                                    kind == Reduce::mean ? static_cast<float>(length) : 1});
+  if (length <= SoftmaxParams::short_run)
+    stage.scratch = {.fixed = real(4 * length * SoftmaxParams::block_runs)};
   stage.cycles = {.fixed = 60, .per_row = real(stage.in.columns * (160 + length)) / 8};
   return stage;
 }
@@ -115,6 +132,7 @@ Candidates select_reduce(Value node) {
   if (floats && in.channels == 1 && attrs.kind != Reduce::prod) return {reduce_rows_stage(node, in.rows)};
   if ((floats || x.dtype() == DType::uint8) && attrs.kind == Reduce::max)
     return select_column_maximum(node, in);
+  if (floats && attrs.kind >= Reduce::min) return {extreme_columns_stage(node, in)};
   return {};
 }
 

@@ -23,6 +23,7 @@ constexpr Selector selectors[] = {
     select_rescale,
     select_resize,
     select_rows,
+    select_selection,
 };
 // clang-format on
 

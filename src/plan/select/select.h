@@ -28,6 +28,7 @@ Candidates select_recurrent(const Request& request);
 Candidates select_rescale(const Request& request);
 Candidates select_resize(const Request& request);
 Candidates select_rows(const Request& request);
+Candidates select_selection(const Request& request);
 
 // The first selector's candidates that has any, or else the reference.
 Candidates select_kernels(const Request& request);
