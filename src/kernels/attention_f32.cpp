@@ -1,159 +1,281 @@
-// Attention that reads keys and values where they lie, and only as far as a row can see.
+// Attention that reads keys and values where they lie, a block of positions at a time and only as far as a
+// row can see. The softmax is online: when a block brings a higher score, the sums so far are scaled down.
 //
 // Many queries go through it two vectors at a time, one in each lane. Then both products broadcast single
 // floats of the cache, and softmax needs no operation across lanes. A few queries, as in decoding, take dot
 // products along the head instead.
-#include "kernels/elementwise.h"
-#include "kernels/language_params.h"
-#include "kernels/simd/across.h"
+#include "kernels/attention_task.h"
+#include "kernels/movement.h"
 #include "kernels/simd/math.h"
-#include "kernels/visibility.h"
 
 namespace sprat::kernels::SPRAT_SET {
 namespace {
 
+using Task = AttentionTask;
+
 constexpr ptrdiff_t width = ptrdiff_t{2} * lanes;
-
-// One task's operands, from its image on. Its output starts at its first row.
-struct Attention {
-  const AttentionParams& p;
-  const float* queries;
-  const float* keys;
-  const float* values;
-  const std::byte* visible;
-  float* output;
-  ptrdiff_t first_row;
-  float* scratch;
-
-  const float* query(ptrdiff_t row, ptrdiff_t head) const {
-    return queries + (row * p.heads + head) * p.size;
-  }
-  float* result(ptrdiff_t row, ptrdiff_t head) const {
-    return output + ((row - first_row) * p.heads + head) * p.size;
-  }
-  const float* mask(ptrdiff_t row) const {
-    return reinterpret_cast<const float*>(visible) + row * p.visibility.positions;
-  }
-
-  int64_t count(ptrdiff_t row) const { return positions_seen(p.visibility, visible, row); }
-};
+constexpr ptrdiff_t block = Task::block;
 
 // A row that is all minus infinity gives weights of zero.
 SPRAT_INLINE F32 shift_for(F32 highest) { return highest == -infinity ? F32{} : highest; }
 
-// Row i of `to` is the sum over k of a[i * stride + k * step] times row k of `from`.
-template <int Rows>
-SPRAT_INLINE void multiply_tile(const float* a, ptrdiff_t stride, ptrdiff_t step, ptrdiff_t depth,
-                                const float* from, float* to) {
+SPRAT_INLINE F32 masked(F32 scores, F32 mask, float hidden) { return mask <= hidden ? mask : scores + mask; }
+
+// Row i of `to` becomes the sum over k of a[i * stride + k * step] times row k of `from`, plus what it held
+// times `kept` if there is that. All rows are two vectors.
+struct LaneProduct {
+  const float* a;
+  ptrdiff_t stride;
+  ptrdiff_t step;
+  ptrdiff_t depth;
+  const float* from;
+  float* to;
+  const F32* kept = nullptr;
+};
+
+// Arm multiplies by a lane of a register, so there one load serves four rows, or four steps of one row.
+enum class Loads { single, four_rows, four_steps };
+
+template <int Rows, Loads How = Loads::single>
+[[gnu::noinline]] void multiply_tile(const LaneProduct& p, ptrdiff_t first) {
+  using Four = Vec<float, 16>;
+  constexpr int steps = How == Loads::four_steps ? 4 : 1;
+  const ptrdiff_t stride = p.stride;
+  const ptrdiff_t step = p.step;
+  const float* a = p.a + first * stride;
+  float* to = p.to + first * width;
   F32 sums[Rows][2] = {};
-  for (ptrdiff_t k = 0; k < depth; ++k, a += step, from += width) {
-    const F32 columns[] = {load<F32>(from), load<F32>(from + lanes)};
+  if (p.kept != nullptr) {
     SPRAT_UNROLL
-    for (int i = 0; i < 2 * Rows; ++i)
-      sums[i / 2][i % 2] = multiply_add(splat<F32>(a[i / 2 * stride]), columns[i % 2], sums[i / 2][i % 2]);
+    for (ptrdiff_t i = 0; i < 2 * ptrdiff_t{Rows}; ++i) sums[i / 2][i % 2] = load<F32>(to + i * lanes) * p.kept[i % 2];
+  }
+  for (const float *from = p.from, *end = from + p.depth * width; from != end; a += steps * step) {
+    Four fours[Rows] = {};
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < Rows; ++i) {
+      if (How == Loads::four_steps) fours[i] = load<Four>(a + i * stride);
+      if (How == Loads::four_rows && i % 4 == 0) fours[i] = load<Four>(a + i);
+    }
+    SPRAT_UNROLL
+    for (int k = 0; k < steps; ++k, from += width) {
+      const F32 columns[] = {load<F32>(from), load<F32>(from + lanes)};
+      SPRAT_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        const F32 factor = splat<F32>(How == Loads::single      ? a[i * stride]
+                                      : How == Loads::four_rows ? fours[i - i % 4][i % 4]
+                                                                : fours[i][k]);
+        sums[i][0] = multiply_add(factor, columns[0], sums[i][0]);
+        sums[i][1] = multiply_add(factor, columns[1], sums[i][1]);
+      }
+    }
   }
   SPRAT_UNROLL
   for (ptrdiff_t i = 0; i < 2 * ptrdiff_t{Rows}; ++i) store(to + i * lanes, sums[i / 2][i % 2]);
 }
 
-void multiply(ptrdiff_t rows, const float* a, ptrdiff_t stride, ptrdiff_t step, ptrdiff_t depth,
-              const float* from, float* to) {
+void multiply(ptrdiff_t rows, const LaneProduct& p) {
   ptrdiff_t i = 0;
-  for (; i + 6 <= rows; i += 6) multiply_tile<6>(a + i * stride, stride, step, depth, from, to + i * width);
-  for (; i + 4 <= rows; i += 4) multiply_tile<4>(a + i * stride, stride, step, depth, from, to + i * width);
-  for (; i < rows; ++i) multiply_tile<1>(a + i * stride, stride, step, depth, from, to + i * width);
+#ifdef SPRAT_NEON
+  for (; p.stride == 1 && i + 8 <= rows; i += 8) multiply_tile<8, Loads::four_rows>(p, i);
+  for (; p.step == 1 && p.depth % 4 == 0 && i + 6 <= rows; i += 6) multiply_tile<6, Loads::four_steps>(p, i);
+#else
+  for (; i + 6 <= rows && i + 8 != rows; i += 6) multiply_tile<6>(p, i);
+#endif
+  for (; i + 4 <= rows; i += 4) multiply_tile<4>(p, i);
+  if (p.kept == nullptr && i < rows && rows >= 4) return multiply_tile<4>(p, rows - 4);
+  for (; i < rows; ++i) multiply_tile<1>(p, i);
 }
 
-// Turns each lane's scores into weights, and returns their totals.
-F32 exponentiate_lanes(float* scores, ptrdiff_t count) {
-  F32 highest = splat<F32>(-infinity);
-  for (ptrdiff_t i = 0; i < count; ++i) highest = max(load<F32>(scores + i * width), highest);
-  const F32 shift = shift_for(highest);
-  F32 totals = {};
-  for (ptrdiff_t i = 0; i < count; ++i) {
-    const F32 weights = exp(load<F32>(scores + i * width) - shift);
-    store(scores + i * width, weights);
-    totals += weights;
-  }
-  return totals;
+// Transposes dense floats, [rows][columns] to [columns][rows].
+void turn(const float* from, ptrdiff_t rows, ptrdiff_t columns, float* to) {
+  Turner<uint32_t>::turn({reinterpret_cast<const std::byte*>(from), 4 * columns, reinterpret_cast<std::byte*>(to),
+                          4 * rows, columns, rows});
 }
 
-// The queries of `heads` heads from `first_head` on, which share their keys, are counted head by head within
-// each row. This takes `used` of them from number `first` on.
-void attend_in_lanes(const Attention& a, ptrdiff_t first_head, ptrdiff_t heads, ptrdiff_t first,
-                     ptrdiff_t used) {
-  const AttentionParams& p = a.p;
-  const auto row_of = [&](ptrdiff_t lane) { return a.first_row + (first + lane) / heads; };
-  const auto head_of = [&](ptrdiff_t lane) { return first_head + (first + lane) % heads; };
-  float* turned = a.scratch;
-  float* sums = turned + p.size * width;
-  float* scores = sums + p.size * width;
-  ptrdiff_t counts[width];
-  ptrdiff_t count = 0;
-  if (used < width) __builtin_memset(turned, 0, sizeof(float) * width * p.size);
-  for (ptrdiff_t lane = 0; lane < used; ++lane) {
-    counts[lane] = lane > 0 && row_of(lane) == row_of(lane - 1) ? counts[lane - 1] : a.count(row_of(lane));
-    count = most(count, counts[lane]);
-    const float* query = a.query(row_of(lane), head_of(lane));
-    for (ptrdiff_t i = 0; i < p.size; ++i) turned[i * width + lane] = query[i] * p.scale;
-  }
-  const ptrdiff_t key_head = first_head / p.group * p.head_stride;
-  multiply(count, a.keys + key_head, p.position_stride, 1, p.size, turned, scores);
-  for (ptrdiff_t lane = 0; lane < used; ++lane) {
-    if (p.visibility.masked != 0) {
-      const float* mask = a.mask(row_of(lane));
-      for (ptrdiff_t i = 0; i < counts[lane]; ++i) scores[i * width + lane] += mask[i];
+// Two vectors of queries on their way through the positions.
+class LaneBatch {
+ public:
+  // The queries of `heads` heads, which share their keys, are counted head by head within each row. This takes
+  // `used` of them from number `first` on.
+  void start(const Task& task, ptrdiff_t first_head, ptrdiff_t heads, ptrdiff_t first, ptrdiff_t used, float* own) {
+    used_ = used;
+    queries_ = own;
+    sums_ = own + task.size * width;
+    float* spare = spare_of(task);
+    ptrdiff_t row = task.work.row_begin + first / heads;
+    for (ptrdiff_t lane = 0, head = first % heads; lane < used; ++lane) {
+      rows_[lane] = static_cast<int32_t>(row);
+      heads_[lane] = static_cast<int32_t>(first_head + head);
+      masks_[lane] = task.mask(row, heads_[lane]);
+      const bool as_before = lane > 0 && masks_[lane] != nullptr && masks_[lane] == masks_[lane - 1];
+      seen_[lane] = as_before ? seen_[lane - 1] : static_cast<int32_t>(task.seen(row, heads_[lane]));
+      shares_mask_ = lane == 0 || (shares_mask_ && as_before);
+      seen_by_any = lane == 0 ? seen_[0] : most(seen_by_any, seen_[lane]);
+      seen_by_all_ = lane == 0 ? seen_[0] : least(seen_by_all_, seen_[lane]);
+      Task::scale(task.query(row, heads_[lane]), task.p.scale, task.size, spare + lane * task.size);
+      if (++head == heads) head = 0, ++row;
     }
-    for (ptrdiff_t i = counts[lane]; i < count; ++i) scores[i * width + lane] = -infinity;
+    __builtin_memset(spare + used * task.size, 0, sizeof(float) * (width - used) * task.size);
+    for (ptrdiff_t lane = used; lane < width; ++lane) masks_[lane] = masks_[0], seen_[lane] = seen_[0];
+    turn(spare, width, task.size, queries_);
+    highest_[0] = highest_[1] = splat<F32>(-infinity);
+    totals_[0] = totals_[1] = F32{};
   }
-  const F32 totals[] = {exponentiate_lanes(scores, count), exponentiate_lanes(scores + lanes, count)};
-  multiply(p.size, a.values + key_head, 1, p.position_stride, count, scores, sums);
-  for (ptrdiff_t lane = 0; lane < used; ++lane) {
-    const float total = totals[lane / lanes][lane % lanes];
-    const float factor = total == 0 ? p.empty_row : 1 / total;
-    float* result = a.result(row_of(lane), head_of(lane));
-    for (ptrdiff_t i = 0; i < p.size; ++i) result[i] = sums[i * width + lane] * factor;
+
+  void add_block(const Task& task, ptrdiff_t position, CachedRows keys, CachedRows values) {
+    const ptrdiff_t count = least(block, seen_by_any - position);
+    if (count <= 0) return;
+    float* scores = task.scratch;
+    multiply(count, {keys.first, keys.stride, 1, task.size, queries_, scores});
+    hide(task, position, count);
+    const F32 kept[] = {exponentiate(0, scores, count), exponentiate(1, scores + lanes, count)};
+    multiply(task.value_size, {values.first, 1, values.stride, count, scores, sums_, position == 0 ? nullptr : kept});
+  }
+
+  void finish(const Task& task) const {
+    float* spare = spare_of(task);
+    turn(sums_, task.value_size, width, spare);
+    for (ptrdiff_t lane = 0; lane < used_; ++lane) {
+      task.normalize(spare + lane * task.value_size, totals_[lane / lanes][lane % lanes],
+                     task.result(rows_[lane], heads_[lane]));
+    }
+  }
+
+  // Scratch starts with a block of scores, and then has room for two blocks or for a key and a value.
+  static float* spare_of(const Task& task) { return task.scratch + block * width; }
+  static float* end_of_spare(const Task& task) {
+    return spare_of(task) + (2 * block + task.size + task.value_size) * width;
+  }
+
+  ptrdiff_t seen_by_any;
+
+ private:
+  void hide(const Task& task, ptrdiff_t position, ptrdiff_t count) const {
+    float* scores = task.scratch;
+    const float hidden = task.p.visibility.hidden;
+    if (masks_[0] == nullptr) {
+      for (ptrdiff_t i = 2 * most(seen_by_all_ - position, 0); i < 2 * count; ++i) {
+        const auto sees = load<I32>(seen_ + i % 2 * lanes) > static_cast<int32_t>(position + i / 2);
+        store(scores + i * lanes, sees ? load<F32>(scores + i * lanes) : splat<F32>(-infinity));
+      }
+    } else if (shares_mask_) {
+      for (ptrdiff_t i = 0; i < count; ++i) {
+        const float term = masks_[0][position + i];
+        for (ptrdiff_t at = i * width; term != 0 && at < (i + 1) * width; at += lanes)
+          store(scores + at, masked(load<F32>(scores + at), splat<F32>(term), hidden));
+      }
+    } else {
+      float* gathered = spare_of(task);
+      float* terms = gathered + block * width;
+      for (ptrdiff_t lane = 0; lane < width; ++lane) Task::scale(masks_[lane] + position, 1, count, gathered + lane * count);
+      turn(gathered, width, count, terms);
+      for (ptrdiff_t at = 0; at < count * width; at += lanes)
+        store(scores + at, masked(load<F32>(scores + at), load<F32>(terms + at), hidden));
+    }
+  }
+
+  // Turns one vector's scores into weights, and returns the factor for the sums before them.
+  [[gnu::noinline]] F32 exponentiate(int vector, float* scores, ptrdiff_t count) {
+    F32 highest = highest_[vector];
+    for (ptrdiff_t i = 0; i < count; ++i) highest = max(load<F32>(scores + i * width), highest);
+    const F32 shift = shift_for(highest);
+    const F32 kept = exp(highest_[vector] - shift);
+    F32 totals = {};
+    for (ptrdiff_t i = 0; i < count; ++i) {
+      const F32 weights = exp(load<F32>(scores + i * width) - shift);
+      store(scores + i * width, weights);
+      totals += weights;
+    }
+    highest_[vector] = highest;
+    totals_[vector] = multiply_add(totals_[vector], kept, totals);
+    return kept;
+  }
+
+  F32 highest_[2];
+  F32 totals_[2];
+  int32_t rows_[width];
+  int32_t heads_[width];
+  int32_t seen_[width];
+  const float* masks_[width];
+  ptrdiff_t used_;
+  ptrdiff_t seen_by_all_;
+  bool shares_mask_;
+  float* queries_;  // [size][lanes].
+  float* sums_;
+};
+
+void attend_in_lanes(const Task& task, ptrdiff_t first_head, ptrdiff_t heads) {
+  const ptrdiff_t queries = heads * (task.work.row_end - task.work.row_begin);
+  const ptrdiff_t key_head = first_head / task.p.group;
+  LaneBatch batches[AttentionParams::batches];
+  for (ptrdiff_t first = 0; first < queries;) {
+    ptrdiff_t used = 0;
+    ptrdiff_t seen = 0;
+    for (; used < AttentionParams::batches && first < queries; ++used, first += width) {
+      batches[used].start(task, first_head, heads, first, least(width, queries - first),
+                          LaneBatch::end_of_spare(task) + used * (task.size + task.value_size) * width);
+      seen = most(seen, batches[used].seen_by_any);
+    }
+    for (ptrdiff_t position = 0; position < seen; position += block) {
+      const CachedRows keys = task.read(Task::keys, key_head, position, least(block, seen - position));
+      const CachedRows values = task.read(Task::values, key_head, position, least(block, seen - position));
+      for (ptrdiff_t i = 0; i < used; ++i) batches[i].add_block(task, position, keys, values);
+    }
+    for (ptrdiff_t i = 0; i < used; ++i) batches[i].finish(task);
   }
 }
 
-// The scores of one query with `Keys` keys. As many rows from `wanted` on are prefetched.
-template <int Keys>
-SPRAT_INLINE void score_keys(const AttentionParams& p, const float* query, const float* keys, float* scores,
-                             const float* wanted) {
-  F32 sums[Keys] = {};
-  for_pieces<lanes>(0, p.size, [&](ptrdiff_t at, ptrdiff_t count) __attribute__((always_inline)) {
-    const F32 part = load_first<F32>(query + at, 4 * count);
-    SPRAT_UNROLL
-    for (ptrdiff_t k = 0; k < Keys; ++k) {
-      sums[k] = multiply_add(part, load_first<F32>(keys + k * p.position_stride + at, 4 * count), sums[k]);
-      if constexpr (vector_bytes > 16) __builtin_prefetch(wanted + k * p.position_stride + at, 0, 2);
-    }
-  });
+// The lanes without this bit of their number from a, and the others from b.
+template <int Bit, int... Lane>
+SPRAT_INLINE F32 by_turns(F32 a, F32 b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, ((Lane & Bit) == 0 ? Lane : lanes + Lane)...);
+}
+
+// Lane i is the sum of vector i.
+template <int Half = lanes / 2>
+SPRAT_INLINE F32 sum_of_each(F32 (&vectors)[lanes]) {
+  constexpr std::make_integer_sequence<int, lanes> all;
   SPRAT_UNROLL
-  for (int k = 0; k < Keys; ++k)
-    scores[k] = across_lanes(sums[k], [](F32 x, F32 y) { return x + y; })[0] * p.scale;
+  for (int i = 0; i < Half; ++i) {
+    const F32 a = vectors[i];
+    const F32 b = vectors[i + Half];
+    vectors[i] = by_turns<Half>(a, b, all) + swap_lanes<Half>(by_turns<Half>(b, a, all), all);
+  }
+  if constexpr (Half > 1) return sum_of_each<Half / 2>(vectors);
+  return vectors[0];
 }
 
-void softmax_in_place(float* scores, ptrdiff_t count, float empty_row) {
-  const F32 shift = shift_for(largest_of(scores, count));
-  const float total = sum_of_run(count, [&](ptrdiff_t at, ptrdiff_t size) __attribute__((always_inline)) {
-    const F32 weights = exp(load_first<F32>(scores + at, 4 * size) - shift);
-    store_first(scores + at, weights, 4 * size);
-    return weights;
-  })[0];
-  const float factor = total == 0 ? empty_row : 1 / total;
-  for_pieces<lanes>(0, count, [&](ptrdiff_t at, ptrdiff_t size) __attribute__((always_inline)) {
-    store_first(scores + at, load_first<F32>(scores + at, 4 * size) * factor, 4 * size);
-  });
+// One query's products with `count` keys. Decoding finds the cache cold, so this asks for as many `wanted`.
+void score_keys(const float* query, ptrdiff_t size, CachedRows keys, ptrdiff_t count, CachedRows wanted,
+                float* scores) {
+  const ptrdiff_t whole = size % lanes == 0 && count >= lanes ? count : 0;
+  for (ptrdiff_t next = 0; next < whole; next += lanes) {
+    const ptrdiff_t first = least(next, count - lanes);
+    F32 sums[lanes] = {};
+    for (ptrdiff_t at = 0; at < size; at += lanes) {
+      const F32 part = load<F32>(query + at);
+      SPRAT_UNROLL
+      for (ptrdiff_t k = 0; k < lanes; ++k)
+        sums[k] = multiply_add(part, load<F32>(keys.first + (first + k) * keys.stride + at), sums[k]);
+    }
+    for (ptrdiff_t k = first; vector_bytes > 16 && wanted.first != nullptr && k < first + lanes; ++k) {
+      for (ptrdiff_t at = 0; at < size; at += 16) __builtin_prefetch(wanted.first + k * wanted.stride + at, 0, 2);
+    }
+    store(scores + first, sum_of_each(sums));
+  }
+  for (ptrdiff_t k = whole; k < count; ++k) {
+    const Floats32 key = {keys.first + k * keys.stride};
+    scores[k] = sum_of_run(size, [&](ptrdiff_t at, ptrdiff_t part) { return Floats32{query}(at, part) * key(at, part); })[0];
+  }
 }
 
-// Adds `count` weighted values to `Vectors` vectors of a result, of which the last has `bytes`.
+// Scales `Vectors` vectors of a result, of which the last has `bytes`, and adds `count` weighted values.
 template <int Vectors>
-SPRAT_INLINE void add_values(const float* weights, const float* values, ptrdiff_t stride, ptrdiff_t count,
+SPRAT_INLINE void add_values(const float* weights, const float* values, ptrdiff_t stride, ptrdiff_t count, F32 kept,
                              float* result, ptrdiff_t bytes) {
   F32 sums[Vectors];
   SPRAT_UNROLL
-  for (ptrdiff_t v = 0; v < Vectors; ++v) sums[v] = load_first<F32>(result + v * lanes, bytes);
+  for (ptrdiff_t v = 0; v < Vectors; ++v) sums[v] = load_first<F32>(result + v * lanes, bytes) * kept;
   for (ptrdiff_t k = 0; k < count; ++k, values += stride) {
     SPRAT_UNROLL
     for (ptrdiff_t v = 0; v < Vectors; ++v)
@@ -163,81 +285,87 @@ SPRAT_INLINE void add_values(const float* weights, const float* values, ptrdiff_
   for (ptrdiff_t v = 0; v < Vectors; ++v) store_first(result + v * lanes, sums[v], bytes);
 }
 
-// All heads take each few positions in turn, so the cache is read once, from front to back.
-void attend_one_row(const Attention& a, ptrdiff_t row, ptrdiff_t first_head, ptrdiff_t end_head) {
-  constexpr ptrdiff_t turn = 8;
-  const AttentionParams& p = a.p;
-  const ptrdiff_t count = a.count(row);
-  const auto scores_of = [&](ptrdiff_t head) { return a.scratch + (head - first_head) * count; };
-  const auto place = [&](ptrdiff_t head, ptrdiff_t position) {
-    return static_cast<int32_t>(head) / p.group * ptrdiff_t{p.head_stride} + position * p.position_stride;
-  };
-  for (ptrdiff_t at = 0; at < count; at += turn) {
-    for (ptrdiff_t head = first_head; head < end_head; ++head) {
-      // Decoding finds the cache cold. Heads that share keys take turns to ask for later keys and the values.
-      const float* wanted = static_cast<int32_t>(head) % p.group % 2 == 0 ? a.keys + place(head, at + turn)
-                                                                          : a.values + place(head, at);
-      if (at + turn <= count) {
-        score_keys<turn>(p, a.query(row, head), a.keys + place(head, at), scores_of(head) + at, wanted);
-        continue;
-      }
-      for (ptrdiff_t k = at; k < count; ++k)
-        score_keys<1>(p, a.query(row, head), a.keys + place(head, k), scores_of(head) + k, wanted);
-    }
+// One query's online softmax.
+struct Running {
+  float highest;
+  float total;
+};
+
+// Turns products into weights, up to the end of a vector, and returns the factor for the sums before them.
+F32 weigh(const Task& task, const float* mask, float* scores, ptrdiff_t count, Running& running) {
+  F32 highest = splat<F32>(running.highest);
+  for (ptrdiff_t at = 0; at < count; at += lanes) {
+    F32 some = load_first<F32>(scores + at, 4 * (count - at)) * task.p.scale;
+    if (mask != nullptr) some = masked(some, load_first<F32>(mask + at, 4 * (count - at)), task.p.visibility.hidden);
+    some = first_lanes(some, count - at, splat<F32>(-infinity));
+    highest = max(some, highest);
+    store(scores + at, some);
   }
+  highest = across_lanes(highest, [](F32 a, F32 b) { return max(a, b); });
+  const F32 shift = shift_for(highest);
+  const F32 kept = exp(running.highest - shift);
+  F32 totals = {};
+  for (ptrdiff_t at = 0; at < count; at += lanes) {
+    const F32 weights = exp(load<F32>(scores + at) - shift);
+    store(scores + at, weights);
+    totals += weights;
+  }
+  running = {highest[0], running.total * kept[0] + across_lanes(totals, [](F32 a, F32 b) { return a + b; })[0]};
+  return kept;
+}
+
+// All heads take each block in turn, so a cache with the positions first is read from front to back.
+void attend_one_row(const Task& task, ptrdiff_t row, ptrdiff_t first_head, ptrdiff_t end_head) {
+  float* scores = task.scratch;
+  auto* running = reinterpret_cast<Running*>(scores + block);
+  const ptrdiff_t size = task.value_size;
+  ptrdiff_t seen = 0;
   for (ptrdiff_t head = first_head; head < end_head; ++head) {
-    for (ptrdiff_t k = 0; k < count && p.visibility.masked != 0; ++k) scores_of(head)[k] += a.mask(row)[k];
-    softmax_in_place(scores_of(head), count, p.empty_row);
-    __builtin_memset(a.result(row, head), 0, sizeof(float) * p.size);
+    if (head == first_head || task.p.visibility.head_stride != 0) seen = most(seen, task.seen(row, head));
+    running[head] = {-infinity, 0};
+    __builtin_memset(task.result(row, head), 0, sizeof(float) * size);
   }
-  for (ptrdiff_t at = 0; at < count; at += 2 * turn) {
-    const ptrdiff_t positions = least(2 * turn, count - at);
+  for (ptrdiff_t position = 0; position < seen; position += block) {
+    const ptrdiff_t count = least(block, seen - position);
+    CachedRows keys = {};
+    CachedRows values = {};
     for (ptrdiff_t head = first_head; head < end_head; ++head) {
-      const float* weights = scores_of(head) + at;
-      const float* values = a.values + place(head, at);
-      float* result = a.result(row, head);
+      const bool is_new = head == first_head || head % task.p.group == 0;
+      if (is_new) {
+        keys = task.read(Task::keys, head / task.p.group, position, count);
+        values = task.read(Task::values, head / task.p.group, position, count);
+      }
+      score_keys(task.query(row, head), task.size, keys, count, is_new ? values : CachedRows{}, scores);
+      const float* mask = task.mask(row, head);
+      const F32 kept = weigh(task, mask == nullptr ? mask : mask + position, scores, count, running[head]);
+      float* result = task.result(row, head);
       ptrdiff_t i = 0;
-      for (; i + 4 * width <= p.size; i += 4 * width)
-        add_values<8>(weights, values + i, p.position_stride, positions, result + i, vector_bytes);
-      for (; i + 2 * width <= p.size; i += 2 * width)
-        add_values<4>(weights, values + i, p.position_stride, positions, result + i, vector_bytes);
-      for (; i < p.size; i += lanes)
-        add_values<1>(weights, values + i, p.position_stride, positions, result + i, 4 * (p.size - i));
+      for (; i + 4 * width <= size; i += 4 * width)
+        add_values<8>(scores, values.first + i, values.stride, count, kept, result + i, vector_bytes);
+      for (; i + 2 * width <= size; i += 2 * width)
+        add_values<4>(scores, values.first + i, values.stride, count, kept, result + i, vector_bytes);
+      for (; i < size; i += lanes)
+        add_values<1>(scores, values.first + i, values.stride, count, kept, result + i, 4 * (size - i));
     }
   }
+  for (ptrdiff_t head = first_head; head < end_head; ++head)
+    task.normalize(task.result(row, head), running[head].total, task.result(row, head));
 }
 
 }  // namespace
 
 Status attention_f32(const Work& work) {
-  const auto& p = params_of<AttentionParams>(work);
-  const auto floats = [&](int operand, ptrdiff_t rows) {
-    return reinterpret_cast<const float*>(work.operands[operand]) + work.image * rows * p.size;
-  };
-  const ptrdiff_t cached = ptrdiff_t{p.visibility.positions} * (p.heads / p.group);
-  const Attention a = {p,
-                       floats(0, ptrdiff_t{p.rows} * p.heads),
-                       floats(1, cached),
-                       floats(2, cached),
-                       work.operands[3],
-                       reinterpret_cast<float*>(work.output),
-                       work.row_begin,
-                       reinterpret_cast<float*>(work.scratch)};
-  for (ptrdiff_t row = work.row_begin; row < work.row_end && p.visibility.masked == 0; ++row) {
-    if (a.count(row) < 1 || a.count(row) > p.visibility.positions) return Status::index_out_of_range;
-  }
-  const ptrdiff_t first_head = work.channel_begin / p.size;
-  const ptrdiff_t end_head = work.channel_end / p.size;
-  if (p.rows == 1 || p.rows * p.group < lanes) {
-    for (ptrdiff_t row = work.row_begin; row < work.row_end; ++row)
-      attend_one_row(a, row, first_head, end_head);
+  const Task task(work);
+  if (!task.has_valid_indices()) return Status::index_out_of_range;
+  const ptrdiff_t first_head = work.channel_begin / task.value_size;
+  const ptrdiff_t end_head = work.channel_end / task.value_size;
+  if (task.p.rows == 1 || 2 * task.p.rows * task.p.group < lanes) {
+    for (ptrdiff_t row = work.row_begin; row < work.row_end; ++row) attend_one_row(task, row, first_head, end_head);
     return Status::ok;
   }
   for (ptrdiff_t head = first_head; head < end_head;) {
-    const ptrdiff_t heads = least(end_head, round_up(head + 1, p.group)) - head;
-    const ptrdiff_t queries = heads * (work.row_end - work.row_begin);
-    for (ptrdiff_t first = 0; first < queries; first += width)
-      attend_in_lanes(a, head, heads, first, least(width, queries - first));
+    const ptrdiff_t heads = least(end_head, round_up(head + 1, task.p.group)) - head;
+    attend_in_lanes(task, head, heads);
     head += heads;
   }
   return Status::ok;

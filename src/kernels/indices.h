@@ -13,4 +13,11 @@ SPRAT_INLINE int64_t position_at(const Indices& p, const std::byte* indices, int
   return index < 0 || index >= p.extent ? -1 : index;
 }
 
+SPRAT_INLINE bool are_in_range(const Indices& p, const std::byte* indices) {
+  for (int64_t i = 0; i < p.count; ++i) {
+    if (position_at(p, indices, i) < 0) return false;
+  }
+  return true;
+}
+
 }  // namespace sprat::kernels::SPRAT_SET

@@ -6,27 +6,43 @@
 
 namespace sprat {
 
-// Each row has a float mask of all positions, or an int64 count of those that it sees.
+// Which positions a row sees.
 struct Visibility {
+  enum class Kind : int32_t { all, counts, mask };
+  Kind kind;
   int32_t positions;
-  int32_t masked;
-  float hidden;  // A mask at or below this hides its key.
+  float hidden;          // A mask at or below this takes its score's place.
+  int32_t image_stride;  // Of a mask, in floats.
+  int32_t head_stride;
+  int32_t row_stride;
 };
 
-// Operands: queries, keys, values, and the mask or the counts. The result's rows are the queries' positions.
+// Keys or values. Strides count heads of one position.
+struct CacheLayout {
+  enum class Format : int32_t { float32, float16, int8 };
+  Format format;
+  int32_t heads;
+  int32_t position_stride;
+  int32_t head_stride;
+  int32_t sizes[2];   // Of a key and of a value.
+  Indices places[2];  // Of the fresh rows, of which there may be none.
+};
+
+// Operands: those of `ops::attention`. The result's rows are the queries' positions.
 //
-// Scratch: two vectors for each of the positions and twice the size, or a float for each position of each
-// head if that is more.
+// Scratch, in floats: a block of keys and one of values; two for each head; and two vectors for each of three
+// blocks of positions, and of the sizes of a key and a value once more than there are `batches`.
 struct AttentionParams {
+  static constexpr int block = 96;   // Positions that go through the softmax together.
+  static constexpr int batches = 6;  // Of two vectors of queries each, that share a block while it is in cache.
   int32_t rows;
   int32_t heads;
   int32_t group;  // Query heads to a key head.
-  int32_t size;
   Visibility visibility;
-  int32_t position_stride;  // Of keys and values, in floats.
-  int32_t head_stride;
+  CacheLayout cache;
   float scale;
   float empty_row;  // The result where nothing is visible.
+  int32_t zero_nan_rows;
 };
 
 // Operands: cosines and sines.
@@ -40,16 +56,6 @@ struct WriteSlicesParams {
   int64_t blocks;
   Indices indices;
   int64_t slice_bytes;
-};
-
-// Operands: those of `ops::read_cache`.
-struct ReadCacheParams {
-  int32_t batch;
-  int32_t heads;
-  int32_t size;
-  int32_t rows;
-  Visibility visibility;
-  WriteSlicesParams fresh;  // Of no blocks if there are none.
 };
 
 }  // namespace sprat

@@ -1,5 +1,5 @@
-// Finds softmax(queries . keys + mask) . values where the keys lie in a cache or serve several heads. Spelled
-// out, each token would copy the whole cache several times, to repeat, turn and scale it.
+// Finds softmax(queries . keys + mask) . values. Spelled out, it keeps every score in memory, and copies the
+// keys and values several times, to repeat, turn and scale them.
 #include <algorithm>
 
 #include "ops/attention.h"
@@ -11,11 +11,16 @@ namespace {
 
 constexpr int longest_search = 16;
 
+// With no guard. Open sizes that happen to be equal would otherwise have to stay so.
+bool always_equal(Dim a, Dim b) { return a.settled().identity() == b.settled().identity(); }
+
 // The order in which a tensor visits the elements of another: nested loops, the outermost first.
 struct Loop {
   Dim count;
   Dim stride;
-  bool operator==(const Loop&) const = default;
+  bool operator==(const Loop& other) const {
+    return always_equal(count, other.count) && always_equal(stride, other.stride);
+  }
 };
 using Walk = std::vector<Loop>;
 
@@ -23,7 +28,7 @@ Walk merged(const Walk& walk) {
   Walk result;
   for (const Loop& loop : walk) {
     if (loop.count == 1) continue;
-    if (!result.empty() && result.back().stride == loop.count * loop.stride) {
+    if (!result.empty() && always_equal(result.back().stride, loop.count * loop.stride)) {
       result.back() = {result.back().count * loop.count, loop.stride};
     } else {
       result.push_back(loop);
@@ -145,66 +150,179 @@ Value before_reshaping(Value value) {
   return factor == 1 ? source : Value();
 }
 
-// [rows, positions], if all heads have the same.
-Value shared_mask(Value mask, Dim rows, Dim positions) {
-  const Dims& shape = mask.dims();
-  const bool one_row = shape.elements() == positions;
-  if (shape.back() != positions ||
-      (!one_row && (shape.elements() != rows * positions || shape[mask.rank() - 2] != rows)))
-    return {};
-  return ops::broadcast_to(ops::reshape(mask, {one_row ? 1 : rows, positions}), {rows, positions});
+// The softmax behind a product's first operand. PyTorch's exporter turns its NaN into zeros.
+Value softmax_behind(Value weights, AttentionAttrs& attrs) {
+  Value softmax = before_reshaping(weights);
+  if (softmax && softmax.is(ops::where_op)) {
+    const Value test = before_reshaping(softmax.input(0));
+    const Value kept = under_reshape(softmax.input(2));
+    if (!test || !is_unary(test, Unary::is_nan) || under_reshape(test.input(0)) != kept || kept->uses != 2 ||
+        scalar_of(softmax.input(1)) != 0.0 || softmax.input(0).dims() != softmax.dims() ||
+        softmax.input(2).dims() != softmax.dims()) {
+      return {};
+    }
+    softmax = kept;
+    attrs.zero_masked_rows = attrs.zero_nan_rows = 1;
+  }
+  if (!softmax || !softmax.is(ops::softmax_op) || softmax.attrs<SoftmaxAttrs>().log != 0) return {};
+  attrs.zero_masked_rows |= softmax.attrs<SoftmaxAttrs>().zero_masked_rows;
+  return softmax;
+}
+
+// The product that gives the scores, its factor, and what is added to it.
+struct Scores {
+  Value product;
+  double scale = 1;
+  Value mask;
+  Dims shape;  // Of the scores where the mask meets them.
+};
+
+std::optional<Scores> scores_behind(Value value, int depth = 0) {
+  constexpr int most_masks = 3;
+  Scores plain = {.shape = value.dims()};
+  plain.product = before_scaling(value, plain.scale);
+  const Value node = plain.product;
+  if (!node) return std::nullopt;
+  if (node.is(ops::matmul_op)) return plain;
+  const bool adds = is_binary(node, Binary::add);
+  if (plain.scale != 1 || depth == most_masks || (!adds && !node.is(ops::where_op))) return std::nullopt;
+  for (const size_t side : {0, 1}) {
+    const Value operand = node.input(adds ? side : 1 + side);
+    Value term = node.input(adds ? 1 - side : 2 - side);
+    if (!always_equal(operand.elements(), node.elements())) continue;
+    std::optional<Scores> scores = scores_behind(operand, depth + 1);
+    if (!scores || (scores->mask && scores->shape != node.dims())) continue;
+    if (!adds) {
+      // Only so low a filler takes a score's place when it is added.
+      if (!(scalar_of(term).value_or(0) <= hidden_by_mask)) continue;
+      const Value shown = scores->mask ? scores->mask : node.graph().scalar(0.0F);
+      term = ops::where(node.input(0), side == 0 ? shown : term, side == 0 ? term : shown);
+    } else if (scores->mask) {
+      term = ops::binary(Binary::add, scores->mask, term);
+    }
+    scores->mask = ops::with_rank(term, node.rank());
+    scores->shape = node.dims();
+    return scores;
+  }
+  return std::nullopt;
+}
+
+// As `ops::attention` takes it.
+Value shaped_mask(const Scores& scores, Dim batch) {
+  const Dims& all = scores.shape;
+  const int matrices = all.rank() - 2;
+  Dims shape = with_dim(scores.mask.dims(), matrices + 1, all.back());
+  int split = 0;
+  while (split <= matrices && !always_equal(all.product(0, split), batch)) ++split;
+  // Sequences and heads each vary wholly or not at all.
+  const auto spread = [&](int first, int last) {
+    if (shape.product(first, last) != 1) std::copy(all.begin() + first, all.begin() + last, shape.begin() + first);
+    return shape.product(first, last);
+  };
+  const bool splits = split <= matrices;
+  const Dim sequences = splits ? spread(0, split) : spread(0, matrices) == 1 ? 1 : batch;
+  const Dim heads = splits ? spread(split, matrices) : shape.product(0, matrices) / sequences;
+  return ops::reshape(ops::broadcast_to(scores.mask, shape), {sequences, heads, shape[matrices], all.back()});
+}
+
+struct Caches {
+  Value keys;
+  Value values;
+  bool heads_first = true;
+  double factor = 1;
+};
+
+// Keys and values where they lie before they are turned and repeated, as caches of `batch` sequences.
+// `matrices` counts those of both products.
+std::optional<Caches> stored_caches(const Source& keys, const Source& values, Dim batch, Dim matrices, Dim positions,
+                                    Dim key_size, Dim value_size) {
+  const auto heads = exact_quotient(keys.root.elements(), batch * positions * key_size);
+  const auto group = heads && *heads > 0 ? exact_quotient(matrices, batch * *heads) : std::nullopt;
+  if (!group || values.factor != 1 || !always_equal(values.root.elements(), batch * *heads * positions * value_size))
+    return std::nullopt;
+  for (const bool heads_first : {true, false}) {
+    const auto walk = [&](Dim size) {
+      return merged({{batch, *heads * positions * size},
+                     {*heads, heads_first ? positions * size : size},
+                     {*group, 0},
+                     {positions, heads_first ? size : *heads * size},
+                     {size, 1}});
+    };
+    const auto shaped = [&](Value root, Dim size) {
+      return ops::reshape(root, {batch, heads_first ? *heads : positions, heads_first ? positions : *heads, size});
+    };
+    if (keys.walk == walk(key_size) && values.walk == walk(value_size))
+      return Caches{shaped(keys.root, key_size), shaped(values.root, value_size), heads_first, keys.factor};
+  }
+  return std::nullopt;
+}
+
+// A product's second operand as it is, [batch, heads, positions, size]. None if it is broadcast.
+Value plain_cache(Value product, bool turned, Dim batch, Dim matrices) {
+  Value b = product.input(1);
+  const int last = b.rank() - 1;
+  if (b.dims().product(0, last - 1) != matrices) return {};
+  if (turned) b = ops::move_axis(b, last, last - 1);
+  return ops::reshape(b, {batch, matrices / batch, b.dims()[last - 1], b.dims()[last]});
+}
+
+std::optional<Caches> caches_of(Value scores, Value node, Dim usual_batch) {
+  const bool keys_turned = scores.attrs<MatmulAttrs>().transposed_b == 0;
+  const bool values_turned = node.attrs<MatmulAttrs>().transposed_b != 0;
+  const Dim matrices = node.dims().product(0, node.rank() - 2);
+  const auto keys = matrices_of(scores, keys_turned);
+  const auto values = matrices_of(node, values_turned);
+  if (keys && values && !keys->walk.empty()) {
+    for (const Dim batch : {usual_batch, keys->walk[0].count}) {
+      if (auto caches = stored_caches(*keys, *values, batch, matrices, scores.dims().back(),
+                                      scores.input(0).dims().back(), node.dims().back()))
+        return caches;
+    }
+  }
+  const Caches plain = {plain_cache(scores, keys_turned, usual_batch, matrices),
+                        plain_cache(node, values_turned, usual_batch, matrices)};
+  return plain.keys && plain.values ? std::optional(plain) : std::nullopt;
 }
 
 Value find_attention(Value node) {
   if (!node.is(ops::matmul_op) || node.dtype() != DType::float32 || node.is_empty()) return {};
-  const Value softmax = before_reshaping(node.input(0));
-  if (!softmax || !softmax.is(ops::softmax_op) || softmax.attrs<SoftmaxAttrs>().log != 0) return {};
-  const Value sum = before_reshaping(softmax.input(0));
-  if (!sum || !is_binary(sum, Binary::add)) return {};
-  const size_t scores_at = sum.input(0).dims() == sum.dims() ? 0 : 1;
-  double scale = 1;
-  const Value scores = before_scaling(sum.input(scores_at), scale);
-  if (!scores || !scores.is(ops::matmul_op)) return {};
+  AttentionAttrs attrs;
+  const Value softmax = softmax_behind(node.input(0), attrs);
+  const std::optional<Scores> scores = softmax ? scores_behind(softmax.input(0)) : std::nullopt;
+  if (!scores || scores->product.input(0).is_empty()) return {};
 
-  const Dim rows = node.dims()[node.rank() - 2];
-  const Dim size = node.dims().back();
+  // The rows of heads that share their keys may be stacked in both products, and apart where the mask comes.
+  const Value product = scores->product;
+  const Dim stacked_rows = node.dims()[node.rank() - 2];
+  const Dim matrices = node.dims().product(0, node.rank() - 2);
   const Dim positions = node.input(0).dims().back();
-  const Dim heads = node.elements() / (rows * size);
-  const auto has_all_scores = [&](Value x) {
-    return x.rank() >= 2 && x.dims().back() == positions && x.elements() == heads * rows * positions;
+  const Dim size = product.input(0).dims().back();
+  const auto has_all_scores = [&](const Dims& shape) {
+    return shape.rank() >= 2 && shape.back() == positions && shape.elements() == matrices * stacked_rows * positions;
   };
-  const Value queries = scores.input(0);
   if (positions == 0 ||
-      !std::ranges::all_of(std::initializer_list<Value>{softmax, sum, scores}, has_all_scores) ||
-      scores.dims()[scores.rank() - 2] != rows || queries.dims().back() != size ||
-      queries.elements() != node.elements()) {
+      !std::ranges::all_of(std::initializer_list<Dims>{softmax.dims(), scores->shape, product.dims()}, has_all_scores) ||
+      product.dims()[product.rank() - 2] != stacked_rows || product.input(0).elements() != matrices * stacked_rows * size) {
     return {};
   }
-  const auto keys = matrices_of(scores, scores.attrs<MatmulAttrs>().transposed_b == 0);
-  const auto values = matrices_of(node, node.attrs<MatmulAttrs>().transposed_b != 0);
-  if (!keys || !values || keys->walk != values->walk || values->factor != 1) return {};
-  const Dim stored = keys->root.elements();
-  const Dim key_heads = stored / (positions * size);
-  if (key_heads == 0 || stored % (positions * size) != 0 || heads % key_heads != 0 ||
-      values->root.elements() != stored) {
-    return {};
-  }
-  if (key_heads == heads && !keys->root.is(ops::scatter_op) && !keys->root.is(state_op)) return {};
+  const Dim rows = scores->shape[scores->shape.rank() - 2];
+  const std::optional<Dim> stacked = exact_quotient(stacked_rows, rows);
+  const auto caches = stacked ? caches_of(product, node, node.rank() > 3 ? node.dims()[0] : 1) : std::nullopt;
+  if (!caches) return {};
 
-  const Dim group = heads / key_heads;
-  const bool heads_first =
-      keys->walk == merged({{key_heads, positions * size}, {group, 0}, {positions, size}, {size, 1}});
-  if (!heads_first &&
-      keys->walk != merged({{key_heads, size}, {group, 0}, {positions, key_heads * size}, {size, 1}}))
-    return {};
-  const Value mask = shared_mask(sum.input(1 - scores_at), rows, positions);
-  if (!mask) return {};
-  const Dims cache = heads_first ? Dims{1, key_heads, positions, size} : Dims{1, positions, key_heads, size};
+  double factor = scores->scale * caches->factor;
+  Value queries = product.input(0);
+  if (const auto multiple = as_multiple(under_reshape(queries))) {
+    queries = multiple->first;
+    factor *= multiple->second;
+  }
+  attrs.scale = factor;
+  attrs.heads_first = caches->heads_first ? 1 : 0;
+  const Dim batch = caches->keys.dims()[0];
   const auto swapped = [](Value x) { return ops::transpose(x, {0, 2, 1, 3}); };
-  const Value result = ops::attention(
-      swapped(ops::reshape(queries, {1, heads, rows, size})), ops::reshape(keys->root, cache),
-      ops::reshape(values->root, cache), mask,
-      {scale * keys->factor, heads_first ? 1 : 0, softmax.attrs<SoftmaxAttrs>().zero_masked_rows});
+  const Value result =
+      ops::attention(swapped(ops::reshape(queries, {batch, matrices / batch * *stacked, rows, size})), caches->keys,
+                     caches->values, scores->mask ? shaped_mask(*scores, batch) : Value(), attrs);
   return ops::reshape(swapped(result), node.dims());
 }
 
