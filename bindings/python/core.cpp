@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <mutex>
 
 #include "sprat/sprat.h"
@@ -62,12 +61,9 @@ Tensor borrow(const Array& array) {
                         const_cast<void*>(array.data()));
 }
 
-// NumPy has no bfloat16.
-Result<Tensor> copy_for_numpy(const Tensor& tensor) {
-  if (tensor.dtype() == DType::bfloat16) return tensor.to(DType::float32);
-  const std::shared_ptr<std::byte[]> bytes(new std::byte[tensor.bytes()]);
-  if (tensor.bytes() != 0) std::memcpy(bytes.get(), tensor.data(), tensor.bytes());
-  return Tensor::borrow(tensor.dtype(), tensor.shape(), bytes.get(), bytes);
+// NumPy has no bfloat16. Any other output needs no copy: the session leaves it alone while it is shared.
+Result<Tensor> for_numpy(const Tensor& tensor) {
+  return tensor.dtype() == DType::bfloat16 ? tensor.to(DType::float32) : Result<Tensor>(tensor);
 }
 
 nb::object as_numpy(const Tensor& tensor) {
@@ -117,7 +113,7 @@ class Runner {
     }
     Live& own = live();
     nb::list outputs;
-    for (const Tensor& output : without_gil([&] { return run_and_copy(own, inputs, method); }))
+    for (const Tensor& output : without_gil([&] { return run_and_keep(own, inputs, method); }))
       outputs.append(as_numpy(output));
     return outputs;
   }
@@ -136,14 +132,14 @@ class Runner {
     std::mutex mutex = {};
   };
 
-  static Result<std::vector<Tensor>> run_and_copy(Live& own, std::span<const Tensor> inputs,
+  static Result<std::vector<Tensor>> run_and_keep(Live& own, std::span<const Tensor> inputs,
                                                   std::string_view method) {
     const std::lock_guard lock(own.mutex);
     const auto outputs = own.session.run(inputs, method);
     if (!outputs) return outputs.error();
     std::vector<Tensor> copies;
     for (const Tensor& output : *outputs) {
-      const Result<Tensor> copy = copy_for_numpy(output);
+      const Result<Tensor> copy = for_numpy(output);
       if (!copy) return copy.error();
       copies.push_back(*copy);
     }

@@ -27,6 +27,7 @@ std::array<unsigned, 4> cpuid(unsigned leaf, unsigned subleaf = 0) {
 // The compiler's checks include the operating system's support for the registers.
 void add_isas(std::vector<Isa>& isas) {
   __builtin_cpu_init();
+  // F16C is older than both, and every CPU with them has it.
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
   isas.push_back(Isa::avx2);
 #ifndef SPRAT_WITHOUT_WIDE_KERNELS

@@ -47,7 +47,8 @@ template <int Rows, Loads How = Loads::single>
   F32 sums[Rows][2] = {};
   if (p.kept != nullptr) {
     SPRAT_UNROLL
-    for (ptrdiff_t i = 0; i < 2 * ptrdiff_t{Rows}; ++i) sums[i / 2][i % 2] = load<F32>(to + i * lanes) * p.kept[i % 2];
+    for (ptrdiff_t i = 0; i < 2 * ptrdiff_t{Rows}; ++i)
+      sums[i / 2][i % 2] = load<F32>(to + i * lanes) * p.kept[i % 2];
   }
   for (const float *from = p.from, *end = from + p.depth * width; from != end; a += steps * step) {
     Four fours[Rows] = {};
@@ -88,16 +89,17 @@ void multiply(ptrdiff_t rows, const LaneProduct& p) {
 
 // Transposes dense floats, [rows][columns] to [columns][rows].
 void turn(const float* from, ptrdiff_t rows, ptrdiff_t columns, float* to) {
-  Turner<uint32_t>::turn({reinterpret_cast<const std::byte*>(from), 4 * columns, reinterpret_cast<std::byte*>(to),
-                          4 * rows, columns, rows});
+  Turner<uint32_t>::turn({reinterpret_cast<const std::byte*>(from), 4 * columns,
+                          reinterpret_cast<std::byte*>(to), 4 * rows, columns, rows});
 }
 
 // Two vectors of queries on their way through the positions.
 class LaneBatch {
  public:
-  // The queries of `heads` heads, which share their keys, are counted head by head within each row. This takes
-  // `used` of them from number `first` on.
-  void start(const Task& task, ptrdiff_t first_head, ptrdiff_t heads, ptrdiff_t first, ptrdiff_t used, float* own) {
+  // The queries of `heads` heads, which share their keys, are counted head by head within each row. This
+  // takes `used` of them from number `first` on.
+  void start(const Task& task, ptrdiff_t first_head, ptrdiff_t heads, ptrdiff_t first, ptrdiff_t used,
+             float* own) {
     used_ = used;
     queries_ = own;
     sums_ = own + task.size * width;
@@ -129,7 +131,8 @@ class LaneBatch {
     multiply(count, {keys.first, keys.stride, 1, task.size, queries_, scores});
     hide(task, position, count);
     const F32 kept[] = {exponentiate(0, scores, count), exponentiate(1, scores + lanes, count)};
-    multiply(task.value_size, {values.first, 1, values.stride, count, scores, sums_, position == 0 ? nullptr : kept});
+    multiply(task.value_size,
+             {values.first, 1, values.stride, count, scores, sums_, position == 0 ? nullptr : kept});
   }
 
   void finish(const Task& task) const {
@@ -167,7 +170,8 @@ class LaneBatch {
     } else {
       float* gathered = spare_of(task);
       float* terms = gathered + block * width;
-      for (ptrdiff_t lane = 0; lane < width; ++lane) Task::scale(masks_[lane] + position, 1, count, gathered + lane * count);
+      for (ptrdiff_t lane = 0; lane < width; ++lane)
+        Task::scale(masks_[lane] + position, 1, count, gathered + lane * count);
       turn(gathered, width, count, terms);
       for (ptrdiff_t at = 0; at < count * width; at += lanes)
         store(scores + at, masked(load<F32>(scores + at), load<F32>(terms + at), hidden));
@@ -259,20 +263,22 @@ void score_keys(const float* query, ptrdiff_t size, CachedRows keys, ptrdiff_t c
         sums[k] = multiply_add(part, load<F32>(keys.first + (first + k) * keys.stride + at), sums[k]);
     }
     for (ptrdiff_t k = first; vector_bytes > 16 && wanted.first != nullptr && k < first + lanes; ++k) {
-      for (ptrdiff_t at = 0; at < size; at += 16) __builtin_prefetch(wanted.first + k * wanted.stride + at, 0, 2);
+      for (ptrdiff_t at = 0; at < size; at += 16)
+        __builtin_prefetch(wanted.first + k * wanted.stride + at, 0, 2);
     }
     store(scores + first, sum_of_each(sums));
   }
   for (ptrdiff_t k = whole; k < count; ++k) {
     const Floats32 key = {keys.first + k * keys.stride};
-    scores[k] = sum_of_run(size, [&](ptrdiff_t at, ptrdiff_t part) { return Floats32{query}(at, part) * key(at, part); })[0];
+    scores[k] = sum_of_run(
+        size, [&](ptrdiff_t at, ptrdiff_t part) { return Floats32{query}(at, part) * key(at, part); })[0];
   }
 }
 
 // Scales `Vectors` vectors of a result, of which the last has `bytes`, and adds `count` weighted values.
 template <int Vectors>
-SPRAT_INLINE void add_values(const float* weights, const float* values, ptrdiff_t stride, ptrdiff_t count, F32 kept,
-                             float* result, ptrdiff_t bytes) {
+SPRAT_INLINE void add_values(const float* weights, const float* values, ptrdiff_t stride, ptrdiff_t count,
+                             F32 kept, float* result, ptrdiff_t bytes) {
   F32 sums[Vectors];
   SPRAT_UNROLL
   for (ptrdiff_t v = 0; v < Vectors; ++v) sums[v] = load_first<F32>(result + v * lanes, bytes) * kept;
@@ -296,7 +302,8 @@ F32 weigh(const Task& task, const float* mask, float* scores, ptrdiff_t count, R
   F32 highest = splat<F32>(running.highest);
   for (ptrdiff_t at = 0; at < count; at += lanes) {
     F32 some = load_first<F32>(scores + at, 4 * (count - at)) * task.p.scale;
-    if (mask != nullptr) some = masked(some, load_first<F32>(mask + at, 4 * (count - at)), task.p.visibility.hidden);
+    if (mask != nullptr)
+      some = masked(some, load_first<F32>(mask + at, 4 * (count - at)), task.p.visibility.hidden);
     some = first_lanes(some, count - at, splat<F32>(-infinity));
     highest = max(some, highest);
     store(scores + at, some);
@@ -310,7 +317,8 @@ F32 weigh(const Task& task, const float* mask, float* scores, ptrdiff_t count, R
     store(scores + at, weights);
     totals += weights;
   }
-  running = {highest[0], running.total * kept[0] + across_lanes(totals, [](F32 a, F32 b) { return a + b; })[0]};
+  running = {highest[0],
+             running.total * kept[0] + across_lanes(totals, [](F32 a, F32 b) { return a + b; })[0]};
   return kept;
 }
 
@@ -360,7 +368,8 @@ Status attention_f32(const Work& work) {
   const ptrdiff_t first_head = work.channel_begin / task.value_size;
   const ptrdiff_t end_head = work.channel_end / task.value_size;
   if (task.p.rows == 1 || 2 * task.p.rows * task.p.group < lanes) {
-    for (ptrdiff_t row = work.row_begin; row < work.row_end; ++row) attend_one_row(task, row, first_head, end_head);
+    for (ptrdiff_t row = work.row_begin; row < work.row_end; ++row)
+      attend_one_row(task, row, first_head, end_head);
     return Status::ok;
   }
   for (ptrdiff_t head = first_head; head < end_head;) {

@@ -30,7 +30,8 @@ class AttentionTask {
 
   // Counts and places come from data.
   bool has_valid_indices() const {
-    for (ptrdiff_t row = work.row_begin; row < work.row_end && p.visibility.kind == Visibility::Kind::counts; ++row) {
+    for (ptrdiff_t row = work.row_begin; row < work.row_end && p.visibility.kind == Visibility::Kind::counts;
+         ++row) {
       if (seen(row, 0) < 1 || seen(row, 0) > p.visibility.positions) return false;
     }
     return p.cache.places[keys].count == 0 || (are_in_range(p.cache.places[keys], work.operands[8]) &&
@@ -63,7 +64,8 @@ class AttentionTask {
   }
 
   // Up to a block of positions. What is not stored as floats is widened, and stays until the next such call.
-  [[gnu::noinline]] CachedRows read(int which, ptrdiff_t key_head, ptrdiff_t position, ptrdiff_t count) const {
+  [[gnu::noinline]] CachedRows read(int which, ptrdiff_t key_head, ptrdiff_t position,
+                                    ptrdiff_t count) const {
     const CacheLayout& cache = p.cache;
     const ptrdiff_t length = cache.sizes[which];
     ptrdiff_t number = ptrdiff_t{work.image} * p.visibility.positions * cache.heads +
@@ -71,7 +73,8 @@ class AttentionTask {
     if (cache.format == CacheLayout::Format::float32)
       return {floats(1 + which) + number * length, cache.position_stride * length};
     float* wide = reinterpret_cast<float*>(work.scratch) + which * block * size;
-    for (ptrdiff_t i = 0; i < count; ++i, number += cache.position_stride) widen_head(which, number, wide + i * length);
+    for (ptrdiff_t i = 0; i < count; ++i, number += cache.position_stride)
+      widen_head(which, number, wide + i * length);
     const Indices& places = cache.places[which];
     for (ptrdiff_t i = 0; i < places.count; ++i) {
       const int64_t at = position_at(places, work.operands[8 + 2 * which], i) - position;

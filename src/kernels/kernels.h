@@ -49,7 +49,6 @@
   X(nonzero) \
   X(peak_f32) \
   X(quantize) \
-  X(read_cache) \
   X(rearrange) \
   X(recurrent_f32) \
   X(reduce_rows_f32) \

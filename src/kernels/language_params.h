@@ -33,8 +33,9 @@ struct CacheLayout {
 // Scratch, in floats: a block of keys and one of values; two for each head; and two vectors for each of three
 // blocks of positions, and of the sizes of a key and a value once more than there are `batches`.
 struct AttentionParams {
-  static constexpr int block = 96;   // Positions that go through the softmax together.
-  static constexpr int batches = 6;  // Of two vectors of queries each, that share a block while it is in cache.
+  static constexpr int block = 96;  // Positions that go through the softmax together.
+  static constexpr int batches =
+      6;  // Of two vectors of queries each, that share a block while it is in cache.
   int32_t rows;
   int32_t heads;
   int32_t group;  // Query heads to a key head.

@@ -143,7 +143,7 @@ Status concat(const Work& work) {
 Status gather(const Work& work) {
   const auto p = params_of<GatherParams>(work);
   const Range range(work, p.row);
-  const std::byte* indices = work.operands[1];
+  const std::byte* indices = work.operands[0];
   const ptrdiff_t first = range.begin / p.slice_bytes;
   ptrdiff_t block = first / p.indices.count;
   ptrdiff_t i = first % p.indices.count;
@@ -153,7 +153,7 @@ Status gather(const Work& work) {
     if (index < 0) return Status::index_out_of_range;
     const ptrdiff_t count = least(p.slice_bytes - skipped, range.end - at);
     copy_bytes(work.output + (at - range.begin),
-               work.operands[0] + (block * p.indices.extent + index) * p.slice_bytes + skipped, count);
+               work.operands[1] + (block * p.indices.extent + index) * p.slice_bytes + skipped, count);
     at += count;
     if (++i == p.indices.count) {
       i = 0;

@@ -2,8 +2,8 @@
 // so memory decides the speed.
 //
 // A word holds weights of one output as the file does, 0 to 15, the even ones in the low nibbles. The
-// codes of a row are ordered to match. Each block's sum starts at -8 times the sum of its codes, which stands
-// for the weights' zero point.
+// codes of a row are signed, and ordered to match. Each block's sum starts at -8 times the sum of its codes,
+// which stands for the weights' zero point.
 #include "kernels/elementwise.h"
 #include "kernels/product_params.h"
 #include "kernels/row_range.h"
@@ -34,30 +34,57 @@ struct RowScale {
   float zero_point;
 };
 
-// Writes up to a vector past the codes.
-RowScale quantize_row(const float* x, ptrdiff_t depth, std::byte* codes) {
-  const RowRange range = range_of_row(x, depth);
-  const CodePacker pack(
-      {.zero_point = static_cast<int16_t>(range.zero_point), .min_code = 0, .max_code = 255});
+// Writes up to a vector past the codes, which are round(x * multiplier) + zero_point - 128.
+SPRAT_INLINE void write_codes(const float* x, ptrdiff_t depth, float multiplier, int32_t zero_point,
+                              std::byte* codes) {
+  const CodePacker pack({.zero_point = static_cast<int16_t>(zero_point), .min_code = 0, .max_code = 255});
   for (ptrdiff_t at = 0; at < depth; at += vector_bytes) {
     const auto part = [&](ptrdiff_t index) {
       const ptrdiff_t first = at + index * lanes;
-      return first < depth ? rounded_within(load<F32>(x + first) * range.multiplier, -512, 512) : I32{};
+      return first < depth ? rounded_within(load<F32>(x + first) * multiplier, -512, 512) : I32{};
     };
     const auto squeezed = [](U64 words) {
       words &= even_bytes;
       words = (words | words >> 8) & 0x0000ffff0000ffff;
       return (words | words >> 16) & 0xffffffff;
     };
-    const auto words = bits_as<U64>(centre(pack.in_order(part(0), part(1), part(2), part(3))));
+    const auto words = bits_as<U64>(pack.in_order(part(0), part(1), part(2), part(3)) ^ 128);
     const U64 even = squeezed(words);
     const U64 odd = squeezed(words >> 8);
     store(codes + at,
           geometry.weight_word == 8 ? U64{even[0] | even[1] << 32, odd[0] | odd[1] << 32} : even | odd << 32);
   }
+}
+
+// A staged row has its codes, then a starting sum for each block, and then each block's scale.
+SPRAT_INLINE ptrdiff_t start_of_block(ptrdiff_t depth, ptrdiff_t at) { return depth + at / 8; }
+SPRAT_INLINE ptrdiff_t scale_of_block(ptrdiff_t depth, ptrdiff_t at) { return depth + depth / 8 + at / 8; }
+
+RowScale quantize_groups(const float* x, ptrdiff_t depth, ptrdiff_t size, std::byte* codes) {
+  // The last group's codes may spill over the first scales, so these wait in the row after.
+  std::byte* scales = codes + scale_of_block(depth, depth) + vector_bytes;
+  for (ptrdiff_t first = 0; first < depth; first += size) {
+    // As integers, magnitudes have the same order, and NaN is the highest.
+    I32 highest = {};
+    for (ptrdiff_t at = first; at < first + size; at += lanes)
+      highest = max(highest, load<I32>(x + at) & INT32_MAX);
+    const float largest = across_lanes(bits_as<F32>(highest), [](F32 a, F32 b) {
+      return bits_as<F32>(max(bits_as<I32>(a), bits_as<I32>(b)));
+    })[0];
+    const float step = largest < infinity ? largest / 127 : __builtin_nanf("");
+    write_codes(x + first, size, step >= 0x1p-126F ? 127 / largest : 0, 128, codes + first);
+    for (ptrdiff_t at = first; at < first + size; at += Params::block) store(scales + at / 8, step);
+  }
+  __builtin_memcpy(codes + scale_of_block(depth, 0), scales, depth / 8);
+  return {1, 0};
+}
+
+RowScale quantize_row(const Params& p, const float* x, ptrdiff_t depth, std::byte* codes) {
+  if (p.by_groups != 0) return quantize_groups(x, depth, ptrdiff_t{p.group_blocks} * Params::block, codes);
+  const RowRange range = range_of_row(x, depth);
+  write_codes(x, depth, range.multiplier, range.zero_point, codes);
   // The zero point is taken off in float, and a row of zeros must not magnify what that leaves.
-  return {range.all_zero ? 0 : 1.0F / range.multiplier,
-          static_cast<float>(range.zero_point - geometry.code_offset)};
+  return {range.all_zero ? 0 : 1.0F / range.multiplier, static_cast<float>(range.zero_point - 128)};
 }
 
 void append_starting_sums(std::byte* codes, ptrdiff_t depth) {
@@ -65,15 +92,13 @@ void append_starting_sums(std::byte* codes, ptrdiff_t depth) {
     uint64_t pairs = 0;
     SPRAT_UNROLL
     for (ptrdiff_t i = 0; i < Params::block; i += 8) {
-      const uint64_t word = load<uint64_t>(codes + at + i) ^ geometry.code_offset * 0x0101010101010101U;
+      const uint64_t word = load<uint64_t>(codes + at + i) ^ 0x8080808080808080;
       pairs += (word & even_bytes) + (word >> 8 & even_bytes);
     }
     const auto halves = static_cast<uint32_t>(pairs + (pairs >> 32));
-    const uint32_t low = halves & 0xffff;
-    const uint32_t high = halves >> 16;
-    store(codes + depth + at / 8, geometry.dot_product
-                                      ? (Params::block * geometry.code_offset - low - high) * 8
-                                      : ((0 - 8 * low) & 0xffff) | (0 - 8 * high) << 16);
+    const uint32_t low = 8 * (Params::block / 2 * 128 - (halves & 0xffff));
+    const uint32_t high = 8 * (Params::block / 2 * 128 - (halves >> 16));
+    store(codes + start_of_block(depth, at), geometry.dot_product ? low + high : (low & 0xffff) | high << 16);
   }
 }
 
@@ -113,7 +138,7 @@ SPRAT_INLINE void load_scales(F32 (&scales)[2], const std::byte* address, ptrdif
 }
 
 // `Panels` panels that lie `distance` apart, side by side.
-template <int Rows, int Panels>
+template <bool ByGroups, int Rows, int Panels>
 [[gnu::noinline]] void multiply(const Tile& tile, ptrdiff_t row, ptrdiff_t panel, ptrdiff_t distance) {
   const ptrdiff_t group_size = ptrdiff_t{tile.p.group_blocks} * Params::block;
   const ptrdiff_t depth = tile.p.groups * group_size;
@@ -130,11 +155,12 @@ template <int Rows, int Panels>
     for (int i = 0; i < Panels; ++i) load_scales(scales[i], weights + i * apart, scale_bytes);
     weights += scale_bytes;
     for (const ptrdiff_t end = at + group_size; at < end; at += Params::block) {
+      const BlockPlace place = {at, start_of_block(depth, at), scale_of_block(depth, at)};
 #ifdef SPRAT_NEON
       SPRAT_UNROLL  // With 32 registers, the totals can stay in them.
 #endif
           for (int i = 0; i < Panels; ++i)
-              add_block(rows, at, depth + at / 8, weights + i * apart, scales[i], totals[i]);
+              add_block<ByGroups>(rows, place, weights + i * apart, scales[i], totals[i]);
       if constexpr (Rows == 1 && vector_bytes > 16) {
         SPRAT_UNROLL
         for (int i = 0; i < Panels; ++i)
@@ -148,15 +174,17 @@ template <int Rows, int Panels>
 
 #if defined(SPRAT_NEON) || defined(__AVX512BW__)
 
-// Several rows lie after the first row's place and its last vector, as [blocks][pairs of rows].
-std::byte* pairs_of(const Tile& tile) { return tile.codes + round_up(tile.code_stride, vector_bytes); }
+// Several rows lie after the place of two, as [blocks][pairs of rows].
+std::byte* pairs_of(const Tile& tile) {
+  return tile.codes + round_up(2 * tile.code_stride + vector_bytes, vector_bytes);
+}
 
 RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t row, ptrdiff_t rows) {
-  const RowScale scale = quantize_row(x, depth, tile.codes);
-  if (rows == 1) append_starting_sums(tile.codes, depth);
+  const RowScale scale = quantize_row(tile.p, x, depth, tile.codes);
+  if (rows == 1 || pairs_have_starts) append_starting_sums(tile.codes, depth);
   std::byte* pair = pairs_of(tile) + row / 2 * pair_bytes;
   for (ptrdiff_t at = 0; at < depth && rows > 1; at += Params::block, pair += ceil_div(rows, 2) * pair_bytes)
-    place_in_pair(pair, row % 2, tile.codes + at);
+    place_in_pair(pair, row % 2, tile.codes, {at, start_of_block(depth, at), scale_of_block(depth, at)});
 #ifdef SPRAT_NEON
   finish_stores();
 #endif
@@ -164,8 +192,9 @@ RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t 
 }
 
 // A block's weights are unpacked once and stay in registers for all the rows, whose totals stay in memory.
+template <bool ByGroups>
 [[gnu::noinline]] void multiply_panel(const Tile& tile, ptrdiff_t rows, ptrdiff_t panel) {
-  if (rows == 1) return multiply<1, 1>(tile, 0, panel, 0);
+  if (rows == 1) return multiply<ByGroups, 1, 1>(tile, 0, panel, 0);
   const ptrdiff_t pairs = ceil_div(rows, 2);
   const ptrdiff_t scale_bytes = tile.p.scale_bytes * panel_width;
   const std::byte* weights = tile.weights + panel * tile.panel_bytes + ptrdiff_t{4} * vector_bytes;
@@ -177,7 +206,7 @@ RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t 
     load_scales(scales, weights, scale_bytes);
     weights += scale_bytes;
     for (ptrdiff_t blocks = tile.p.group_blocks; blocks > 0; --blocks, weights += ptrdiff_t{8} * vector_bytes)
-      codes = add_block_to_pairs(codes, weights, scales, totals, totals + pairs);
+      codes = add_block_to_pairs<ByGroups>(codes, weights, scales, totals, totals + pairs);
   }
   for (ptrdiff_t row = 0; row < rows; row += 2) {
     const PairTotals& pair = totals[row / 2];
@@ -190,20 +219,32 @@ RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t 
 #else
 
 RowScale stage_row(const Tile& tile, const float* x, ptrdiff_t depth, ptrdiff_t row, ptrdiff_t /*rows*/) {
-  const RowScale scale = quantize_row(x, depth, tile.codes + row * tile.code_stride);
+  const RowScale scale = quantize_row(tile.p, x, depth, tile.codes + row * tile.code_stride);
   append_starting_sums(tile.codes + row * tile.code_stride, depth);
   return scale;
 }
 
+template <bool ByGroups>
 void multiply_panel(const Tile& tile, ptrdiff_t rows, ptrdiff_t panel) {
   constexpr int tile_rows = 6;
   ptrdiff_t row = 0;
-  for (; row + tile_rows <= rows; row += tile_rows) multiply<tile_rows, 1>(tile, row, panel, 0);
-  for (; row + 2 <= rows; row += 2) multiply<2, 1>(tile, row, panel, 0);
-  if (row < rows) multiply<1, 1>(tile, row, panel, 0);
+  for (; row + tile_rows <= rows; row += tile_rows) multiply<ByGroups, tile_rows, 1>(tile, row, panel, 0);
+  for (; row + 2 <= rows; row += 2) multiply<ByGroups, 2, 1>(tile, row, panel, 0);
+  if (row < rows) multiply<ByGroups, 1, 1>(tile, row, panel, 0);
 }
 
 #endif
+
+template <bool ByGroups>
+void multiply_panels(const Tile& tile, ptrdiff_t rows, ptrdiff_t panel) {
+  const ptrdiff_t end = ceil_div(tile.channel_end, panel_width);
+  if (rows == 1) {
+    const ptrdiff_t distance = (end - panel) / streams;
+    for (ptrdiff_t i = 0; i < distance; ++i) multiply<ByGroups, 1, streams>(tile, 0, panel + i, distance);
+    panel += distance * streams;
+  }
+  for (; panel < end; ++panel) multiply_panel<ByGroups>(tile, rows, panel);
+}
 
 }  // namespace
 
@@ -218,22 +259,16 @@ Status nibble_linear(const Work& work) {
   Tile tile = {.p = p,
                .scales = scales,
                .codes = codes,
-               .code_stride = depth + depth / 8,
+               .code_stride = depth + depth / 4,
                .weights = work.operands[0],
                .panel_bytes = panel_width * (8 + ptrdiff_t{p.groups} * p.scale_bytes + depth / 2),
                .channel_end = work.channel_end};
-  const ptrdiff_t end = ceil_div(work.channel_end, panel_width);
   for (ptrdiff_t first = 0; first < count; first += Params::strip_rows) {
     const ptrdiff_t rows = least(count - first, Params::strip_rows);
     for (ptrdiff_t r = 0; r < rows; ++r) scales[r] = stage_row(tile, x + (first + r) * depth, depth, r, rows);
     tile.output = work.output + 4 * first * p.extent.channels;
-    ptrdiff_t panel = work.channel_begin / panel_width;
-    if (rows == 1) {
-      const ptrdiff_t distance = (end - panel) / streams;
-      for (ptrdiff_t i = 0; i < distance; ++i) multiply<1, streams>(tile, 0, panel + i, distance);
-      panel += distance * streams;
-    }
-    for (; panel < end; ++panel) multiply_panel(tile, rows, panel);
+    (p.by_groups != 0 ? multiply_panels<true> : multiply_panels<false>)(tile, rows,
+                                                                        work.channel_begin / panel_width);
   }
   return Status::ok;
 }

@@ -27,9 +27,9 @@ struct MatmulParams {
 // Scratch, for `block_rows` rows at a time: [row offsets, row scales, row zero points, a panel's sums,
 // codes].
 //
-// With an `excess_capacity`, the weights go on with an int64, and then that many WeightExcess for each panel.
-// If the int64 is not 0, a word has four weights, and they are trimmed: of the weights 0, 1, 4, 5 of every
-// eight, and of the others, those of one sign add up to 128 at most. Each panel's list has what was cut off.
+// With `in_blocks` there is one group, a word has four weights plus 128, and every panel is whole. A
+// ByteBlocks comes before them. The scratch goes on with twice the room of the codes, and an excess for every
+// four words.
 struct DynamicLinearParams {
   static constexpr int block_rows = 192;
   Extent extent;  // Of the result.
@@ -38,14 +38,21 @@ struct DynamicLinearParams {
   int32_t steps;  // Words in a group.
   OutputRange range;
   int32_t given_step;  // Whether a step and a zero point follow the weights, as float operands.
-  int32_t excess_capacity;
+  int32_t in_blocks;
 };
 
-// A weight of 0 ends a list.
-struct WeightExcess {
+// The products of the first two weights of each word in a block, or of the last two, with codes that lie
+// within `reach` of their zero point, add up to a 16-bit number.
+struct alignas(64) ByteBlocks {
+  int32_t steps;  // 4, 8 or 16.
+  int32_t reach;  // Up to 64.
+};
+
+// What a code has beyond the reach.
+struct CodeExcess {
   int32_t input;
-  int16_t column;
-  int16_t weight;
+  int16_t row;
+  int16_t value;
 };
 
 // Weights: for each panel of two vectors of outputs, their biases and the sums of their real weights. Then
@@ -53,8 +60,8 @@ struct WeightExcess {
 // or sixteen where IsaGeometry::weight_word is 8. Scales are float32, or bfloat16 with the second vector's in
 // the high halves of the first's.
 //
-// Scratch, for `strip_rows` rows at a time: each row's scale and zero point, then each row's codes and its
-// blocks' starting sums, and room for two more rows.
+// Scratch, for `strip_rows` rows at a time: each row's scale and zero point, then each row's codes, its
+// blocks' starting sums and their scales, and room for three more rows.
 struct NibbleLinearParams {
   static constexpr int block = 32;
   static constexpr int strip_rows = 132;
@@ -62,16 +69,28 @@ struct NibbleLinearParams {
   int32_t groups;
   int32_t group_blocks;
   int32_t scale_bytes;
+  int32_t by_groups;
   OutputRange range;
 };
 
-// Weights: for each whole panel its biases, then for each group its scales and [steps][outputs][four int8].
+// Where a staged row has a block's codes, its starting sum and its scale.
+struct BlockPlace {
+  ptrdiff_t codes;
+  ptrdiff_t start;
+  ptrdiff_t scale;
+};
+
+// Weights: for each whole panel its biases, then for each group its scales and its steps. A step of integers
+// is [outputs][a word of signed weights], and one of 16-bit floats is [2][outputs].
 //
 // Scratch: [row offsets, one panel of floats].
 struct CodedLinearParams {
+  enum class Format : int32_t { int4, int8, float16, bfloat16 };
   Extent extent;  // Of the result.
+  Format format;
+  int32_t depth;
   int32_t groups;
-  int32_t steps;  // Words in a group.
+  int32_t steps;  // Of a group.
   OutputRange range;
 };
 

@@ -22,7 +22,6 @@ std::string usual_name(const NodeInfo& node) {
                                                            {"suppress", "non-maximum suppression"},
                                                            {"iota", "arange"},
                                                            {"rotary", "rotary embedding"},
-                                                           {"read_cache", "reading a cache"},
                                                            {"choose_quant", "dynamic quantization"},
                                                            {"dynamic_round", "dynamic quantization"},
                                                            {"quantize_axis", "quantization"},

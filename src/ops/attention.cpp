@@ -144,7 +144,8 @@ int64_t positions_of(const Node& node) {
 // How much of a buffer is filled is not known ahead, so there only the rows' own positions count.
 int64_t attention_macs(const Node& node) {
   const int64_t elements = node.inputs[0].type().elements() + node.type.elements();
-  return ops::attends_to_buffer(node) ? elements * (node.type.shape[1] + 1) / 2 : elements * positions_of(node);
+  return ops::attends_to_buffer(node) ? elements * (node.type.shape[1] + 1) / 2
+                                      : elements * positions_of(node);
 }
 
 double attention_visits(const Node& node) {
@@ -159,8 +160,11 @@ double attention_visits(const Node& node) {
 bool is_visibility(Value visible, const Dims& queries, Dim positions) {
   if (visible.dtype() == DType::int64) return visible.dims() == Dims{queries[1]};
   const int rank = visible.rank();
-  const auto fits = [&](int axis, Dim size) { return visible.dims()[axis] == 1 || visible.dims()[axis] == size; };
-  return visible.dtype() == DType::float32 && (rank == 2 || (rank == 4 && fits(0, queries[0]) && fits(1, queries[2]))) &&
+  const auto fits = [&](int axis, Dim size) {
+    return visible.dims()[axis] == 1 || visible.dims()[axis] == size;
+  };
+  return visible.dtype() == DType::float32 &&
+         (rank == 2 || (rank == 4 && fits(0, queries[0]) && fits(1, queries[2]))) &&
          fits(rank - 2, queries[1]) && visible.dims().back() == positions;
 }
 
@@ -179,8 +183,9 @@ Value add_attention(std::vector<Value> operands, const AttentionAttrs& attrs) {
           "attention cannot join {} queries {} with {} keys {} and {} values {}", queries.dtype(), shape,
           keys.dtype(), keys.dims(), values.dtype(), values.dims());
   if (const Value visible = operands[3]) {
-    require(is_visibility(visible, shape, positions), "a {} mask of shape {} does not fit {} queries and {} keys",
-            visible.dtype(), visible.dims(), shape[1], positions);
+    require(is_visibility(visible, shape, positions),
+            "a {} mask of shape {} does not fit {} queries and {} keys", visible.dtype(), visible.dims(),
+            shape[1], positions);
   } else {
     operands[3] = queries.graph().scalar(0.0F);
   }
@@ -194,8 +199,8 @@ void require_cache(const CodedCache& cache, bool heads_first) {
   require(cache.codes.dtype() == DType::int8 && shape.rank() == 4 &&
               cache.scales.open_type() == OpenType{DType::float32, heads} &&
               cache.zero_points.open_type() == OpenType{DType::int8, heads},
-          "scales {} and zero points {} do not fit a {} cache {}", cache.scales.dims(), cache.zero_points.dims(),
-          cache.codes.dtype(), shape);
+          "scales {} and zero points {} do not fit a {} cache {}", cache.scales.dims(),
+          cache.zero_points.dims(), cache.codes.dtype(), shape);
   const Value places = cache.places;
   if (!places) return;
   const Dims rows = {shape[0], places.dims()[0], shape[heads_first ? 1 : 2], shape[3]};

@@ -1,10 +1,15 @@
 #include "ops/matmul.h"
 
+#include <cmath>
+
 #include "base/failure.h"
+#include "ops/conv.h"
 #include "ops/elements.h"
 #include "ops/elementwise.h"
 #include "ops/generate.h"
 #include "ops/layout.h"
+#include "ops/quantize.h"
+#include "ops/reduce.h"
 
 namespace sprat {
 namespace {
@@ -67,8 +72,17 @@ int64_t steps_from_zero(const Call& call, float x, const RowQuant& quant) {
   return to_code(x / *call.in[4].as<float>(), zero_point, code_range(DType::uint8)) - zero_point;
 }
 
+// A group that is not finite gives NaN.
+RowQuant quant_of_group(const float* group, int64_t size, float& step) {
+  float largest = 0;
+  for (int64_t i = 0; i < size; ++i)
+    largest = std::isfinite(group[i]) ? std::max(largest, std::abs(group[i])) : NAN;
+  step = largest / 127;
+  return {std::isnormal(step) ? 127 / largest : 0, 0};
+}
+
 // Adds the products of one row with `count` outputs' weights to `sums`, in units of the row's scale.
-void add_dynamic_products(const Call& call, const float* row, const RowQuant& quant, int64_t first_output,
+void add_dynamic_products(const Call& call, const float* row, RowQuant quant, int64_t first_output,
                           int64_t count, double* sums) {
   const TensorView& weights = call.in[1];
   const int64_t depth = weights.shape[1];
@@ -78,6 +92,9 @@ void add_dynamic_products(const Call& call, const float* row, const RowQuant& qu
   for (int64_t k = 0; k < depth;) {
     const int64_t group = k / group_size;
     const int64_t size = std::min(block_size, (group + 1) * group_size - k);
+    float step = 1;
+    if (call.attrs<DynamicLinearAttrs>().by_groups != 0)
+      quant = quant_of_group(row + group * group_size, group_size, step);
     int64_t steps[block_size];
     for (int64_t i = 0; i < size; ++i) steps[i] = steps_from_zero(call, row[k + i], quant);
     for (int64_t output = first_output; output < first_output + count; ++output) {
@@ -85,7 +102,7 @@ void add_dynamic_products(const Call& call, const float* row, const RowQuant& qu
       for_each_element<int64_t>(weights, output * depth + k, 1, size,
                                 [&](int64_t i, int64_t weight) { sum += steps[i] * (weight - weight_zero); });
       sums[output - first_output] +=
-          static_cast<double>(sum) * call.in[3].as<float>()[output * groups + group];
+          static_cast<double>(sum) * step * call.in[3].as<float>()[output * groups + group];
     }
     k += size;
   }
@@ -99,7 +116,8 @@ Status run_dynamic_linear(const Call& call) {
   for (int64_t row = 0; row < rows; ++row) {
     const float* x = call.in[0].as<float>() + row * depth;
     const RowQuant quant = quant_of_row(x, depth);
-    const float step = call.in.size() == 4 ? 1.0F / quant.multiplier : *call.in[4].as<float>();
+    const float own_step = call.attrs<DynamicLinearAttrs>().by_groups != 0 ? 1 : 1.0F / quant.multiplier;
+    const float step = call.in.size() == 4 ? own_step : *call.in[4].as<float>();
     for (int64_t first = 0; first < outputs; first += block_size) {
       const int64_t count = std::min(block_size, outputs - first);
       double sums[block_size] = {};
@@ -191,6 +209,30 @@ Value dynamic_linear(Value x, Value weights, Value scales, Value bias, const Bou
   return x.graph().add(dynamic_linear_op, {x, retag(weights, {}), bias, scales},
                        {DType::float32, with_dim(x.dims(), x.rank() - 1, size[0])},
                        DynamicLinearAttrs{bounds});
+}
+
+Value nibble_linear(Value x, Value codes, Value scales, Value zero_points, Value bias, bool may_round) {
+  constexpr int64_t shortest_rounded_group = 32;
+  require(codes.dtype() == DType::uint4 && codes.rank() == 2 && scales.rank() == 2 && !scales.is_empty(),
+          "{} weights {} with scales {} are no 4-bit layer", codes.dtype(), codes.dims(), scales.dims());
+  if (!may_round || x.dtype() != DType::float32 || x.is_empty() ||
+      codes.dims()[1] % (scales.dims()[1] * shortest_rounded_group) != 0) {
+    if (!zero_points) zero_points = full(x.graph(), {DType::int32, scales.dims()}, 8);
+    return linear(x, {dequantize_axis(codes, scales, zero_points), bias});
+  }
+  const Value by_rows = dynamic_linear(x, codes, scales, bias);
+  const Value y = x.graph().add(dynamic_linear_op, by_rows->inputs, by_rows.open_type(),
+                                DynamicLinearAttrs{.by_groups = 1});
+  return zero_points ? binary(Binary::add, y, zero_point_terms(x, scales, zero_points)) : y;
+}
+
+Value zero_point_terms(Value x, Value scales, Value zero_points) {
+  const Dim groups = scales.dims()[1];
+  const Dim size = x.dims().back() / groups;
+  const Value sums = reduce(Reduce::sum, reshape(x, {x.elements() / size, size}), 1, 2);
+  const Value offsets = binary(Binary::subtract, x.graph().scalar(8.0F), cast(zero_points, DType::float32));
+  return linear(reshape(sums, with_dim(x.dims(), x.rank() - 1, groups)),
+                {binary(Binary::multiply, offsets, scales)});
 }
 
 Value stored_scales(Value layer) {

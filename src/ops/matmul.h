@@ -11,6 +11,8 @@ struct MatmulAttrs {
 
 struct DynamicLinearAttrs {
   Bounds bounds = {};
+  // Each group of a row has a scale of its own, its largest magnitude over 127, and no zero point.
+  int64_t by_groups = 0;
 };
 
 // How XNNPACK stores one row as int8: code = clamp(round_half_even(x * multiplier) + zero_point), and the
@@ -36,7 +38,12 @@ Value matmul(Value a, Value b, bool transposed_b = false);
 // scaled in float. `bias` is float32 [outputs], or none for zeros. The operands are x, weights, bias, scales.
 // A pass may add two float32 scalars, and the codes are then uint8 round(x / the first) + the second.
 Value dynamic_linear(Value x, Value weights, Value scales, Value bias, const Bounds& bounds = {});
-// The scales of such a node as small as the file has them: bfloat16, or else float32.
+// A linear layer with the weights (codes - zero_points) * scales. Codes are uint4 [outputs, C], and the
+// others [outputs, groups]; no zero points stand for 8. With `may_round`, x may be rounded `by_groups`.
+Value nibble_linear(Value x, Value codes, Value scales, Value zero_points, Value bias, bool may_round);
+// What such a layer gives beyond one whose zero points are all 8.
+Value zero_point_terms(Value x, Value scales, Value zero_points);
+// The scales of a `dynamic_linear` node as small as the file has them: bfloat16, or else float32.
 Value stored_scales(Value layer);
 
 // Quantizes each row of float32 x by `choose_row_quant`, and dequantizes it. A float layer after it gives

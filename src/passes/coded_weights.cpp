@@ -19,30 +19,6 @@ struct Coded {
   int64_t count() const { return scales.shape()[0]; }
 };
 
-// uint4 codes less an int8 zero point for each run of them, which is a whole number of words long. A language
-// model's weights all pass through here, and casts would take most of its first call.
-Status centre_nibbles(const Call& call) {
-  constexpr uint64_t ones = 0x0101010101010101;
-  const int64_t runs = call.in[1].elements();
-  const int64_t words = call.out.elements() / runs / 8;
-  const auto* from = call.in[0].as<const std::byte>();
-  auto* to = call.out.as<std::byte>();
-  for (int64_t run = 0; run < runs; ++run) {
-    const uint64_t bias = ones * (128 - call.in[1].as<uint8_t>()[run]);
-    for (int64_t word = 0; word < words; ++word, from += 4, to += 8) {
-      uint64_t codes = 0;
-      std::memcpy(&codes, from, 4);
-      codes = (codes | codes << 16) & 0x0000ffff0000ffff;
-      codes = (codes | codes << 8) & 0x00ff00ff00ff00ff;
-      codes = (((codes | codes << 4) & ones * 15) + bias) ^ ones * 128;
-      std::memcpy(to, &codes, 8);
-    }
-  }
-  return Status::ok;
-}
-
-constinit const Op centre_nibbles_op{.name = "centre_nibbles", .reference = centre_nibbles};
-
 // `zero_points` broadcast to the codes.
 Value centred(Value codes, Value zero_points) {
   const std::vector<double> zeros = elements_of(zero_points);
@@ -52,9 +28,6 @@ Value centred(Value codes, Value zero_points) {
   const auto [lowest, highest] = std::ranges::minmax(zeros);
   if (lowest < code_range(codes.dtype()).min || highest > code_range(codes.dtype()).max) return {};
   const DType dtype = codes.dtype() == DType::uint4 ? DType::int8 : DType::int16;
-  if (dtype == DType::int8 && codes.rank() == 3 && codes.shape()[0] == 1 && codes.shape()[2] % 8 == 0)
-    return codes.graph().add(centre_nibbles_op, {codes, ops::cast(zero_points, dtype)},
-                             {dtype, codes.dims()});
   return ops::binary(Binary::subtract, ops::cast(codes, dtype), ops::cast(zero_points, dtype));
 }
 

@@ -36,7 +36,8 @@ std::optional<Found> codes_of(Value operand, bool heads_first) {
   Found found;
   Value reals = unshared(operand);
   if (reals && reals.is(ops::scatter_op) && positions_first && reals.dims() == shape &&
-      reals.attrs<IndexAttrs>().axis == 1 && reals.attrs<IndexAttrs>().accumulate == 0 && reals.input(1).rank() == 1) {
+      reals.attrs<IndexAttrs>().axis == 1 && reals.attrs<IndexAttrs>().accumulate == 0 &&
+      reals.input(1).rank() == 1) {
     found = {{.places = reals.input(1), .fresh = reals.input(2)}, reals.attrs<IndexAttrs>().wrap_negative};
     reals = unshared(reals.input(0));
   }
@@ -70,7 +71,8 @@ Value read_directly(Value node) {
   }
   const std::optional<Found> keys = codes_of(node.input(1), attrs.heads_first != 0);
   const std::optional<Found> values = codes_of(node.input(2), attrs.heads_first != 0);
-  if (!keys || !values || !keys->cache.places != !values->cache.places || keys->wrap_negative != values->wrap_negative)
+  if (!keys || !values || !keys->cache.places != !values->cache.places ||
+      keys->wrap_negative != values->wrap_negative)
     return {};
   attrs.wrap_negative = keys->wrap_negative;
   return ops::attention(node.input(0), keys->cache, values->cache, visible, attrs);

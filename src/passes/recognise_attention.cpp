@@ -216,7 +216,8 @@ Value shaped_mask(const Scores& scores, Dim batch) {
   while (split <= matrices && !always_equal(all.product(0, split), batch)) ++split;
   // Sequences and heads each vary wholly or not at all.
   const auto spread = [&](int first, int last) {
-    if (shape.product(first, last) != 1) std::copy(all.begin() + first, all.begin() + last, shape.begin() + first);
+    if (shape.product(first, last) != 1)
+      std::copy(all.begin() + first, all.begin() + last, shape.begin() + first);
     return shape.product(first, last);
   };
   const bool splits = split <= matrices;
@@ -234,11 +235,12 @@ struct Caches {
 
 // Keys and values where they lie before they are turned and repeated, as caches of `batch` sequences.
 // `matrices` counts those of both products.
-std::optional<Caches> stored_caches(const Source& keys, const Source& values, Dim batch, Dim matrices, Dim positions,
-                                    Dim key_size, Dim value_size) {
+std::optional<Caches> stored_caches(const Source& keys, const Source& values, Dim batch, Dim matrices,
+                                    Dim positions, Dim key_size, Dim value_size) {
   const auto heads = exact_quotient(keys.root.elements(), batch * positions * key_size);
   const auto group = heads && *heads > 0 ? exact_quotient(matrices, batch * *heads) : std::nullopt;
-  if (!group || values.factor != 1 || !always_equal(values.root.elements(), batch * *heads * positions * value_size))
+  if (!group || values.factor != 1 ||
+      !always_equal(values.root.elements(), batch * *heads * positions * value_size))
     return std::nullopt;
   for (const bool heads_first : {true, false}) {
     const auto walk = [&](Dim size) {
@@ -249,7 +251,8 @@ std::optional<Caches> stored_caches(const Source& keys, const Source& values, Di
                      {size, 1}});
     };
     const auto shaped = [&](Value root, Dim size) {
-      return ops::reshape(root, {batch, heads_first ? *heads : positions, heads_first ? positions : *heads, size});
+      return ops::reshape(root,
+                          {batch, heads_first ? *heads : positions, heads_first ? positions : *heads, size});
     };
     if (keys.walk == walk(key_size) && values.walk == walk(value_size))
       return Caches{shaped(keys.root, key_size), shaped(values.root, value_size), heads_first, keys.factor};
@@ -298,14 +301,17 @@ Value find_attention(Value node) {
   const Dim positions = node.input(0).dims().back();
   const Dim size = product.input(0).dims().back();
   const auto has_all_scores = [&](const Dims& shape) {
-    return shape.rank() >= 2 && shape.back() == positions && shape.elements() == matrices * stacked_rows * positions;
+    return shape.rank() >= 2 && shape.back() == positions &&
+           shape.elements() == matrices * stacked_rows * positions;
   };
   if (positions == 0 ||
-      !std::ranges::all_of(std::initializer_list<Dims>{softmax.dims(), scores->shape, product.dims()}, has_all_scores) ||
-      product.dims()[product.rank() - 2] != stacked_rows || product.input(0).elements() != matrices * stacked_rows * size) {
+      !std::ranges::all_of(std::initializer_list<Dims>{softmax.dims(), scores->shape, product.dims()},
+                           has_all_scores) ||
+      product.dims()[product.rank() - 2] != stacked_rows ||
+      product.input(0).elements() != matrices * stacked_rows * size) {
     return {};
   }
-  const Dim rows = scores->shape[scores->shape.rank() - 2];
+  const Dim rows = scores->mask ? scores->shape[scores->shape.rank() - 2] : stacked_rows;
   const std::optional<Dim> stacked = exact_quotient(stacked_rows, rows);
   const auto caches = stacked ? caches_of(product, node, node.rank() > 3 ? node.dims()[0] : 1) : std::nullopt;
   if (!caches) return {};
@@ -320,9 +326,9 @@ Value find_attention(Value node) {
   attrs.heads_first = caches->heads_first ? 1 : 0;
   const Dim batch = caches->keys.dims()[0];
   const auto swapped = [](Value x) { return ops::transpose(x, {0, 2, 1, 3}); };
-  const Value result =
-      ops::attention(swapped(ops::reshape(queries, {batch, matrices / batch * *stacked, rows, size})), caches->keys,
-                     caches->values, scores->mask ? shaped_mask(*scores, batch) : Value(), attrs);
+  const Value result = ops::attention(
+      swapped(ops::reshape(queries, {batch, matrices / batch * *stacked, rows, size})), caches->keys,
+      caches->values, scores->mask ? shaped_mask(*scores, batch) : Value(), attrs);
   return ops::reshape(swapped(result), node.dims());
 }
 

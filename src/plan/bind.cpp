@@ -34,14 +34,14 @@ Plan Planner::bind() {
 }
 
 void Planner::lay_out(Plan& plan) {
-  for (const Value output : segment_.outputs) {
-    plan.output_offsets.push_back(plan.output_bytes);
-    plan.output_types.push_back(output.type());
-    plan.output_bytes += in_cache_lines(output.type().bytes());
+  size_t output_bytes = 0;
+  plan.forwarded = segment_.forwarded;
+  for (size_t i = 0; i < segment_.outputs.size(); ++i) {
+    plan.output_types.push_back(segment_.outputs[i].type());
+    if (!segment_.forwarded[i]) output_bytes += plan.output_types.back().bytes();
   }
   for (size_t i = 0; i < places_.size(); ++i) {
-    if (const Storage::Block& block = storage_.blocks[i]; block.slot)
-      places_[i] = {*block.slot, block.slot == output_slot ? plan.output_offsets[block.output] : 0};
+    if (const Storage::Block& block = storage_.blocks[i]; block.slot) places_[i] = {*block.slot, 0};
   }
   ArenaLayout arena;
   // The last step that reads a block, and the block.
@@ -59,7 +59,7 @@ void Planner::lay_out(Plan& plan) {
       arena.give_back(places_[live.top().second].offset, bytes_of(live.top().second));
   }
   plan.arena_bytes = arena.bytes();
-  const size_t total = plan.arena_bytes + plan.output_bytes + plan.scratch_bytes * target_.threads;
+  const size_t total = plan.arena_bytes + output_bytes + plan.scratch_bytes * target_.threads;
   if (total > graph_.limits().max_bytes) {
     fail(Code::limit_exceeded, "running the model takes {} bytes of working memory, and the limit is {}",
          total, graph_.limits().max_bytes);

@@ -58,7 +58,9 @@ std::vector<Dim> Planner::open_sizes() const {
 
 Request Planner::request_for(size_t stage) const {
   const Segment::Member& member = storage_.jobs[stage].member;
-  return {member.node, stage == 0 ? Value() : storage_.jobs[stage - 1].member.node, target_, member.exposure};
+  return {member.node, stage == 0 ? Value() : storage_.jobs[stage - 1].member.node,
+          target_,     member.exposure,
+          nullptr,     &weights_};
 }
 
 void Planner::choose() {

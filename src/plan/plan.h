@@ -23,9 +23,8 @@ struct Plan {
 
   size_t arena_bytes = 0;
   size_t scratch_bytes = 0;  // Of each thread.
-  size_t output_bytes = 0;
-  std::vector<size_t> output_offsets;
   std::vector<TensorType> output_types;
+  std::vector<std::optional<size_t>> forwarded;  // As in Segment.
   double operations = 0;
 
   // Only `Planner::describe` fills these in. Node ids count along the graph's schedule.

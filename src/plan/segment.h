@@ -27,6 +27,8 @@ struct Segment {
   std::vector<Value> inputs;
   std::vector<Source> sources;  // One for each input.
   std::vector<Value> outputs;
+  // For each output, the input that is handed on in its place, if it needs no copy.
+  std::vector<std::optional<size_t>> forwarded;
   int stop_position = 0;  // Of the first value that is observed after it.
   bool is_last = false;   // It gives the graph's outputs and writes its states.
 };

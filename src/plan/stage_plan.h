@@ -54,6 +54,7 @@ struct Packing {
   std::function<void(std::byte*)> fill;  // Writes to zeroed memory, aligned to 64 bytes.
 };
 
+class WeightCache;
 struct Request;
 struct StagePlan;
 
@@ -99,6 +100,7 @@ struct Request {
   passes::Exposure exposure = passes::Exposure::none;
   // When only sizes have changed: the stage to make again. What its weights were found to allow still holds.
   const StagePlan* chosen = nullptr;
+  WeightCache* weights = nullptr;
 };
 
 struct Window;

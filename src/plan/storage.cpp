@@ -24,7 +24,7 @@ Candidates select_copy(const Request& request) {
 }  // namespace
 
 Storage::Storage(Graph& graph, const Segment& segment, const Target& target) : graph_(graph) {
-  uint32_t slot = first_input_slot;
+  uint32_t slot = first_output_slot + static_cast<uint32_t>(segment.outputs.size());
   for (const Value input : segment.inputs) add_block(input, 0, slot++);
   first_state_slot = slot;
   for (const State& state : graph.states) add_block(state.before, 0, slot++);
@@ -48,9 +48,9 @@ Storage::Storage(Graph& graph, const Segment& segment, const Target& target) : g
   if (segment.is_last) write_states();
 }
 
-void Storage::add_block(Value root, int position, std::optional<uint32_t> slot, size_t output) {
+void Storage::add_block(Value root, int position, std::optional<uint32_t> slot) {
   block_of_[root->id] = blocks.size();
-  blocks.push_back({root, position, slot, output});
+  blocks.push_back({root, position, slot});
 }
 
 size_t Storage::block_of(Value value) {
@@ -80,12 +80,12 @@ void Storage::update_in_place(const State& state) {
   };
 }
 
-Value Storage::add_copy(Value source, std::optional<uint32_t> slot, size_t output) {
+Value Storage::add_copy(Value source, std::optional<uint32_t> slot) {
   graph_.continue_layer(source);
   const Value copy = graph_.add(copy_op, {source}, source.open_type());
   copy->constant = false;
   const int position = block(source).position;
-  add_block(copy, position, slot, output);
+  add_block(copy, position, slot);
   jobs.push_back({{copy, position}, select_copy});
   return copy;
 }
@@ -94,12 +94,12 @@ Value Storage::add_copy(Value source, std::optional<uint32_t> slot, size_t outpu
 void Storage::place_outputs(const Segment& segment) {
   for (size_t i = 0; i < segment.outputs.size(); ++i) {
     const Value output = segment.outputs[i];
-    if (output.is_empty()) continue;
+    if (output.is_empty() || segment.forwarded[i]) continue;
+    const uint32_t slot = first_output_slot + static_cast<uint32_t>(i);
     if (Block& own = block(output); !own.root.is_constant() && !own.slot) {
-      own.slot = output_slot;
-      own.output = i;
+      own.slot = slot;
     } else {
-      add_copy(output, output_slot, i);
+      add_copy(output, slot);
     }
   }
 }

@@ -8,10 +8,9 @@
 
 namespace sprat {
 
-// The slots of a Program are the arena, the block of outputs, then each input, each state and each constant.
+// The slots of a Program are the arena, then each output, each input, each state and each constant.
 inline constexpr uint32_t arena_slot = 0;
-inline constexpr uint32_t output_slot = 1;
-inline constexpr uint32_t first_input_slot = 2;
+inline constexpr uint32_t first_output_slot = 1;
 
 // A node that takes a stage.
 struct Job {
@@ -26,7 +25,6 @@ class Storage {
     Value root;
     int position = 0;
     std::optional<uint32_t> slot;  // None for the arena, and for a constant that no stage has read yet.
-    size_t output = 0;             // Which, if the slot is the outputs'.
   };
 
   // Adds a node to the graph for each copy that the outputs and states need.
@@ -41,8 +39,8 @@ class Storage {
 
  private:
   Block& block(Value value) { return blocks[block_of(value)]; }
-  void add_block(Value root, int position, std::optional<uint32_t> slot = {}, size_t output = 0);
-  Value add_copy(Value source, std::optional<uint32_t> slot, size_t output = 0);
+  void add_block(Value root, int position, std::optional<uint32_t> slot = {});
+  Value add_copy(Value source, std::optional<uint32_t> slot);
   void update_in_place(const State& state);
   void place_outputs(const Segment& segment);
   void write_states();

@@ -60,6 +60,13 @@ void WeightCache::drop_unused() {
   std::erase_if(packed_, [](const auto& entry) { return entry.second.block.expired(); });
 }
 
+DType WeightCache::stored_type(Value leaf, DType (*find)(const Bytes&)) {
+  const std::lock_guard lock(mutex_);
+  const auto [entry, fresh] = stored_types_.try_emplace(leaf->fingerprint);
+  if (fresh) entry->second = find(*leaf->bytes);
+  return entry->second;
+}
+
 Bytes WeightCache::constant(Value value) {
   if (value->bytes && reinterpret_cast<uintptr_t>(value->bytes->data()) % byte_size(value.dtype()) == 0)
     return *value->bytes;

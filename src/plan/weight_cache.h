@@ -18,6 +18,8 @@ class WeightCache {
 
   // A constant's bytes. Those that were computed are shared while any plan holds them.
   Bytes constant(Value value);
+  // The type in which a constant leaf is best kept. Each is looked at once.
+  DType stored_type(Value leaf, DType (*find)(const Bytes&));
 
  private:
   std::mutex mutex_;
@@ -29,6 +31,7 @@ class WeightCache {
   std::vector<Buffer> blocks_;
   std::map<std::pair<Fingerprint, size_t>, Packed> packed_;
   std::map<std::pair<Fingerprint, size_t>, std::weak_ptr<const Bytes>> computed_;
+  std::map<Fingerprint, DType> stored_types_;
   size_t next_sweep_ = 0;
 };
 

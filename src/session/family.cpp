@@ -113,7 +113,10 @@ void Family::run(Part& part, std::span<const Tensor> inputs, Runner& runner) {
     const Tensor& source = kind == input    ? inputs[index]
                            : kind == output ? parts_[segment].outputs.tensors[index]
                                             : parts_[segment].subprogram->results()[index];
-    part.inputs[i] = Tensor::borrow(source.dtype(), source.shape(), source.data());
+    // Only a branch's result may be forwarded to the caller, and so outlive this call.
+    const bool is_shared =
+        kind == result && observations_[segment].subprogram->kind == Subprogram::Kind::branch;
+    part.inputs[i] = is_shared ? source : Tensor::borrow(source.dtype(), source.shape(), source.data());
   }
   runner.run(part.plans.front().loaded, part.inputs, part.outputs);
 }

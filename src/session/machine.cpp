@@ -15,10 +15,14 @@ void reserve(Buffer& buffer, size_t bytes) {
   if (bytes > buffer.size()) buffer = Buffer(std::max(bytes, buffer.size() + buffer.size() / 2));
 }
 
-bool holds_any(const Buffer& buffer, std::span<const Tensor> tensors) {
-  return std::ranges::any_of(tensors, [&](const Tensor& tensor) {
+// `own` is the tensor that the session keeps of it, if any.
+bool is_in_use(const Buffer& buffer, const Tensor* own, std::span<const Tensor> inputs) {
+  if (buffer.owner().use_count() > (own != nullptr && own->data() == buffer.data() ? 2 : 1)) return true;
+  // Another thread may have just let go of it. Taking a share orders its last reads before our writes.
+  const std::shared_ptr<std::byte> share = std::weak_ptr(buffer.owner()).lock();
+  return std::ranges::any_of(inputs, [&](const Tensor& tensor) {
     const auto* data = static_cast<const std::byte*>(tensor.data());
-    return std::greater_equal()(data, buffer.data()) && std::less()(data, buffer.data() + buffer.size());
+    return std::greater_equal()(data, share.get()) && std::less()(data, share.get() + buffer.size());
   });
 }
 
@@ -76,15 +80,21 @@ LoadedPlan Machine::load(Plan plan, const Graph& graph) {
 
 void Machine::run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& outputs, Monitor* monitor) {
   const Plan& plan = loaded.plan;
-  // A recurrent model gets its last outputs back, and this run would overwrite them while it reads.
-  if (holds_any(outputs.block, inputs)) std::swap(outputs.block, outputs.spare);
-  const Buffer kept = holds_any(outputs.block, inputs) ? std::exchange(outputs.block, {}) : Buffer();
-  reserve(outputs.block, std::max<size_t>(plan.output_bytes, 1));
-
+  const size_t count = plan.output_types.size();
+  outputs.rooms.resize(count);
+  std::vector<Buffer> replaced;  // Inputs may lie in them.
+  for (size_t i = 0; i < count; ++i) {
+    if (plan.forwarded[i]) continue;
+    Outputs::Room& room = outputs.rooms[i];
+    const Tensor* last = i < outputs.tensors.size() ? &outputs.tensors[i] : nullptr;
+    if (is_in_use(room.block, last, inputs)) std::swap(room.block, room.spare);
+    if (is_in_use(room.block, last, inputs)) replaced.push_back(std::exchange(room.block, {}));
+    reserve(room.block, std::max<size_t>(plan.output_types[i].bytes(), 1));
+    loaded.slots[first_output_slot + i] = room.block.data();
+  }
   loaded.slots[arena_slot] = arena_.data();
-  loaded.slots[output_slot] = outputs.block.data();
   for (size_t i = 0; i < inputs.size(); ++i)
-    loaded.slots[first_input_slot + i] = static_cast<std::byte*>(inputs[i].data());
+    loaded.slots[first_output_slot + count + i] = static_cast<std::byte*>(inputs[i].data());
   const Memory memory = {loaded.slots.data(), arena_.data() + plan.arena_bytes};
   const Outcome outcome = execute(plan.program(), memory, monitor, pool_, counters_.data());
   if (outcome.status != Status::ok)
@@ -92,13 +102,16 @@ void Machine::run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& o
          describe(outcome.status));
 
   // Only now, since `inputs` may be these very tensors.
-  outputs.tensors.resize(plan.output_types.size());
-  for (size_t i = 0; i < outputs.tensors.size(); ++i) {
+  outputs.tensors.resize(count);
+  for (size_t i = 0; i < count; ++i) {
     const TensorType& type = plan.output_types[i];
-    std::byte* data = outputs.block.data() + plan.output_offsets[i];
+    const Buffer& block = outputs.rooms[i].block;
     Tensor& tensor = outputs.tensors[i];
-    if (tensor.data() != data || tensor.shape() != type.shape)
-      tensor = Tensor::borrow(type.dtype, type.shape, data, outputs.block.owner());
+    if (const std::optional<size_t> input = plan.forwarded[i]) {
+      tensor = inputs[*input];
+    } else if (tensor.data() != block.data() || tensor.shape() != type.shape) {
+      tensor = Tensor::borrow(type.dtype, type.shape, block.data(), block.owner());
+    }
   }
 }
 

@@ -15,11 +15,16 @@ struct LoadedPlan {
   std::vector<std::byte*> slots;
 };
 
-// Where runs leave their outputs. Plans for different sizes take turns in the same memory.
+// Where runs leave their outputs. Plans for different sizes take turns in the same memory. A run never writes
+// over one of its inputs, nor over a tensor that somebody has kept a copy of.
 struct Outputs {
+  struct Room {
+    Buffer block;
+    Buffer spare;  // Takes the block's place while that is in use.
+  };
+
   std::vector<Tensor> tensors;
-  Buffer block;
-  Buffer spare;  // Takes the block's place when the last outputs come back as inputs.
+  std::vector<Room> rooms;
 };
 
 // One session's threads, arena and states, which all its plans share.

@@ -83,13 +83,9 @@ Execution execute_sample(const Build& build, unsigned seed, const Target& target
   if (target.isa == Isa::avxvnni && !cpu_has(Isa::avxvnni)) use_avxvnni_twins(plan);
 
   const bool at_start = seed % 4 == 3;
-  // The outputs share a block, whose start must suit the widest of them.
-  size_t output_bytes = plan.output_offsets.back() + types.back().bytes();
-  for (const TensorType& type : types) {
-    const size_t element = std::max(bit_width(type.dtype) / 8, 1);
-    output_bytes = (output_bytes + element - 1) / element * element;
-  }
-  std::vector<Bytes> blocks = {fenced(plan.arena_bytes, at_start), fenced(output_bytes, at_start)};
+  std::vector<Bytes> blocks = {fenced(plan.arena_bytes, at_start)};
+  for (const TensorType& type : types) blocks.push_back(fenced(type.bytes(), at_start));
+  std::vector<Bytes> outputs(blocks.begin() + first_output_slot, blocks.end());
   for (const Bytes& input : sample.inputs) blocks.push_back(fenced(input.size(), at_start, input.data()));
   for (const State& state : sample.graph.states)
     blocks.push_back(fenced(state.initial.size(), at_start, state.initial.data()));
@@ -115,7 +111,7 @@ Execution execute_sample(const Build& build, unsigned seed, const Target& target
         status = runner.run(task);
     }
   }
-  return {std::move(types), blocks[output_slot], std::move(plan), status};
+  return {std::move(types), std::move(outputs), std::move(plan), status};
 }
 
 std::vector<Target> tuned_targets() {

@@ -15,13 +15,11 @@ namespace sprat::test {
 
 struct Execution {
   std::vector<TensorType> types;  // Of what `build` returns, and then of any other outputs that it set.
-  Bytes outputs;
+  std::vector<Bytes> outputs;
   Plan plan;
   Status status = Status::ok;
 
-  Bytes output(size_t index = 0) const {
-    return outputs.slice(plan.output_offsets[index], types[index].bytes(), "an output");
-  }
+  Bytes output(size_t index = 0) const { return outputs[index]; }
 };
 Execution execute_sample(const Build& build, unsigned seed, const Target& target);
 

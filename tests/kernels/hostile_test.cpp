@@ -63,8 +63,8 @@ TEST(Indices, OfAttentionAndItsQuantizedCache) {
         const bool bad_count = s.chance(0.5);
         const int64_t count = bad_count ? s.one_of({0, 10, INT64_MAX, INT64_MIN, (int64_t{1} << 32) + 1}) : 9;
         const Value counts = s.graph.constant<int64_t>({3}, {1, count, 9});
-        const Value cache = ops::read_cache(codes, scales, zero_points, counts,
-                                            bad_count ? Value() : bad_indices(s, 9, 0), rows);
+        const CodedCache cache = {codes, scales, zero_points, bad_count ? Value() : bad_indices(s, 9, 0),
+                                  rows};
         return ops::attention(rows, cache, cache, counts, {});
       },
       40);

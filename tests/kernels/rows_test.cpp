@@ -109,13 +109,35 @@ TEST(Products, AttentionAsOneChain) {
   EXPECT_EQ(expect_matches_reference(build, 30), (Names{"binary_f32", "matmul_f32", "softmax_f32"}));
 }
 
-// Four of them come to the limit of 16 bits or near it, and a few fours go beyond it.
-Value small_weights(Sample& s, const Shape& shape) {
-  std::vector<int8_t> values(static_cast<size_t>(shape.elements()));
-  for (int8_t& value : values) value = static_cast<int8_t>(s.one_of({32, -32, s.number(-32, 32)}));
-  for (int64_t left = s.number(0, 6); left > 0; --left)
-    values[s.number(0, shape.elements() - 1)] = static_cast<int8_t>(s.one_of({127, -128}));
-  return s.graph.constant(shape, values);
+// Without VNNI, products are added in 16 bits as far as the weights allow. These codes lie on both sides of
+// any such reach, with the signs of the weights, so that the sums come to the limit. Two far ones set the
+// range.
+TEST(Products, DynamicLinearWithCodesNearTheirZeroPoint) {
+  const auto build = [](Sample& s) {
+    const int64_t depth = s.number(20, 200);
+    const Shape weights = {s.number(1, 40), depth};
+    const Shape rows = {s.one_of({2, 5, 13}), depth};
+    const int64_t size = s.one_of({8, 16, 25, 32, 51, 64, 128});
+    const int64_t zero_point = s.one_of({0, 100, 128, 255});
+    const int64_t reach = std::min<int64_t>(64, INT16_MAX / (size * s.one_of({8, 16, 32})));
+    std::vector<int8_t> codes(weights.elements());
+    for (int64_t i = 0; i < weights.elements(); ++i)
+      codes[i] = static_cast<int8_t>(i / depth % 3 == 0   ? -size
+                                     : i / depth % 3 == 1 ? size - 1
+                                                          : s.number(-size, size - 1));
+    std::vector<float> x(rows.elements());
+    for (int64_t i = 0; i < rows.elements(); ++i) {
+      const int64_t steps = s.chance(0.02) ? s.one_of({reach + 1, 255, -255}) : reach;
+      x[i] = static_cast<float>(i / depth % 2 == 0 ? steps : -steps);
+    }
+    const Value layer = ops::dynamic_linear(
+        s.input({DType::float32, rows}, Bytes::copy_of(x.data(), 4 * x.size())),
+        s.graph.constant(weights, codes), ops::full(s.graph, {DType::float32, {weights[0], 1}}, 1), {});
+    std::vector<Value> operands = layer->inputs;
+    operands.insert(operands.end(), {s.graph.scalar(1.0F), s.graph.scalar(static_cast<float>(zero_point))});
+    return s.graph.add_like(layer, operands, layer.type());
+  };
+  EXPECT_EQ(expect_matches_reference(build, 150, 0), Names{"dynamic_linear"});
 }
 
 TEST(Products, DynamicLinear) {
@@ -130,7 +152,15 @@ TEST(Products, DynamicLinear) {
     const Value x =
         ops::unary(Unary::neg, ops::clamp(s.input({DType::float32, shape}, 3), signs[s.number(0, 4)]));
     Value weights = s.constant({s.chance(0.7) ? DType::int8 : DType::uint4, {outputs, depth}});
-    if (weights.dtype() == DType::int8 && s.chance(0.6)) weights = small_weights(s, weights.shape());
+    if (weights.dtype() == DType::int8 && s.chance(0.6)) {
+      // As ONNX files hold them, and as projections are joined.
+      const int64_t first = s.number(0, outputs);
+      const auto part = [&](int64_t count) {
+        return ops::transpose(s.constant({DType::int8, {depth, count}}), {1, 0});
+      };
+      const Value head = part(first);
+      weights = ops::concat({head, part(outputs - first)}, 0);
+    }
     const Value scales = s.constant({DType::float32, {outputs, groups}}, 0.01F);
     const Value bias = s.constant({DType::float32, {outputs}});
     const Value layer =

@@ -220,15 +220,33 @@ class Grower {
         x, [&](Value image) { return averages ? ops::avg_pool(image, attrs) : ops::max_pool(image, attrs); });
   }
 
-  // Spelled out, with one head of keys for all.
+  // Spelled out in the ways that exporters have.
   Value attention(Value x) {
+    const Shape shape = x.shape();
     const Value bounded = ops::clamp(x, {-1, 1});
-    const Value keys =
-        ops::broadcast_to(ops::slice(bounded, {0, 0, 0, 0}, {1, 1, x.shape()[2], x.shape()[3]}), x.shape());
-    const Value scores =
-        ops::binary(Binary::divide, ops::matmul(bounded, keys, true), static_cast<double>(x.shape()[3]));
-    return ops::matmul(
-        ops::softmax(ops::binary(Binary::add, scores, floats({x.shape()[2], x.shape()[2]})), 3), keys);
+    const auto cache = [&](int way, Value source) {
+      const Value first = ops::slice(source, {0, 0, 0, 0}, {way == 0 ? 1 : shape[0], 1, shape[2], shape[3]});
+      if (way < 2) return ops::broadcast_to(first, shape);
+      return way == 2 ? source
+                      : ops::transpose(ops::reshape(source, permuted(shape, {0, 2, 1, 3})), {0, 2, 1, 3});
+    };
+    const auto way = static_cast<int>(random_.integer(0, 3));
+    const Value keys = cache(way, bounded);
+    const Value values = cache(random_.chance(0.7) ? way : 3, ops::unary(Unary::neg, bounded));
+    Value scores =
+        ops::binary(Binary::divide, ops::matmul(bounded, keys, true), static_cast<double>(shape[3]));
+    for (int64_t masks = random_.integer(0, 2); masks > 0; --masks) {
+      Shape sizes = scores.shape();
+      for (int64_t& size : sizes) size = random_.chance(0.5) ? 1 : size;
+      const Value terms = floats(sizes);
+      scores = random_.chance(0.6)
+                   ? ops::binary(Binary::add, scores, terms)
+                   : ops::where(ops::binary(Binary::less, terms, 0.0), x.graph().scalar(-3e38F), scores);
+    }
+    Value weights = ops::softmax(scores, 3);
+    if (random_.chance(0.3))
+      weights = ops::where(ops::unary(Unary::is_nan, weights), x.graph().scalar(0.0F), weights);
+    return ops::matmul(weights, values);
   }
 
   // Floats that are rounded, compared or ordered.

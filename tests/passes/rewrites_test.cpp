@@ -281,7 +281,7 @@ TEST_F(Rewrites, WeightsOfFloatLayersStayCodes) {
   }
 }
 
-TEST_F(Rewrites, ProjectionsWithInt8WeightsAreJoinedWhereThereIsACache) {
+TEST_F(Rewrites, ProjectionsWithInt8WeightsAreJoined) {
   const Value x = input({1, 2, 1, 8});
   const auto projection = [&] {
     return ops::dynamic_linear(x, random.constant(graph, {DType::int8, {4, 8}}), floats({4, 1}) * 0.01,
@@ -289,9 +289,7 @@ TEST_F(Rewrites, ProjectionsWithInt8WeightsAreJoinedWhereThereIsACache) {
   };
   const Value result =
       ops::attention(projection(), projection(), projection(), graph.constant<int64_t>({2}, {1, 2}), {});
-  EXPECT_EQ(optimized(result), "dynamic_linear dynamic_linear dynamic_linear attention");
-  graph.state("cache", x.type());
-  EXPECT_EQ(optimized(graph.outputs[0]), "dynamic_linear slice slice slice attention");
+  EXPECT_EQ(optimized(result), "dynamic_linear slice slice slice attention");
 }
 
 TEST_F(Rewrites, HalvesAreComputedInFloat32) {

@@ -5,12 +5,14 @@
 // With i8mm, vector 4s + v has words 2s and 2s + 1 of two outputs.
 #pragma once
 
+#include "kernels/product_params.h"
 #include "kernels/simd/simd.h"
 
 namespace sprat::kernels::SPRAT_SET {
 
-// One block of codes of two rows.
-inline constexpr ptrdiff_t pair_bytes = 64;
+// One block of two rows: their codes, and then the scale of each, twice.
+inline constexpr ptrdiff_t pair_bytes = 80;
+inline constexpr bool pairs_have_starts = false;
 
 // A block's weights for many rows: the low and the high nibbles of each vector, less 8.
 struct Unpacked {
@@ -60,13 +62,14 @@ struct PairTotals {
   SPRAT_INLINE static F32 for_vector(const F32 (&outputs)[2], int i) {
     return halves(outputs[i / 2], outputs[i / 2], i % 2 != 0);
   }
+  SPRAT_INLINE static F32 by_rows(F32 x, F32 rows, int /*vector*/) { return x * rows; }
   SPRAT_INLINE F32 of_row(int row, ptrdiff_t v) const {
     return halves(vectors[2 * v], vectors[2 * v + 1], row != 0);
   }
 };
 
 // The rows take turns by eight codes.
-SPRAT_INLINE void place_in_pair(std::byte* pair, ptrdiff_t row, const std::byte* codes) {
+SPRAT_INLINE void place_codes(std::byte* pair, ptrdiff_t row, const std::byte* codes) {
   SPRAT_UNROLL
   for (ptrdiff_t i = 0; i < 4; ++i) store(pair + 16 * i + 8 * row, load<uint64_t>(codes + 8 * i));
 }
@@ -80,7 +83,7 @@ SPRAT_INLINE void add_products(I32 (&sums)[2], const std::byte* codes, const Pac
   clear_sums(halves);
   SPRAT_UNROLL
   for (int i = 0; i < 16; ++i) {
-    asm volatile("usdot %0.4s, %1.16b, %2.16b"
+    asm volatile("sdot %0.4s, %1.16b, %2.16b"
                  : "+w"(halves[i % 4])
                  : "w"(eights[i / 4]), "w"(weights(i / 8 * 4 + i % 4, i / 4 % 2)));
   }
@@ -95,7 +98,7 @@ SPRAT_INLINE void multiply_pair(I32 (&sums)[4], const std::byte* pair, const Unp
   clear_sums(sums);
   SPRAT_UNROLL
   for (int i = 0; i < 16; ++i) {
-    asm volatile("usmmla %0.4s, %1.16b, %2.16b"
+    asm volatile("smmla %0.4s, %1.16b, %2.16b"
                  : "+w"(sums[i % 4])
                  : "w"(codes[i / 4]), "w"(weights(i / 8 * 4 + i % 4, i / 4 % 2)));
   }
@@ -108,11 +111,12 @@ struct PairTotals {
   F32 vectors[4];
 
   SPRAT_INLINE static F32 for_vector(const F32 (&outputs)[2], int i) { return outputs[i % 2]; }
+  SPRAT_INLINE static F32 by_rows(F32 x, F32 rows, int vector) { return x * rows[vector & 2]; }
   SPRAT_INLINE F32 of_row(ptrdiff_t row, ptrdiff_t v) const { return vectors[2 * row + v]; }
 };
 
-SPRAT_INLINE void place_in_pair(std::byte* pair, ptrdiff_t row, const std::byte* codes) {
-  __builtin_memcpy(pair + row * (pair_bytes / 2), codes, pair_bytes / 2);
+SPRAT_INLINE void place_codes(std::byte* pair, ptrdiff_t row, const std::byte* codes) {
+  __builtin_memcpy(pair + 32 * row, codes, 32);
 }
 
 #ifdef __ARM_FEATURE_DOTPROD
@@ -170,18 +174,28 @@ SPRAT_INLINE void multiply_pair(I32 (&sums)[4], const std::byte* pair, const Unp
 
 #endif
 
+SPRAT_INLINE void place_in_pair(std::byte* pair, ptrdiff_t row, const std::byte* staged, BlockPlace place) {
+  place_codes(pair, row, staged + place.codes);
+  store(pair + 64 + 8 * row, splat<Vec<uint32_t, 8>>(load<uint32_t>(staged + place.scale)));
+}
+
 // Adds one block of one panel to the totals of a lone row.
-SPRAT_INLINE void add_block(const std::byte* const (&rows)[1], ptrdiff_t at, ptrdiff_t starts,
-                            const std::byte* block, const F32* scales, F32 (&totals)[1][2]) {
-  const I32 start = splat<I32>(load<int32_t>(rows[0] + starts));
+template <bool ByGroups>
+SPRAT_INLINE void add_block(const std::byte* const (&rows)[1], BlockPlace place, const std::byte* block,
+                            const F32* scales, F32 (&totals)[1][2]) {
+  const I32 start = splat<I32>(load<int32_t>(rows[0] + place.start));
   I32 sums[] = {start, start};
-  add_products(sums, rows[0] + at, Packed(block));
+  add_products(sums, rows[0] + place.codes, Packed(block));
   SPRAT_UNROLL
-  for (int v = 0; v < 2; ++v) totals[0][v] = multiply_add(to_float(sums[v]), scales[v], totals[0][v]);
+  for (int v = 0; v < 2; ++v) {
+    const F32 scale = ByGroups ? scales[v] * load<float>(rows[0] + place.scale) : scales[v];
+    totals[0][v] = multiply_add(to_float(sums[v]), scale, totals[0][v]);
+  }
 }
 
 // The same for each pair of rows. Here taking 8 from the weights costs less than starting sums do. Returns
 // the end of the pairs' codes.
+template <bool ByGroups>
 SPRAT_INLINE const std::byte* add_block_to_pairs(const std::byte* pairs, const std::byte* block,
                                                  const F32 (&scales)[2], PairTotals* totals,
                                                  const PairTotals* end) {
@@ -193,10 +207,11 @@ SPRAT_INLINE const std::byte* add_block_to_pairs(const std::byte* pairs, const s
     SPRAT_UNROLL
     for (I32& sum : sums) asm volatile("scvtf %0.4s, %0.4s" : "+w"(sum));
     SPRAT_UNROLL
-    for (int i = 0; i < 4; ++i)
-      asm volatile("fmla %0.4s, %1.4s, %2.4s"
-                   : "+w"(next.vectors[i])
-                   : "w"(sums[i]), "w"(PairTotals::for_vector(scales, i)));
+    for (int i = 0; i < 4; ++i) {
+      F32 scale = PairTotals::for_vector(scales, i);
+      if constexpr (ByGroups) scale = PairTotals::by_rows(scale, load<F32>(pairs + 64), i);
+      asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(next.vectors[i]) : "w"(sums[i]), "w"(scale));
+    }
     *totals = next;
     pairs += pair_bytes;
   } while (++totals != end);

@@ -32,7 +32,8 @@ SPRAT_INLINE F32 from_float16(HalfBits bits) {
   const U32 size = words & 0x7fff;
   const U32 rebiased = (size << 13) + (112U << 23);
   const U32 normal = size >= 0x7c00 ? rebiased + (112U << 23) : rebiased;
-  return bits_as<F32>((size < 0x400 ? bits_as<U32>(to_float(size) * 0x1p-24F) : normal) | (words ^ size) << 16);
+  return bits_as<F32>((size < 0x400 ? bits_as<U32>(to_float(size) * 0x1p-24F) : normal) | (words ^ size)
+                                                                                              << 16);
 #endif
 }
 

@@ -5,8 +5,8 @@
 
 namespace sprat::kernels::SPRAT_SET {
 
-// Adds to each 16-bit half of a lane the products of its two unsigned bytes in a and b, modulo 2^16. Those of
-// b are below 64, and on x86 may be negative.
+// Adds to each 16-bit half of a lane the products of its two unsigned bytes in a and signed bytes in b,
+// modulo 2^16. Each two products must add up to a 16-bit number.
 template <class V>
 SPRAT_INLINE V dot_small_pairs(V sum, V a, V b) {
 #ifdef __AVX2__
@@ -16,8 +16,8 @@ SPRAT_INLINE V dot_small_pairs(V sum, V a, V b) {
 #else
   using Halves = Vec<uint16_t, sizeof(V)>;
   const auto x = bits_as<Halves>(a);
-  const auto y = bits_as<Halves>(b);
-  return bits_as<V>(bits_as<Halves>(sum) + (x & 0xff) * (y & 0xff) + (x >> 8) * (y >> 8));
+  const auto y = bits_as<Halves>(b) ^ 0x8080;
+  return bits_as<V>(bits_as<Halves>(sum) + (x & 0xff) * ((y & 0xff) - 128) + (x >> 8) * ((y >> 8) - 128));
 #endif
 }
 

@@ -172,19 +172,6 @@ SPRAT_INLINE I32 dot_small_quads(I32 sum, I32 a, I32 b, I32 ones) {
   return sum;
 }
 
-// Two of those at once, if their four weights of one sign add up to 128 at most. Written out, since GCC would
-// reorder the sums and then spill them.
-SPRAT_INLINE I32 dot_small_octets(I32 sum, I32 codes, I32 weights, I32 next_codes, I32 next_weights,
-                                  I32 ones) {
-  I32 first;
-  I32 second;
-  asm("vpmaddubsw %4, %3, %1\n\tvpmaddubsw %6, %5, %2\n\tvpaddw %2, %1, %1\n\tvpmaddwd %7, %1, %1\n\tvpaddd "
-      "%1, %0, %0"
-      : "+v"(sum), "=&v"(first), "=&v"(second)
-      : "v"(codes), "v"(weights), "v"(next_codes), "v"(next_weights), "v"(ones));
-  return sum;
-}
-
 template <int Bits, bool High, class V>
 SPRAT_INLINE V interleave(V a, V b) {
   if constexpr (Bits == 8 && High) {

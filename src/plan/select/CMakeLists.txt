@@ -3,4 +3,4 @@ sprat_sources(sprat arithmetic.cpp attention.cpp byte_steps.cpp coded_linear.cpp
               rescale.cpp resize.cpp rows.cpp select.cpp selection.cpp)
 sprat_sources(sprat channelwise.cpp convert_16.cpp dynamic_conv.cpp narrow_groups.cpp)
 # Packing is most of a model's load time, and its loops want the vectoriser.
-sprat_sources(sprat OPTIMIZE -O3 layer.cpp transpose_words.cpp winograd.cpp winograd_1d.cpp)
+sprat_sources(sprat OPTIMIZE -O3 layer.cpp halves.cpp transpose_words.cpp weight_reader.cpp winograd.cpp winograd_1d.cpp)

@@ -26,7 +26,9 @@ CacheLayout cache_of(Value node, int64_t positions) {
   const auto& attrs = node.attrs<AttentionAttrs>();
   const Value keys = node.input(1);
   const int32_t heads = narrow(keys.shape()[attrs.heads_first != 0 ? 1 : 2]);
-  CacheLayout cache = {.format = keys.dtype() == DType::float32 ? float32 : keys.dtype() == DType::int8 ? int8 : float16,
+  CacheLayout cache = {.format = keys.dtype() == DType::float32 ? float32
+                                 : keys.dtype() == DType::int8  ? int8
+                                                                : float16,
                        .heads = heads,
                        .position_stride = attrs.heads_first != 0 ? 1 : heads,
                        .head_stride = attrs.heads_first != 0 ? narrow(positions) : 1,
@@ -60,8 +62,8 @@ StagePlan attention_stage(const Request& request) {
   constexpr int64_t block = AttentionParams::block;
   stage.channel_step = size;
   stage.row_step = std::min(rows, 2 * lanes);
-  stage.scratch = {
-      .fixed = real(4 * (block * sizes + 2 * heads + 2 * lanes * (3 * block + (AttentionParams::batches + 1) * sizes)))};
+  stage.scratch = {.fixed = real(4 * (block * sizes + 2 * heads +
+                                      2 * lanes * (3 * block + (AttentionParams::batches + 1) * sizes)))};
   // How much of a buffer is filled is not known yet. A few hundred positions are typical.
   const double seen = real(ops::attends_to_buffer(*node) ? std::min(positions, rows + 256) : positions);
   const double products = seen * real(sizes) / real(size);
@@ -95,9 +97,10 @@ StagePlan scatter_in_place(Value node) {
   const auto& attrs = node.attrs<IndexAttrs>();
   const Shape& shape = node.shape();
   const size_t slice_bytes = byte_size(node.dtype(), shape.product(attrs.axis + 1, shape.rank()));
-  stage.set_kernel(KernelId::write_slices,
-                   WriteSlicesParams{shape.product(0, attrs.axis), indices_of(node.input(1), shape[attrs.axis], attrs),
-                                     static_cast<int64_t>(slice_bytes)});
+  stage.set_kernel(
+      KernelId::write_slices,
+      WriteSlicesParams{shape.product(0, attrs.axis), indices_of(node.input(1), shape[attrs.axis], attrs),
+                        static_cast<int64_t>(slice_bytes)});
   return stage;
 }
 

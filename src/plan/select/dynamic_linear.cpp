@@ -1,77 +1,100 @@
 // Linear layers that quantize their input as they run. DynamicLinearParams has the layout.
 #include <algorithm>
+#include <utility>
 
 #include "kernels/product_params.h"
-#include "ops/matmul.h"
+#include "ops/ops.h"
 #include "plan/select/select.h"
+#include "plan/select/weight_reader.h"
 
 namespace sprat {
 namespace {
 
-// Trims the weights and lists their excesses, as product_params.h says. False if there are too many.
-bool trim_weights(int8_t* weights, WeightExcess* lists, const DynamicLinearParams& p, int64_t panel_width) {
-  WeightExcess* next = nullptr;
-  for (int64_t output = 0; output < p.extent.channels; ++output, weights += p.group_size) {
-    WeightExcess* list = lists + output / panel_width * p.excess_capacity;
-    if (output % panel_width == 0) next = list;
-    for (int32_t first = 0; first < p.group_size; first += first % 8 == 0 ? 2 : 6) {
-      const int8_t* quad = weights + first;
-      if (std::abs(quad[0]) + std::abs(quad[1]) + std::abs(quad[4]) + std::abs(quad[5]) <= 128) continue;
-      int room[2] = {128, 128};
-      for (const int32_t input : {first, first + 1, first + 4, first + 5}) {
-        const int weight = weights[input];
-        const int kept = std::clamp(weight, -room[0], room[1]);
-        room[weight < 0 ? 0 : 1] -= std::abs(kept);
-        if (kept == weight) continue;
-        if (next + 1 == list + p.excess_capacity) return false;
-        *next++ = {input, static_cast<int16_t>(output % panel_width), static_cast<int16_t>(weight - kept)};
-        weights[input] = static_cast<int8_t>(kept);
+// Finds the ByteBlocks of a layer, as its panels are packed.
+class BlockSurvey {
+ public:
+  // Adds 128 to each weight of a panel.
+  void add_panel(std::byte* weights, int64_t steps, int64_t step_bytes) {
+    for (int64_t at = 0; at < step_bytes; at += sizeof(Halves)) {
+      Halves sums[lengths] = {};
+      for (int64_t first = 0; first < steps; first += shortest) {
+        Halves sum = {};
+        for (int64_t step = first; step < first + shortest; ++step) {
+          Codes codes;
+          std::memcpy(&codes, weights + step * step_bytes + at, sizeof codes);
+          const Codes negated = -codes;
+          const auto sizes = __builtin_bit_cast(Bits, codes < negated ? codes : negated);
+          sum += __builtin_bit_cast(Halves, (sizes & 255) + (sizes >> 8));
+          codes ^= 128;
+          std::memcpy(weights + step * step_bytes + at, &codes, sizeof codes);
+        }
+        for (int i = 0; i < lengths; ++i) {
+          sums[i] = (first & ((shortest << i) - 1)) == 0 ? sum : sums[i] + sum;
+          largest_[i] = sums[i] > largest_[i] ? sums[i] : largest_[i];
+        }
       }
     }
   }
-  return true;
+
+  // A longer block saves a few percent, and a shorter reach leaves more excesses.
+  ByteBlocks best() const {
+    constexpr int32_t least_reach[lengths] = {0, 40, 56};
+    for (int i = lengths - 1;; --i) {
+      int32_t largest = 1;
+      for (size_t lane = 0; lane < sizeof(Halves) / 2; ++lane)
+        largest = std::max<int32_t>(largest, largest_[i][lane]);
+      if (const int32_t reach = std::min(INT16_MAX / largest, 64); reach >= least_reach[i])
+        return {shortest << i, reach};
+    }
+  }
+
+ private:
+  typedef uint8_t Codes __attribute__((vector_size(16)));
+  typedef uint16_t Bits __attribute__((vector_size(16)));
+  typedef int16_t Halves __attribute__((vector_size(16)));
+  static constexpr int shortest = 4;
+  static constexpr int lengths = 3;
+
+  Halves largest_[lengths] = {};  // Sums of magnitudes.
+};
+
+int32_t sum_of(const std::byte* weights, int64_t count) {
+  int32_t sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += static_cast<int8_t>(weights[i]);
+  return sum;
 }
 
 void pack_dynamic(std::byte* to, Value node, const DynamicLinearParams& p, const IsaGeometry& geometry) {
-  const Bytes weights = evaluate(node.input(1));
+  const Value codes = node.input(1);
+  WeightReader weights(
+      codes.dtype() == DType::int8 ? codes : ops::binary(Binary::subtract, ops::cast(codes, DType::int8), 8));
   const Bytes bias = evaluate(node.input(2));
   const Bytes scales = evaluate(node.input(3));
-  const bool nibbles = node.input(1).dtype() == DType::uint4;
-  const auto weight_at = [bytes = weights.as<uint8_t>().data(), nibbles](int64_t at) {
-    return static_cast<int8_t>(nibbles ? (bytes[at >> 1] >> ((at & 1) * 4) & 15) - 8 : bytes[at]);
-  };
+  const bool in_blocks = p.in_blocks != 0;
   const int64_t outputs = p.extent.channels;
   const int64_t panel_width = int64_t{geometry.panel_vectors()} * geometry.lanes();
-  std::vector<int8_t> trimmed;
-  if (p.excess_capacity != 0) {
-    trimmed.assign(weights.as<int8_t>().begin(), weights.as<int8_t>().end());
-    auto* flag = reinterpret_cast<int64_t*>(to + round_up(outputs, geometry.lanes()) * (12 + p.group_size));
-    *flag = trim_weights(trimmed.data(), reinterpret_cast<WeightExcess*>(flag + 1), p, panel_width) ? 1 : 0;
-    if (*flag == 0) trimmed.clear();
-  }
-  const int64_t word = trimmed.empty() ? geometry.weight_word : 4;
+  std::byte* header = std::exchange(to, to + (in_blocks ? sizeof(ByteBlocks) : 0));
+  BlockSurvey survey;
   for (int64_t first = 0; first < outputs; first += panel_width) {
     const int64_t columns = std::min(panel_width, outputs - first);
-    const int64_t width = round_up(columns, geometry.lanes());
+    const int64_t width = in_blocks ? panel_width : round_up(columns, geometry.lanes());
+    WeightRows rows = weights.rows(first, columns);
     std::memcpy(to, bias.data() + 4 * first, 4 * columns);
     to += 4 * width;
-    for (int64_t group = 0; group < p.groups; ++group) {
-      std::byte* footer = to + p.steps * width * geometry.int8_depth();
+    for (int64_t group = 0; group < p.groups; ++group, rows.first += p.group_size) {
+      pack_run(to, width, rows, p.group_size, in_blocks ? 4 : geometry.weight_word);
+      if (in_blocks) survey.add_panel(to, p.steps, 4 * width);
+      to += p.steps * width * (in_blocks ? 4 : geometry.int8_depth());
       for (int64_t column = 0; column < columns; ++column) {
-        const int64_t number = (first + column) * p.groups + group;
-        auto* place = reinterpret_cast<int8_t*>(to) + column * word;
-        int32_t sum = 0;
-        for (int64_t k = 0, size = p.group_size; k < size; k += word, place += width * word) {
-          for (int64_t i = 0; i < std::min(word, size - k); ++i)
-            sum += place[i] = weight_at(number * size + k + i);
-          if (!trimmed.empty()) std::memcpy(place, &trimmed[number * size + k], 4);
-        }
-        std::memcpy(footer + 4 * column, &sum, 4);
-        std::memcpy(footer + 4 * (width + column), scales.data() + 4 * number, 4);
+        const int32_t sum = in_blocks ? 0 : sum_of(rows.first + column * rows.stride, p.group_size);
+        std::memcpy(to + 4 * column, &sum, 4);
+        std::memcpy(to + 4 * (width + column), scales.data() + 4 * ((first + column) * p.groups + group), 4);
       }
-      to = footer + 8 * width;
+      to += 8 * width;
     }
   }
+  const ByteBlocks blocks = survey.best();
+  if (in_blocks) std::memcpy(header, &blocks, offsetof(ByteBlocks, reach) + sizeof blocks.reach);
 }
 
 }  // namespace
@@ -81,19 +104,16 @@ Candidates select_dynamic_linear(const Request& request) {
   if (!node.is(ops::dynamic_linear_op) || !std::all_of(node->inputs.begin() + 1, node->inputs.begin() + 4,
                                                        [](Value x) { return x.is_constant(); }))
     return {};
+  if (node.attrs<DynamicLinearAttrs>().by_groups != 0) return {};
   const IsaGeometry geometry = request.target.geometry();
   const int64_t groups = node.input(3).shape()[1];
   const int64_t group_size = node.input(0).shape().back() / groups;
-  const int64_t steps = round_up(group_size, geometry.run_multiple()) / geometry.int8_depth();
+  const bool in_blocks = !geometry.dot_product && geometry.vector_bytes > 16 && groups == 1;
+  const int64_t step_depth = in_blocks ? 4 : geometry.int8_depth();
+  const int64_t steps = round_up(group_size, in_blocks ? 16 : geometry.run_multiple()) / step_depth;
   const int64_t code_bytes = 4 * steps * groups;
   if (group_size > INT32_MAX / (255 * 128) || code_bytes > INT32_MAX / DynamicLinearParams::block_rows)
     return {};
-
-  // Only the packer sees the weights, so it decides whether they are small. It needs x86's byte multiply.
-  const bool may_be_small = !geometry.dot_product && geometry.vector_bytes > 16 && groups == 1 &&
-                            group_size % 8 == 0 && node.input(1).dtype() == DType::int8;
-  const int64_t excess_capacity =
-      may_be_small ? 4 + group_size * geometry.panel_vectors() * geometry.lanes() / 512 : 0;
 
   StagePlan stage = window_stage(node, {});
   const DynamicLinearParams params = {stage.out.extent(),
@@ -102,27 +122,27 @@ Candidates select_dynamic_linear(const Request& request) {
                                       narrow(steps),
                                       output_range(node.attrs<DynamicLinearAttrs>().bounds, node.type()),
                                       node->inputs.size() > 4 ? 1 : 0,
-                                      narrow(excess_capacity)};
+                                      in_blocks ? 1 : 0};
   stage.operands.assign(node->inputs.begin() + 4, node->inputs.end());
   stage.set_kernel(KernelId::dynamic_linear, params);
   stage.channel_step = int64_t{geometry.panel_vectors()} * geometry.lanes();
   Fingerprint key;
   key.mix(KernelId::dynamic_linear);
   for (const int64_t number :
-       {stage.channel_step, int64_t{geometry.lanes()}, int64_t{geometry.weight_word}, steps, excess_capacity})
+       {stage.channel_step, int64_t{geometry.lanes()}, int64_t{geometry.weight_word}, steps, step_depth})
     key.mix(number);
   for (size_t i = 1; i < 4; ++i) key.mix(node.input(i)->fingerprint);
-  const int64_t output_bytes = 4 + groups * (steps * geometry.int8_depth() + 8);
-  const int64_t excess_bytes = may_be_small ? 8 + ceil_div(stage.out.channels, stage.channel_step) *
-                                                      excess_capacity * int64_t{sizeof(WeightExcess)}
-                                            : 0;
-  stage.packing = Packing{
-      key, static_cast<size_t>(round_up(stage.out.channels, geometry.lanes()) * output_bytes + excess_bytes),
-      [=](std::byte* to) { pack_dynamic(to, node, params, geometry); }};
+  const int64_t output_bytes = 4 + groups * (steps * step_depth + 8);
+  const int64_t packed_outputs =
+      round_up(stage.out.channels, in_blocks ? stage.channel_step : geometry.lanes());
+  stage.packing =
+      Packing{key, static_cast<size_t>(packed_outputs * output_bytes) + (in_blocks ? sizeof(ByteBlocks) : 0),
+              [=](std::byte* to) { pack_dynamic(to, node, params, geometry); }};
 
   const int64_t block =
       std::min<int64_t>(DynamicLinearParams::block_rows, stage.out.rows * stage.out.columns);
-  stage.scratch = {.fixed = real(512 + block * (12 + 4 * stage.channel_step + code_bytes))};
+  stage.scratch = {.fixed =
+                       real(640 + block * (12 + 4 * stage.channel_step + code_bytes * (in_blocks ? 4 : 1)))};
   const double width = real(stage.out.columns);
   const double products = real(groups * (steps + 6)) * request.target.dot_cycles() / geometry.lanes();
   stage.cycles = {.fixed = 150,

@@ -118,6 +118,12 @@ Candidates select_gather(Value node) {
   const auto slice_bytes =
       static_cast<int64_t>(byte_size(node.dtype(), shape.product(attrs.axis + 1, shape.rank())));
   StagePlan stage = copying_stage(node, slice_bytes);
+  stage.operands = {node.input(1)};
+  if (node.input(0).is(constant_op)) {
+    stage.spare = node.input(0);
+  } else {
+    stage.operands.push_back(node.input(0));
+  }
   stage.set_kernel(
       KernelId::gather,
       GatherParams{row_size(stage), indices_of(node.input(1), shape[attrs.axis], attrs), slice_bytes});

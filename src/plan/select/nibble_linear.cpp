@@ -1,11 +1,11 @@
 // Dynamically quantized linear layers with 4-bit weights. product_params.h has the layout.
 #include <algorithm>
-#include <bit>
 
 #include "kernels/product_params.h"
 #include "ops/matmul.h"
+#include "plan/select/halves.h"
 #include "plan/select/select.h"
-#include "plan/select/transpose_words.h"
+#include "plan/select/weight_reader.h"
 
 namespace sprat {
 namespace {
@@ -31,47 +31,48 @@ int block_sum(const std::byte* block) {
          8 * Params::block;
 }
 
-// Copies an output's scales to places `stride` apart, and returns the sum of its real weights.
-template <class Scale>
-float pack_scales(std::byte* to, int64_t stride, const std::byte* scales, const std::byte* weights,
-                  const Params p) {
+// The sum of an output's real weights.
+float total_of(const std::byte* scales, const std::byte* weights, const Params p) {
   double total = 0;
   for (int64_t group = 0; group < p.groups; ++group) {
-    const auto scale = read<Scale>(scales + group * sizeof(Scale));
-    std::memcpy(to + group * stride, &scale, sizeof scale);
     int64_t sum = 0;
     for (int64_t block = 0; block < p.group_blocks; ++block, weights += Params::block / 2)
       sum += block_sum(weights);
-    total += real(sum) * std::bit_cast<float>(uint32_t{scale} << (32 - 8 * sizeof scale));
+    total += real(sum) * read<float>(scales + 4 * group);
   }
   return static_cast<float>(total);
 }
 
+// Copies the high `Size` bytes of each scale.
+template <int64_t Size>
+void copy_scales(std::byte* to, int64_t stride, const std::byte* scales, int64_t groups) {
+  for (int64_t group = 0; group < groups; ++group)
+    std::memcpy(to + group * stride, scales + 4 * group + 4 - Size, Size);
+}
+
 void pack_nibbles(std::byte* to, Value node, const Params p, int64_t lanes, int64_t word_bytes) {
-  const Bytes weights = evaluate(node.input(1));
+  WeightReader weights(node.input(1));
+  WeightReader all_scales(node.input(3));
   const Bytes bias = evaluate(node.input(2));
-  const Bytes scales = evaluate(ops::stored_scales(node));
   const int64_t width = 2 * lanes;
   const int64_t group_bytes = int64_t{p.group_blocks} * Params::block / 2;
-  const int64_t row_bytes = p.groups * group_bytes;
   const int64_t stride = width * (p.scale_bytes + group_bytes);
   for (int64_t first = 0; first < p.extent.channels; first += width) {
     const int64_t columns = std::min(width, p.extent.channels - first);
-    const std::byte* rows = weights.data() + first * row_bytes;
+    const WeightRows rows = weights.rows(first, columns);
+    const WeightRows scales = all_scales.rows(first, columns);
     std::memcpy(to, bias.data() + 4 * first, 4 * columns);
     for (int64_t column = 0; column < columns; ++column) {
-      const int64_t place = p.scale_bytes == 4 ? 4 * column : 4 * (column % lanes) + 2 * (column / lanes);
-      const float total =
-          (p.scale_bytes == 4
-               ? pack_scales<uint32_t>
-               : pack_scales<uint16_t>)(to + 8 * width + place, stride,
-                                        scales.data() + (first + column) * p.groups * p.scale_bytes,
-                                        rows + column * row_bytes, p);
+      const std::byte* own = scales.first + column * scales.stride;
+      if (p.scale_bytes == 4) copy_scales<4>(to + 8 * width + 4 * column, stride, own, p.groups);
+      if (p.scale_bytes == 2)
+        copy_scales<2>(to + 8 * width + 4 * (column % lanes) + 2 * (column / lanes), stride, own, p.groups);
+      const float total = p.by_groups != 0 ? 0 : total_of(own, rows.first + column * rows.stride, p);
       std::memcpy(to + 4 * (width + column), &total, 4);
     }
     to += 8 * width;
     for (int64_t group = 0; group < p.groups; ++group, to += stride) {
-      pack_run(to + p.scale_bytes * width, width, {rows + group * group_bytes, row_bytes, columns},
+      pack_run(to + p.scale_bytes * width, width, {rows.first + group * group_bytes, rows.stride, columns},
                group_bytes, word_bytes);
     }
   }
@@ -92,8 +93,11 @@ Candidates select_nibble_linear(const Request& request) {
   const int64_t lanes = request.target.geometry().lanes();
   const int64_t word_bytes = std::max(request.target.geometry().weight_word, 4);
   StagePlan stage = window_stage(node, {});
-  const Params params = {stage.out.extent(), narrow(groups), narrow(depth / groups / Params::block),
-                         bit_width(ops::stored_scales(node).dtype()) / 8,
+  const Params params = {stage.out.extent(),
+                         narrow(groups),
+                         narrow(depth / groups / Params::block),
+                         narrowest_float(node.input(3), request) == DType::bfloat16 ? 2 : 4,
+                         narrow(node.attrs<DynamicLinearAttrs>().by_groups),
                          output_range(node.attrs<DynamicLinearAttrs>().bounds, node.type())};
   stage.set_kernel(KernelId::nibble_linear, params);
   stage.channel_step = 2 * lanes;
@@ -102,13 +106,14 @@ Candidates select_nibble_linear(const Request& request) {
   key.mix(KernelId::nibble_linear);
   key.mix(lanes);
   key.mix(word_bytes);
+  key.mix(params.by_groups);
   for (size_t i = 1; i < node->inputs.size(); ++i) key.mix(node.input(i)->fingerprint);
   const int64_t output_bytes = 8 + groups * params.scale_bytes + depth / 2;
   stage.packing = Packing{key, static_cast<size_t>(round_up(stage.out.channels, 2 * lanes) * output_bytes),
                           [=](std::byte* to) { pack_nibbles(to, node, params, lanes, word_bytes); }};
 
   const int64_t rows = std::min<int64_t>(Params::strip_rows, stage.out.rows * stage.out.columns);
-  stage.scratch = {.fixed = real(192 + (rows + 2) * (8 + depth + depth / 8))};
+  stage.scratch = {.fixed = real(320 + (rows + 3) * (8 + depth + depth / 4))};
   const double width = real(stage.out.columns);
   const double products = real(depth) / 4 * 1.4 * request.target.vector_cycles() / real(lanes);
   stage.cycles = {.fixed = 150,

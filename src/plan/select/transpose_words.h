@@ -5,7 +5,8 @@
 
 namespace sprat {
 
-// Transposes `rows` by `columns` words of 2, 4 or 8 bytes: the bulk of packing weights. Strides are in bytes.
+// Transposes `rows` by `columns` words of 1, 2, 4 or 8 bytes: the bulk of packing weights. Strides are in
+// bytes.
 void transpose_words(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride,
                      int64_t rows, int64_t columns, int64_t word_bytes);
 

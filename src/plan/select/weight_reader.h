@@ -1,0 +1,37 @@
+// Reads a layer's weights for a packer, a few outputs at a time. Files hold them transposed or in parts, and
+// often misaligned. Computing them whole first would take longer than packing them does.
+#pragma once
+
+#include "graph/graph.h"
+#include "plan/select/transpose_words.h"
+
+namespace sprat {
+
+class WeightReader {
+ public:
+  // Of a constant whose first axis is the outputs, each a whole number of bytes.
+  explicit WeightReader(Value weights);
+
+  // At any alignment, and good until the next call.
+  WeightRows rows(int64_t first, int64_t count);
+
+ private:
+  struct Part {
+    Bytes bytes;
+    int64_t outputs;
+    int64_t turned_bytes;  // Of an element, if it lies as [inputs, outputs]. Otherwise 0.
+  };
+
+  void add_parts(Value value, int64_t outputs);
+
+  int64_t outputs_;
+  int64_t row_bytes_;
+  std::vector<Part> parts_;
+  std::vector<std::byte> held_;
+  int64_t first_held_ = 0;
+};
+
+// The constant whose elements these are, under any views and transposes.
+Value under_layout(Value weights);
+
+}  // namespace sprat
