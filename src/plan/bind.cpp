@@ -13,64 +13,84 @@ Plan Planner::bind() {
   // Chains that suit a small input would keep a far larger one from the caches. The reverse costs little.
   constexpr double growth_to_choose_again = 16;
   for (const Value node : open_nodes_) graph_.bind(node);
-  Plan plan = {.first_state_slot = storage_.first_state_slot};
-  for (const Job& job : storage_.jobs) plan.operations += operations_of(*job.member.node);
-  check_operations(plan.operations, graph_.limits());
+  double operations = fixed_operations_;
+  for (const Value node : open_jobs_) operations += operations_of(*node);
+  check_operations(operations, graph_.limits());
 
   // Until this call succeeds there is no choice to rely on.
   const std::optional<double> before = std::exchange(chosen_operations_, std::nullopt);
-  const bool holds = before && plan.operations <= growth_to_choose_again * *before && refit_stages();
+  const bool holds = before && operations <= growth_to_choose_again * *before && refit_stages();
   if (!holds) choose();
-  lay_out(plan);
+  const bool moves = !holds || !layout_holds();
+  if (moves) lay_out();
+  check_memory();
   if (!holds) load_constants();
-  chosen_operations_ = holds ? *before : plan.operations;
+  chosen_operations_ = holds ? *before : operations;
 
-  plan.constants = constants_;
-  plan.step_names = step_names_;
-  plan.steps.reserve(tilings_.size());
-  plan.stages.reserve(stages_.size());
-  for (const Tiling& tiling : tilings_) add_step(plan, tiling);
-  return plan;
+  bound_.operations = operations;
+  for (size_t i = 0; i < (moves ? tilings_.size() : open_steps_.size()); ++i)
+    write_step(moves ? i : open_steps_[i]);
+  return bound_;
 }
 
-void Planner::lay_out(Plan& plan) {
-  size_t output_bytes = 0;
-  plan.forwarded = segment_.forwarded;
-  for (size_t i = 0; i < segment_.outputs.size(); ++i) {
-    plan.output_types.push_back(segment_.outputs[i].type());
-    if (!segment_.forwarded[i]) output_bytes += plan.output_types.back().bytes();
-  }
+// A layout for far larger tensors would spread these over more cache lines and pages.
+bool Planner::layout_holds() const {
+  constexpr size_t page = 4096;
+  return !rooms_.empty() && std::ranges::all_of(open_steps_, [&](size_t step) {
+    const size_t bytes = bytes_of(result_of(step));
+    return storage_.blocks[result_of(step)].slot ||
+           (bytes <= rooms_[step] && rooms_[step] <= 2 * bytes + page);
+  });
+}
+
+void Planner::lay_out() {
+  // A small tensor that has grown gets a quarter more, as a decoder's will grow with each call.
+  constexpr size_t largest_with_headroom = 1 << 20;
   for (size_t i = 0; i < places_.size(); ++i) {
     if (const Storage::Block& block = storage_.blocks[i]; block.slot) places_[i] = {*block.slot, 0};
   }
+  const std::vector<size_t> before = std::exchange(rooms_, std::vector<size_t>(tilings_.size()));
   ArenaLayout arena;
-  // The last step that reads a block, and the block.
+  // The last step that reads a block, and the one that writes it.
   std::priority_queue<std::pair<int, size_t>, std::vector<std::pair<int, size_t>>, std::greater<>> live;
-  const auto bytes_of = [&](size_t block) { return storage_.blocks[block].root.type().bytes(); };
-  for (int step = 0; step < std::ssize(tilings_); ++step) {
-    const Tiling& tiling = tilings_[step];
-    plan.scratch_bytes = std::max(plan.scratch_bytes, tiling.scratch.bytes);
-    const size_t result = wires_[tiling.first_stage + tiling.stage_count - 1].result;
-    if (!storage_.blocks[result].slot) {
-      places_[result] = {arena_slot, arena.take(bytes_of(result))};
-      live.emplace(last_steps_[result], result);
+  for (size_t step = 0; step < tilings_.size(); ++step) {
+    if (const size_t result = result_of(step); !storage_.blocks[result].slot) {
+      const size_t bytes = bytes_of(result);
+      const bool has_grown = !before.empty() && bytes > before[step] && bytes <= largest_with_headroom;
+      const bool has_room = !before.empty() && bytes <= before[step] && before[step] <= bytes + bytes / 4;
+      rooms_[step] = has_room ? before[step] : in_cache_lines(has_grown ? bytes + bytes / 4 : bytes);
+      places_[result] = {arena_slot, arena.take(rooms_[step])};
+      live.emplace(last_steps_[result], step);
     }
-    for (; !live.empty() && live.top().first <= step; live.pop())
-      arena.give_back(places_[live.top().second].offset, bytes_of(live.top().second));
+    for (; !live.empty() && std::cmp_less_equal(live.top().first, step); live.pop())
+      arena.give_back(places_[result_of(live.top().second)].offset, rooms_[live.top().second]);
   }
-  plan.arena_bytes = arena.bytes();
-  const size_t total = plan.arena_bytes + output_bytes + plan.scratch_bytes * target_.threads;
+  bound_.arena_bytes = arena.bytes();
+}
+
+// Also notes the outputs' types and the scratch.
+void Planner::check_memory() {
+  bound_.scratch_bytes = fixed_scratch_bytes_;
+  for (const size_t step : open_steps_)
+    bound_.scratch_bytes = std::max(bound_.scratch_bytes, tilings_[step].scratch.bytes);
+  size_t total = bound_.arena_bytes + bound_.scratch_bytes * target_.threads;
+  bound_.output_types.resize(segment_.outputs.size());
+  for (size_t i = 0; i < segment_.outputs.size(); ++i) {
+    bound_.output_types[i] = segment_.outputs[i].type();
+    if (!segment_.forwarded[i]) total += bound_.output_types[i].bytes();
+  }
   if (total > graph_.limits().max_bytes) {
     fail(Code::limit_exceeded, "running the model takes {} bytes of working memory, and the limit is {}",
          total, graph_.limits().max_bytes);
   }
 }
 
-void Planner::add_step(Plan& plan, const Tiling& tiling) const {
+void Planner::write_step(size_t step) {
+  const Tiling& tiling = tilings_[step];
   const std::span<const StagePlan> stages = stages_of(tiling);
   const Wires* wires = &wires_[tiling.first_stage];
   const Image& out = stages.back().out;
-  plan.steps.push_back({.first_stage = static_cast<uint32_t>(plan.stages.size()),
+  bound_.steps[step] = {.first_stage = static_cast<uint32_t>(tiling.first_stage),
                         .stage_count = static_cast<uint32_t>(stages.size()),
                         .input = wires[0].input ? places_[*wires[0].input] : Operand{},
                         .output = places_[wires[stages.size() - 1].result],
@@ -80,29 +100,28 @@ void Planner::add_step(Plan& plan, const Tiling& tiling) const {
                         .slices = narrow(ceil_div(out.channels, tiling.slice_channels)),
                         .slice_channels = narrow(tiling.slice_channels),
                         .strips = narrow(ceil_div(out.rows, tiling.strip_rows)),
-                        .strip_rows = narrow(tiling.strip_rows)});
+                        .strip_rows = narrow(tiling.strip_rows)};
   for (size_t i = 0; i < stages.size(); ++i) {
     const StagePlan& stage = stages[i];
-    const auto first_operand = static_cast<uint32_t>(plan.operands.size());
-    if (stage.packing) plan.operands.push_back(wires[i].packed);
-    for (const size_t block : wires[i].operands) plan.operands.push_back(places_[block]);
-    if (stage.spare) plan.operands.push_back(wires[i].spare);
-    plan.stages.push_back({.kernel = stage.kernel
-                                         ? find_kernel(*stage.kernel, target_.isa, target_.byte_permute)
-                                         : run_reference,
-                           .params = plan.params.size(),
-                           .first_operand = first_operand,
-                           .operand_count = static_cast<uint32_t>(plan.operands.size()) - first_operand,
-                           .window = stage.window,
-                           .input_rows = narrow(stage.in.rows),
-                           .rows = narrow(stage.out.rows),
-                           .channels = narrow(stage.out.channels),
-                           .row_bytes = static_cast<size_t>(stage.out.row_bytes()),
-                           .buffer = tiling.scratch.buffers[i],
-                           .in_place = i > 0 && stage.elementwise,
-                           .sliced = i >= tiling.first_sliced});
-    plan.params.insert(plan.params.end(), stage.params.begin(), stage.params.end());
-    plan.params.resize(round_up(static_cast<int64_t>(plan.params.size()), alignof(int64_t)));
+    uint32_t operand = wires[i].first_operand;
+    if (stage.packing) bound_.operands[operand++] = wires[i].packed;
+    for (const size_t block : wires[i].operands) bound_.operands[operand++] = places_[block];
+    if (stage.spare) bound_.operands[operand++] = wires[i].spare;
+    std::ranges::copy(stage.params, bound_.params.data() + wires[i].params);
+    bound_.stages[tiling.first_stage + i] = {
+        .kernel =
+            stage.kernel ? find_kernel(*stage.kernel, target_.isa, target_.byte_permute) : run_reference,
+        .params = wires[i].params,
+        .first_operand = wires[i].first_operand,
+        .operand_count = operand - wires[i].first_operand,
+        .window = stage.window,
+        .input_rows = narrow(stage.in.rows),
+        .rows = narrow(stage.out.rows),
+        .channels = narrow(stage.out.channels),
+        .row_bytes = static_cast<size_t>(stage.out.row_bytes()),
+        .buffer = tiling.scratch.buffers[i],
+        .in_place = i > 0 && stage.elementwise,
+        .sliced = i >= tiling.first_sliced};
   }
 }
 

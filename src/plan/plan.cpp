@@ -19,12 +19,16 @@ size_t revision_of(Value node) {
   return sum;
 }
 
+bool is_open(Value node) {
+  return node->open || std::ranges::any_of(node->inputs, [](Value operand) { return operand->open; });
+}
+
 // Whether one stage can take another's place among the same neighbours and weights.
 bool is_same_choice(const StagePlan& a, const StagePlan& b) {
   const auto key = [](const StagePlan& stage) { return stage.packing ? stage.packing->key : Fingerprint(); };
   return a.kernel == b.kernel && key(a) == key(b) && a.packed_bytes() == b.packed_bytes() &&
          a.input == b.input && a.operands == b.operands && a.spare == b.spare &&
-         a.elementwise == b.elementwise;
+         a.elementwise == b.elementwise && a.params.size() == b.params.size();
 }
 
 }  // namespace
@@ -38,7 +42,13 @@ Planner::Planner(Graph& graph, Segment segment, const Target& target, WeightCach
   std::ranges::copy(segment_.inputs, std::back_inserter(open_nodes_));
   for (const Segment::Member& member : segment_.members) open_nodes_.push_back(member.node);
   for (const Job& job : storage_.jobs) {
-    if (job.selector != nullptr) open_nodes_.push_back(job.member.node);
+    const Value node = job.member.node;
+    if (job.selector != nullptr) open_nodes_.push_back(node);
+    if (is_open(node)) {
+      open_jobs_.push_back(node);
+    } else {
+      fixed_operations_ += operations_of(*node);
+    }
   }
   std::erase_if(open_nodes_, [](Value node) { return !node->open; });
 }
@@ -64,6 +74,8 @@ Request Planner::request_for(size_t stage) const {
 }
 
 void Planner::choose() {
+  // Constants that the new choice shares with the old one stay until it has them.
+  std::vector<Bytes> constants = std::move(bound_.constants);
   constant_bytes_ = 0;
   ++choices_;
   std::vector<Candidates> candidates;
@@ -78,7 +90,20 @@ void Planner::choose() {
   auto names = std::make_shared<std::vector<std::string>>();
   for (const Tiling& tiling : tilings_)
     names->push_back(graph_.layer_name(std::ranges::max_element(stages_of(tiling), {}, macs_of)->node));
-  step_names_ = std::move(names);
+  bound_ = {.first_state_slot = storage_.first_state_slot,
+            .constants = std::move(constants),
+            .step_names = std::move(names),
+            .forwarded = segment_.forwarded};
+  open_steps_.clear();
+  fixed_scratch_bytes_ = 0;
+  for (size_t step = 0; step < tilings_.size(); ++step) {
+    if (std::ranges::any_of(stages_of(tilings_[step]), is_open, &StagePlan::node)) {
+      open_steps_.push_back(step);
+    } else {
+      fixed_scratch_bytes_ = std::max(fixed_scratch_bytes_, tilings_[step].scratch.bytes);
+    }
+  }
+  rooms_.clear();
   wire_stages();
 }
 
@@ -106,7 +131,14 @@ void Planner::wire_stages() {
     for (const Value operand : stages_[i].operands) wires_[i].operands.push_back(block_of(operand));
     wires_[i].result = storage_.block_of(stages_[i].node);
     wires_[i].revision = revision_of(stages_[i].node);
+    wires_[i].params = bound_.params.size();
+    wires_[i].first_operand = static_cast<uint32_t>(bound_.operands.size());
+    bound_.params.resize(bound_.params.size() + round_up(std::ssize(stages_[i].params), alignof(int64_t)));
+    bound_.operands.resize(bound_.operands.size() + stages_[i].operands.size() +
+                           (stages_[i].packing ? 1 : 0) + (stages_[i].spare ? 1 : 0));
   }
+  bound_.steps.resize(tilings_.size());
+  bound_.stages.resize(stages_.size());
   last_steps_.assign(storage_.blocks.size(), -1);
   for (int step = 0; step < std::ssize(tilings_); ++step) {
     const std::span wires = std::span(wires_).subspan(tilings_[step].first_stage, tilings_[step].stage_count);
@@ -136,13 +168,14 @@ void Planner::load_constants() {
     if (root.is_constant() && !root.is_empty() && last_steps_[block] >= 0)
       places_[block] = add(weights_.constant(root));
   }
-  constants_ = std::move(constants);
+  bound_.constants = std::move(constants);
 }
 
 // Makes each changed stage's parameters again. Returns whether the choice holds.
 bool Planner::refit_stages() {
   TilingMemo memo(target_);
-  for (Tiling& tiling : tilings_) {
+  for (const size_t step : open_steps_) {
+    Tiling& tiling = tilings_[step];
     bool changed = false;
     for (size_t i = tiling.first_stage; i < tiling.first_stage + tiling.stage_count; ++i) {
       if (const size_t revision = revision_of(stages_[i].node); revision != wires_[i].revision) {
@@ -170,10 +203,10 @@ void Planner::describe(Plan& plan) const {
   for (int step = 0; step < std::ssize(tilings_); ++step) {
     const Tiling& tiling = tilings_[step];
     const std::span<const StagePlan> stages = stages_of(tiling);
-    StepInfo info = {.name = (*step_names_)[step],
+    StepInfo info = {.name = (*plan.step_names)[step],
                      .tasks = plan.steps[step].tasks(),
                      .bytes = stages.back().node.type().bytes()};
-    const size_t result = wires_[tiling.first_stage + tiling.stage_count - 1].result;
+    const size_t result = result_of(step);
     if (!storage_.blocks[result].slot) {
       plan.blocks.push_back({storage_.blocks[result].position, places_[result].offset, info.bytes, step,
                              std::max(last_steps_[result], step)});

@@ -42,6 +42,8 @@ class Planner {
   // For the symbols' present values. It chooses on the first call, and again only if a choice no longer
   // holds.
   Plan bind();
+  // Makes the next binding lay out the arena for its own sizes. Otherwise it keeps a layout that has room.
+  void forget_layout() { rooms_.clear(); }
   // The open sizes that a binding depends on, each once.
   std::vector<Dim> open_sizes() const;
   // Adds the descriptions to the plan that `bind` gave last.
@@ -57,6 +59,8 @@ class Planner {
     Operand packed;
     Operand spare;
     size_t result = 0;
+    size_t params = 0;  // Its places in the Program.
+    uint32_t first_operand = 0;
     size_t revision = 0;  // Of the nodes, when its kernel's parameters were last made.
   };
 
@@ -66,8 +70,14 @@ class Planner {
   void wire_stages();
   void load_constants();
   bool refit_stages();
-  void lay_out(Plan& plan);
-  void add_step(Plan& plan, const Tiling& tiling) const;
+  size_t result_of(size_t step) const {
+    return wires_[tilings_[step].first_stage + tilings_[step].stage_count - 1].result;
+  }
+  size_t bytes_of(size_t block) const { return storage_.blocks[block].root.type().bytes(); }
+  bool layout_holds() const;
+  void lay_out();
+  void check_memory();
+  void write_step(size_t step);
   std::span<const StagePlan> stages_of(const Tiling& tiling) const {
     return std::span(stages_).subspan(tiling.first_stage, tiling.stage_count);
   }
@@ -77,7 +87,12 @@ class Planner {
   Target target_;
   WeightCache& weights_;
   Storage storage_;
+  // Binding looks only at what is open, which in a decoder is a small part.
   std::vector<Value> open_nodes_;
+  std::vector<Value> open_jobs_;
+  std::vector<size_t> open_steps_;
+  double fixed_operations_ = 0;
+  size_t fixed_scratch_bytes_ = 0;
 
   size_t choices_ = 0;
   std::optional<double> chosen_operations_;  // At the sizes that the choice was made for.
@@ -85,10 +100,10 @@ class Planner {
   std::vector<StagePlan> stages_;  // One for each job.
   std::vector<Wires> wires_;
   std::vector<Tiling> tilings_;
-  std::shared_ptr<const std::vector<std::string>> step_names_;
-  std::vector<Bytes> constants_;
   std::vector<int> last_steps_;  // By block.
   std::vector<Operand> places_;  // By block, as bound last.
+  std::vector<size_t> rooms_;    // By step, the bytes that its result has in the arena.
+  Plan bound_;
 };
 
 // The described plan of a graph that observes nothing.

@@ -177,6 +177,7 @@ Plan Family::describe() {
     Part& part = parts_[i];
     // The plan that runs must be of the choice that is described.
     part.plans.clear();
+    part.planner->forget_layout();
     bind(part);
     Plan plan = part.plans.front().loaded.plan;
     part.planner->describe(plan);

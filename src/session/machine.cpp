@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include "base/system.h"
 #include "plan/arena.h"
 
 namespace sprat {
@@ -34,6 +35,19 @@ uint64_t stream_of(const State& state) {
 }
 
 }  // namespace
+
+void Arena::reserve(size_t bytes) {
+  constexpr size_t alignment = 64;
+  constexpr size_t worth_a_system_call = size_t{256} << 10;
+  if (bytes <= size_) return;
+  void* larger = std::realloc(block_.get(), bytes + alignment);
+  if (larger == nullptr) throw std::bad_alloc();
+  static_cast<void>(block_.release());
+  block_.reset(larger);
+  data_ = static_cast<std::byte*>(larger) + (alignment - reinterpret_cast<uintptr_t>(larger) % alignment);
+  if (bytes - size_ >= worth_a_system_call) prefault(data_ + size_, bytes - size_);
+  size_ = bytes;
+}
 
 std::byte* Machine::state_memory(const State& state) {
   const size_t bytes = state.before.type().bytes();
@@ -68,7 +82,7 @@ void Machine::reset_states() {
 }
 
 LoadedPlan Machine::load(Plan plan, const Graph& graph) {
-  reserve(arena_, plan.arena_bytes + plan.scratch_bytes * pool_.threads());
+  arena_.reserve(plan.arena_bytes + plan.scratch_bytes * pool_.threads());
   const size_t counters = shared_counters(plan.program(), pool_.threads());
   if (counters > counters_.size()) counters_ = std::vector<SharedCounter>(counters);
 

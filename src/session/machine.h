@@ -1,6 +1,7 @@
 // Gives plans memory and threads, and runs them.
 #pragma once
 
+#include <cstdlib>
 #include <map>
 
 #include "plan/plan.h"
@@ -27,6 +28,19 @@ struct Outputs {
   std::vector<Room> rooms;
 };
 
+// Working memory, aligned to 64 bytes, whose contents do not outlast a run. Unlike a Buffer it keeps its
+// pages as it grows, since touching fresh ones takes longer than most kernels take to fill them.
+class Arena {
+ public:
+  void reserve(size_t bytes);
+  std::byte* data() const { return data_; }
+
+ private:
+  std::unique_ptr<void, decltype(&std::free)> block_ = {nullptr, std::free};
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+};
+
 // One session's threads, arena and states, which all its plans share.
 class Machine {
  public:
@@ -51,7 +65,7 @@ class Machine {
 
   ThreadPool pool_;
   std::optional<uint64_t> seed_;
-  Buffer arena_;  // Then each thread's scratch.
+  Arena arena_;  // Then each thread's scratch.
   std::vector<SharedCounter> counters_;
   std::map<std::string, StateMemory> states_;
 };
