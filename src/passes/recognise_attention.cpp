@@ -233,31 +233,24 @@ struct Caches {
   double factor = 1;
 };
 
-// Keys and values where they lie before they are turned and repeated, as caches of `batch` sequences.
-// `matrices` counts those of both products.
-std::optional<Caches> stored_caches(const Source& keys, const Source& values, Dim batch, Dim matrices,
-                                    Dim positions, Dim key_size, Dim value_size) {
-  const auto heads = exact_quotient(keys.root.elements(), batch * positions * key_size);
-  const auto group = heads && *heads > 0 ? exact_quotient(matrices, batch * *heads) : std::nullopt;
-  if (!group || values.factor != 1 ||
-      !always_equal(values.root.elements(), batch * *heads * positions * value_size))
-    return std::nullopt;
-  for (const bool heads_first : {true, false}) {
-    const auto walk = [&](Dim size) {
-      return merged({{batch, *heads * positions * size},
-                     {*heads, heads_first ? positions * size : size},
-                     {*group, 0},
-                     {positions, heads_first ? size : *heads * size},
-                     {size, 1}});
-    };
-    const auto shaped = [&](Value root, Dim size) {
-      return ops::reshape(root,
-                          {batch, heads_first ? *heads : positions, heads_first ? positions : *heads, size});
-    };
-    if (keys.walk == walk(key_size) && values.walk == walk(value_size))
-      return Caches{shaped(keys.root, key_size), shaped(values.root, value_size), heads_first, keys.factor};
+// Keys or values where they lie before they are turned and repeated, if that is as a cache of `batch`
+// sequences. `product` reads them.
+Value stored_cache(const Source& source, Value product, bool turned, Dim batch, bool heads_first) {
+  const Dims& shape = product.input(1).dims();
+  const Dim positions = shape[shape.rank() - (turned ? 1 : 2)];
+  const Dim size = shape[shape.rank() - (turned ? 2 : 1)];
+  const auto heads = exact_quotient(source.root.elements(), batch * positions * size);
+  if (!heads || *heads <= 0) return {};
+  const auto group = exact_quotient(product.dims().product(0, product.rank() - 2), batch * *heads);
+  if (!group || source.walk != merged({{batch, *heads * positions * size},
+                                       {*heads, heads_first ? positions * size : size},
+                                       {*group, 0},
+                                       {positions, heads_first ? size : *heads * size},
+                                       {size, 1}})) {
+    return {};
   }
-  return std::nullopt;
+  return ops::reshape(source.root,
+                      {batch, heads_first ? *heads : positions, heads_first ? positions : *heads, size});
 }
 
 // A product's second operand as it is, [batch, heads, positions, size]. None if it is broadcast.
@@ -275,11 +268,16 @@ std::optional<Caches> caches_of(Value scores, Value node, Dim usual_batch) {
   const Dim matrices = node.dims().product(0, node.rank() - 2);
   const auto keys = matrices_of(scores, keys_turned);
   const auto values = matrices_of(node, values_turned);
-  if (keys && values && !keys->walk.empty()) {
+  if (keys && values && values->factor == 1 && !keys->walk.empty()) {
     for (const Dim batch : {usual_batch, keys->walk[0].count}) {
-      if (auto caches = stored_caches(*keys, *values, batch, matrices, scores.dims().back(),
-                                      scores.input(0).dims().back(), node.dims().back()))
-        return caches;
+      for (const bool heads_first : {true, false}) {
+        const Caches stored = {stored_cache(*keys, scores, keys_turned, batch, heads_first),
+                               stored_cache(*values, node, values_turned, batch, heads_first), heads_first,
+                               keys->factor};
+        const int heads = heads_first ? 1 : 2;
+        if (stored.keys && stored.values && stored.keys.dims()[heads] == stored.values.dims()[heads])
+          return stored;
+      }
     }
   }
   const Caches plain = {plain_cache(scores, keys_turned, usual_batch, matrices),

@@ -104,6 +104,7 @@ void Machine::run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& o
     if (is_in_use(room.block, last, inputs)) std::swap(room.block, room.spare);
     if (is_in_use(room.block, last, inputs)) replaced.push_back(std::exchange(room.block, {}));
     reserve(room.block, std::max<size_t>(plan.output_types[i].bytes(), 1));
+    if (outputs.needs_spares && room.spare.size() == 0) room.spare = Buffer(room.block.size());
     loaded.slots[first_output_slot + i] = room.block.data();
   }
   loaded.slots[arena_slot] = arena_.data();

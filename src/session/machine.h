@@ -26,6 +26,8 @@ struct Outputs {
 
   std::vector<Tensor> tensors;
   std::vector<Room> rooms;
+  // A sub-program's results are still held when it runs again, so its first run makes the spares.
+  bool needs_spares = false;
 };
 
 // Working memory, aligned to 64 bytes, whose contents do not outlast a run. Unlike a Buffer it keeps its

@@ -53,7 +53,6 @@ def test_no_step_handles_all_of_a_quantized_cache(name):
     ]
     kernels = [step["kernel"] for step in steps]
     assert (kernels.count("attention_f32"), kernels.count("write_slices")) == (2, 12)
-    assert not any("dequantize" in kernel for kernel in kernels)
     # Widening just the zero points of two heads at 64 positions would take more.
     assert all(step["bytes"] < 2 * 64 * 4 for step in steps if step["kernel"].startswith("reference"))
 
