@@ -102,6 +102,7 @@ void add_model_options(CLI::App& app, Options& options) {
     subject.session.isa = parse_isa(text);
     if (!subject.session.isa) stop_for_usage("--isa needs {}, not '{}'", isas, text);
   });
+  app.add_flag("--fp16", subject.session.fp16, "Use an Arm core's fp16 arithmetic; in compare, for B alone");
   add(app, "--method", "NAME", "Default: forward", into(subject.method));
   add(app, "--data", "FILE", "A file with the model's weights, such as a .ptd",
       [&](const std::string& text) { subject.load.data_files.emplace_back(text); });
@@ -245,9 +246,10 @@ void add_tokenize_command(CLI::App& app, Options& options) {
 void add_embed_options(CLI::App& app, Options& options) {
   static constexpr const char* cores = "cortex-m55, cortex-m4 or generic";
   EmbedOptions& embed = options.embed;
-  // These two describe the host.
+  // These describe the host.
   app.remove_option(app.get_option("--threads"));
   app.remove_option(app.get_option("--isa"));
+  app.remove_option(app.get_option("--fp16"));
   add(app, "-o,--output", "DIR", "The folder to write", into(options.output_folder))->required();
   add(app, "--target", "CORE", fmt::format("{}; default: generic", cores), [&](const std::string& text) {
     const std::optional<Core> core = parse_core(text);
@@ -262,6 +264,7 @@ void add_embed_options(CLI::App& app, Options& options) {
 }
 
 void add_onnx_options(CLI::App& app, Options& options) {
+  app.remove_option(app.get_option("--fp16"));
   add(app, "-o,--output", "FILE", "The .onnx file to write", into(options.output_file))->required();
   app.add_flag("--keep-open", options.keep_open, "Take --shape only as an example, and keep dimensions open");
 }

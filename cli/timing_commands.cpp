@@ -71,7 +71,9 @@ int compare_command(const Options& options) {
   const measure::Samples samples = samples_from(options);
   measure::SubjectOptions subject = options.subject;
   subject.session.seed = 0;  // Random operators must draw alike in both.
+  subject.session.fp16 = false;
   measure::Subject a = take(measure::Subject::load(options.model, subject));
+  subject.session.fp16 = options.subject.session.fp16;
   measure::Subject b = take(measure::Subject::load(options.other_model, subject));
   const measure::Comparison comparison =
       take(measure::compare(a, b, samples, {options.budget, start_progress()}));

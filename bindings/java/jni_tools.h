@@ -99,6 +99,7 @@ inline Options options_of(JNIEnv* env, jbyteArray array) {
   read_number(limits.max_operations);
   read_number(limits.max_nesting);
   read_number(limits.max_cached_plans);
+  read_number(options.session.fp16);
   const std::string_view isa = read_text();
   options.session.isa = parse_isa(isa);
   if (!isa.empty() && !options.session.isa)

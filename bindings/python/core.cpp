@@ -91,8 +91,8 @@ std::atomic<int> forks = 0;
 // A model and its session. Calls from several threads take turns.
 class Runner {
  public:
-  Runner(Model model, int threads, std::string_view isa)
-      : model_(std::move(model)), options_{.threads = threads, .isa = parse_isa(isa)} {
+  Runner(Model model, int threads, std::string_view isa, bool fp16)
+      : model_(std::move(model)), options_{.threads = threads, .isa = parse_isa(isa), .fp16 = fp16} {
     if (!isa.empty() && !options_.isa)
       raise_error({Code::invalid_option, "'" + std::string(isa) + "' is no instruction set"});
     live();
@@ -188,16 +188,16 @@ LoadOptions load_options(const Paths& data, const nb::dict& keywords) {
 }
 
 Runner from_path(const std::filesystem::path& path, const Paths& data, const nb::dict& keywords, int threads,
-                 std::string_view isa) {
+                 std::string_view isa, bool fp16) {
   const LoadOptions options = load_options(data, keywords);
-  return {without_gil([&] { return Model::load(path, options); }), threads, isa};
+  return {without_gil([&] { return Model::load(path, options); }), threads, isa, fp16};
 }
 
 Runner from_bytes(const nb::bytes& bytes, const Paths& data, const nb::dict& keywords, int threads,
-                  std::string_view isa) {
+                  std::string_view isa, bool fp16) {
   const LoadOptions options = load_options(data, keywords);
   const std::span content(reinterpret_cast<const std::byte*>(bytes.c_str()), bytes.size());
-  return {without_gil([&] { return Model::load_from_memory(content, options); }), threads, isa};
+  return {without_gil([&] { return Model::load_from_memory(content, options); }), threads, isa, fp16};
 }
 
 nb::list methods_of(const Runner& runner) {
@@ -222,5 +222,6 @@ NB_MODULE(_core, module) {
       .def("methods", methods_of)
       .def("format", [](const Runner& runner) { return text(runner.info().format); })
       .def("isa", [](Runner& runner) { return name_of(runner.session().isa()); })
+      .def("fp16", [](Runner& runner) { return runner.session().fp16(); })
       .def("threads", [](Runner& runner) { return runner.session().threads(); });
 }

@@ -120,6 +120,8 @@ void sprat_session_options_free(sprat_session_options* options);
 sprat_error* sprat_session_options_set_threads(sprat_session_options* options, int32_t count);
 /* As the command names it, such as "avx2". The default is the best that the CPU has. */
 sprat_error* sprat_session_options_set_isa(sprat_session_options* options, const char* name);
+/* If not 0, float layers use fp16 arithmetic on Arm cores that have it. */
+sprat_error* sprat_session_options_set_fp16(sprat_session_options* options, int32_t enabled);
 
 sprat_error* sprat_session_create(const sprat_model* model, const sprat_session_options* options,
                                   sprat_session** session);

@@ -26,6 +26,9 @@ struct SessionOptions {
   TraceHooks trace;
   // For the random operators to which the model gives no seed. By default, no two sessions draw alike.
   std::optional<uint64_t> seed;
+  // Lets float convolutions and linear layers use fp16 arithmetic, on Arm cores that have it. It keeps about
+  // three digits, and a value beyond 65504 becomes NaN. Other CPUs stay in float32.
+  bool fp16 = false;
 };
 
 // What a session has spent so far on getting ready to run. Planning is tracing, optimising, choosing kernels
@@ -69,6 +72,7 @@ class Session {
                                       std::string_view method = {});
 
   Isa isa() const;
+  bool fp16() const;  // Whether it was asked for, and the CPU has it.
   int threads() const;
   Preparation preparation() const;
 

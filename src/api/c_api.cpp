@@ -220,6 +220,10 @@ sprat_error* sprat_session_options_set_isa(sprat_session_options* options, const
   });
 }
 
+sprat_error* sprat_session_options_set_fp16(sprat_session_options* options, int32_t enabled) {
+  return attempt([&] { given(options, "options").options.fp16 = enabled != 0; });
+}
+
 sprat_error* sprat_session_create(const sprat_model* model, const sprat_session_options* options,
                                   sprat_session** session) {
   return attempt([&] {

@@ -96,6 +96,10 @@ PlanInfo describe_plan(Graph& optimized, const Plan& plan, const Target& target)
   for (const NodeInfo& node : info.optimized.nodes) info.macs += node.macs;
   const std::vector<Value> nodes = optimized.schedule();
   info.precision = precision_of(nodes, info.optimized, info.macs != 0);
+  const auto uses_fp16 = [](const StepInfo& step) {
+    return step.kernel.find(name_of(KernelId::conv_f16)) != std::string::npos;
+  };
+  if (info.precision == "fp32" && std::ranges::any_of(info.steps, uses_fp16)) info.precision = "fp16";
   const auto has_subprogram = [](const Observation& stop) { return stop.subprogram != nullptr; };
   info.bit_exact = std::ranges::all_of(nodes, is_bit_exact) &&
                    std::ranges::none_of(optimized.observations, has_subprogram);

@@ -7,6 +7,7 @@
 #include "api/model_impl.h"
 #include "base/cpu.h"
 #include "base/stopwatch.h"
+#include "base/system.h"
 #include "passes/optimize.h"
 #include "session/hooked_runner.h"
 #include "session/monitors.h"
@@ -31,8 +32,9 @@ Target target_for(const SessionOptions& options) {
   }
   if ((options.trace.begin == nullptr) != (options.trace.end == nullptr))
     fail(Code::invalid_option, "set both trace hooks or neither");
-  return {isa, cpu_has_byte_permute(), options.threads == 0 ? cpu.threads : options.threads, cpu.l1_bytes,
-          cpu.l2_bytes};
+  const bool fp16 = options.fp16 && isa >= Isa::neon && arm_features().fp16;
+  return {isa,          cpu_has_byte_permute(), options.threads == 0 ? cpu.threads : options.threads,
+          cpu.l1_bytes, cpu.l2_bytes,           fp16};
 }
 
 std::vector<Bytes> files_of(const ImportRequest& request) {
@@ -195,6 +197,7 @@ Result<std::vector<Tensor>> Session::observe(std::span<const Tensor> inputs, std
   });
 }
 
+bool Session::fp16() const { return impl_->target.fp16; }
 Isa Session::isa() const { return impl_->target.isa; }
 int Session::threads() const { return impl_->target.threads; }
 Preparation Session::preparation() const { return impl_->spent; }

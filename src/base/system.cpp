@@ -107,11 +107,12 @@ std::vector<int> big_processors(const fs::path& root, std::vector<int> processor
 
 ArmFeatures arm_features() {
 #if defined(__aarch64__) && defined(__APPLE__)
-  return {system_number("hw.optional.arm.FEAT_DotProd") != 0,
-          system_number("hw.optional.arm.FEAT_I8MM") != 0};
+  return {system_number("hw.optional.arm.FEAT_DotProd") != 0, system_number("hw.optional.arm.FEAT_I8MM") != 0,
+          system_number("hw.optional.arm.FEAT_FP16") != 0};
 #elif defined(__aarch64__) && defined(__linux__)
-  // HWCAP_ASIMDDP and HWCAP2_I8MM, which older headers lack.
-  return {(getauxval(AT_HWCAP) >> 20 & 1) != 0, (getauxval(AT_HWCAP2) >> 13 & 1) != 0};
+  // HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP_ASIMDHP, which older headers lack.
+  return {(getauxval(AT_HWCAP) >> 20 & 1) != 0, (getauxval(AT_HWCAP2) >> 13 & 1) != 0,
+          (getauxval(AT_HWCAP) >> 10 & 1) != 0};
 #else
   return {};
 #endif

@@ -25,6 +25,7 @@ std::vector<int> big_processors(const std::filesystem::path& root, std::vector<i
 struct ArmFeatures {
   bool dotprod = false;
   bool i8mm = false;
+  bool fp16 = false;
 };
 ArmFeatures arm_features();
 // The kinds of core, such as "Cortex-A55 + Cortex-A76". `root` holds proc/.

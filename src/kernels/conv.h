@@ -1,5 +1,5 @@
 // Convolution of any geometry as a matrix product that reads its rows straight from the image. Where there is
-// padding, or bytes must be widened or centred, the strip's input is first staged in scratch; that copy is
+// padding, or elements must be converted, the strip's input is first staged in scratch; that copy is
 // tiny beside the products, and leaves the inner loop without borders.
 #pragma once
 
@@ -38,6 +38,23 @@ SPRAT_INLINE void stage_elements(Staged* to, const Stored* from, ptrdiff_t count
     store(to + i, as_staged<Staged>(load_first<V>(from + i, (count - i) * sizeof(Stored))));
 }
 
+#ifdef SPRAT_NEON
+// Rounds to fp16.
+SPRAT_INLINE void stage_elements(float16_t* to, const float* from, ptrdiff_t count) {
+  for (const float* end = from + count / 32 * 32; from != end; from += 32, to += 32) {
+    asm("" : "+r"(from), "+r"(to));
+    F32 floats[8];
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < 8; ++i) floats[i] = load<F32>(from + i * lanes);
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < 8; i += 2)
+      store(to + i * lanes, vcvt_high_f16_f32(vcvt_f16_f32(floats[i]), floats[i + 1]));
+  }
+  for (ptrdiff_t i = 0; i < count % 32; i += lanes)
+    store(to + i, vcvt_f16_f32(load_first<F32>(from + i, 4 * (count % 32 - i))));
+}
+#endif
+
 // Copies one group's channels of the rows that the strip needs, with their padding. It goes front to back,
 // and each piece may write up to a vector past its end.
 template <class Stored, class Staged>
@@ -47,8 +64,9 @@ void stage_input(const Work& work, const ConvParams& p, ptrdiff_t group, Staged*
   const ptrdiff_t before = least(p.columns.pad, p.staged_columns);
   const ptrdiff_t inside = least(p.columns.input, p.staged_columns - before);
   const auto pad = [&](ptrdiff_t pixels) {
-    const auto filler =
-        as_staged<Staged>(splat<StoredVector<Stored, Staged>>(static_cast<Stored>(p.pad_code)));
+    Vec<Staged> filler = {};
+    if constexpr (sizeof(Stored) == 1)
+      filler = as_staged<Staged>(splat<StoredVector<Stored, Staged>>(static_cast<Stored>(p.pad_code)));
     for (ptrdiff_t i = 0; i < pixels * inputs; i += vector_bytes / sizeof(Staged)) store(to + i, filler);
     to += pixels * inputs;
   };

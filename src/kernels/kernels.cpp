@@ -32,7 +32,8 @@ SPRAT_DECLARE(lookup)
 }
 #endif
 #elif defined(__aarch64__)
-SPRAT_KERNEL_SET(neon, SPRAT_KERNELS, nullptr)
+SPRAT_KERNEL_SET(fp16, SPRAT_FP16_KERNELS, nullptr)
+SPRAT_KERNEL_SET(neon, SPRAT_KERNELS, fp16::find(id))
 SPRAT_KERNEL_SET(dotprod, SPRAT_BYTE_KERNELS, neon::find(id))
 SPRAT_KERNEL_SET(i8mm, SPRAT_BYTE_KERNELS, neon::find(id))
 #endif
@@ -43,7 +44,7 @@ namespace sprat {
 
 const char* name_of(KernelId id) {
 #define SPRAT_NAME(name) #name,
-  constexpr const char* names[] = {SPRAT_KERNELS(SPRAT_NAME)};
+  constexpr const char* names[] = {SPRAT_KERNELS(SPRAT_NAME) SPRAT_FP16_KERNELS(SPRAT_NAME)};
   return names[static_cast<size_t>(id)];
 }
 

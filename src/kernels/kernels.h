@@ -71,11 +71,13 @@
 // clang-format on
 
 #define SPRAT_KERNELS(X) SPRAT_DOT_KERNELS(X) SPRAT_OTHER_KERNELS(X)
+// Only for Arm cores with fp16 arithmetic.
+#define SPRAT_FP16_KERNELS(X) X(conv_f16)
 
 namespace sprat {
 
 #define SPRAT_ENUMERATOR(name) name,
-enum class KernelId { SPRAT_KERNELS(SPRAT_ENUMERATOR) };
+enum class KernelId { SPRAT_KERNELS(SPRAT_ENUMERATOR) SPRAT_FP16_KERNELS(SPRAT_ENUMERATOR) };
 #undef SPRAT_ENUMERATOR
 
 const char* name_of(KernelId id);

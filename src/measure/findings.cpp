@@ -31,7 +31,7 @@ std::optional<Finding> find_misleading_name(const Subject& subject, const std::s
       claim_in(stem, {"int8", "uint8", "i8", "q8", "qs8", "qu8", "qd8", "qint8", "w8a8", "a8w8", "8bit",
                       "int4", "q4", "8da4w", "qdq", "quant", "quantized", "quantised"});
   // A name such as "int8_fp32_io" claims nothing definite.
-  if (real.empty() == integer.empty() || (precision == "fp32") != real.empty()) return {};
+  if (real.empty() == integer.empty() || precision.starts_with("fp") != real.empty()) return {};
   const Finding finding = {
       .id = "misleading_name",
       .kind = Finding::Kind::label,

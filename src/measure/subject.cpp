@@ -1,5 +1,7 @@
 #include "sprat/measure/subject.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "measure/system.h"
@@ -22,6 +24,13 @@ Result<Subject> Subject::load(const std::filesystem::path& path, const SubjectOp
   if (!method) return method.error();
   Result<Session> session = Session::create(*model, options.session);
   if (!session) return session.error();
+  // An app goes on in float32, but a measurement would be of something else than was asked for.
+  if (options.session.fp16 && !session->fp16()) {
+    return Error{
+        Code::invalid_option,
+        fmt::format("{} has no fp16 arithmetic with {}. It takes an Arm core such as a Cortex-A55 or A76",
+                    this_cpu().name, name_of(session->isa()))};
+  }
 
   Subject subject(*std::move(model), *std::move(session));
   subject.startup_.load_ms = watch.ms();

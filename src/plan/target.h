@@ -11,6 +11,7 @@ struct Target {
   int threads = 1;
   size_t l1_bytes = size_t{32} << 10;
   size_t l2_bytes = size_t{512} << 10;
+  bool fp16 = false;  // Dense float layers may use fp16 arithmetic.
 
   constexpr IsaGeometry geometry() const { return geometry_of(isa); }
   // Costs are in cycles of a core that starts one 512-bit multiply-add a cycle, or two narrower ones.

@@ -45,7 +45,7 @@ def test_a_missing_instruction_set_is_refused(core):
 
 def test_kernels_match_their_references(core):
     # The newer cores share all but the 8-bit multiplying kernels with the oldest.
-    only = "*" if core == "cortex-a53" else "*Codes*:*Dynamic*:*FourBit*:*NotFinite*:*Multipliers*"
+    only = "*" if core == "cortex-a53" else "*Codes*:*Dynamic*:*FourBit*:*NotFinite*:*Multipliers*:*Fp16*"
     emulate(core, "kernel_tests", f"--gtest_filter={only}", SPRAT_QUICK_SWEEPS="1")
 
 
@@ -67,6 +67,18 @@ def test_an_integer_model_gives_the_hosts_bits(core, threads, tmp_path):
 )
 def test_small_models_match_executorch(core, name):
     emulate(core, "sprat", "run", BUNDLES / f"{name}.bpte")
+
+
+def test_fp16_is_near_executorchs_fp32_where_the_core_has_it(core):
+    model = BUNDLES / "blocks_fp32.bpte"
+    if core == "cortex-a53":
+        assert "no fp16 arithmetic" in emulate(core, "sprat", "run", model, "--fp16", status=1).stderr
+        return
+    emulate(core, "sprat", "run", model, "--fp16", "--tolerance", 0.01)
+    options = ("--fp16", "--runs", 1, "--warmup", 0, "--json")
+    report = json.loads(emulate(core, "sprat", "compare", model, model, *options).stdout)
+    assert [report[side]["precision"] for side in "ab"] == ["fp32", "fp16"]
+    assert 40 < report["accuracy"]["outputs"][0]["snr_db"] < 90
 
 
 @pytest.mark.parametrize("name", FLAVOURS)

@@ -1,3 +1,6 @@
+#include <cmath>
+
+#include "base/system.h"
 #include "kernels/harness.h"
 #include "ops/dynamic_conv.h"
 
@@ -138,6 +141,36 @@ TEST(Winograd, InAChainAlongTime) {
     return y;
   };
   EXPECT_TRUE(expect_matches_reference(build, 6, 5e-5F).contains("winograd_1d_f32"));
+}
+
+const Target fp16_target = {.isa = Isa::neon, .fp16 = true};
+
+TEST(Conv, Fp16) {
+  if (!arm_features().fp16) GTEST_SKIP();
+  int in_fp16 = 0;
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    const auto build = [&](Sample& s) { return seed % 3 == 0 ? any_linear(s, false) : any_conv(s, false); };
+    Target target = fp16_target;
+    target.threads = static_cast<int>(1 + seed % 4);
+    const Execution run = execute_sample(build, seed, target);
+    in_fp16 += run.plan.step_infos.back().kernel == "conv_f16" ? 1 : 0;
+    const Bytes actual = run.output();
+    const Bytes expected = execute_sample(build, seed, {.isa = Isa::reference}).output();
+    for (size_t i = 0; i < expected.as<float>().size(); ++i)
+      ASSERT_NEAR(actual.as<float>()[i], expected.as<float>()[i], 0.03)
+          << "seed " << seed << ", element " << i;
+  }
+  EXPECT_GT(in_fp16, 30);
+}
+
+TEST(Linear, NoClampHidesAnOverflowOfFp16) {
+  if (!arm_features().fp16) GTEST_SKIP();
+  const auto build = [](Sample& s) {
+    const std::vector<float> row = {60'000, 60'000, -60'000, -60'000};
+    const Value x = s.input({DType::float32, {1, 4}}, Bytes::copy_of(row.data(), 4 * sizeof(float)));
+    return ops::linear(x, {s.graph.constant({8, 4}, std::vector<float>(32, 1))}, {0, 6});
+  };
+  EXPECT_TRUE(std::isnan(execute_sample(build, 0, fp16_target).output().as<float>()[0]));
 }
 
 TEST(Linear, OneRowByManyPanels) {

@@ -32,7 +32,7 @@ class Model:
         """Call `load` instead. `options` holds those of its keywords that are not None."""
         self._source = source
         self._options = options
-        rest = (options["data"], options, options["threads"], options.get("isa", ""))
+        rest = (options["data"], options, options["threads"], options.get("isa", ""), "fp16" in options)
         self._runner = (
             _core.from_bytes(source, *rest) if isinstance(source, bytes) else _core.from_path(source, *rest)
         )
@@ -66,6 +66,11 @@ class Model:
     def isa(self) -> str:
         """The instruction set in use, such as "avx2"."""
         return self._runner.isa()
+
+    @property
+    def fp16(self) -> bool:
+        """Whether fp16 arithmetic was asked for, and the CPU has it."""
+        return self._runner.fp16()
 
     @property
     def threads(self) -> int:
@@ -150,6 +155,7 @@ def load(
     *,
     threads: int = 0,
     isa: str | None = None,
+    fp16: bool = False,
     data: FilePath | Iterable[FilePath] = (),
     rounding: str | None = None,
     list_length: int | None = None,
@@ -161,6 +167,7 @@ def load(
 ) -> Model:
     """Loads a model from a path or from its content. The format is told from the content.
 
+    With `fp16`, float layers use fp16 arithmetic on Arm cores that have it.
     `threads` is by default one for each physical core, and `isa` the best that the CPU has. `data` names
     files that hold the model's weights. `rounding` is "litert" or "tflite-micro": whose bits the integer
     layers of a .tflite file give. `list_length` counts the items of a TorchScript parameter that is a list.
@@ -169,6 +176,7 @@ def load(
     options = {
         "threads": threads,
         "isa": isa,
+        "fp16": True if fp16 else None,
         "data": [Path(file).absolute() for file in ([data] if isinstance(data, str | os.PathLike) else data)],
         "rounding": rounding,
         "list_length": list_length,

@@ -120,10 +120,14 @@ def _with_models_own(models: list[Subject], options: dict[str, Any]) -> dict[str
     inherited: dict[str, Any] = {"data": []}
     for model in (each for each in models if isinstance(each, Model)):
         own: dict[str, Any] = model._options | {"threads": model.threads, "isa": model.isa}
+        own.pop("fp16", None)
         inherited["data"] += [file for file in own.pop("data") if file not in inherited["data"]]
         for key, value in own.items():
             if inherited.setdefault(key, value) != value and key not in options:
                 raise Error(f"the models differ in {key}, and both get the same; say which", "invalid_option")
+    # Of two models, the flag is for the second.
+    if models and isinstance(models[-1], Model) and models[-1].fp16:
+        inherited["fp16"] = True
     return inherited | options
 
 

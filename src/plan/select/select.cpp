@@ -9,7 +9,7 @@ namespace {
 // clang-format off
 constexpr Selector selectors[] = {
     select_arithmetic, select_pointwise,
-    select_coded_linear, select_depthwise, select_conv,
+    select_coded_linear, select_depthwise, select_conv_f16, select_conv,
     select_nibble_linear, select_dynamic_linear,
     select_attention,
     select_channelwise,

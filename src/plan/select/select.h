@@ -13,6 +13,7 @@ Candidates select_attention(const Request& request);
 Candidates select_channelwise(const Request& request);
 Candidates select_coded_linear(const Request& request);
 Candidates select_conv(const Request& request);
+Candidates select_conv_f16(const Request& request);
 Candidates select_convert(const Request& request);
 Candidates select_convert_16(const Request& request);
 Candidates select_dynamic_conv(const Request& request);

@@ -14,6 +14,7 @@ public final class LoadOptions {
   private long maxOperations;
   private int maxNesting;
   private int maxCachedPlans;
+  private boolean fp16;
   private String isa = "";
   private String rounding = "litert";
   private final List<String> dataFiles = new ArrayList<>();
@@ -27,6 +28,7 @@ public final class LoadOptions {
     maxOperations = other.maxOperations;
     maxNesting = other.maxNesting;
     maxCachedPlans = other.maxCachedPlans;
+    fp16 = other.fp16;
     isa = other.isa;
     rounding = other.rounding;
     dataFiles.addAll(other.dataFiles);
@@ -41,6 +43,12 @@ public final class LoadOptions {
   /** An instruction set as the command names it, such as "neon". */
   public LoadOptions isa(String name) {
     isa = withoutZeros(name);
+    return this;
+  }
+
+  /** Lets float layers use fp16 arithmetic on cores that have it: faster, and good to about three digits. */
+  public LoadOptions fp16(boolean enabled) {
+    fp16 = enabled;
     return this;
   }
 
@@ -84,12 +92,12 @@ public final class LoadOptions {
     return this;
   }
 
-  /** The six numbers as longs in the machine's order, then the two names and each path with a zero byte. */
+  /** The numbers as longs in the machine's order, then the two names and each path with a zero byte. */
   byte[] toNative() {
     StringBuilder texts = new StringBuilder(isa).append('\0').append(rounding).append('\0');
     for (String path : dataFiles) texts.append(path).append('\0');
     byte[] rest = Native.bytes(texts.toString());
-    long[] numbers = {threads, maxNodes, maxBytes, maxOperations, maxNesting, maxCachedPlans};
+    long[] numbers = {threads, maxNodes, maxBytes, maxOperations, maxNesting, maxCachedPlans, fp16 ? 1 : 0};
     ByteBuffer out = ByteBuffer.allocate(Long.BYTES * numbers.length + rest.length).order(ByteOrder.nativeOrder());
     for (long number : numbers) out.putLong(number);
     return out.put(rest).array();
