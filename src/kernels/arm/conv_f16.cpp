@@ -46,7 +46,7 @@ SPRAT_INLINE void store_floats(std::byte* row, F16 sum, F16 low, F16 high) {
   asm volatile("stp %q0, %q1, [%2, %3]" : : "w"(first), "w"(second), "r"(row), "i"(32 * Index) : "memory");
 }
 
-// Needs `Rows` rows at least: the last tile overlaps the one before.
+// The last tile may overlap the one before.
 template <int Vectors, int Rows>
 void multiply_halves(const Product& shared) {
   const Product product = shared;  // Or every store to the output would force it to be read again.
@@ -91,7 +91,15 @@ const std::byte* multiply_panel(const Product& product) {
     if (product.columns <= (Vectors - 1) * half_lanes) return multiply_panel<Vectors - 1>(product);
   }
   constexpr int rows = Vectors == 4 ? 5 : Vectors == 3 ? 6 : 7;
-  (product.rows >= rows ? multiply_halves<Vectors, rows> : multiply_halves<Vectors, 1>)(product);
+  // A few last rows go one by one, which is less work than a tile that overlaps.
+  const ptrdiff_t rest = product.rows % rows;
+  Product part = product;
+  part.rows -= product.rows < rows || 2 * rest <= rows ? rest : 0;
+  multiply_halves<Vectors, rows>(part);
+  part.row_offsets += part.rows;
+  part.output += part.rows * product.output_stride;
+  part.rows = product.rows - part.rows;
+  if (part.rows != 0) multiply_halves<Vectors, 1>(part);
   return product.panel + (1 + product.runs * product.steps) * Vectors * sizeof(F16);
 }
 
