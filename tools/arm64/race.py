@@ -53,6 +53,7 @@ TRANSFORMERS: dict[str, Callable[[], cases.Case]] = {
 HEATS = (
     *(classifier("mobilenet_v2", "int8", core) for core in (DOTPROD, I8MM, NEON)),
     classifier("mobilenet_v2", "fp32"),
+    Heat("mobilenet_v2 fp16", partial(cases.classifier, "mobilenet_v2", "fp32"), fp16=True),
     classifier("mobilenet_v3_large", "int8"),
     classifier("resnet18", "int8"),
     *(Heat(title, case, core) for title, case in TRANSFORMERS.items() for core in (DOTPROD, I8MM)),
