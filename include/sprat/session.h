@@ -52,8 +52,8 @@ class Session {
   ~Session();
 
   // The first call with new input shapes plans; later ones allocate nothing. The outputs belong to the
-  // session and are valid until its next call: `clone` those you keep. After a failure the session is still
-  // usable.
+  // session and are valid until its next call; a copy of such a Tensor stays valid, and the session then uses
+  // other memory. After a failure the session is still usable.
   Result<std::span<const Tensor>> run(std::span<const Tensor> inputs, std::string_view method = {});
   Result<std::span<const Tensor>> run(const Tensor& input) { return run(std::span(&input, 1)); }
 

@@ -149,6 +149,8 @@ Status coded_linear(const Work& work) {
     product.output = work.output + 4 * channel;
     weights.widen(p, work.operands[0] + channel / panel_width * bytes_of_panel(p),
                   ceil_div(product.columns, lanes), floats);
+    product.ahead = work.operands[0] + (channel / panel_width + 1) * bytes_of_panel(p);
+    product.ahead_bytes = bytes_of_panel(p);
     multiply_floats(product);
   }
   return Status::ok;

@@ -163,15 +163,6 @@ SPRAT_INLINE V dot_quads(V sum, V a, V b) {
 }
 #endif
 
-// dot_quads without VNNI, if each pair of bytes in b adds up to 128 at most. `ones` is 1 in every 16 bits.
-SPRAT_INLINE I32 dot_small_quads(I32 sum, I32 a, I32 b, I32 ones) {
-  I32 products;
-  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-      : "+v"(sum), "=&v"(products)
-      : "v"(a), "v"(b), "v"(ones));
-  return sum;
-}
-
 template <int Bits, bool High, class V>
 SPRAT_INLINE V interleave(V a, V b) {
   if constexpr (Bits == 8 && High) {
