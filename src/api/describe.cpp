@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ops/coded_matmul.h"
 #include "ops/ops.h"
 
 namespace sprat {
@@ -63,8 +64,8 @@ bool is_bit_exact(Value value) {
   const auto is_float_value = [](Value v) { return is_float(v.dtype()); };
   if (value.is_constant() || value->op->reference == nullptr) return true;
   if (value.is(ops::conv_op) || value.is(ops::linear_op)) return !is_float_value(value.input(0));
-  for (const Op* op : {&ops::quantize_op, &ops::dequantize_op, &ops::table_op, &ops::transpose_op,
-                       &ops::slice_op, &ops::strided_op, &ops::concat_op, &ops::pad_op}) {
+  for (const Op* op : {&ops::quantize_op, &ops::dequantize_op, &ops::coded_matmul_op, &ops::table_op,
+                       &ops::transpose_op, &ops::slice_op, &ops::strided_op, &ops::concat_op, &ops::pad_op}) {
     if (value.is(*op)) return true;
   }
   return !is_float_value(value) && std::ranges::none_of(value->inputs, is_float_value);

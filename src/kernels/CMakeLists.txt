@@ -1,6 +1,7 @@
 target_sources(sprat PRIVATE kernels.cpp)
 
-set(byte_sources conv_u8.cpp depthwise_u8.cpp dynamic_conv.cpp dynamic_linear.cpp nibble_linear.cpp peak.cpp)
+set(byte_sources conv_u8.cpp depthwise_u8.cpp dynamic_conv.cpp dynamic_linear.cpp matmul_u8.cpp
+                 nibble_linear.cpp peak.cpp)
 set(dot_sources ${byte_sources} winograd_u8.cpp)
 set(all_sources
     ${dot_sources}

@@ -7,7 +7,7 @@
 
 // Kernels that multiply 8-bit values, which are compiled again where a dot product instruction exists.
 #define SPRAT_BYTE_KERNELS(X) \
-  X(conv_u8) X(depthwise_u8) X(dynamic_conv) X(dynamic_linear) X(nibble_linear) X(peak_u8)
+  X(conv_u8) X(depthwise_u8) X(dynamic_conv) X(dynamic_linear) X(matmul_u8) X(nibble_linear) X(peak_u8)
 // VNNI also has one for 16-bit values.
 #define SPRAT_DOT_KERNELS(X) SPRAT_BYTE_KERNELS(X) X(winograd_u8)
 

@@ -8,7 +8,8 @@ namespace sprat {
 // Operands: b, and then a unless it is streamed. A matrix's number has digits in the bases `batch`, the
 // innermost first, and strides count matrices.
 //
-// Scratch: [row offsets, one panel of b].
+// Scratch: [row offsets, one panel of b]. For codes: two panels of b, and for each row of a and one more its
+// offset, its term, a panel's sums and its codes as the product takes them.
 struct MatmulParams {
   static constexpr int max_axes = 6;
   Extent extent;
@@ -19,6 +20,11 @@ struct MatmulParams {
   int32_t batch[max_axes];
   int32_t a_strides[max_axes];
   int32_t b_strides[max_axes];
+  // For codes. `flips` makes those of a unsigned and those of b signed, and the zero points are as they are
+  // then.
+  int32_t flips[2];
+  int32_t zero_points[2];
+  float scale;
 };
 
 // Weights: for each panel of outputs its biases, then for each group [steps][outputs][the weights of one

@@ -4,4 +4,4 @@ sprat_sources(sprat OPTIMIZE -Os choose_signedness.cpp coded_weights.cpp exposur
               recognise_rotary.cpp rewrite.cpp simplify.cpp sink_transposes.cpp sink_views.cpp use_dynamic_layers.cpp
               use_integers.cpp split_fixed_point.cpp widen_halves.cpp)
 sprat_sources(sprat OPTIMIZE -Os fuse_channelwise.cpp fuse_round_trips.cpp recognise_angles.cpp run_time_codes.cpp
-              use_dynamic_convs.cpp)
+              multiply_activations.cpp use_dynamic_convs.cpp)

@@ -101,6 +101,7 @@ void optimize(Graph& graph, const PassOptions& options) {
   if (options.language_kernels) fuse_round_trips(graph);
 
   if (choose_signedness(graph, options.activation_codes)) simplify(graph);
+  if (options.language_kernels) multiply_activations(graph);
   if (!options.fixed_point_layers) split_fixed_point(graph);
   drop_repeats(graph.declined);
   graph.schedule();

@@ -29,6 +29,7 @@ bool normalize_channels_last(Graph& graph);
 bool fuse_channelwise(Graph& graph);
 bool fuse_round_trips(Graph& graph);
 bool choose_signedness(Graph& graph, DType codes);
+bool multiply_activations(Graph& graph);
 bool split_fixed_point(Graph& graph);
 
 // The bounds that a node applies to its float or coded operand, if that is all it does.

@@ -52,6 +52,12 @@ Family::Family(TraceKey key, std::unique_ptr<Graph> optimized, const Workshop& w
       observations_(optimized->observations),
       graph_(std::move(optimized)),
       parts_(observations_.size() + 1) {
+  // Parsing a large file has touched pages all over it, which would stay beside the weights as they are
+  // packed.
+  constexpr size_t large_file = size_t{64} << 20;
+  for (const Bytes& file : workshop.files) {
+    if (file.size() >= large_file) file.release_pages();
+  }
   symbols_->freeze();
   check_kept_bytes(*graph_);
   std::vector<Segment> segments = segments_of(*graph_);

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "kernels/harness.h"
+#include "passes/optimize.h"
 
 namespace sprat::test {
 namespace {
@@ -95,6 +96,35 @@ TEST(Products, RunTimeMatrices) {
     return ops::matmul(left, s.input({DType::float32, b}), transposed);
   };
   EXPECT_EQ(expect_matches_reference(build, 150), Names{"matmul_f32"});
+}
+
+// With scales that are powers of two, the float product of the dequantized codes is exact too.
+TEST(Products, OfTwoQuantizedActivations) {
+  const Build spelled = [](Sample& s) {
+    const auto reals = [&](int64_t rows, int64_t columns, float scale) {
+      const bool is_signed = s.chance(0.5);
+      const Quant quant = {
+          scale, static_cast<int32_t>(s.one_of({0, 255, s.number(0, 255)}) - (is_signed ? 128 : 0))};
+      const Shape shape = {s.one_of({1, 2, 2}), s.one_of({1, 3, 3}), rows, columns};
+      return ops::dequantize(s.input({is_signed ? DType::int8 : DType::uint8, shape, quant}));
+    };
+    const int64_t depth = s.one_of({64, s.number(1, 70)});
+    const int64_t columns = s.one_of({1, 64, s.number(1, 90)});
+    const bool transposed = s.chance(0.5);
+    const Value a = reals(s.number(1, 20), depth, 0.25F);
+    return ops::matmul(a, transposed ? reals(columns, depth, 4) : reals(depth, columns, 0.5F), transposed);
+  };
+  const Build optimized = [&](Sample& s) {
+    s.graph.outputs = {spelled(s)};
+    optimize(s.graph, {});
+    return std::exchange(s.graph.outputs, {})[0];
+  };
+  EXPECT_EQ(expect_matches_reference(optimized, 60, 0), Names{"matmul_u8"});
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    const Bytes wanted = execute_sample(spelled, seed, {.isa = Isa::reference}).output();
+    EXPECT_TRUE(std::ranges::equal(
+        execute_sample(optimized, seed, tuned_targets().back()).output().as<float>(), wanted.as<float>()));
+  }
 }
 
 TEST(Products, AttentionAsOneChain) {

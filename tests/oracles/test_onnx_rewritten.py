@@ -74,6 +74,18 @@ def test_weights_in_blocks(bits, operators, tmp_path):
     assert_match(tmp_path / "blocks.onnx", sentences(2, 9), tmp_path, 1e-3)
 
 
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_inputs_rounded_in_blocks_lose_no_more_than_in_onnx_runtime(symmetric, tmp_path):
+    for level in (0, 4):
+        source = onnx.load(minilm("fp32"))
+        quantizer = MatMulNBitsQuantizer(source, block_size=64, is_symmetric=symmetric, accuracy_level=level)
+        quantizer.process()
+        onnx.save(quantizer.model.model, tmp_path / f"{level}.onnx")
+    [ours], [theirs] = both_outputs(tmp_path / "4.onnx", sentences(2, 9), tmp_path)
+    _, [unrounded] = both_outputs(tmp_path / "0.onnx", sentences(2, 9), tmp_path)
+    assert np.linalg.norm(ours - unrounded) <= 1.25 * np.linalg.norm(theirs - unrounded)
+
+
 def test_bitsandbytes_weights(tmp_path):
     quantizer = MatMulBnb4Quantizer(onnx.load(minilm("fp32")), quant_type=1, block_size=64)
     quantizer.process()

@@ -158,10 +158,16 @@ Written write_dynamic_linear(Writer& writer, Value node) {
   const Value scales = node.input(3);
   Value codes = node.input(1);
   if (codes.dtype() == DType::uint4) codes = ops::binary(Binary::subtract, ops::cast(codes, DType::int8), 8);
-  const auto [input, step, zero_point] =
-      node->inputs.size() == 4 ? chosen_codes(writer, x) : given_codes(writer, node);
+  const auto& attrs = node.attrs<DynamicLinearAttrs>();
+  const auto coded = [&] {
+    return node->inputs.size() == 4 ? chosen_codes(writer, x) : given_codes(writer, node);
+  };
   Name product;
-  if (scales.shape()[1] == 1) {
+  if (attrs.by_groups != 0) {
+    // The source only allows that rounding, and one range for more than a group would be far coarser.
+    product = message.add("MatMul", {writer.real(x), dequantized_weights(writer, {codes, scales}, {1, 0})});
+  } else if (scales.shape()[1] == 1) {
+    const auto [input, step, zero_point] = coded();
     // With signed weights, ONNX Runtime's sums saturate on CPUs that lack VNNI.
     const Name weights = writer.stored(ops::flip_sign(codes), {1, 0});
     const Name sums =
@@ -169,12 +175,13 @@ Written write_dynamic_linear(Writer& writer, Value node) {
     const Name steps = message.add("Mul", {step, writer.stored(ops::reshape(scales, {scales.shape()[0]}))});
     product = message.add("Mul", {message.cast(sums, DType::float32), steps});
   } else {
+    const auto [input, step, zero_point] = coded();
     product = message.add("MatMul", {message.add("DequantizeLinear", {input, step, zero_point}),
                                      dequantized_weights(writer, {codes, scales}, {1, 0})});
   }
   if (passes::scalar_of(node.input(2)) != 0.0)
     product = message.add("Add", {product, writer.stored(node.input(2))});
-  return writer.finish(node, product, identity_order(node.rank()), node.attrs<DynamicLinearAttrs>().bounds);
+  return writer.finish(node, product, identity_order(node.rank()), attrs.bounds);
 }
 
 // Pools

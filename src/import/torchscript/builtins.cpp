@@ -377,7 +377,7 @@ Answer new_dict(Heap& heap, Args args) {
   if (!args.empty() && args[0].as_collection().kind == Kind::dict) return copy(heap, args);
   Collection* dict = heap.collection(Kind::dict);
   for (const Datum& pair : args.empty() ? std::vector<Datum>() : args[0].collection()->items)
-    heap.set_item(*dict, pair.as_collection().at(0), pair.collection()->at(1));
+    heap.set_item(*dict, pair.as_collection().at(0), pair.as_collection().at(1));
   return dict;
 }
 

@@ -3,7 +3,7 @@
 #include "plan/select/byte_steps.h"
 #include "plan/select/layer.h"
 #include "plan/select/select.h"
-#include "plan/select/transpose_words.h"
+#include "plan/select/weight_reader.h"
 
 namespace sprat {
 namespace {
@@ -18,14 +18,18 @@ bool pairs_fit(std::span<const int8_t> weights) {
 void pack_conv(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaGeometry geometry) {
   const int64_t lanes = geometry.lanes();
   const int64_t step_bytes = layer.integer ? geometry.int8_depth() : 4;
-  const Bytes weights = evaluate(layer.weights());
+  // Integer weights are looked at as a whole first.
+  const Bytes weights = layer.integer ? evaluate(layer.weights()) : Bytes();
+  WeightReader reader =
+      layer.integer ? WeightReader(weights, layer.out.channels) : WeightReader(layer.weights());
   const std::vector<uint32_t> sums = layer.initial_sums(weights, geometry.code_offset);
   const std::vector<float> multipliers = layer.multipliers();
-  const auto row_bytes = static_cast<int64_t>(weights.size()) / layer.out.channels;
+  const auto row_bytes = static_cast<int64_t>(layer.weights().type().bytes()) / layer.out.channels;
   const int64_t run_bytes = row_bytes / p.runs;
-  const WeightRows middle_runs = {weights.data() + p.runs / 2 * run_bytes, row_bytes, layer.out.channels};
-  const bool as_bytes =
-      p.byte_steps != 0 && suits_byte_multiply(p.panel_vectors * lanes, middle_runs, run_bytes);
+  const bool as_bytes = p.byte_steps != 0 && suits_byte_multiply(p.panel_vectors * lanes,
+                                                                 {weights.data() + p.runs / 2 * run_bytes,
+                                                                  row_bytes, layer.out.channels},
+                                                                 run_bytes);
   if (layer.integer && geometry.has_small_weight_math()) {
     *to = static_cast<std::byte>(geometry.widening_dot ? pairs_fit(weights.as<int8_t>()) : as_bytes);
     to += ConvParams::choice_bytes;
@@ -39,8 +43,8 @@ void pack_conv(std::byte* to, const LayerFacts& layer, const ConvParams& p, IsaG
       std::memcpy(to, &multipliers[output], 4 * columns);
       to += 4 * width;
     }
-    for (int64_t run = 0; run < p.runs; ++run) {
-      const WeightRows rows = {weights.data() + output * row_bytes + run * run_bytes, row_bytes, columns};
+    WeightRows rows = reader.rows(output, columns);
+    for (int64_t run = 0; run < p.runs; ++run, rows.first += run_bytes) {
       if (as_bytes) {
         pack_byte_run(to, width, rows, run_bytes);
       } else {

@@ -11,6 +11,11 @@ class WeightReader {
  public:
   // Of a constant whose first axis is the outputs, each a whole number of bytes.
   explicit WeightReader(Value weights);
+  // Of weights that are computed already.
+  WeightReader(const Bytes& weights, int64_t outputs)
+      : outputs_(outputs),
+        row_bytes_(static_cast<int64_t>(weights.size()) / outputs),
+        parts_{{weights, outputs, 0}} {}
 
   // At any alignment, and good until the next call.
   WeightRows rows(int64_t first, int64_t count);
