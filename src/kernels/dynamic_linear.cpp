@@ -75,17 +75,23 @@ struct Destination {
 void add_group(const std::byte* sums, const RowScale* rows, ptrdiff_t row_count, ptrdiff_t columns,
                const std::byte* footer, ptrdiff_t apart, const Destination to) {
   const Clamp clamp(to.range);
-  for_pieces<vector_bytes>(0, 4 * columns, [&](ptrdiff_t at, ptrdiff_t bytes) __attribute__((always_inline)) {
-    const U32 weight_sums = load<U32>(footer + at);
-    const F32 scale = load<F32>(footer + apart + at);
-    for (ptrdiff_t row = 0; row < row_count; ++row) {
-      U32 sum = load_first<U32>(sums + row * 4 * panel_width + at, bytes);
-      if (rows[row].zero_point != 0) sum -= weight_sums * static_cast<uint32_t>(rows[row].zero_point);
-      const F32 start = load_first<F32>(to.start + row * to.start_stride + at, bytes);
-      store_first(to.output + row * to.output_stride + at,
-                  clamp(multiply_add(to_float(sum), scale * rows[row].scale, start)), bytes);
+  const auto add_rows = [&](ptrdiff_t bytes) __attribute__((always_inline)) {
+    for (ptrdiff_t row = 0; row < row_count; ++row, sums += 4 * panel_width) {
+      const RowScale own = rows[row];
+      SPRAT_UNROLL
+      for (ptrdiff_t at = 0; at < 4 * panel_width; at += vector_bytes) {
+        if (at >= bytes) break;
+        const U32 sum = load_first<U32>(sums + at, bytes - at) -
+                        load<U32>(footer + at) * static_cast<uint32_t>(own.zero_point);
+        const F32 start = load_first<F32>(to.start + row * to.start_stride + at, bytes - at);
+        store_first(to.output + row * to.output_stride + at,
+                    clamp(multiply_add(to_float(sum), load<F32>(footer + apart + at) * own.scale, start)),
+                    bytes - at);
+      }
     }
-  });
+  };
+  // Row by row, since the rows of a wide result lie in the same few sets of the cache.
+  columns == panel_width ? add_rows(4 * panel_width) : add_rows(4 * columns);
 }
 
 // Some rows, quantized.

@@ -76,7 +76,9 @@ def test_every_static_spelling_runs_on_integer_kernels(name, tmp_path):
 
 
 def test_dynamic_quantization_runs_on_integer_kernels(tmp_path):
-    assert kernels_of("encoder_dynamic", tmp_path).count("dynamic_linear") == 2  # Queries, keys and values are one layer.
+    assert (
+        kernels_of("encoder_dynamic", tmp_path).count("dynamic_linear") == 2
+    )  # Queries, keys and values are one layer.
     for name in ("network_dynamic_u8s8", "network_dynamic_u8u8", "recurrent_dynamic"):
         assert not {"reference_conv", "reference_linear", "reference_matmul"} & set(
             kernels_of(name, tmp_path)
