@@ -81,9 +81,8 @@ void convolve_plane(const Work& work, const NarrowGroupsParams p, const F32* wei
 
 Status narrow_groups(const Work& work) {
   const auto p = params_of<NarrowGroupsParams>(work);
-  const auto convolve = p.width == 2   ? convolve_plane<2>
-                        : p.width == 4 ? convolve_plane<4>
-                                       : convolve_plane<least(8, lanes)>;
+  const auto widest = convolve_plane<least(8, lanes)>;
+  const auto convolve = p.width == 2 ? convolve_plane<2> : p.width == 4 ? convolve_plane<4> : widest;
   const ptrdiff_t vectors = 2 + ptrdiff_t{p.rows.size} * p.columns.size * p.width;
   for (ptrdiff_t channel = work.channel_begin; channel < work.channel_end; channel += lanes) {
     const std::byte* input = work.input + channel * (p.codes != 0 ? 1 : 4);

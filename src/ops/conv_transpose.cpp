@@ -20,18 +20,18 @@ struct Phase {
   int64_t step = 0;   // From one tap's weight to the next.
 };
 
-struct Axis {
+struct SpreadAxis {
   Dim size = 0;       // Of the result.
   Dim positions = 0;  // Of each phase; the last may lie past the result.
   std::vector<Phase> phases;
 };
 
-Axis split_axis(const Window& window, Dim extent, int64_t extra, const Limits& limits) {
+SpreadAxis split_axis(const Window& window, Dim extent, int64_t extra, const Limits& limits) {
   // Checks the window's fields, on an input that it is sure to fit.
   window_positions(window, max_elements / 2);
   require(extent > 0 && extra >= 0 && extra <= max_elements,
           "a transposed convolution cannot take an input of {} and add {} outputs", extent, extra);
-  Axis axis;
+  SpreadAxis axis;
   axis.size = (extent - 1) * window.stride + window.span() + extra - window.pad_before - window.pad_after;
   require(axis.size > 0 && axis.size <= max_elements, "a transposed convolution cannot give {} outputs",
           axis.size);
@@ -58,7 +58,7 @@ Axis split_axis(const Window& window, Dim extent, int64_t extra, const Limits& l
   return axis;
 }
 
-bool share_a_window(const Axis& axis) {
+bool share_a_window(const SpreadAxis& axis) {
   return std::ranges::all_of(axis.phases, [&](const Phase& phase) {
     return phase.first >= 0 && std::memcmp(&phase.window, &axis.phases[0].window, sizeof(Window)) == 0;
   });
@@ -101,7 +101,8 @@ Value repeated(Value per_output, int64_t outputs, int64_t times) {
 }
 
 // Every phase of a pixel, side by side in the channels.
-Value all_phases(Value x, Layer layer, const ConvAttrs& attrs, const Axis& rows, const Axis& columns) {
+Value all_phases(Value x, Layer layer, const ConvAttrs& attrs, const SpreadAxis& rows,
+                 const SpreadAxis& columns) {
   const Value weights = layer.weights;
   const bool one_layer =
       attrs.groups == 1 && attrs.rounding != Rounding::q31 && share_a_window(rows) && share_a_window(columns);
@@ -154,8 +155,8 @@ Value ops::conv_transpose(Value x, const Layer& layer, ConvAttrs attrs, int64_t 
   attrs.rows.size = weights[1];
   attrs.columns.size = weights[2];
   if (const Value y = cut_afterwards(x, layer, attrs, extra_rows, extra_columns)) return y;
-  const Axis rows = split_axis(attrs.rows, x.dims()[1], extra_rows, x.graph().limits());
-  const Axis columns = split_axis(attrs.columns, x.dims()[2], extra_columns, x.graph().limits());
+  const SpreadAxis rows = split_axis(attrs.rows, x.dims()[1], extra_rows, x.graph().limits());
+  const SpreadAxis columns = split_axis(attrs.columns, x.dims()[2], extra_columns, x.graph().limits());
   const Dim images = x.dims()[0];
   const int64_t row_phases = std::ssize(rows.phases);
   const int64_t column_phases = std::ssize(columns.phases);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "import/aten/arguments.h"
+#include "ops/pool.h"
 
 namespace sprat::aten {
 

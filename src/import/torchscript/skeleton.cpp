@@ -4,7 +4,7 @@
 
 namespace sprat::torchscript {
 
-using Kind = Skeleton::Kind;
+using PartKind = Skeleton::Kind;
 
 Traits Traits::of(Heap& heap, const Datum& leaf) {
   const Tensor* tensor = leaf.tensor();
@@ -27,53 +27,53 @@ Skeleton Packer::pack(const Datum& value, bool apart, int depth) {
   heap_.spend(1);
   if (depth > deepest || value.is_unknown()) throw CannotCross();
   if (value.is_unset()) return {};
-  if (value.text() != nullptr) return {.kind = Kind::text, .text = heap_.settled(value)};
-  if (value.global() != nullptr) return {.kind = Kind::global, .text = *value.global()->name};
+  if (value.text() != nullptr) return {.kind = PartKind::text, .text = heap_.settled(value)};
+  if (value.global() != nullptr) return {.kind = PartKind::global, .text = *value.global()->name};
   if (const Collection* whole = value.collection()) {
-    Skeleton made = {.kind = Kind::collection, .container = whole->kind};
+    Skeleton made = {.kind = PartKind::collection, .container = whole->kind};
     for (const Datum& item : whole->items) made.parts.push_back(pack(item, apart, depth + 1));
     for (const Datum& key : whole->keys) {
-      if (made.keys.emplace_back(pack(key, false, depth + 1)).kind == Kind::leaf) throw CannotCross();
+      if (made.keys.emplace_back(pack(key, false, depth + 1)).kind == PartKind::leaf) throw CannotCross();
     }
     return made;
   }
   if (const Object* object = value.object()) {
-    if (object->stored && object->path) return {.kind = Kind::module, .text = *object->path};
+    if (object->stored && object->path) return {.kind = PartKind::module, .text = *object->path};
     if (object->state) throw CannotCross();
-    Skeleton made = {.kind = Kind::object, .text = *object->type};
+    Skeleton made = {.kind = PartKind::object, .text = *object->type};
     for (const auto& [name, attribute] : object->attributes) {
-      made.keys.push_back({.kind = Kind::text, .text = name});
+      made.keys.push_back({.kind = PartKind::text, .text = name});
       made.parts.push_back(pack(attribute.value, apart, depth + 1));
     }
     return made;
   }
   if (const Item* scalar = value.scalar()) {
-    if (scalar->is_none() || (!apart && !value.varies())) return {Kind::fixed, *scalar};
+    if (scalar->is_none() || (!apart && !value.varies())) return {PartKind::fixed, *scalar};
   } else if (value.tensor()->imaginary) {
     throw CannotCross();
   } else if (!apart) {
     const auto [known, added] = known_.emplace(value.tensor(), leaves.size());
-    if (!added) return {.kind = Kind::leaf, .leaf = known->second};
+    if (!added) return {.kind = PartKind::leaf, .leaf = known->second};
   }
   leaves.push_back(value);
-  return {.kind = Kind::leaf, .leaf = leaves.size() - 1};
+  return {.kind = PartKind::leaf, .leaf = leaves.size() - 1};
 }
 
 Datum Unpacker::unpack(const Skeleton& skeleton) const {
   switch (skeleton.kind) {
-    case Kind::unset:
+    case PartKind::unset:
       return Datum::unset();
-    case Kind::fixed:
+    case PartKind::fixed:
       return skeleton.fixed;
-    case Kind::text:
+    case PartKind::text:
       return heap.text(skeleton.text);
-    case Kind::global:
+    case PartKind::global:
       return Global{heap.text(skeleton.text)};
-    case Kind::module:
+    case PartKind::module:
       return module_at(skeleton.text);
-    case Kind::leaf:
+    case PartKind::leaf:
       return leaves[skeleton.leaf];
-    case Kind::object: {
+    case PartKind::object: {
       Object* object = heap.object(heap.text(skeleton.text));
       object->stored = stored;
       for (size_t i = 0; i < skeleton.parts.size(); ++i)

@@ -11,8 +11,13 @@
 #include "kernels/geometry.h"
 #include "kernels/work.h"
 
+#ifdef SPRAT_COMPACT
+#define SPRAT_INLINE inline
+#define SPRAT_UNROLL
+#else
 #define SPRAT_INLINE [[gnu::always_inline]] inline
 #define SPRAT_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace sprat::kernels::SPRAT_SET {
 
