@@ -1,3 +1,10 @@
+# For code that makes plans. An app on a phone pays for its size more than for its speed.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+  set(SPRAT_PLANNING -Os)
+else()
+  set(SPRAT_PLANNING -O2)
+endif()
+
 # sprat_sources(<target> [OPTIMIZE <flag>] <files>...): adds files that are compiled as one unit.
 #
 # Most of a file's compile time goes on headers and templates that its neighbours use too, so this more than halves

@@ -1,1 +1,2 @@
-sprat_sources(sprat bytes.cpp cpu.cpp failure.cpp stand_in.cpp system.cpp types.cpp)
+sprat_sources(sprat OPTIMIZE ${SPRAT_PLANNING}
+              bytes.cpp cpu.cpp failure.cpp stand_in.cpp system.cpp types.cpp)

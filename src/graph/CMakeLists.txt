@@ -1,1 +1,2 @@
-sprat_sources(sprat copier.cpp dim.cpp evaluate.cpp graph.cpp observation.cpp symbols.cpp)
+sprat_sources(sprat OPTIMIZE ${SPRAT_PLANNING}
+              copier.cpp dim.cpp evaluate.cpp graph.cpp observation.cpp symbols.cpp)

@@ -64,7 +64,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
   # Every arm64 CPU has NEON, so there the portable kernels serve only to check the others, and are kept small.
-  target_compile_options(kernels_scalar PRIVATE -DSPRAT_COMPACT -Os)
+  target_compile_options(kernels_scalar PRIVATE -DSPRAT_COMPACT -Os -fno-asynchronous-unwind-tables -fno-unwind-tables)
   # Scheduled for in-order cores, but only once registers are assigned, or GCC makes the larger tiles spill.
   set(neon -DSPRAT_NEON -mtune=cortex-a55 -falign-loops=4 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   sprat_kernels(neon neon "${all_sources}" ${neon})

@@ -1,6 +1,8 @@
-sprat_sources(sprat attention.cpp codes.cpp conv.cpp conv_transpose.cpp generate.cpp index.cpp layout.cpp matmul.cpp
+sprat_sources(sprat OPTIMIZE ${SPRAT_PLANNING}
+              attention.cpp codes.cpp conv.cpp conv_transpose.cpp generate.cpp index.cpp layout.cpp matmul.cpp
               normalize.cpp pool.cpp quantize.cpp recurrent.cpp resize.cpp suppress.cpp window.cpp)
-sprat_sources(sprat nonzero.cpp roi_align.cpp)
+sprat_sources(sprat OPTIMIZE ${SPRAT_PLANNING}
+              nonzero.cpp roi_align.cpp)
 sprat_sources(sprat binary.cpp elements.cpp portable_math.cpp reduce.cpp unary.cpp)
 sprat_sources(sprat OPTIMIZE -Os channelwise.cpp coded_matmul.cpp dynamic_conv.cpp)
 sprat_sources(sprat routine_table.cpp)
