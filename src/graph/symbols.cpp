@@ -244,15 +244,13 @@ void Symbols::guard_difference(Dim a, Dim b, std::optional<int64_t> least, std::
     return std::clamp(offset, -4 * Expression::largest, 4 * Expression::largest);
   };
   const int64_t shift = near(b.offset_) - near(a.offset_);
-  if (least) *least += shift;
-  if (most) *most += shift;
-  if (!a.is_open()) {
-    std::swap(least, most);
-    if (least) *least = -*least;
-    if (most) *most = -*most;
+  if (a.is_open()) {
+    if (least) guarded->least = std::max(guarded->least, *least + shift);
+    if (most) guarded->most = std::min(guarded->most, *most + shift);
+  } else {
+    if (most) guarded->least = std::max(guarded->least, -(*most + shift));
+    if (least) guarded->most = std::min(guarded->most, -(*least + shift));
   }
-  guarded->least = std::max(guarded->least, least.value_or(INT64_MIN));
-  guarded->most = std::min(guarded->most, most.value_or(INT64_MAX));
   // Pinning 384n pins n.
   if (guarded->least == guarded->most && guarded->terms.size() == 1 &&
       guarded->terms[0].factors.size() == 1) {
