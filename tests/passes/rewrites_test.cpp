@@ -125,6 +125,14 @@ TEST_F(Rewrites, AttentionReadsKeysAsRowsAndKeepsMaskedRowsZero) {
             "matmul binary softmax");
 }
 
+TEST_F(Rewrites, AnEncodersAttentionNeedsNoTranspose) {
+  const auto heads = [&] { return ops::transpose(input({2, 5, 3, 4}), {0, 2, 1, 3}); };
+  const Value queries = heads();
+  const Value scores = ops::matmul(queries, heads(), true) * 0.5;
+  const Value weights = ops::softmax(scores + input({2, 1, 1, 5}), 3);
+  EXPECT_EQ(optimized(ops::transpose(ops::matmul(weights, heads()), {0, 2, 1, 3})), "attention");
+}
+
 TEST_F(Rewrites, AMaskIsNotSpelledOutForEveryRow) {
   const Value everything = ops::binary(Binary::greater_equal, ops::iota(graph, DType::int64, 6), 0.0);
   const Value kept = ops::binary(Binary::greater, input({1, 6}), 0.0);

@@ -39,6 +39,17 @@ TEST_F(SessionTest, OnlyTheFirstRunAllocates) {
   }
 }
 
+TEST_F(SessionTest, ACopyOfAnOutputOutlivesLaterCalls) {
+  Session session = *Session::create(model);
+  const std::string wanted = output_of(session);
+  const Tensor first = (*session.run(input))[0];
+  const Tensor second = (*session.run(input))[0];
+  std::ranges::fill(input.values<float>(), 1.0F);
+  EXPECT_NE(output_of(session), wanted);
+  for (const Tensor& kept : {first, second})
+    EXPECT_EQ(std::string(static_cast<const char*>(kept.data()), kept.bytes()), wanted);
+}
+
 TEST(Session, ACallThatNeedsMorePlansThanTheLimitIsNotPlannedAgain) {
   const Model model =
       *Model::load(SPRAT_SOURCE_DIR "/tests/onnx/data/control.onnx", {.limits = {.max_cached_plans = 1}});
