@@ -1,6 +1,5 @@
-// fmt's compiled part, made from its headers where no library suits the compiler. Built without
-// inlining, it defines everything that these functions use. Including that part in every file doubles the
-// build's time.
+// fmt's compiled part, made from its headers where no library suits the compiler. It defines what these
+// functions use. Including that part in every file doubles the build's time.
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>
 
