@@ -1,6 +1,6 @@
 #include "sprat/measure/subject.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
