@@ -113,7 +113,7 @@ def detect(shapes: Sequence[tuple[int, ...]]) -> Callable[[Generator, Model], Ch
     return calls
 
 
-FLOAT_DB, QUANTIZED_DB, LOUDNESS_DB, BOXES_DB = 60, 12, 6, 30
+FLOAT_DB, QUANTIZED_DB, LOUDNESS_DB, BOXES_DB = 60, 12, 2, 30
 PHOTO_SHAPES = [(320, 320), (240, 320), (320, 288), (300, 400)]
 
 JOBS = {

@@ -24,14 +24,16 @@ struct Dimension {
   bool moved = false;  // Whether that was changed to get away from a coincidence.
 };
 
-DimensionNames names_in_file(const Model& model) {
+DimensionNames names_in_file([[maybe_unused]] const Model& model) {
   DimensionNames names;
+#ifndef SPRAT_WITHOUT_ONNX
   if (model.info().format != "onnx") return names;
   const onnx::File file = onnx::read_file(Model::Impl::of(model).request);
   for (const onnx::ValueInfo& input : file.graph.inputs)
     names.inputs.emplace_back(input.dim_names.begin(), input.dim_names.end());
   for (const onnx::ValueInfo& output : file.graph.outputs)
     names.outputs.emplace_back(output.dim_names.begin(), output.dim_names.end());
+#endif
   return names;
 }
 
