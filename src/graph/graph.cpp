@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "base/checked.h"
 
@@ -59,9 +60,15 @@ void Fingerprint::mix(const void* data, size_t size) {
     high = (std::rotl(high, 37) + word + low) * 0xd6e8feb86659fd93U;
   };
   const auto* bytes = static_cast<const std::byte*>(data);
-  for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-    uint64_t word = 0;
-    std::memcpy(&word, bytes + at, std::min(sizeof word, size - at));
+  uint64_t word = 0;
+  size_t at = 0;
+  for (; at + sizeof word <= size; at += sizeof word) {
+    std::memcpy(&word, bytes + at, sizeof word);
+    absorb(word);
+  }
+  if (at < size) {
+    word = 0;
+    std::memcpy(&word, bytes + at, size - at);
     absorb(word);
   }
   absorb(size + 1);
@@ -214,17 +221,25 @@ void Graph::begin_layer(std::string name, bool numbered) {
 }
 
 std::vector<Value> Graph::schedule() {
-  for (Node& node : nodes_) node.uses = 0;
+  // Most nodes are dead after a few passes, so only those that are reached are counted afresh.
   std::vector<Value> order = inputs;
-  std::vector<bool> seen(nodes_.size());
-  for (const Value value : inputs) seen[value->id] = true;
+  order.reserve(nodes_.size());
+  std::vector<uint8_t> seen(nodes_.size());
+  for (const State& kept : states) kept.before->uses = 0;
+  for (const Value value : inputs) {
+    seen[value->id] = 1;
+    value->uses = 0;
+  }
 
   // Depth first with our own stack, since a graph may be far deeper than the thread's.
   std::vector<std::pair<Value, size_t>> path;
   const auto enter = [&](Value value) {
-    ++value->uses;
-    if (!seen[value->id]) path.emplace_back(value, 0);
-    seen[value->id] = true;
+    if (std::exchange(seen[value->id], 1) != 0) {
+      ++value->uses;
+      return;
+    }
+    value->uses = 1;
+    path.emplace_back(value, 0);
   };
   const auto visit = [&](Value root) {
     enter(root);

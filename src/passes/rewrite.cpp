@@ -20,8 +20,8 @@ void release(Value node) {
 }
 
 bool has_count(Value node) {
-  return node->dims.has_count() ||
-         std::ranges::any_of(node->inputs, [](Value operand) { return operand->dims.has_count(); });
+  const auto counts = [](Value x) { return x->open && x->dims.has_count(); };
+  return node.graph().has_open_nodes() && (counts(node) || std::ranges::any_of(node->inputs, counts));
 }
 
 }  // namespace
