@@ -89,6 +89,7 @@ class Explorer {
   }
 
   Coverage run() {
+    check_effort();
     for (size_t symbol = 0; symbol < symbols_that_matter(); ++symbol) scan(symbol, false);
     if (traces_.bounds.size() > 1) scan(0, true);
     for (const Region& region : regions_) probe(region);
@@ -111,6 +112,17 @@ class Explorer {
   }
 
  private:
+  // Each size of each symbol works out every expression and every guard.
+  void check_effort() const {
+    size_t each = all_.size();
+    for (const Expression& expression : symbols_.expressions()) each += 1 + expression.terms.size();
+    const double effort = static_cast<double>(each) * static_cast<double>(traced_.size()) * last_near_size;
+    if (const auto limit = traces_.written.limits().max_operations; effort > static_cast<double>(limit)) {
+      fail(Code::limit_exceeded, "checking {} open sizes takes {:.3g} operations, and the limit is {}",
+           traced_.size(), effort, limit);
+    }
+  }
+
   bool is_input(size_t symbol) const { return symbol < traces_.bounds.size(); }
   bool is_of_mark(size_t symbol) const {
     return !is_input(symbol) &&
