@@ -203,24 +203,18 @@ SPRAT_INLINE const std::byte* add_block_to_pairs(const std::byte* pairs, const s
   do {
     I32 sums[4];
     multiply_pair(sums, pairs, weights);
-    F32 factors[4];
+    PairTotals next = *totals;
+    SPRAT_UNROLL
+    for (I32& sum : sums) asm volatile("scvtf %0.4s, %0.4s" : "+w"(sum));
     SPRAT_UNROLL
     for (int i = 0; i < 4; ++i) {
-      factors[i] = PairTotals::for_vector(scales, i);
-      if constexpr (ByGroups) factors[i] = PairTotals::by_rows(factors[i], load<F32>(pairs + 64), i);
+      F32 scale = PairTotals::for_vector(scales, i);
+      if constexpr (ByGroups) scale = PairTotals::by_rows(scale, load<F32>(pairs + 64), i);
+      asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(next.vectors[i]) : "w"(sums[i]), "w"(scale));
     }
-    // One instruction moves four neighbouring registers, which the compiler does not allocate well.
-    asm volatile(
-        "ld1 {v16.4s-v19.4s}, [%4]\n\t"
-        "scvtf %0.4s, %0.4s\n\tscvtf %1.4s, %1.4s\n\tscvtf %2.4s, %2.4s\n\tscvtf %3.4s, %3.4s\n\t"
-        "fmla v16.4s, %0.4s, %5.4s\n\tfmla v17.4s, %1.4s, %6.4s\n\t"
-        "fmla v18.4s, %2.4s, %7.4s\n\tfmla v19.4s, %3.4s, %8.4s\n\t"
-        "st1 {v16.4s-v19.4s}, [%4], #64"
-        : "+w"(sums[0]), "+w"(sums[1]), "+w"(sums[2]), "+w"(sums[3]), "+r"(totals)
-        : "w"(factors[0]), "w"(factors[1]), "w"(factors[2]), "w"(factors[3])
-        : "v16", "v17", "v18", "v19", "memory");
+    *totals = next;
     pairs += pair_bytes;
-  } while (totals != end);
+  } while (++totals != end);
   return pairs;
 }
 
