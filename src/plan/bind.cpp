@@ -37,6 +37,11 @@ Plan Planner::bind() {
 bool Planner::layout_holds() const {
   constexpr size_t page = 4096;
   return !rooms_.empty() && std::ranges::all_of(open_steps_, [&](size_t step) {
+    // Some kernels have a table among their parameters, which grows with the sizes.
+    for (size_t i = tilings_[step].first_stage, end = i + tilings_[step].stage_count; i < end; ++i) {
+      const size_t next = i + 1 < wires_.size() ? wires_[i + 1].params : bound_.params.size();
+      if (wires_[i].params + stages_[i].params.size() > next) return false;
+    }
     const size_t bytes = bytes_of(result_of(step));
     return storage_.blocks[result_of(step)].slot ||
            (bytes <= rooms_[step] && rooms_[step] <= 2 * bytes + page);
@@ -49,6 +54,12 @@ void Planner::lay_out() {
   for (size_t i = 0; i < places_.size(); ++i) {
     if (const Storage::Block& block = storage_.blocks[i]; block.slot) places_[i] = {*block.slot, 0};
   }
+  size_t params_bytes = 0;
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    wires_[i].params = params_bytes;
+    params_bytes += round_up(std::ssize(stages_[i].params), alignof(int64_t));
+  }
+  bound_.params.resize(params_bytes);
   const std::vector<size_t> before = std::exchange(rooms_, std::vector<size_t>(tilings_.size()));
   ArenaLayout arena;
   // The last step that reads a block, and the one that writes it.

@@ -28,7 +28,7 @@ bool is_same_choice(const StagePlan& a, const StagePlan& b) {
   const auto key = [](const StagePlan& stage) { return stage.packing ? stage.packing->key : Fingerprint(); };
   return a.kernel == b.kernel && key(a) == key(b) && a.packed_bytes() == b.packed_bytes() &&
          a.input == b.input && a.operands == b.operands && a.spare == b.spare &&
-         a.elementwise == b.elementwise && a.params.size() == b.params.size();
+         a.elementwise == b.elementwise;
 }
 
 }  // namespace
@@ -131,9 +131,7 @@ void Planner::wire_stages() {
     for (const Value operand : stages_[i].operands) wires_[i].operands.push_back(block_of(operand));
     wires_[i].result = storage_.block_of(stages_[i].node);
     wires_[i].revision = revision_of(stages_[i].node);
-    wires_[i].params = bound_.params.size();
     wires_[i].first_operand = static_cast<uint32_t>(bound_.operands.size());
-    bound_.params.resize(bound_.params.size() + round_up(std::ssize(stages_[i].params), alignof(int64_t)));
     bound_.operands.resize(bound_.operands.size() + stages_[i].operands.size() +
                            (stages_[i].packing ? 1 : 0) + (stages_[i].spare ? 1 : 0));
   }
