@@ -18,8 +18,8 @@ if(SPRAT_HOST_FMT AND (CMAKE_CROSSCOMPILING OR CMAKE_CXX_COMPILER_ID STREQUAL Cl
   add_library(sprat_fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_library.cpp)
   add_library(fmt::fmt ALIAS sprat_fmt)
   target_include_directories(sprat_fmt SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/fmt-include)
-  # Clang drops a function that it has inlined everywhere. GCC's copy is half the size at -Os.
-  target_compile_options(sprat_fmt PRIVATE "$<IF:$<CXX_COMPILER_ID:Clang>,-O1;-fno-inline,-Os>")
+  # A compiler drops a function that it has inlined everywhere. GCC can keep them, and is half the size at -Os.
+  target_compile_options(sprat_fmt PRIVATE "$<IF:$<CXX_COMPILER_ID:Clang>,-O1;-fno-inline,-Os;-fkeep-inline-functions>")
 else()
   sprat_dependency(fmt https://github.com/fmtlib/fmt/archive/refs/tags/9.1.0.tar.gz 8)
 endif()
