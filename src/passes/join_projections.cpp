@@ -71,8 +71,9 @@ bool join_projections(Graph& graph) {
     std::vector<int64_t> key = {
         node.attrs<DynamicLinearAttrs>().by_groups, static_cast<int64_t>(node.input(1).dtype()),
         static_cast<int64_t>(ops::stored_scales(node).dtype()), node.input(3).shape()[1]};
-    for (size_t i = 0; i < node->inputs.size(); i += i == 0 ? 4 : 1)
-      key.push_back(static_cast<int64_t>((i == 0 ? node.input(i) : under_reshape(node.input(i)))->id));
+    key.push_back(static_cast<int64_t>(node.input(0)->id));
+    for (const Value given_range : std::span(node->inputs).subspan(4))
+      key.push_back(static_cast<int64_t>(under_reshape(given_range)->id));
     Group& group = groups[key];
     if (group.layers.size() == max_node_inputs) continue;
     group.layers.push_back(node);

@@ -72,8 +72,7 @@ Results matmul_n_bits(const NodeView& node) {
   // Zeros fill the last block, since a cut in the weights would hide their codes.
   const int last = x.rank() - 1;
   x = ops::pad(x, filled_shape(x.rank(), 0), with_dim(filled_shape(x.rank(), 0), last, padded - inputs));
-  const bool has_coded_zeros = node.has(3) && !is_float(zero_points.dtype());
-  if (codes.dtype() == DType::uint4 && (!node.has(3) || has_coded_zeros)) {
+  if (codes.dtype() == DType::uint4 && !is_float(zero_points.dtype())) {
     return ops::nibble_linear(x, codes, scales, node.has(3) || bits != 4 ? zero_points : Value(), bias,
                               node.integer("accuracy_level", 0) == 4);
   }
