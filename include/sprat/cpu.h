@@ -10,14 +10,29 @@
 namespace sprat {
 
 // `reference` runs every operator's plain definition; `scalar` is the portable build of the tuned kernels.
-enum class Isa { reference, scalar, avx2, avxvnni, avx512, avx512vnni, neon, dotprod, i8mm };
+// The last three are WebAssembly's: its SIMD, its relaxed SIMD, and that on a CPU with an int8 dot product.
+enum class Isa {
+  reference,
+  scalar,
+  avx2,
+  avxvnni,
+  avx512,
+  avx512vnni,
+  neon,
+  dotprod,
+  i8mm,
+  simd128,
+  relaxed,
+  relaxed_dot,
+};
 
 const char* name_of(Isa isa);
 std::optional<Isa> parse_isa(std::string_view name);
 
 // Whether one instruction multiplies and adds four int8 pairs.
 constexpr bool has_int8_dot_product(Isa isa) {
-  return isa == Isa::avxvnni || isa == Isa::avx512vnni || isa == Isa::dotprod || isa == Isa::i8mm;
+  return isa == Isa::avxvnni || isa == Isa::avx512vnni || isa == Isa::dotprod || isa == Isa::i8mm ||
+         isa == Isa::relaxed_dot;
 }
 
 struct Cpu {

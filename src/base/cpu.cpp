@@ -5,6 +5,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__wasm_relaxed_simd__)
+#include <wasm_simd128.h>
 #endif
 
 #include "base/system.h"
@@ -12,8 +14,8 @@
 namespace sprat {
 namespace {
 
-constexpr std::array isa_names = {"reference",  "scalar", "avx2",    "avxvnni", "avx512",
-                                  "avx512vnni", "neon",   "dotprod", "i8mm"};
+constexpr std::array isa_names = {"reference", "scalar",  "avx2", "avxvnni", "avx512",  "avx512vnni",
+                                  "neon",      "dotprod", "i8mm", "simd128", "relaxed", "relaxed_dot"};
 
 #ifdef __x86_64__
 
@@ -64,6 +66,26 @@ void add_isas(std::vector<Isa>& isas) {
 
 std::string cpu_name() { return arm_cpu_name().value_or("arm64"); }
 
+#elif defined(__wasm_relaxed_simd__)
+
+// A runtime refuses a whole module for one instruction that it lacks, so this file is compiled for each
+// module. Both sets give the same bits on any CPU. The relaxed dot product is one instruction where it takes
+// a byte beyond 127 as negative, as Arm's does.
+void add_isas(std::vector<Isa>& isas) {
+  const volatile int8_t byte = -1;
+  const v128_t bytes = wasm_i8x16_splat(byte);
+  const v128_t sums = wasm_i32x4_relaxed_dot_i8x16_i7x16_add(bytes, bytes, v128_t{});
+  isas.insert(isas.end(), {Isa::relaxed_dot, Isa::relaxed});
+  if (wasm_i32x4_extract_lane(sums, 0) == 4) std::swap(isas.back(), isas[isas.size() - 2]);
+}
+
+std::string cpu_name() { return "WebAssembly"; }
+
+#elif defined(__wasm__)
+
+void add_isas(std::vector<Isa>& isas) { isas.push_back(Isa::simd128); }
+std::string cpu_name() { return "WebAssembly"; }
+
 #else
 
 void add_isas(std::vector<Isa>& /*isas*/) {}
@@ -89,6 +111,9 @@ const Cpu& this_cpu() {
                  .threads = usable_cores(),
                  .l1_bytes = cache_bytes(1).value_or(size_t{32} << 10),
                  .l2_bytes = cache_bytes(2).value_or(size_t{512} << 10)};
+#ifdef __wasm__
+    found.isas.pop_back();  // Every module has SIMD, and the portable kernels would only add to the download.
+#endif
     add_isas(found.isas);
     return found;
   }();

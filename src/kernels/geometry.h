@@ -54,6 +54,8 @@ constexpr IsaGeometry geometry_of(Isa isa) {
       return {16, 32, true, 4, 128};
     case Isa::i8mm:
       return {16, 32, true, 8};
+    case Isa::relaxed_dot:
+      return {16, 16, true, 4};
     default:
       return {16, 16, false};
   }
