@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "emit/onnx/tracing.h"
+#include "emit/tracing.h"
 #include "ops/inline_bodies.h"
 #include "ops/suppress.h"
 

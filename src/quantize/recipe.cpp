@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "emit/onnx/open_dimensions.h"
+#include "emit/open_dimensions.h"
 
 namespace sprat::quantizer {
 namespace {

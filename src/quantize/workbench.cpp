@@ -3,8 +3,8 @@
 #include "api/check_inputs.h"
 #include "api/model_impl.h"
 #include "base/failure.h"
-#include "emit/onnx/open_dimensions.h"
 #include "emit/onnx/writer.h"
+#include "emit/open_dimensions.h"
 #include "graph/copier.h"
 #include "quantize/post_processing.h"
 

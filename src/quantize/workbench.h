@@ -1,7 +1,7 @@
 // Runs variants of one model on the real kernels. They share their packed weights.
 #pragma once
 
-#include "emit/onnx/tracing.h"
+#include "emit/tracing.h"
 #include "import/import.h"
 #include "sprat/quantize.h"
 

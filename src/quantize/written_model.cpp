@@ -1,13 +1,14 @@
 #include "quantize/written_model.h"
 
 #include "base/failure.h"
-#include "emit/onnx/open_dimensions.h"
+#include "emit/formats.h"
 
 namespace sprat::quantizer {
 
 OnnxFile write_model(const Workbench& bench, const Calibration& calibration, const Choice& choice) {
-  OnnxFile file = emit::write_onnx(bench.model, bench.method, bench.input_sizes(), bench.keeps_open(),
-                                   [&](Graph& graph) { apply_recipe(graph, calibration, choice, true); });
+  OnnxFile file =
+      emit::write_model(bench.model, bench.method, bench.input_sizes(), {.keep_open = bench.keeps_open()},
+                        [&](Graph& graph) { apply_recipe(graph, calibration, choice, true); });
   std::erase(file.warnings, emit::one_range_warning);
   return file;
 }

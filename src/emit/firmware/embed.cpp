@@ -7,7 +7,7 @@
 #include "emit/firmware/c_text.h"
 #include "emit/firmware/files.h"
 #include "emit/firmware/int8_io.h"
-#include "emit/firmware/plan/unroll.h"
+#include "emit/unroll.h"
 #include "import/lower/fourier.h"
 #include "ops/fourier.h"
 #include "passes/optimize.h"
@@ -129,7 +129,7 @@ class Embedder {
   void add_sources() {
     Graph graph(model_.request.limits);
     trace(graph);
-    firmware::unroll_recurrent_layers(graph);
+    emit::unroll_recurrent_layers(graph);
     passes::rewrite(graph, [](Value node) {
       return node.is(ops::fourier_op) ? lower::fourier_as_product(node) : Value();
     });

@@ -1,3 +1,3 @@
-sprat_sources(sprat OPTIMIZE -Os arithmetic.cpp control.cpp convert.cpp guards.cpp integer_pools.cpp layers.cpp layout.cpp
-              message.cpp open_dimensions.cpp recurrent.cpp resize.cpp routines.cpp selection.cpp signals.cpp sizes.cpp tracing.cpp
-              valuation.cpp writer.cpp)
+sprat_sources(sprat OPTIMIZE -Os
+  arithmetic.cpp control.cpp integer_pools.cpp layers.cpp layout.cpp message.cpp recurrent.cpp resize.cpp routines.cpp
+  selection.cpp signals.cpp sizes.cpp writer.cpp)

@@ -1,8 +1,8 @@
 // Branches and loops, as If and Loop.
 #include <algorithm>
 
-#include "emit/onnx/tracing.h"
 #include "emit/onnx/writer.h"
+#include "emit/tracing.h"
 
 namespace sprat::emit {
 namespace {

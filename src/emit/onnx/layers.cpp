@@ -4,7 +4,7 @@
 
 #include "base/failure.h"
 #include "emit/onnx/integer_pools.h"
-#include "emit/onnx/open_dimensions.h"
+#include "emit/open_dimensions.h"
 #include "passes/coded_weights.h"
 
 namespace sprat::emit {

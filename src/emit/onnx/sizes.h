@@ -1,19 +1,11 @@
 // Writes open dimensions as arithmetic on int64 vectors of one element.
 #pragma once
 
-#include "emit/onnx/guards.h"
+#include "emit/file_writer.h"
 #include "emit/onnx/message.h"
+#include "emit/valuation.h"
 
 namespace sprat::emit {
-
-// Whether two sizes are equal whatever the symbols are. Unlike `==`, it records no guard.
-inline bool same(Dim a, Dim b) { return a.settled().identity() == b.settled().identity(); }
-inline bool same(const Dims& a, const Dims& b) {
-  return std::ranges::equal(a, b, [](Dim x, Dim y) { return same(x, y); });
-}
-
-// Of the nodes that make a file fail, since runtimes show it in their message.
-inline constexpr const char* refusal_name = "this file was not written for these sizes";
 
 class Sizes {
  public:

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/failure.h"
-#include "emit/onnx/tracing.h"
+#include "emit/tracing.h"
 #include "ops/routines.h"
 #include "passes/coded_weights.h"
 
@@ -84,8 +84,8 @@ Writer::Scope& Writer::home_of(const Guard& guard) {
   return observation ? *homes_[*observation] : scopes_[0];
 }
 
-OnnxFile Writer::finish_file(std::span<const Guard> checks) {
-  OnnxFile file;
+ModelFile Writer::finish_file(std::span<const Guard> checks) {
+  ModelFile file;
   for (const Port& input : inputs_) file.inputs.push_back(info_of(input));
   for (size_t i = 0; i < outputs_.size(); ++i) {
     Port& port = outputs_[i];

@@ -12,7 +12,6 @@
 #include "emit/onnx/sizes.h"
 #include "ops/inline_bodies.h"
 #include "passes/rewrite.h"
-#include "sprat/convert.h"
 
 namespace sprat::emit {
 
@@ -22,26 +21,14 @@ struct Written {
   Shape order;
 };
 
-// What the source file calls each axis of its inputs and outputs, as far as it does.
-struct DimensionNames {
-  std::vector<std::vector<std::string>> inputs;
-  std::vector<std::vector<std::string>> outputs;
-};
-
-inline std::string name_at(const std::vector<std::vector<std::string>>& ports, size_t port, int axis) {
-  return port < ports.size() && axis < std::ssize(ports[port]) ? ports[port][axis] : "";
-}
-
-class Writer {
+class Writer final : public FileWriter {
  public:
   // `method` names the inputs and outputs. An output that lies within a body becomes a vector of all the
   // elements that it has held, turn after turn.
   Writer(Graph& graph, const MethodInfo& method, const DimensionNames& names);
 
-  // This may add guards to the graph's.
-  void write_nodes();
-  // The file fails to run where one of `checks` does not hold.
-  OnnxFile finish_file(std::span<const Guard> checks);
+  void write_nodes() override;
+  ModelFile finish_file(std::span<const Guard> checks) override;
 
   // A value that has been written, or a constant, as the tensor which `order` transposes into it.
   Name stored(Value value, const Shape& order);

@@ -1,11 +1,19 @@
 // A graph's dimensions at other values of its symbols, whatever its guards say.
 #pragma once
 
+#include <algorithm>
+
 #include "graph/graph.h"
 
 namespace sprat::emit {
 
-// It computes as a written file does (sizes.h).
+// Whether two sizes are equal whatever the symbols are. Unlike `==`, it records no guard.
+inline bool same(Dim a, Dim b) { return a.settled().identity() == b.settled().identity(); }
+inline bool same(const Dims& a, const Dims& b) {
+  return std::ranges::equal(a, b, [](Dim x, Dim y) { return same(x, y); });
+}
+
+// It computes as a written file does.
 class Valuation {
  public:
   Valuation(const Symbols& symbols, std::span<const int64_t> values);

@@ -1,4 +1,4 @@
-#include "emit/firmware/plan/unroll.h"
+#include "emit/unroll.h"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 #include "ops/recurrent.h"
 #include "passes/rewrite.h"
 
-namespace sprat::firmware {
+namespace sprat::emit {
 namespace {
 
 Value add(Value a, Value b) { return ops::binary(Binary::add, a, b); }
@@ -138,7 +138,7 @@ void unroll_recurrent_layers(Graph& graph) {
   passes::rewrite(graph, [&](Value cut) -> Value {
     if (!cut.is(ops::slice_op) || !cut.input(0).is(ops::recurrent_op) || cut.is_empty()) return {};
     const Value node = cut.input(0);
-    // Firmware quantizes nothing as it runs, so this is left to be refused.
+    // No such target quantizes a state as it runs, so this is left to be refused.
     if (node.attrs<RecurrentAttrs>().quantizes_state != 0) return {};
     std::vector<Value>& rows = unrolled[node->id];
     if (rows.empty()) rows = Unroller(node).rows();
@@ -149,4 +149,4 @@ void unroll_recurrent_layers(Graph& graph) {
   });
 }
 
-}  // namespace sprat::firmware
+}  // namespace sprat::emit

@@ -1,9 +1,9 @@
-#include "emit/onnx/valuation.h"
+#include "emit/valuation.h"
 
 #include <algorithm>
 #include <map>
 
-#include "emit/onnx/tracing.h"
+#include "emit/tracing.h"
 #include "ops/inline_bodies.h"
 #include "ops/nonzero.h"
 #include "ops/sizes.h"

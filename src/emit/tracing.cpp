@@ -1,4 +1,4 @@
-#include "emit/onnx/tracing.h"
+#include "emit/tracing.h"
 
 #include <algorithm>
 
@@ -74,13 +74,14 @@ std::unique_ptr<Graph> trace_method(const Model& model, const MethodInfo& method
   if (std::ranges::any_of(method.operators,
                           [](const auto& used) { return used.first.starts_with("cortex_m::"); })) {
     fail(Code::unsupported,
-         "its cortex_m operators hold fixed-point multipliers and have lost the scales that ONNX needs. "
+         "its cortex_m operators hold fixed-point multipliers and have lost the scales that writing needs. "
          "Convert the same model as exported for XNNPACK, or with no backend");
   }
   std::unique_ptr<Graph> graph = trace_whole(model, method, inputs);
   if (!graph->states.empty()) {
     fail(Code::unsupported,
-         "the model keeps state between calls ({}), and ONNX has none. Export it with the state as inputs "
+         "the model keeps state between calls ({}), and a written file has none. Export it with the state as "
+         "inputs "
          "and outputs",
          printable(graph->states[0].key));
   }

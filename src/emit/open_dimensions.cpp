@@ -1,12 +1,12 @@
-#include "emit/onnx/open_dimensions.h"
+#include "emit/open_dimensions.h"
 
 #include <algorithm>
 
 #include "api/check_inputs.h"
 #include "api/model_impl.h"
 #include "base/failure.h"
-#include "emit/onnx/writer.h"
 #include "import/onnx/file.h"
+#include "ops/inline_bodies.h"
 
 namespace sprat::emit {
 namespace {
@@ -76,11 +76,12 @@ void check_sure_sizes(const Graph& graph, std::span<const Guard> checks) {
 class OpenWriter {
  public:
   OpenWriter(const Model& model, const MethodInfo& method, const InputSizes& example,
-             const GraphChange& change)
+             const WriteOptions& options, const GraphChange& change)
       : model_(model),
         method_(method),
         example_(example.types),
         counts_vary_(example.counts_vary),
+        options_(options),
         change_(change) {}
 
   std::unique_ptr<Graph> trace() const { return trace_method(model_, method_, sizes_for(open_)); }
@@ -99,11 +100,17 @@ class OpenWriter {
     std::erase_if(open_, [](const Dimension& dimension) { return dimension.size < 2; });
   }
 
+  InputSizes settled_sizes() {
+    while (!is_settled(*trace())) {
+    }
+    return sizes_for(open_);
+  }
+
   // Each round that gives no file moves, joins or fixes a dimension.
-  OnnxFile write() {
+  ModelFile write() {
     for (;;) {
       try {
-        if (std::optional<OnnxFile> file = try_writing()) return *std::move(file);
+        if (std::optional<ModelFile> file = try_writing()) return *std::move(file);
       } catch (const VariesWithSize&) {
         if (open_.empty()) fail(Code::internal, "tracing a method again took another course");
         size_t culprit = 0;
@@ -296,24 +303,26 @@ class OpenWriter {
     return false;
   }
 
-  std::optional<OnnxFile> try_writing() {
+  std::optional<ModelFile> try_writing() {
     const InputSizes sizes = sizes_for(open_);
     const std::unique_ptr<Graph> imported = trace();
     if (!is_settled(*imported)) return {};
     const std::unique_ptr<Graph> graph = changed_graph(sizes);
     if (!is_settled(*graph)) return {};
-    Writer writer(*graph, method_, names_);
-    writer.write_nodes();
+    WriteJob job = {*graph, method_, names_, options_, {}, {}};
+    for (const Dimension& dimension : open_) {
+      job.example.push_back(dimension.example);
+      job.bounds.push_back(dimension.bound);
+    }
+    const std::unique_ptr<FileWriter> writer = writer_for(job);
+    writer->write_nodes();
     if (!is_settled(*graph)) return {};
-
-    std::vector<int64_t> bounds;
-    for (const Dimension& dimension : open_) bounds.push_back(dimension.bound);
     const Coverage coverage =
-        find_coverage({*imported, *graph, bounds, [&](std::span<const int64_t> symbols) {
+        find_coverage({*imported, *graph, job.bounds, [&](std::span<const int64_t> symbols) {
                          return trace_at(model_, method_, sizes, *graph, symbols);
                        }});
     if (!is_usable(*graph, coverage)) return {};
-    OnnxFile file = writer.finish_file(coverage.checks);
+    ModelFile file = writer->finish_file(coverage.checks);
     file.warnings.insert(file.warnings.end(), warnings_.begin(), warnings_.end());
     for (const Gap& gap : coverage.gaps) {
       const std::optional<size_t> stop = observation_of(*graph, gap.symbol);
@@ -331,6 +340,7 @@ class OpenWriter {
   const MethodInfo& method_;
   const std::vector<TensorType>& example_;
   const std::vector<bool>& counts_vary_;
+  const WriteOptions& options_;
   const GraphChange& change_;
   DimensionNames names_;
   std::vector<Dimension> open_;  // Each is the symbol of its position.
@@ -345,15 +355,24 @@ std::vector<bool> counts_that_vary(const Model& model, const MethodInfo& method,
                                    const std::vector<TensorType>& example) {
   const InputSizes sizes = {example};
   const GraphChange none;
-  OpenWriter writer(model, method, sizes, none);
+  const WriteOptions options;
+  OpenWriter writer(model, method, sizes, options, none);
   writer.open_dimensions();
   return writer.trace()->inline_bodies->taken.counts_vary;
 }
 
-OnnxFile write_onnx(const Model& model, const MethodInfo& method, const InputSizes& example, bool keep_open,
-                    const GraphChange& change) {
-  OpenWriter writer(model, method, example, change);
-  if (keep_open) writer.open_dimensions();
+InputSizes open_sizes(const Model& model, const MethodInfo& method, const InputSizes& example) {
+  const GraphChange none;
+  const WriteOptions options;
+  OpenWriter writer(model, method, example, options, none);
+  writer.open_dimensions();
+  return writer.settled_sizes();
+}
+
+ModelFile write_with_open_dimensions(const Model& model, const MethodInfo& method, const InputSizes& example,
+                                     const WriteOptions& options, const GraphChange& change) {
+  OpenWriter writer(model, method, example, options, change);
+  if (options.keep_open) writer.open_dimensions();
   return writer.write();
 }
 

@@ -1,11 +1,11 @@
-#include "emit/onnx/guards.h"
+#include "emit/guards.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "emit/onnx/tracing.h"
-#include "emit/onnx/valuation.h"
+#include "emit/tracing.h"
+#include "emit/valuation.h"
 #include "ops/inline_bodies.h"
 
 namespace sprat::emit {

@@ -20,14 +20,14 @@ struct InputSizes {
   std::vector<bool> counts_vary;        // From a trace with more open axes, so as to keep the same loops.
 };
 
-// The graph as imported. Fails for a method that ONNX cannot hold, and for sizes that it does not take.
+// The graph as imported. Fails for a method that no file can hold, and for sizes that it does not take.
 std::unique_ptr<Graph> trace_method(const Model& model, const MethodInfo& method, const InputSizes& inputs);
 // The method that `open` is a trace of, with these values in place of that graph's symbols. Null if it does
 // not take them. Throws NeedsValue, whose value is not to be used, if it asks for more data than `open` did.
 std::unique_ptr<Graph> trace_at(const Model& model, const MethodInfo& method, InputSizes inputs,
                                 const Graph& open, std::span<const int64_t> symbols);
 
-// The first half of the passes, which leaves what ONNX has operators for.
+// The first half of the passes, which leaves what other runtimes have operators for.
 void optimize_for_writing(Graph& graph);
 
 // The observation that gives a symbol its value. None for an input's.

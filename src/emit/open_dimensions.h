@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "emit/onnx/tracing.h"
-#include "sprat/convert.h"
+#include "emit/file_writer.h"
+#include "emit/tracing.h"
 
 namespace sprat::emit {
 
@@ -18,10 +18,12 @@ struct VariesWithSize {};
 // What is done to an optimized graph before it is written.
 using GraphChange = std::function<void(Graph&)>;
 
-// The file takes `example`. With `keep_open`, each dimension that the method leaves open stays so, unless
-// tracing pins it: then it is fixed, with a warning. `example` has no open axes.
-OnnxFile write_onnx(const Model& model, const MethodInfo& method, const InputSizes& example, bool keep_open,
-                    const GraphChange& change = {});
+// For `write_model`.
+ModelFile write_with_open_dimensions(const Model& model, const MethodInfo& method, const InputSizes& example,
+                                     const WriteOptions& options, const GraphChange& change);
+
+// The axes that tracing leaves open, with sizes to trace them at.
+InputSizes open_sizes(const Model& model, const MethodInfo& method, const InputSizes& example);
 
 // What makes a trace of these fixed sizes keep the loops that one with open dimensions keeps.
 std::vector<bool> counts_that_vary(const Model& model, const MethodInfo& method,
