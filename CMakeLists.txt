@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(sprat VERSION 0.1.0 LANGUAGES CXX)
 
-option(SPRAT_BUILD_CLI "Build the sprat command and its measuring library" ${PROJECT_IS_TOP_LEVEL})
+option(SPRAT_BUILD_CLI "Build the sprat command" ${PROJECT_IS_TOP_LEVEL})
+option(SPRAT_BUILD_MEASURE "Build the libraries that measure models and read photos and arrays; the command needs them" OFF)
 option(SPRAT_INSTALL "Build the shared library, and install it" ${PROJECT_IS_TOP_LEVEL})
 option(SPRAT_BUILD_PYTHON "Build the Python package, which needs nanobind and the command" OFF)
 option(SPRAT_BUILD_JAVA "Build the Java library's native part" OFF)
@@ -16,6 +17,10 @@ option(SPRAT_WIDE_KERNELS "On x86-64, add the kernels for AVX-VNNI and AVX-512" 
 option(SPRAT_BUILD_FUZZER "Build the fuzzer, and guide it through the engine; needs Clang" OFF)
 option(SPRAT_UNITY "Compile neighbouring files as one unit, which is much faster from scratch" ON)
 option(SPRAT_WERROR "Treat warnings as errors" OFF)
+
+if(SPRAT_BUILD_CLI)
+  set(SPRAT_BUILD_MEASURE ON)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -62,8 +67,11 @@ if(SPRAT_BUILD_TEXT)
   add_subdirectory(src/text)
 endif()
 
-if(SPRAT_BUILD_CLI)
+if(SPRAT_BUILD_MEASURE)
   add_subdirectory(src/measure)
+  add_subdirectory(src/data)
+endif()
+if(SPRAT_BUILD_CLI)
   add_subdirectory(cli)
 endif()
 

@@ -1,23 +1,21 @@
-add_executable(sprat_cli stb_image.cpp)
-if(NOT SPRAT_TFLITE AND NOT SPRAT_TORCHSCRIPT)
-  target_sources(sprat_cli PRIVATE ../src/zip/zip.cpp)
-endif()
-set_target_properties(sprat_cli PROPERTIES OUTPUT_NAME sprat)
-target_include_directories(sprat_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-target_link_libraries(sprat_cli PRIVATE sprat::measure CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
-# The optimiser would take most of the time to compile these, and only the first unit goes through data.
-target_compile_options(sprat_cli PRIVATE $<$<CONFIG:Release>:-O1>)
-sprat_sources(sprat_cli calibration.cpp exact.cpp expect.cpp files.cpp fit_input.cpp image.cpp inputs.cpp labels.cpp
-              normalization.cpp npy.cpp npz.cpp output.cpp preprocess.cpp resize.cpp saved_outputs.cpp)
-sprat_sources(sprat_cli OPTIMIZE -O0 options.cpp parse.cpp spelling.cpp)
-# Of several copies of a template the linker keeps the first, so the engine's go ahead of these unoptimised ones.
-target_sources(sprat_cli PRIVATE $<$<TARGET_EXISTS:sprat_text>:$<TARGET_OBJECTS:sprat_text>> $<TARGET_OBJECTS:sprat>)
+# The commands, which the program and the Python package both run.
+add_library(sprat_commands STATIC)
+target_include_directories(sprat_commands PUBLIC ${PROJECT_SOURCE_DIR}/src INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(sprat_commands PUBLIC sprat::data fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# A full optimiser would take most of the time to compile these.
+sprat_sources(sprat_commands OPTIMIZE -O1 expect.cpp output.cpp saved_outputs.cpp)
+sprat_sources(sprat_commands OPTIMIZE -O1 options.cpp parse.cpp spelling.cpp)
 
 if(TARGET sprat::text)
   set(text_commands text_commands.cpp)
-  target_link_libraries(sprat_cli PRIVATE sprat::text)
+  target_link_libraries(sprat_commands PUBLIC sprat::text)
 else()
   set(text_commands text_commands_absent.cpp)
 endif()
-sprat_sources(sprat_cli OPTIMIZE -O0 console.cpp embed_command.cpp inspect_command.cpp json.cpp main.cpp
-              onnx_commands.cpp run_command.cpp run_report.cpp timing_commands.cpp ${text_commands})
+sprat_sources(sprat_commands OPTIMIZE -O1 console.cpp embed_command.cpp inspect_command.cpp json.cpp
+              onnx_commands.cpp program.cpp run_command.cpp run_report.cpp terminal.cpp timing_commands.cpp
+              ${text_commands})
+
+add_executable(sprat_cli main.cpp)
+set_target_properties(sprat_cli PROPERTIES OUTPUT_NAME sprat)
+target_link_libraries(sprat_cli PRIVATE sprat_commands)

@@ -1,8 +1,9 @@
 #include "console.h"
+#include "data/files.h"
+#include "data/inputs.h"
 #include "failure.h"
-#include "files.h"
-#include "inputs.h"
 #include "json.h"
+#include "options.h"
 #include "output.h"
 
 namespace sprat::cli {
@@ -15,7 +16,7 @@ void write_sources(const std::filesystem::path& folder, const std::vector<Source
     const std::filesystem::path& path =
         files.emplace_back(OutputFile{folder / source.name, source.text}).path;
     if (std::error_code ignored; !std::filesystem::exists(path, ignored)) continue;
-    const std::string old = read_file(path);
+    const std::string old = data::read_file(path);
     if (old.substr(0, old.find('\n')).find(generated_mark) == std::string::npos)
       stop(Code::io_error, "{} was not written by sprat, so it stays. Give the model a folder of its own",
            path.string());
@@ -27,7 +28,7 @@ void write_sources(const std::filesystem::path& folder, const std::vector<Source
 std::string tensor_lines(std::string_view role, const std::vector<FirmwareTensor>& tensors) {
   std::string text;
   for (size_t i = 0; i < tensors.size(); ++i)
-    text += fmt::format("{:<11}{}\n", fmt::format("{}{}", role, i), type_text(tensors[i]));
+    text += fmt::format("{:<11}{}\n", fmt::format("{}{}", role, i), data::type_text(tensors[i]));
   return text;
 }
 
@@ -50,7 +51,7 @@ int embed_command(const Options& options) {
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   EmbedOptions asked = options.embed;
   asked.method = options.subject.method;
-  asked.input_shapes = chosen_shapes(subject);
+  asked.input_shapes = data::chosen_shapes(subject);
   const Firmware firmware = take(embed(subject.model(), asked));
   write_sources(options.output_folder, firmware.files);
   for (const std::string& warning : firmware.warnings) print_warning(warning);

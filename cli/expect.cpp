@@ -27,7 +27,7 @@ class Reals {
   Exact operator[](size_t index) const { return (stored_[index] - codes_.zero_point) * codes_.scale; }
 
  private:
-  ExactValues stored_;
+  data::ExactValues stored_;
   Quantization codes_;
 };
 
@@ -87,7 +87,7 @@ std::string to_text(const OutputCheck& check) {
                   static_cast<double>(check.error), units[static_cast<size_t>(check.unit)], check.tolerance);
   if (check.passed()) return text;
   const auto shown = [&](Exact value) {
-    return check.unit == OutputCheck::Unit::absolute ? number_text(value)
+    return check.unit == OutputCheck::Unit::absolute ? data::number_text(value)
                                                      : fmt::format("{:.7g}", static_cast<double>(value));
   };
   return fmt::format("{}; element {} is {}, not {}", text, check.index, shown(check.found),

@@ -4,10 +4,12 @@
 #include <optional>
 #include <string>
 
-#include "exact.h"
+#include "data/exact.h"
 #include "sprat/model_info.h"
 
 namespace sprat::cli {
+
+using data::Exact;
 
 struct OutputCheck {
   enum class Unit { steps, relative, absolute };

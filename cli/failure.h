@@ -1,9 +1,7 @@
 // Commands stop by throwing; main prints the error and sets the exit status.
 #pragma once
 
-#include <fmt/core.h>
-
-#include "sprat/result.h"
+#include "base/failure.h"
 
 namespace sprat::cli {
 
@@ -33,27 +31,6 @@ template <class T>
 T take(Result<T> result) {
   if (!result) throw Stop{status_failed, result.error()};
   return *std::move(result);
-}
-
-// What `work` gives, or why it stopped.
-template <class Work>
-auto attempt(Work work) -> Result<decltype(work())> {
-  try {
-    return work();
-  } catch (const Stop& stopped) {
-    return stopped.error;
-  }
-}
-
-// Runs `work`, naming `place` if it stops.
-template <class Work>
-auto naming(std::string_view place, Work work) {
-  try {
-    return work();
-  } catch (Stop& stopped) {
-    stopped.error.message = fmt::format("{}: {}", place, stopped.error.message);
-    throw;
-  }
 }
 
 }  // namespace sprat::cli

@@ -1,9 +1,10 @@
 #include <cmath>
 
 #include "console.h"
+#include "data/inputs.h"
 #include "failure.h"
-#include "inputs.h"
 #include "json.h"
+#include "options.h"
 #include "output.h"
 #include "parse.h"
 #include "sprat/measure/report.h"
@@ -12,8 +13,8 @@ namespace sprat::cli {
 namespace {
 
 const TensorInfo& quantized_tensor(const MethodInfo& method, const std::string& name) {
-  const std::optional<size_t> input = position_of(name, method.inputs, "input");
-  const std::optional<size_t> output = position_of(name, method.outputs, "output");
+  const std::optional<size_t> input = data::position_of(name, method.inputs, "input");
+  const std::optional<size_t> output = data::position_of(name, method.outputs, "output");
   if (!input && !output) {
     stop(Code::not_found, "no input or output is named '{}'; `sprat inspect` lists them", name);
   }
@@ -75,9 +76,12 @@ void print_conversions(const MethodInfo& method, const Options& options) {
 int inspect_command(const Options& options) {
   measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   const bool converting = !options.encode.empty() || !options.decode.empty();
-  if (!converting || !options.html.empty()) {
+  const bool draws = !options.html.empty() || console().shows_pages();
+  if (!converting || draws) {
     const measure::Inspection inspection = take(measure::inspect(subject));
-    if (!options.html.empty()) write_file(options.html, measure::to_html(inspection));
+    const std::string page = draws ? measure::to_html(inspection) : "";
+    console().write(Console::Kind::page, page);
+    if (!options.html.empty()) write_file(options.html, page);
     if (!converting) print(options.json ? measure::to_json(inspection) : measure::to_text(inspection));
   }
   if (converting) print_conversions(subject.method(), options);

@@ -13,14 +13,14 @@ Json error_json(const Error& error) { return {{"code", name_of(error.code)}, {"m
 
 // Integers are written as such, with every digit.
 Json number_json(Exact number, DType dtype) {
-  if (is_float(dtype) || !is_integer(number)) return static_cast<double>(number);
+  if (is_float(dtype) || !data::is_integer(number)) return static_cast<double>(number);
   return number < 0 ? Json(static_cast<int64_t>(number)) : Json(static_cast<uint64_t>(number));
 }
 
-void add_ranking(Json& json, const Ranking& ranking, DType dtype) {
+void add_ranking(Json& json, const data::Ranking& ranking, DType dtype) {
   json["activation"] = name_of(ranking.activation);
   json["applied"] = name_of(ranking.applied);
-  for (const RankedClass& ranked : ranking.top) {
+  for (const data::RankedClass& ranked : ranking.top) {
     json["top"].push_back({{"index", ranked.index},
                            {"label", ranked.label},
                            {"score", number_json(ranked.score, dtype)},

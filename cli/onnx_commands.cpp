@@ -1,14 +1,12 @@
 // The commands that write ONNX: convert and quantize.
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
 
-#include "calibration.h"
 #include "console.h"
+#include "data/inputs.h"
 #include "failure.h"
-#include "inputs.h"
 #include "json.h"
+#include "options.h"
 #include "output.h"
 
 namespace sprat::cli {
@@ -22,9 +20,9 @@ std::string size_text(size_t bytes) {
 std::string tensor_lines(const OnnxFile& file) {
   std::string text;
   for (const TensorInfo& input : file.inputs)
-    text += fmt::format("input      {}  {}\n", input.name, type_text(input));
+    text += fmt::format("input      {}  {}\n", input.name, data::type_text(input));
   for (const TensorInfo& output : file.outputs)
-    text += fmt::format("output     {}  {}\n", output.name, type_text(output));
+    text += fmt::format("output     {}  {}\n", output.name, data::type_text(output));
   return text;
 }
 
@@ -153,23 +151,13 @@ std::string to_text(const QuantizedModel& result, const ModelInfo& source, const
   return text + "\n";
 }
 
-// Where no bar can be drawn, each stage gets a line.
-measure::Progress stages_or_bar() {
-  return [bar = start_progress(), last = std::string()](std::string_view activity, double fraction) mutable {
-    const std::string_view stage = activity.substr(0, activity.find(','));
-    if (isatty(STDERR_FILENO) != 1 && stage != last) print_note(fmt::format("{}...", stage));
-    last = stage;
-    return bar(activity, fraction);
-  };
-}
-
 }  // namespace
 
 int convert_command(const Options& options) {
   refuse_other_format(options.output_file);
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
-  const OnnxFile file = take(
-      convert_to_onnx(subject.model(), {options.subject.method, chosen_shapes(subject), options.keep_open}));
+  const OnnxFile file = take(convert_to_onnx(
+      subject.model(), {options.subject.method, data::chosen_shapes(subject), options.keep_open}));
   save(file, options);
   print(options.json ? to_json(file)
                      : fmt::format("Wrote {}, {}\n{}", options.output_file, size_text(file.bytes.size()),
@@ -186,11 +174,12 @@ int quantize_command(const Options& options) {
   QuantizeOptions asked = options.quantize;
   asked.method = options.subject.method;
   asked.session = options.subject.session;
-  asked.input_shapes = chosen_shapes(subject);
+  asked.input_shapes = data::chosen_shapes(subject);
   asked.keep_open = options.keep_open;
-  asked.calibration = open_samples(options.calibration, subject, options.image);
-  asked.validation = open_samples(options.validation, subject, options.image);
-  asked.progress = stages_or_bar();
+  const data::Log log = console_log();
+  asked.calibration = take(data::open_calibration(options.calibration, subject, options.image, log));
+  asked.validation = take(data::open_calibration(options.validation, subject, options.image, log));
+  asked.progress = start_progress(Stages::named);
   const QuantizedModel result = take(quantize_model(subject.model(), asked));
   save(result.file, options);
   print(options.json ? to_json(result, subject.model().info())

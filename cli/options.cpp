@@ -5,6 +5,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "data/source.h"
 #include "failure.h"
 #include "parse.h"
 #include "spelling.h"
@@ -33,6 +34,12 @@ Handler into(std::string& target) {
 Handler into(std::vector<std::string>& target) {
   return [&target](const std::string& text) { target.push_back(text); };
 }
+
+Handler into(std::vector<data::Source>& target) {
+  return [&target](const std::string& text) { target.push_back(data::parse_source(text)); };
+}
+
+Handler into(data::Dataset& target) { return into(target.sources); }
 
 template <class Target>
 void add_count(CLI::App& app, const std::string& name, const std::string& help, int least, Target& target) {
@@ -134,12 +141,12 @@ void add_model_options(CLI::App& app, Options& options) {
   add_limit_options(app, subject.load.limits);
 }
 
-void add_image_options(CLI::App& app, ImageOptions& image) {
+void add_image_options(CLI::App& app, data::ImageOptions& image) {
   const auto add_sides = [&](const std::string& name, const std::string& help, Shape& target) {
     add(app, name, "N|HxW", help, [name, &target](const std::string& text) {
       if (target.rank() > 0) stop_for_usage("give {} once, as in 256 or 240x320", name);
       target = parse_shape(text).value_or(Shape{});
-      const auto usable = [](int64_t side) { return side > 0 && side <= largest_image_side; };
+      const auto usable = [](int64_t side) { return side > 0 && side <= data::largest_image_side; };
       if (target.rank() < 1 || target.rank() > 2 || !std::all_of(target.begin(), target.end(), usable)) {
         stop_for_usage("{} needs a size such as 256 or 240x320, not '{}'", name, text);
       }
@@ -165,7 +172,7 @@ void add_image_options(CLI::App& app, ImageOptions& image) {
       "quantized "
       "input's range, else imagenet for RGB",
       [&](const std::string& text) {
-        image.levels.normalization = parse_normalization(text);
+        image.levels.normalization = data::parse_normalization(text);
         if (!image.levels.normalization)
           stop_for_usage("--normalize needs imagenet, unit, signed or none, not '{}'", text);
       })
@@ -416,7 +423,7 @@ void refuse_leftovers(const CLI::App& app) {
 
 }  // namespace
 
-std::optional<Options> parse_command_line(int argc, char** argv) {
+std::optional<Options> parse_command_line(int argc, const char* const* argv) {
   Options options;
   CLI::App app("Runs, measures and explains .pte, ONNX, .tflite and TorchScript models.", "sprat");
   app.set_version_flag("--version", std::string("sprat ") + version());

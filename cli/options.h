@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "preprocess.h"
+#include "sprat/data.h"
 #include "sprat/embed.h"
 #include "sprat/measure/bench.h"
 #include "sprat/quantize.h"
@@ -31,9 +31,10 @@ struct Options {
   int (*command)(const Options&) = nullptr;
   std::string model;
   std::string other_model;
+  data::Source::Bytes other_content;  // As `subject.content` is for the first.
   measure::SubjectOptions subject;
-  std::vector<std::string> inputs;
-  ImageOptions image;
+  data::Dataset inputs;
+  data::ImageOptions image;
   bool json = false;
   std::string html;
 
@@ -41,7 +42,7 @@ struct Options {
   std::string output_folder;
   std::string labels;
   int top = 5;
-  std::vector<std::string> expect;
+  std::vector<data::Source> expect;
   std::optional<double> tolerance;
   bool raw = false;
 
@@ -64,13 +65,13 @@ struct Options {
   // convert and quantize
   std::string output_file;
   bool keep_open = false;
-  std::vector<std::string> calibration;
-  std::vector<std::string> validation;
+  data::Dataset calibration;
+  data::Dataset validation;
   QuantizeOptions quantize;
 };
 
 // Returns nothing if it has printed the help or the version.
-std::optional<Options> parse_command_line(int argc, char** argv);
+std::optional<Options> parse_command_line(int argc, const char* const* argv);
 
 // Each returns the exit status.
 int run_command(const Options& options);

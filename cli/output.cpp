@@ -8,9 +8,11 @@
 #include <csignal>
 #include <cstdio>
 #include <deque>
+#include <mutex>
 
+#include "console.h"
+#include "data/files.h"
 #include "failure.h"
-#include "files.h"
 
 namespace sprat::cli {
 namespace {
@@ -36,10 +38,10 @@ class Descriptor {
 };
 
 void write_all(const Descriptor& descriptor, const OutputFile& file) {
-  if (!descriptor) stop_for_errno("write", file.path, errno);
+  if (!descriptor) data::fail_for_errno("write", file.path, errno);
   for (std::string_view rest = file.contents; !rest.empty();) {
     const ssize_t count = write(descriptor.number(), rest.data(), rest.size());
-    if (count < 0 && errno != EINTR) stop_for_errno("write", file.path, errno);
+    if (count < 0 && errno != EINTR) data::fail_for_errno("write", file.path, errno);
     if (count > 0) rest.remove_prefix(static_cast<size_t>(count));
   }
 }
@@ -96,7 +98,7 @@ class StagedFile {
         target_(target_of(file.path)),
         temporary_(target_.parent_path() / fmt::format(".sprat-{}-{}.partial", getpid(), number)),
         unnamed_(number < most_unnamed_files ? open_unnamed(target_.parent_path()) : -1) {
-    if (is_folder(target_)) stop_for_errno("write", file.path, EISDIR);
+    if (data::is_folder(target_)) data::fail_for_errno("write", file.path, EISDIR);
     refuse_read_only(file.path);
     if (unnamed_) fill(unnamed_);
   }
@@ -112,7 +114,8 @@ class StagedFile {
   }
 
   void take_name() const {
-    if (std::rename(temporary_.c_str(), target_.c_str()) != 0) stop_for_errno("write", file_.path, errno);
+    if (std::rename(temporary_.c_str(), target_.c_str()) != 0)
+      data::fail_for_errno("write", file_.path, errno);
   }
 
  private:
@@ -121,7 +124,7 @@ class StagedFile {
     if (struct stat old = {}; stat(target_.c_str(), &old) == 0)
       fchmod(descriptor.number(), old.st_mode & 0777);
     // Some file systems find only now that they are full.
-    if (fsync(descriptor.number()) != 0 && errno != EINVAL) stop_for_errno("write", file_.path, errno);
+    if (fsync(descriptor.number()) != 0 && errno != EINVAL) data::fail_for_errno("write", file_.path, errno);
   }
 
   const OutputFile& file_;
@@ -157,6 +160,7 @@ class DeferredSignals {
 }  // namespace
 
 void write_files(std::span<const OutputFile> files) {
+  stop_if_abandoned();
   std::vector<const OutputFile*> stored;
   for (const OutputFile& file : files) {
     if (is_stream(file.path)) {
@@ -165,6 +169,9 @@ void write_files(std::span<const OutputFile> files) {
       stored.push_back(&file);
     }
   }
+  // Signal handlers and temporary names belong to the whole process.
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
   const DeferredSignals deferred;
   std::deque<StagedFile> staged;
   for (const OutputFile* file : stored) staged.emplace_back(*file, staged.size());
@@ -192,11 +199,11 @@ void make_folder(const fs::path& folder) {
 
 void check_destination(const fs::path& path, std::span<const fs::path> sources) {
   if (path.empty() || is_stream(path)) return;
-  if (is_folder(path)) stop(Code::io_error, "{}: this is a folder; name a file", path.string());
+  if (data::is_folder(path)) stop(Code::io_error, "{}: this is a folder; name a file", path.string());
   const fs::path folder = target_of(path).parent_path();
-  if (!is_folder(folder)) stop(Code::not_found, "{}: its folder does not exist", path.string());
-  if (access(folder.c_str(), W_OK) != 0) stop_for_errno("write", path, errno);
-  if (is_among(path, sources))
+  if (!data::is_folder(folder)) stop(Code::not_found, "{}: its folder does not exist", path.string());
+  if (access(folder.c_str(), W_OK) != 0) data::fail_for_errno("write", path, errno);
+  if (data::is_among(path, sources))
     stop(Code::io_error, "{}: this command reads that file itself; write to another", path.string());
   refuse_read_only(path);
 }

@@ -6,18 +6,14 @@
 #include <string_view>
 #include <vector>
 
-#include "exact.h"
+#include "data/numbers.h"
 #include "sprat/measure/subject.h"
 
 namespace sprat::cli {
 
-std::vector<std::string> split(std::string_view text, char separator);
+using data::parse_integers;
+using data::parse_reals;
 
-// "1.5,-2"
-std::optional<std::vector<double>> parse_reals(std::string_view text);
-// The same with every digit of a 64-bit integer. What is too large even for an Exact becomes the largest.
-std::optional<std::vector<Exact>> parse_exactly(std::string_view text);
-std::optional<std::vector<int64_t>> parse_integers(std::string_view text, char separator = ',');
 // "1x3x224x224"
 std::optional<Shape> parse_shape(std::string_view text);
 // "1x8..128", or with a step, "1x3x224..640:32x224..640:32". The choice names no input.

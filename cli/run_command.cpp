@@ -1,10 +1,11 @@
 #include <algorithm>
 
 #include "console.h"
+#include "data/files.h"
+#include "data/inputs.h"
 #include "failure.h"
-#include "files.h"
-#include "inputs.h"
 #include "json.h"
+#include "options.h"
 #include "saved_outputs.h"
 #include "sprat/measure/closeness.h"
 
@@ -18,8 +19,9 @@ struct Case {
 
 std::vector<Case> cases_for(measure::Subject& subject, const Options& options) {
   const MethodInfo& method = subject.method();
-  const std::vector<std::optional<Tensor>> expected = read_expected(options.expect, method);
-  const measure::Samples samples = samples_from(options);
+  const std::vector<std::optional<Tensor>> expected =
+      data::read_expected(options.expect, method, console_log());
+  const measure::Samples samples = take(data::open_samples(options.inputs, options.image, console_log()));
   if (samples.count > 1)
     stop_for_usage("run takes one sample, and the folder holds {}; name a file", samples.count);
   if (samples.count == 1) return {{take(samples.read(0, subject)), expected}};
@@ -71,9 +73,9 @@ RunReport run_case(measure::Subject& subject, const Case& test, const Options& o
     }
     if (options.labels.empty() && has_labels(info) && stored.elements() == std::ssize(info.labels)) {
       // Nobody asked for the ranking, so scores that cannot be ranked are only shown.
-      const Result<Ranking> ranking = attempt([&] {
-        return rank_classes(stored, info, plan.imported.scores[i], info.labels,
-                            static_cast<size_t>(options.top));
+      const Result<data::Ranking> ranking = guarded({}, [&] {
+        return data::rank_classes(stored, info, plan.imported.scores[i], info.labels,
+                                  static_cast<size_t>(options.top));
       });
       if (ranking) report.back().ranking = *ranking;
     }
@@ -85,17 +87,17 @@ RunReport run_case(measure::Subject& subject, const Case& test, const Options& o
     }
   }
   if (!options.labels.empty()) {
-    const std::vector<std::string> labels = read_lines(options.labels);
+    const std::vector<std::string> labels = data::read_lines(options.labels);
     const size_t i = labelled_output(outputs, plan, labels.size(), options);
-    report[i].ranking = rank_classes(outputs[i], method.outputs[i], plan.imported.scores[i], labels,
-                                     static_cast<size_t>(options.top));
+    report[i].ranking = data::rank_classes(outputs[i], method.outputs[i], plan.imported.scores[i], labels,
+                                           static_cast<size_t>(options.top));
   }
   return report;
 }
 
-std::vector<std::filesystem::path> files_named_in(const std::vector<std::string>& arguments) {
+std::vector<std::filesystem::path> files_named_in(const std::vector<data::Source>& sources) {
   std::vector<std::filesystem::path> files;
-  for (const Assignment& argument : parse_arguments(arguments)) files.emplace_back(argument.value);
+  for (const data::Source& source : sources) files.emplace_back(source.place);
   return files;
 }
 
@@ -105,11 +107,11 @@ void write_outputs(const RunReport& report, bool differs, const Options& options
   for (const OutputReport& output : report) {
     // Or the next run would match.
     if (const auto path = output_path(options.output_folder, outputs.size());
-        differs && is_among(path, sources))
+        differs && data::is_among(path, sources))
       return print_warning(fmt::format("nothing is written, as {} holds what was expected", path.string()));
     outputs.push_back(output.values);
   }
-  for (const std::filesystem::path& input : files_named_in(options.inputs)) sources.push_back(input);
+  for (const std::filesystem::path& input : files_named_in(options.inputs.sources)) sources.push_back(input);
   save_outputs(outputs, options.output_folder, sources);
 }
 

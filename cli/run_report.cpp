@@ -13,7 +13,7 @@ constexpr size_t most_values_shown = 16;
 
 // Dequantized values show no more decimals than their step warrants.
 std::string format_value(Exact exact, const OutputReport& output) {
-  if (!is_float(output.values.dtype())) return number_text(exact);
+  if (!is_float(output.values.dtype())) return data::number_text(exact);
   const auto value = static_cast<double>(exact);
   if (!output.info.quantization) return fmt::format("{:.6g}", value);
   const double decimals = std::ceil(-std::log10(output.info.quantization->scale));
@@ -37,7 +37,7 @@ std::string values_text(const OutputReport& output) {
 }  // namespace
 
 Summary summarize(const Tensor& tensor) {
-  const ExactValues values(tensor);
+  const data::ExactValues values(tensor);
   Summary summary;
   const size_t shown = values.size() > most_values_shown ? most_values_shown / 2 : values.size();
   for (size_t i = 0; i < shown; ++i) summary.first.push_back(values[i]);
@@ -69,7 +69,7 @@ std::string to_text(const OutputReport& output) {
                         info.quantization->scale, info.quantization->zero_point);
   }
   text += "\n";
-  text += output.ranking ? to_text(*output.ranking) : values_text(output);
+  text += output.ranking ? data::to_text(*output.ranking) : values_text(output);
   if (output.check)
     text += fmt::format("  {}: {}\n", output.check->passed() ? "matches" : "DIFFERS", to_text(*output.check));
   return text;

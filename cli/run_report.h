@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "data/labels.h"
 #include "expect.h"
-#include "labels.h"
 
 namespace sprat::cli {
 
 struct OutputReport {
   TensorInfo info;
   Tensor values;  // As printed and written: real values, unless codes were asked for.
-  std::optional<Ranking> ranking;
+  std::optional<data::Ranking> ranking;
   std::optional<OutputCheck> check;
 };
 

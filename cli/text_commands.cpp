@@ -26,14 +26,6 @@ double ms_since(Clock::time_point start) {
 
 void print_json(const Json& json) { print(json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n"); }
 
-std::string standard_input() {
-  std::string all;
-  char block[1 << 16];
-  for (size_t count = 0; (count = std::fread(block, 1, sizeof block, stdin)) != 0;) all.append(block, count);
-  if (std::ferror(stdin) != 0) stop(Code::io_error, "cannot read standard input");
-  return all;
-}
-
 // A terminal is spared a model's control characters. Anything else gets the text exactly.
 void stream(std::string_view piece) {
   static const bool terminal = isatty(STDOUT_FILENO) == 1;
@@ -67,7 +59,7 @@ struct Loaded {
 Loaded load(const Options& options) {
   const Clock::time_point start = Clock::now();
   const text::Tokenizer tokenizer = take(text::Tokenizer::load(options.text.tokenizer));
-  const Model model = take(Model::load(options.model, options.subject.load));
+  const Model model = take(measure::load_model(options.model, options.subject));
   text::Generator generator =
       take(text::Generator::create(model, tokenizer, options.subject.session, options.subject.method));
   const double ms = ms_since(start);

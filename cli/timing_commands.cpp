@@ -1,13 +1,17 @@
 // bench, compare and profile.
 #include "console.h"
+#include "data/files.h"
 #include "failure.h"
-#include "files.h"
-#include "inputs.h"
+#include "options.h"
 #include "output.h"
 #include "sprat/measure/report.h"
 
 namespace sprat::cli {
 namespace {
+
+measure::Samples samples_from(const Options& options, std::vector<Model> compared = {}) {
+  return take(data::open_samples(options.inputs, options.image, console_log(), std::move(compared)));
+}
 
 template <class Report>
 void print_report(const Report& report, const Options& options) {
@@ -17,14 +21,15 @@ void print_report(const Report& report, const Options& options) {
 // The page, if it is asked for, and with it one other file, if that has a path.
 template <class Report>
 void write_reports(const Report& report, const Options& options, const OutputFile& other = {}) {
-  const std::string page = options.html.empty() ? "" : measure::to_html(report);
+  const std::string page = options.html.empty() && !console().shows_pages() ? "" : measure::to_html(report);
+  console().write(Console::Kind::page, page);
   std::vector<OutputFile> files = {{options.html, page}, other};
   std::erase_if(files, [](const OutputFile& file) { return file.path.empty(); });
   write_files(files);
 }
 
 std::vector<std::filesystem::path> models_in(const std::string& folder) {
-  auto paths = files_in(folder, {".pte", ".bpte", ".onnx", ".tflite", ".pt", ".ptl"});
+  auto paths = data::files_in(folder, {".pte", ".bpte", ".onnx", ".tflite", ".pt", ".ptl"});
   if (paths.empty())
     stop(Code::not_found, "{}: the folder holds no .pte, .bpte, .onnx, .tflite, .pt or .ptl file", folder);
   return paths;
@@ -34,7 +39,7 @@ std::vector<std::filesystem::path> models_in(const std::string& folder) {
 
 int bench_command(const Options& options) {
   if (!options.text.tokenizer.empty()) return bench_text_command(options);
-  const bool folder = is_folder(options.model);
+  const bool folder = !options.subject.content && data::is_folder(options.model);
   const measure::Samples samples = samples_from(options);
   const measure::BenchOptions bench_options{options.budget, options.pace_ms, start_progress()};
   std::vector<measure::BenchEntry> entries;
@@ -68,13 +73,14 @@ int bench_command(const Options& options) {
 }
 
 int compare_command(const Options& options) {
-  const measure::Samples samples = samples_from(options);
   measure::SubjectOptions subject = options.subject;
   subject.session.seed = 0;  // Random operators must draw alike in both.
   subject.session.fp16 = false;
   measure::Subject a = take(measure::Subject::load(options.model, subject));
   subject.session.fp16 = options.subject.session.fp16;
+  subject.content = options.other_content;
   measure::Subject b = take(measure::Subject::load(options.other_model, subject));
+  const measure::Samples samples = samples_from(options, {a.model(), b.model()});
   const measure::Comparison comparison =
       take(measure::compare(a, b, samples, {options.budget, start_progress()}));
   for (const measure::Finding& finding : comparison.findings) {

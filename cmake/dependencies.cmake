@@ -25,7 +25,7 @@ else()
 endif()
 
 find_package(ZLIB QUIET)
-if(NOT ZLIB_FOUND AND (SPRAT_TFLITE OR SPRAT_TORCHSCRIPT OR SPRAT_BUILD_CLI))
+if(NOT ZLIB_FOUND AND (SPRAT_TFLITE OR SPRAT_TORCHSCRIPT OR SPRAT_BUILD_MEASURE))
   enable_language(C)
   FetchContent_Declare(zlib URL https://github.com/madler/zlib/archive/refs/tags/v1.3.1.tar.gz)
   set(ZLIB_BUILD_EXAMPLES OFF CACHE BOOL "")
@@ -68,13 +68,15 @@ endif()
 set(SPRAT_PROTOZERO_INCLUDE ${PROJECT_BINARY_DIR}/protozero-include)
 file(COPY ${SPRAT_HOST_PROTOZERO}/protozero DESTINATION ${SPRAT_PROTOZERO_INCLUDE})
 
-if(SPRAT_BUILD_CLI OR SPRAT_BUILD_TEXT)
+if(SPRAT_BUILD_MEASURE OR SPRAT_BUILD_TEXT)
   sprat_dependency(nlohmann_json https://github.com/nlohmann/json/releases/download/v3.11.2/json.tar.xz 3.10)
 endif()
 
 if(SPRAT_BUILD_CLI)
   sprat_dependency(CLI11 https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.1.2.tar.gz 2.1)
+endif()
 
+if(SPRAT_BUILD_MEASURE)
   # stb has no CMake package and no releases.
   find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
   if(NOT STB_INCLUDE_DIR)

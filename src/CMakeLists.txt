@@ -2,7 +2,7 @@
 foreach(folder base kernels runtime graph ops passes plan import session api)
   add_subdirectory(${folder})
 endforeach()
-if(SPRAT_TOOLS OR SPRAT_BUILD_CLI)
+if(SPRAT_TOOLS OR SPRAT_BUILD_MEASURE)
   add_subdirectory(accuracy)
   add_subdirectory(emit)
   add_subdirectory(timing)

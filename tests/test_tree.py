@@ -28,9 +28,9 @@ def test_dependencies_point_down():
             assert other not in order[:place], f"{file} includes from {other}/"
 
 
-def test_the_command_uses_only_the_public_api_and_the_zip_reader():
+def test_the_command_uses_only_the_public_api_data_and_base():
     for file, other in included_folders(ROOT / "cli"):
-        assert other in ("sprat", "zip"), f"{file} includes from {other}/"
+        assert other in ("sprat", "data", "base"), f"{file} includes from {other}/"
 
 
 def test_links_in_the_docs_lead_somewhere():

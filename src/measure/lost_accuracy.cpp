@@ -1,6 +1,6 @@
 #include "measure/lost_accuracy.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

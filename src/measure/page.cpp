@@ -1,6 +1,6 @@
 #include "measure/page.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sprat::measure {
 namespace {

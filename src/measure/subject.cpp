@@ -1,6 +1,6 @@
 #include "sprat/measure/subject.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -14,11 +14,16 @@ size_t growth(size_t before, size_t after) { return after > before ? after - bef
 
 }  // namespace
 
+Result<Model> load_model(const std::filesystem::path& path, const SubjectOptions& options) {
+  return options.content ? Model::load_from_memory(std::as_bytes(std::span(*options.content)), options.load)
+                         : Model::load(path, options.load);
+}
+
 Result<Subject> Subject::load(const std::filesystem::path& path, const SubjectOptions& options) {
   reset_peak_resident();
   const size_t resident_before = resident_bytes();
   const Stopwatch watch;
-  Result<Model> model = Model::load(path, options.load);
+  Result<Model> model = load_model(path, options);
   if (!model) return model.error();
   const Result<const MethodInfo*> method = model->method(options.method);
   if (!method) return method.error();

@@ -1,5 +1,5 @@
 // Reads zip archives that are in memory: TorchScript files and a .tflite file's labels for the engine, and
-// .npz for the command. It uses nothing of either, and each compiles it for itself.
+// .npz for src/data/.
 #pragma once
 
 #include <cstdint>

@@ -2,7 +2,7 @@ if(NOT TARGET sprat_cli OR NOT TARGET sprat::text)
   return()
 endif()
 
-add_library(fuzz_targets OBJECT archive.cpp targets.cpp ../../cli/npy.cpp ../../cli/npz.cpp)
+add_library(fuzz_targets OBJECT archive.cpp targets.cpp ../../src/data/npy.cpp ../../src/data/npz.cpp)
 target_include_directories(fuzz_targets PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(fuzz_targets PRIVATE SPRAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(fuzz_targets PUBLIC sprat::text fmt::fmt ZLIB::ZLIB)

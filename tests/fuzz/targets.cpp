@@ -5,8 +5,8 @@
 
 #include "api/model_impl.h"
 #include "base/checked.h"
-#include "cli/failure.h"
-#include "cli/npy.h"
+#include "base/failure.h"
+#include "data/npy.h"
 #include "sprat/convert.h"
 #include "sprat/embed.h"
 #include "sprat/sprat.h"
@@ -152,12 +152,12 @@ void exercise_tokenizer(std::string_view bytes) {
 
 void exercise_array(std::string_view bytes) {
   try {
-    if (cli::is_npz(bytes)) return static_cast<void>(cli::decode_npz(bytes));
-    const Tensor array = cli::decode_npy(bytes);
+    if (data::is_npz(bytes)) return static_cast<void>(data::decode_npz(bytes));
+    const Tensor array = data::decode_npy(bytes);
     succeeded(array.to(DType::float32));
-    if (cli::decode_npy(cli::encode_npy(array)).shape() != array.shape())
+    if (data::decode_npy(data::encode_npy(array)).shape() != array.shape())
       throw std::logic_error("an array changed its shape on its way through a file");
-  } catch (const cli::Stop&) {
+  } catch (const Failure&) {
     return;
   }
 }

@@ -33,7 +33,12 @@ struct SubjectOptions {
   SessionOptions session;
   std::string method;
   std::vector<ShapeChoice> shapes;
+  // The file's bytes, if they are in memory. The path then only names the model.
+  std::shared_ptr<const std::string> content;
 };
+
+// The model alone, from `options.content` or else from the path.
+Result<Model> load_model(const std::filesystem::path& path, const SubjectOptions& options);
 
 struct Startup {
   double load_ms = 0;   // Opening the file and starting the threads.

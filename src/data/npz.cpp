@@ -1,18 +1,18 @@
 // An .npz is a zip archive of .npy files.
 #include <memory>
 
-#include "../src/zip/zip.h"
-#include "failure.h"
-#include "npy.h"
+#include "base/failure.h"
+#include "data/npy.h"
+#include "zip/zip.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 namespace {
 
 Result<Tensor> decode_entry(const zip::Entry& entry) {
   // Left untouched, since a damaged entry may claim a thousand times what it holds.
   const std::unique_ptr<char[]> contents(new char[entry.size]);
-  if (!zip::unpack(entry, contents.get())) stop(Code::invalid_input, "the zip archive is cut off or damaged");
-  return attempt([&] { return decode_npy({contents.get(), entry.size}); });
+  if (!zip::unpack(entry, contents.get())) fail(Code::invalid_input, "the zip archive is cut off or damaged");
+  return guarded({}, [&] { return decode_npy({contents.get(), entry.size}); });
 }
 
 }  // namespace
@@ -21,18 +21,18 @@ bool is_npz(std::string_view bytes) { return zip::is_archive(bytes); }
 
 std::vector<NamedArray> decode_npz(std::string_view bytes) {
   const Result<std::vector<zip::Entry>> entries = zip::list_entries(bytes);
-  if (!entries) stop(Code::invalid_input, "{}", entries.error().message);
+  if (!entries) fail(Code::invalid_input, "{}", entries.error().message);
   std::vector<NamedArray> arrays;
   for (const zip::Entry& entry : *entries) {
     if (!entry.name.ends_with(".npy")) continue;
     arrays.push_back({std::string(entry.name.substr(0, entry.name.size() - 4)), decode_entry(entry)});
   }
   if (arrays.empty()) {
-    stop(Code::invalid_input,
+    fail(Code::invalid_input,
          "this zip archive holds no NumPy arrays. If torch.save wrote it, use "
          "np.save(path, tensor.numpy()) instead");
   }
   return arrays;
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

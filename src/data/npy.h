@@ -7,7 +7,7 @@
 
 #include "sprat/tensor.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 
 bool is_npy(std::string_view bytes);
 // Any version, byte order and memory order. The result is row-major.
@@ -38,4 +38,4 @@ struct NamedArray {
 bool is_npz(std::string_view bytes);
 std::vector<NamedArray> decode_npz(std::string_view bytes);
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

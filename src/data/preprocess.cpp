@@ -1,13 +1,13 @@
-#include "preprocess.h"
+#include "data/preprocess.h"
 
 #include <algorithm>
 
-#include "failure.h"
-#include "fit_input.h"
-#include "image.h"
-#include "resize.h"
+#include "base/failure.h"
+#include "data/fit_input.h"
+#include "data/image.h"
+#include "data/resize.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 namespace {
 
 // Where an input keeps its channels, rows and columns.
@@ -24,7 +24,7 @@ Layout layout_of(const TensorInfo& input, const Shape& shape) {
     if (is_channels(rank - 3)) return {true, rank - 3, rank - 2};
     if (is_channels(rank - 1)) return {false, rank - 1, rank - 3};
   }
-  stop(Code::invalid_input,
+  fail(Code::invalid_input,
        "input '{}' has shape {}, which is not one image of 1 or 3 channels; give it as .npy{}", input.name,
        to_string(shape), input.dynamic ? ", or add a shape such as --shape 1x3x224x224" : "");
 }
@@ -52,9 +52,22 @@ Size crop_size(Size input, Size original, const ImageOptions& options, bool dyna
   return options.resize.rank() > 0 ? resized_size(original, {}, options.resize) : original;
 }
 
+void check_options(const ImageOptions& options) {
+  for (const Shape& sides : {options.resize, options.crop}) {
+    const auto usable = [](int64_t side) { return side > 0 && side <= largest_image_side; };
+    if (sides.rank() > 2 || !std::ranges::all_of(sides, usable))
+      fail(Code::invalid_option, "an image needs one or two sides from 1 to {}, not {}", largest_image_side,
+           sides);
+  }
+  for (const size_t count : {options.levels.mean.size(), options.levels.deviation.size()}) {
+    if (count == 2 || count > 3)
+      fail(Code::invalid_option, "a mean or a deviation needs one number or three, not {}", count);
+  }
+}
+
 Tensor to_tensor(const Image& image, const Shape& shape, const Layout& layout, const Levels& levels,
                  bool bgr) {
-  Tensor tensor = take(Tensor::zeros(DType::float32, shape));
+  Tensor tensor = unwrap(Tensor::zeros(DType::float32, shape));
   const std::span<float> values = tensor.values<float>();
   const auto channels = static_cast<size_t>(image.channels), pixels = image.pixels.size() / channels;
   for (size_t pixel = 0; pixel < pixels; ++pixel) {
@@ -71,6 +84,7 @@ Tensor to_tensor(const Image& image, const Shape& shape, const Layout& layout, c
 
 PreparedImage prepare_image(std::string_view bytes, const TensorInfo& input, const Shape& shape,
                             const ImageOptions& options, const RangeAt& range_at) {
+  check_options(options);
   const Layout layout = layout_of(input, shape);
   const int64_t channels = shape[layout.channel_axis];
   const Image image = decode_image(bytes, static_cast<int>(channels));
@@ -79,7 +93,7 @@ PreparedImage prepare_image(std::string_view bytes, const TensorInfo& input, con
       crop_size({shape[layout.row_axis], shape[layout.row_axis + 1]}, original, options, input.dynamic);
   const Size resized = resized_size(original, crop, options.resize);
   if (resized.height < crop.height || resized.width < crop.width) {
-    stop(Code::invalid_input, "--resize gives {}x{}, from which {}x{} cannot be cropped", resized.height,
+    fail(Code::invalid_input, "--resize gives {}x{}, from which {}x{} cannot be cropped", resized.height,
          resized.width, crop.height, crop.width);
   }
 
@@ -98,7 +112,7 @@ PreparedImage prepare_image(std::string_view bytes, const TensorInfo& input, con
   if (resized != original) steps += fmt::format(", resized to {}x{}", resized.height, resized.width);
   if (crop != resized) steps += fmt::format(", cropped to the central {}x{}", crop.height, crop.width);
   steps += fmt::format(", {} {}", channels == 1 ? "grey" : options.bgr ? "BGR" : "RGB", to_text(levels));
-  return {takes_plain_pixels(input) ? take(tensor.to(DType::uint8)) : tensor, steps};
+  return {takes_plain_pixels(input) ? unwrap(tensor.to(DType::uint8)) : tensor, steps};
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -1,4 +1,4 @@
-#include "files.h"
+#include "data/files.h"
 
 #include <algorithm>
 #include <cctype>
@@ -7,10 +7,10 @@
 #include <cstring>
 #include <memory>
 
-#include "failure.h"
-#include "parse.h"
+#include "base/failure.h"
+#include "data/numbers.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -24,19 +24,19 @@ std::string lower_case(std::string_view text) {
 // What a download or a clone leaves in place of the file that was wanted.
 void refuse_stand_in(std::string_view contents) {
   if (contents.starts_with("version https://git-lfs"))
-    stop(Code::unknown_format,
+    fail(Code::unknown_format,
          "this is a Git LFS pointer, not the file that it stands for. Run `git lfs pull`");
   const size_t first = std::min(contents.find_first_not_of(" \t\r\n\xef\xbb\xbf"), contents.size());
   const std::string start = lower_case(contents.substr(first, bytes_to_tell_kind));
   if (start.starts_with('<') &&
       (start.find("<!doctype html") != std::string::npos || start.find("<html") != std::string::npos))
-    stop(Code::unknown_format, "this is a web page. Download the file from the page's raw or download link");
+    fail(Code::unknown_format, "this is a web page. Download the file from the page's raw or download link");
 }
 
 }  // namespace
 
-void stop_for_errno(const char* action, const fs::path& path, int number) {
-  stop(number == ENOENT ? Code::not_found : Code::io_error, "{}: cannot {} it: {}", path.string(), action,
+void fail_for_errno(const char* action, const fs::path& path, int number) {
+  fail(number == ENOENT ? Code::not_found : Code::io_error, "{}: cannot {} it: {}", path.string(), action,
        std::strerror(number));
 }
 
@@ -46,21 +46,21 @@ std::string read_part(const fs::path& path, size_t offset, size_t size) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
   if (!file || (offset != 0 && fseeko(file.get(), static_cast<off_t>(offset), SEEK_SET) != 0))
-    stop_for_errno("read", path, errno);
+    fail_for_errno("read", path, errno);
   std::string contents;
   char block[1 << 16];
   while (const size_t count =
              std::fread(block, 1, std::min(sizeof block, size - contents.size()), file.get()))
     contents.append(block, count);
-  if (std::ferror(file.get())) stop_for_errno("read", path, errno);
-  if (offset == 0) naming(path.string(), [&] { refuse_stand_in(contents); });
+  if (std::ferror(file.get())) fail_for_errno("read", path, errno);
+  if (offset == 0) at_place(path.string(), [&] { refuse_stand_in(contents); });
   return contents;
 }
 
 std::vector<fs::path> files_in(const fs::path& folder, std::initializer_list<std::string_view> extensions) {
   std::error_code error;
   const fs::directory_iterator entries(folder, error);
-  if (error) stop_for_errno("list", folder, error.value());
+  if (error) fail_for_errno("list", folder, error.value());
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : entries) {
     const std::string extension = lower_case(entry.path().extension().string());
@@ -70,6 +70,11 @@ std::vector<fs::path> files_in(const fs::path& folder, std::initializer_list<std
   }
   std::sort(files.begin(), files.end());
   return files;
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
 }
 
 bool is_folder(const fs::path& path) {
@@ -88,8 +93,8 @@ std::vector<std::string> read_lines(const fs::path& path) {
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (text.find('\0') != std::string::npos) {
     if (const std::optional<FileKind> kind = kind_of_file(text))
-      stop(Code::invalid_input, "{}: this is {}, not text", path.string(), kind->name);
-    stop(Code::invalid_input, "{}: this is UTF-16, or no text at all. Save it as UTF-8", path.string());
+      fail(Code::invalid_input, "{}: this is {}, not text", path.string(), kind->name);
+    fail(Code::invalid_input, "{}: this is UTF-16, or no text at all. Save it as UTF-8", path.string());
   }
   const char ending = text.find('\n') == std::string::npos ? '\r' : '\n';
   std::vector<std::string> lines = split(text, ending);
@@ -98,4 +103,4 @@ std::vector<std::string> read_lines(const fs::path& path) {
   return lines;
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace sprat::cli {
+namespace sprat::data {
 
 // Rows of pixels, with their channels side by side.
 struct Image {
@@ -20,4 +20,4 @@ bool is_image(std::string_view bytes);
 // A JPEG or PNG, upright, as 8-bit grey (1 channel) or RGB (3). Alpha is dropped, as Pillow's convert does.
 Image decode_image(std::string_view bytes, int channels);
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

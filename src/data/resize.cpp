@@ -1,9 +1,9 @@
-#include "resize.h"
+#include "data/resize.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace sprat::cli {
+namespace sprat::data {
 namespace {
 
 // Pillow's fixed point, which leaves room for a sum of bytes in 32 bits.
@@ -75,4 +75,4 @@ Image resize_and_crop(const Image& source, Size resized, Size crop) {
   return result;
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

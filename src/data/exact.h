@@ -6,7 +6,7 @@
 
 #include "sprat/tensor.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 
 // Holds every double, int64 and uint64.
 using Exact = long double;
@@ -28,4 +28,4 @@ bool is_integer(Exact number);
 // Every digit of such a number, and the shortest that tell any other from its neighbours.
 std::string number_text(Exact number);
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

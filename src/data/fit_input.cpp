@@ -1,14 +1,12 @@
-#include "fit_input.h"
+#include "data/fit_input.h"
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
-#include "console.h"
-#include "failure.h"
-#include "parse.h"
+#include "base/failure.h"
+#include "data/numbers.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 namespace {
 
 bool accepts(const TensorInfo& input, const Shape& shape) {
@@ -47,18 +45,18 @@ Shape fit_shape(const Shape& shape, const TensorInfo& input) {
   if (accepts(input, shape)) return shape;
   if (shape.rank() + 1 == input.shape.rank() && accepts(input, with_batch(shape))) return with_batch(shape);
   if (shape.elements() == 1 && std::ranges::count(input.shape, 1) == input.shape.rank()) return input.shape;
-  stop(Code::invalid_input, "input '{}' needs shape {}{}, and this has shape {}{}", input.name,
+  fail(Code::invalid_input, "input '{}' needs shape {}{}, and this has shape {}{}", input.name,
        input.dynamic ? "up to " : "", to_string(input.shape), to_string(shape), layout_advice(input, shape));
 }
 
 [[noreturn]] void refuse_number(Exact number, DType dtype, const TensorInfo& input) {
-  stop(Code::invalid_input, "input '{}' is {}, which cannot hold {}", input.name, name_of(dtype),
+  fail(Code::invalid_input, "input '{}' is {}, which cannot hold {}", input.name, name_of(dtype),
        number_text(number));
 }
 
 // Floats may be rounded, but none becomes infinite. Whole numbers stay as they are.
 Tensor converted_to(DType dtype, const Tensor& tensor, const TensorInfo& input) {
-  Tensor converted = take(tensor.to(dtype));
+  Tensor converted = unwrap(tensor.to(dtype));
   const ExactValues before(tensor), after(converted);
   for (size_t i = 0; i < before.size(); ++i) {
     const bool is_kept =
@@ -68,27 +66,26 @@ Tensor converted_to(DType dtype, const Tensor& tensor, const TensorInfo& input) 
   return converted;
 }
 
-Tensor encoded(const Tensor& array, const TensorInfo& input) {
+Tensor encoded(const Tensor& array, const TensorInfo& input, const Log& log) {
   const Quantization& codes = *input.quantization;
   const Tensor reals = converted_to(DType::float32, array, input);
   if (std::ranges::any_of(reals.values<float>(), [](float value) { return std::isnan(value); }))
     refuse_number(NAN, input.dtype, input);
   const auto real = [&](double code) { return (code - codes.zero_point) * codes.scale; };
   const RealRange range = {real(codes.quant_min), real(codes.quant_max)};
-  // Once, since samples come by the hundred.
-  static bool warned = false;
-  if (const int64_t clipped = check_range(reals, input, range); clipped > 0 && !std::exchange(warned, true)) {
-    print_warning(
+  if (const int64_t clipped = check_range(reals, input, range); clipped > 0) {
+    log.warn_once(
+        "clipping " + input.name,
         fmt::format("input '{}' is quantized to values from {:.3g} to {:.3g}, which clips {} of these {}",
                     input.name, range.min, range.max, clipped, reals.elements()));
   }
-  return take(quantize(reals, input.dtype, codes));
+  return unwrap(quantize(reals, input.dtype, codes));
 }
 
-Tensor fit_dtype(const Tensor& array, const TensorInfo& input) {
+Tensor fit_dtype(const Tensor& array, const TensorInfo& input, const Log& log) {
   if (array.dtype() == input.dtype) return array;
   const bool reals = is_float(array.dtype());
-  if (reals && input.quantization) return encoded(array, input);
+  if (reals && input.quantization) return encoded(array, input, log);
   if (reals == is_float(input.dtype) && !input.quantization) return converted_to(input.dtype, array, input);
 
   std::string advice = fmt::format(
@@ -96,13 +93,13 @@ Tensor fit_dtype(const Tensor& array, const TensorInfo& input) {
   if (input.quantization)
     advice = fmt::format("Give real values as float32, or codes as {}", name_of(input.dtype));
   if (!input.quantization && !input.quantization_note.empty()) advice = "Note: " + input.quantization_note;
-  stop(Code::invalid_input, "input '{}' needs type {}, and this is {}. {}", input.name, name_of(input.dtype),
+  fail(Code::invalid_input, "input '{}' needs type {}, and this is {}. {}", input.name, name_of(input.dtype),
        name_of(array.dtype()), advice);
 }
 
 template <class T>
 Tensor spread(const std::vector<Exact>& numbers, const Shape& shape) {
-  Tensor tensor = take(Tensor::zeros(dtype_of<T>(), shape));
+  Tensor tensor = unwrap(Tensor::zeros(dtype_of<T>(), shape));
   size_t next = 0;
   for (T& value : tensor.values<T>()) value = static_cast<T>(numbers[next++ % numbers.size()]);
   return tensor;
@@ -136,7 +133,7 @@ int64_t check_range(const Tensor& reals, const TensorInfo& input, const RealRang
   });
   if (2 * clipped > reals.elements()) {
     const auto [least, most] = std::ranges::minmax(reals.values<float>());
-    stop(Code::invalid_input,
+    fail(Code::invalid_input,
          "input '{}' is quantized to values from {:.3g} to {:.3g}, which would clip most of these, from "
          "{:.3g} "
          "to {:.3g}. Scale them as the model's samples were, or quantize it again on such values",
@@ -145,39 +142,40 @@ int64_t check_range(const Tensor& reals, const TensorInfo& input, const RealRang
   return clipped;
 }
 
-Tensor fit_array(const Tensor& array, const TensorInfo& input) {
+Tensor fit_array(const Tensor& array, const TensorInfo& input, const Log& log) {
   if (input.undeclared()) {
     // NumPy's default is float64, and PyTorch's float32.
     if (array.dtype() != DType::float64) return array;
     return converted_to(is_float(input.dtype) ? input.dtype : DType::float32, array, input);
   }
   const Shape shape = fit_shape(array.shape(), input);
-  const auto typed = std::make_shared<Tensor>(fit_dtype(array, input));
+  const auto typed = std::make_shared<Tensor>(fit_dtype(array, input, log));
   return Tensor::borrow(typed->dtype(), shape, typed->data(), typed);
 }
 
-Tensor literal_input(std::string_view numbers, const TensorInfo& input, Shape shape) {
-  const std::vector<Exact> given = parse_exactly(numbers).value();
+Tensor literal_input(std::string_view numbers, const TensorInfo& input, Shape shape, const Log& log) {
+  const std::vector<Exact> given = parse_exactly(numbers).value_or(std::vector<Exact>());
+  if (given.empty()) fail(Code::invalid_input, "this is not a list of numbers, such as 1,2,3");
   const auto count = std::ssize(given);
   if (input.dynamic && shape.rank() > 0 && count > 1 && count != shape.elements()) {
     std::fill(shape.begin(), shape.end(), 1);
     shape[shape.rank() - 1] = count;
   }
   if (std::count(shape.begin(), shape.end(), -1) > 0) {
-    stop(Code::invalid_input, "input '{0}' has the open shape {1}; add --shape {0}=...", input.name,
+    fail(Code::invalid_input, "input '{0}' has the open shape {1}; add --shape {0}=...", input.name,
          to_string(shape));
   }
   if (count != 1 && count != shape.elements()) {
-    stop(Code::invalid_input, "input '{}' has shape {}, so it needs one number or {}, and these are {}",
+    fail(Code::invalid_input, "input '{}' has shape {}, so it needs one number or {}, and these are {}",
          input.name, to_string(shape), shape.elements(), count);
   }
   // Taking 1.0 for the code 1 is how 1 + 1 comes to print 1.
   const bool scale_lost = !input.quantization && !input.quantization_note.empty();
   if (is_float(input.dtype) || input.quantization || (scale_lost && !parse_integers(numbers)))
-    return fit_array(as_reals(given, shape, input), input);
+    return fit_array(as_reals(given, shape, input), input, log);
   if (scale_lost)
-    print_warning(fmt::format("'{}' takes these as stored codes: {}", input.name, input.quantization_note));
-  return fit_array(as_integers(given, shape, input), input);
+    log.warn(fmt::format("'{}' takes these as stored codes: {}", input.name, input.quantization_note));
+  return fit_array(as_integers(given, shape, input), input, log);
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

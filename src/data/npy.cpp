@@ -1,13 +1,13 @@
-#include "npy.h"
+#include "data/npy.h"
 
 #include <algorithm>
 #include <charconv>
 #include <cstring>
 
-#include "failure.h"
+#include "base/failure.h"
 #include "sprat/file_kind.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
@@ -25,7 +25,7 @@ constexpr TypeCode type_codes[] = {{"f2", DType::float16}, {"f4", DType::float32
 std::string_view value_of(std::string_view header, std::string_view key) {
   const size_t colon = header.find(':', header.find(key));
   const size_t start = header.find_first_not_of(": ", colon);
-  if (start == std::string_view::npos) stop(Code::invalid_input, "the .npy header has no '{}'", key);
+  if (start == std::string_view::npos) fail(Code::invalid_input, "the .npy header has no '{}'", key);
   return header.substr(start);
 }
 
@@ -40,7 +40,7 @@ Shape read_shape(std::string_view value) {
     if (dim < 0 || shape.rank() == Shape::max_rank) break;
     shape.push_back(dim);
   }
-  stop(Code::invalid_input, "the .npy header's shape is not a list of at most {} sizes", Shape::max_rank);
+  fail(Code::invalid_input, "the .npy header's shape is not a list of at most {} sizes", Shape::max_rank);
 }
 
 // `descr` is quoted, as in '<f4'.
@@ -49,13 +49,13 @@ DType read_dtype(std::string_view descr) {
   for (const TypeCode& type : type_codes) {
     if (name.find_first_of("<>|=") == 0 && name.substr(1) == type.code) return type.dtype;
   }
-  stop(Code::invalid_input, "the array's type '{}' is not a plain number; save it with .astype(np.float32)",
+  fail(Code::invalid_input, "the array's type '{}' is not a plain number; save it with .astype(np.float32)",
        descr[0] == '[' ? "record" : name.substr(0, 20));
 }
 
 bool read_truth(std::string_view value) {
   if (!value.starts_with("True") && !value.starts_with("False"))
-    stop(Code::invalid_input, "the .npy header's fortran_order is neither True nor False");
+    fail(Code::invalid_input, "the .npy header's fortran_order is neither True nor False");
   return value[0] == 'T';
 }
 
@@ -63,10 +63,10 @@ void check_size(DType dtype, const Shape& shape, size_t data_bytes) {
   // In floating point, since a damaged shape can overflow. So can that of an empty array, without its zeros.
   double extent = 1;
   for (const int64_t dim : shape) extent *= static_cast<double>(std::max<int64_t>(dim, 1));
-  if (extent > 0x1p52) stop(Code::invalid_input, "no array has the shape {}", to_string(shape));
+  if (extent > 0x1p52) fail(Code::invalid_input, "no array has the shape {}", to_string(shape));
   const size_t needed = byte_size(dtype, shape.elements());
   if (needed > data_bytes) {
-    stop(Code::invalid_input, "the .npy file is cut off: {} {} needs {} bytes, and {} are there",
+    fail(Code::invalid_input, "the .npy file is cut off: {} {} needs {} bytes, and {} are there",
          name_of(dtype), to_string(shape), needed, data_bytes);
   }
 }
@@ -120,16 +120,16 @@ Tensor decode_npy(std::string_view bytes) {
 NpyHeader decode_npy_header(std::string_view bytes, size_t file_bytes) {
   if (!is_npy(bytes)) {
     const std::optional<FileKind> kind = kind_of_file(bytes);
-    stop(Code::invalid_input, "this is {}not a .npy array", kind ? fmt::format("{}, ", kind->name) : "");
+    fail(Code::invalid_input, "this is {}not a .npy array", kind ? fmt::format("{}, ", kind->name) : "");
   }
-  if (bytes.size() < 12) stop(Code::invalid_input, "the .npy file is cut off in its header");
+  if (bytes.size() < 12) fail(Code::invalid_input, "the .npy file is cut off in its header");
   const int version = bytes[6];
-  if (version < 1 || version > 3) stop(Code::invalid_input, "version {} of .npy is not known", version);
+  if (version < 1 || version > 3) fail(Code::invalid_input, "version {} of .npy is not known", version);
   const size_t length_bytes = version == 1 ? 2 : 4;
   uint32_t header_size = 0;
   std::memcpy(&header_size, bytes.data() + 8, length_bytes);
   bytes.remove_prefix(8 + length_bytes);
-  if (bytes.size() < header_size) stop(Code::invalid_input, "the .npy file is cut off in its header");
+  if (bytes.size() < header_size) fail(Code::invalid_input, "the .npy file is cut off in its header");
   const std::string_view header = bytes.substr(0, header_size);
   const size_t data_offset = 8 + length_bytes + header_size;
 
@@ -141,8 +141,8 @@ NpyHeader decode_npy_header(std::string_view bytes, size_t file_bytes) {
 }
 
 Tensor decode_npy_data(const NpyHeader& header, std::string_view data) {
-  Tensor tensor = take(Tensor::zeros(header.dtype, header.shape));
-  if (data.size() < tensor.bytes()) stop(Code::invalid_input, "the .npy file is cut off");
+  Tensor tensor = unwrap(Tensor::zeros(header.dtype, header.shape));
+  if (data.size() < tensor.bytes()) fail(Code::invalid_input, "the .npy file is cut off");
   char* const values = static_cast<char*>(tensor.data());
   if (header.column_major) {
     copy_from_column_major(data.data(), tensor);
@@ -158,15 +158,15 @@ Tensor decode_npy_data(const NpyHeader& header, std::string_view data) {
 }
 
 std::string encode_npy(const Tensor& tensor) {
-  if (code_of(tensor.dtype()).empty()) return encode_npy(take(tensor.to(DType::float32)));
+  if (code_of(tensor.dtype()).empty()) return encode_npy(unwrap(tensor.to(DType::float32)));
   std::string file = encode_header(tensor.dtype(), tensor.shape());
   if (tensor.bytes() > 0) file.append(static_cast<const char*>(tensor.data()), tensor.bytes());
   return file;
 }
 
 bool is_encoded_here(std::string_view start, size_t file_bytes) {
-  const Result<NpyHeader> header = attempt([&] { return decode_npy_header(start, file_bytes); });
+  const Result<NpyHeader> header = guarded({}, [&] { return decode_npy_header(start, file_bytes); });
   return header && start.starts_with(encode_header(header->dtype, header->shape));
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -6,19 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "normalization.h"
+#include "data/normalization.h"
 
-namespace sprat::cli {
-
-inline constexpr int64_t largest_image_side = 16384;
-
-// Whatever is empty gets a default that suits the input.
-struct ImageOptions {
-  Shape resize;  // The shorter side, or height and width.
-  Shape crop;    // A square's side, or height and width.
-  LevelOptions levels;
-  bool bgr = false;
-};
+namespace sprat::data {
 
 struct PreparedImage {
   Tensor tensor;      // float32, or uint8 for an input that takes plain pixels.
@@ -32,4 +22,4 @@ using RangeAt = std::function<std::optional<RealRange>(const Shape&)>;
 PreparedImage prepare_image(std::string_view bytes, const TensorInfo& input, const Shape& shape,
                             const ImageOptions& options, const RangeAt& range_at);
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

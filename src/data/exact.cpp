@@ -1,15 +1,15 @@
-#include "exact.h"
+#include "data/exact.h"
 
 #include <cmath>
 
-#include "failure.h"
+#include "base/failure.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 
 ExactValues::ExactValues(const Tensor& tensor)
     : wide_(tensor.dtype() == DType::uint64
                 ? tensor
-                : take(tensor.to(is_float(tensor.dtype()) ? DType::float64 : DType::int64))) {}
+                : unwrap(tensor.to(is_float(tensor.dtype()) ? DType::float64 : DType::int64))) {}
 
 Exact ExactValues::operator[](size_t index) const {
   if (wide_.dtype() == DType::float64) return static_cast<const double*>(wide_.data())[index];
@@ -31,4 +31,4 @@ std::string number_text(Exact number) {
                                           : fmt::format("{}", real);
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "exact.h"
+#include "data/exact.h"
 #include "sprat/model_info.h"
 #include "sprat/plan_info.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 
 struct RankedClass {
   size_t index = 0;
@@ -35,4 +35,4 @@ Ranking rank_classes(const Tensor& stored, const TensorInfo& info, const OutputS
 
 std::string to_text(const Ranking& ranking);
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -7,20 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "sprat/model_info.h"
+#include "sprat/data.h"
 
-namespace sprat::cli {
-
-enum class Normalization { imagenet, unit, signed_unit, none };
-
-std::optional<Normalization> parse_normalization(std::string_view name);
-
-// Whatever is empty gets a default that suits the input.
-struct LevelOptions {
-  std::optional<Normalization> normalization;
-  std::vector<double> mean;
-  std::vector<double> deviation;
-};
+namespace sprat::data {
 
 // value = (pixel / divisor - mean) / deviation, for red, green and blue.
 struct Levels {
@@ -45,4 +34,4 @@ Levels levels_for(const LevelOptions& options, const TensorInfo& input, int64_t 
 // "from 0 to 1, mean 0.5, std 0.5"
 std::string to_text(const Levels& levels);
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -1,4 +1,4 @@
-#include "image.h"
+#include "data/image.h"
 
 #include <stb_image.h>
 
@@ -6,9 +6,9 @@
 #include <climits>
 #include <memory>
 
-#include "failure.h"
+#include "base/failure.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 namespace {
 
 using namespace std::string_view_literals;
@@ -97,13 +97,13 @@ Image decode_image(std::string_view bytes, int channels) {
   int width = 0, height = 0, stored_channels = 0;
   if (stbi_info_from_memory(data, size, &width, &height, &stored_channels) &&
       int64_t{width} * height > most_pixels) {
-    stop(Code::limit_exceeded, "the image has {}x{} pixels, and the limit is {}", height, width, most_pixels);
+    fail(Code::limit_exceeded, "the image has {}x{} pixels, and the limit is {}", height, width, most_pixels);
   }
   const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
       stbi_load_from_memory(data, size, &width, &height, &stored_channels, 3), stbi_image_free);
   if (!pixels) {
     const char* reason = stbi_failure_reason();
-    stop(Code::invalid_input, "the image cannot be decoded, and may be cut off: {}",
+    fail(Code::invalid_input, "the image cannot be decoded, and may be cut off: {}",
          reason ? reason : "damaged");
   }
   Image image{height, width, 3, {pixels.get(), pixels.get() + int64_t{height} * width * 3}};
@@ -113,4 +113,4 @@ Image decode_image(std::string_view bytes, int channels) {
   return image;
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "image.h"
+#include "data/image.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 
 struct Size {
   int64_t height = 0;
@@ -15,4 +15,4 @@ struct Size {
 // `resized`, and only it is computed.
 Image resize_and_crop(const Image& source, Size resized, Size crop);
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -1,11 +1,11 @@
-#include "normalization.h"
+#include "data/normalization.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "failure.h"
+#include "base/failure.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 namespace {
 
 // In the order of the enum.
@@ -72,7 +72,7 @@ std::string flags_that_fit(const RealRange& range, int64_t channels) {
 void check_fit(const Levels& levels, const TensorInfo& input, int64_t channels, const RealRange& range) {
   const Fit fit(levels, range);
   if (!fit.clips() && !fit.flattens()) return;
-  stop(Code::invalid_input,
+  fail(Code::invalid_input,
        "input '{}' is quantized to values from {}, and this normalisation gives {}, which would {}. {} fits "
        "the range. If the model was trained with this normalisation, quantize it again on such images",
        input.name, range_text(range), range_text(fit.values),
@@ -84,7 +84,7 @@ void check_fit(const Levels& levels, const TensorInfo& input, int64_t channels, 
 Levels chosen_by_range(const TensorInfo& input, int64_t channels, const RealRange& range) {
   const std::optional<Normalization> best = best_for(range, channels);
   if (!best) {
-    stop(Code::invalid_input,
+    fail(Code::invalid_input,
          "input '{}' is quantized to values from {}, which no usual normalisation gives. Give the --mean and "
          "--std that the model was trained with; {} would fill the range",
          input.name, range_text(range), flags_that_fit(range, channels));
@@ -98,7 +98,7 @@ Levels stated_by_file(const TensorInfo& input, int64_t channels) {
   const auto& [mean, deviation] = *input.normalization;
   for (const size_t count : {mean.size(), deviation.size()}) {
     if (count == 1 || static_cast<int64_t>(count) == channels) continue;
-    stop(Code::invalid_input,
+    fail(Code::invalid_input,
          "the file's metadata normalises {} channels, and input '{}' has {}. Give --mean and --std", count,
          input.name, channels);
   }
@@ -131,7 +131,7 @@ Levels levels_for(const LevelOptions& options, const TensorInfo& input, int64_t 
   const bool custom = !options.mean.empty() || !options.deviation.empty();
   if (takes_plain_pixels(input)) {
     if (custom || options.normalization.value_or(Normalization::none) != Normalization::none)
-      stop(Code::invalid_input, "the model takes plain uint8 pixels, which cannot be normalised");
+      fail(Code::invalid_input, "the model takes plain uint8 pixels, which cannot be normalised");
     return levels_of(Normalization::none);
   }
   if (input.normalization && !custom && !options.normalization) return stated_by_file(input, channels);
@@ -142,10 +142,10 @@ Levels levels_for(const LevelOptions& options, const TensorInfo& input, int64_t 
   if (!options.mean.empty()) levels.mean = options.mean;
   if (!options.deviation.empty()) levels.deviation = options.deviation;
   if (channels == 1 && std::max(levels.mean.size(), levels.deviation.size()) > 1)
-    stop(Code::invalid_input, "the model takes one channel, so give one --mean and one --std");
+    fail(Code::invalid_input, "the model takes one channel, so give one --mean and one --std");
   for (const size_t channel : {0, 1, 2}) {
     if (!std::isfinite(levels.apply(0, channel)) || !std::isfinite(levels.apply(255, channel)))
-      stop(Code::invalid_input, "--mean and --std give values that float32 cannot hold");
+      fail(Code::invalid_input, "--mean and --std give values that float32 cannot hold");
   }
   if (range) check_fit(levels, input, channels, *range);
   return levels;
@@ -159,4 +159,4 @@ std::string to_text(const Levels& levels) {
                           : "");
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -1,16 +1,16 @@
-#include "labels.h"
+#include "data/labels.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "failure.h"
+#include "base/failure.h"
 #include "sprat/measure/closeness.h"
 
-namespace sprat::cli {
+namespace sprat::data {
 namespace {
 
 std::vector<double> as_doubles(const Tensor& tensor) {
-  const Tensor wide = take(tensor.to(DType::float64));
+  const Tensor wide = unwrap(tensor.to(DType::float64));
   return {wide.values<double>().begin(), wide.values<double>().end()};
 }
 
@@ -54,10 +54,10 @@ const char* name_of(Applied applied) {
 
 Ranking rank_classes(const Tensor& stored, const TensorInfo& info, const OutputScores& scores,
                      const std::vector<std::string>& labels, size_t count) {
-  const Tensor reals = take(measure::real_values(stored, info.quantization));
+  const Tensor reals = unwrap(measure::real_values(stored, info.quantization));
   const std::vector<double> values = as_doubles(reals);
   if (std::ranges::any_of(values, [](double value) { return std::isnan(value); }))
-    stop(Code::invalid_input, "the scores hold NaN, so the classes cannot be ranked");
+    fail(Code::invalid_input, "the scores hold NaN, so the classes cannot be ranked");
 
   Ranking ranking = {scores.activation,
                      function_for(scores.activation, is_float(reals.dtype()), labels.size())};
@@ -89,4 +89,4 @@ std::string to_text(const Ranking& ranking) {
   return fmt::format("{}  {}\n", text, explanation(ranking));
 }
 
-}  // namespace sprat::cli
+}  // namespace sprat::data

@@ -1,0 +1,244 @@
+// The samples that calibrate a quantized model, or measure its accuracy.
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "base/failure.h"
+#include "data/files.h"
+#include "data/fit_input.h"
+#include "data/image.h"
+#include "data/inputs.h"
+#include "data/npy.h"
+#include "data/source.h"
+
+namespace sprat::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t longest_npy_header = 1 << 16;
+constexpr int64_t usual_image_side = 224;
+
+template <class Read>
+SampleSource source_of(size_t count, Read read) {
+  return {count, [read](size_t index) { return guarded({}, [&] { return read(index); }); }};
+}
+
+// Folders
+
+// Told by their content. An image must also decode.
+bool is_sample(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return false;
+  const std::string start = read_part(path, 0, bytes_to_tell_kind);
+  // Office documents are zip archives too.
+  if (is_npz(start)) return at_place(path.string(), [&] { return !decode_npz(read_file(path)).empty(); });
+  if (is_image(start))
+    return at_place(path.string(), [&] { return decode_image(read_file(path), 3).height > 0; });
+  if (const auto kind = kind_of_file(start); kind && kind->family <= FileKind::Family::video)
+    at_place(path.string(), [&] { refuse_known_kind(start); });
+  return is_npy(start);
+}
+
+std::vector<std::string> samples_in(const fs::path& folder, const Log& log) {
+  std::vector<std::string> samples;
+  size_t skipped = 0;
+  std::string first_fault;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error),
+       end;
+       !error && entry != end; entry.increment(error)) {
+    // Hidden folders hold thumbnails and notebooks' copies.
+    const bool hidden = entry->path().filename().string().starts_with('.');
+    if (hidden) entry.disable_recursion_pending();
+    if (is_folder(entry->path())) continue;
+    const Result<bool> usable = guarded({}, [&] { return !hidden && is_sample(entry->path()); });
+    if (!usable && first_fault.empty()) first_fault = ". Among them, " + usable.error().message;
+    if (usable && *usable) {
+      samples.push_back(entry->path().string());
+    } else {
+      ++skipped;
+    }
+  }
+  if (error) fail(Code::io_error, "{}: cannot list it: {}", folder.string(), error.message());
+  if (samples.empty())
+    fail(Code::not_found, "{}: none of its {} files is a JPEG, PNG, .npy or .npz{}", folder.string(), skipped,
+         first_fault);
+  log.note(fmt::format("{}: {} samples; skipped {} other file{}{}", folder.string(), samples.size(), skipped,
+                       skipped == 1 ? "" : "s", first_fault));
+  std::ranges::sort(samples);
+  return samples;
+}
+
+// Photos differ in size, and samples must not.
+void choose_crop(const measure::Subject& subject, ImageOptions& image) {
+  if (image.crop.rank() > 0 || image.resize.rank() == 2) return;
+  for (const Shape& shape : unwrap(measure::input_shapes(subject))) {
+    if (shape.rank() >= 3 && shape[shape.rank() - 2] < 0)
+      image.crop = {image.resize.rank() > 0 ? image.resize[0] : usual_image_side};
+  }
+}
+
+// What was done to the first sample stands for all.
+SampleSource open_each(std::vector<Sample> samples, const measure::Subject& subject, ImageOptions image,
+                       const Log& log) {
+  choose_crop(subject, image);
+  read_sample(samples[0], subject, image, log);
+  const size_t count = samples.size();
+  const auto shared = std::make_shared<const std::vector<Sample>>(std::move(samples));
+  return source_of(count, [shared, &subject, image, quiet = log.without_notes()](size_t index) {
+    return read_sample(shared->at(index), subject, image, quiet);
+  });
+}
+
+std::vector<Sample> list_folders(const std::vector<Source>& folders, const Log& log) {
+  std::vector<Sample> samples;
+  for (size_t i = 0; i < folders.size(); ++i) {
+    const std::vector<std::string> files = samples_in(folders[i].place, log);
+    if (i == 0) samples.resize(files.size());
+    if (files.size() != samples.size())
+      fail(Code::invalid_input, "{}: it holds {} samples, and {} holds {}", folders[i].place, files.size(),
+           folders[0].place, samples.size());
+    for (size_t index = 0; index < files.size(); ++index)
+      samples[index].push_back({folders[i].name, files[index]});
+  }
+  return samples;
+}
+
+// Arrays
+
+struct Array {
+  std::string name;  // Of the input that it is for, if it says.
+  std::string place;
+  Shape shape;
+  std::function<Tensor(int64_t first, const Shape& part)> rows;
+};
+
+Array in_memory(std::string name, std::string place, const Tensor& whole) {
+  return {std::move(name), std::move(place), whole.shape(), [whole](int64_t first, const Shape& part) {
+            const Tensor rows = unwrap(Tensor::zeros(whole.dtype(), part));
+            const size_t offset =
+                byte_size(whole.dtype(), first * whole.shape().product(1, whole.shape().rank()));
+            std::memcpy(rows.data(), static_cast<const char*>(whole.data()) + offset, rows.bytes());
+            return rows;
+          }};
+}
+
+void add_arrays(const Source& source, std::vector<Array>& arrays, const Log& log) {
+  const std::string& path = source.place;
+  if (const Tensor* whole = std::get_if<Tensor>(&source.content))
+    return arrays.push_back(in_memory(source.name, path, *whole));
+  const std::string start = read_bytes(source, 0, longest_npy_header);
+  at_place(path, [&] {
+    if (is_npz(start)) {
+      for (const NamedArray& array : decode_npz(read_bytes(source))) {
+        const std::string& name = source.name.empty() ? array.name : source.name;
+        if (array.tensor) {
+          arrays.push_back(in_memory(name, path, *array.tensor));
+        } else {
+          log.warn(fmt::format("{}: '{}' is left out: {}", path, array.name, array.tensor.error().message));
+        }
+      }
+      return;
+    }
+    if (!is_npy(start)) {
+      if (!is_image(start)) refuse_known_kind(start);
+      fail(Code::invalid_input, "this is not a folder, a .npy or an .npz. Put photos in a folder");
+    }
+    const NpyHeader header = decode_npy_header(start, size_of(source));
+    if (header.column_major)
+      return arrays.push_back(in_memory(source.name, path, decode_npy(read_bytes(source))));
+    arrays.push_back({source.name, path, header.shape, [header, source](int64_t first, const Shape& part) {
+                        NpyHeader own = header;
+                        own.shape = part;
+                        const size_t offset =
+                            byte_size(own.dtype, first * header.shape.product(1, header.shape.rank()));
+                        return decode_npy_data(own, read_bytes(source, header.data_offset + offset,
+                                                               byte_size(own.dtype, part.elements())));
+                      }});
+  });
+}
+
+// By their names if those fit, and otherwise in order.
+std::vector<Array> by_input(std::vector<Array> arrays, const std::vector<TensorInfo>& inputs) {
+  const auto position = [&](const Array& array) { return position_of(array.name, inputs, "input"); };
+  if (static_cast<size_t>(std::ranges::count_if(
+          arrays, [&](const Array& array) { return position(array).has_value(); })) == inputs.size()) {
+    std::erase_if(arrays, [&](const Array& array) { return !position(array); });
+    std::ranges::sort(arrays, {}, position);
+  } else {
+    std::map<std::string, std::vector<std::string>> names_by_file;
+    for (const Array& array : arrays) names_by_file[array.place].push_back(array.name);
+    for (const auto& file : names_by_file)
+      at_place(file.first, [&] { check_unnamed(file.second, inputs, "input"); });
+  }
+  if (arrays.size() != inputs.size())
+    fail(Code::invalid_input, "the model has {} inputs, and there are {} arrays of samples", inputs.size(),
+         arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (position(arrays[i]).value_or(i) != i)
+      fail(Code::invalid_input, "name either all of the inputs or none");
+  }
+  return arrays;
+}
+
+SampleSource open_arrays(const std::vector<Source>& sources, const measure::Subject& subject,
+                         const Log& log) {
+  const std::vector<TensorInfo>& inputs = subject.method().inputs;
+  std::vector<Array> arrays;
+  for (const Source& source : sources) add_arrays(source, arrays, log);
+  arrays = by_input(std::move(arrays), inputs);
+  const std::vector<Shape> shapes = unwrap(measure::input_shapes(subject));
+  std::vector<Shape> parts;
+  std::vector<int64_t> rows_each;
+  int64_t count = 0;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const Shape& whole = arrays[i].shape;
+    if (whole.rank() == 0)
+      fail(Code::invalid_input, "{}: the array has no first axis to hold samples", arrays[i].place);
+    // Either each row is a whole input, or the rows are those of its batch.
+    const bool whole_inputs =
+        whole.rank() == shapes[i].rank() + 1 && !(inputs[i].undeclared() && shapes[i][0] < 0);
+    const bool is_fixed = !inputs[i].dynamic || !subject.options().shapes.empty();
+    const bool fixed_batch = is_fixed && whole.rank() == shapes[i].rank();
+    rows_each.push_back(fixed_batch ? std::max<int64_t>(shapes[i][0], 1) : 1);
+    parts.push_back(whole_inputs ? Shape(std::span(whole.begin() + 1, whole.end())) : whole);
+    if (!whole_inputs) parts[i][0] = rows_each[i];
+    if (i > 0 && whole[0] / rows_each[i] != count)
+      fail(Code::invalid_input, "{}: it holds {} samples, and {} holds {}", arrays[i].place,
+           whole[0] / rows_each[i], arrays[0].place, count);
+    count = whole[0] / rows_each[i];
+    if (count == 0)
+      fail(Code::invalid_input, "{}: an array of shape {} holds no whole sample", arrays[i].place,
+           to_string(whole));
+  }
+  return source_of(static_cast<size_t>(count), [arrays, parts, rows_each, &inputs, log](size_t index) {
+    std::vector<Tensor> sample;
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      sample.push_back(at_place(arrays[i].place, [&] {
+        return fit_array(arrays[i].rows(static_cast<int64_t>(index) * rows_each[i], parts[i]), inputs[i],
+                         log);
+      }));
+    }
+    return sample;
+  });
+}
+
+}  // namespace
+
+Result<SampleSource> open_calibration(const Dataset& dataset, const measure::Subject& subject,
+                                      const ImageOptions& image, const Log& log) {
+  return guarded({}, [&] {
+    check_one_form(dataset);
+    if (dataset.empty()) return SampleSource();
+    if (!dataset.samples.empty()) return open_each(dataset.samples, subject, image, log);
+    const std::vector<Source> sources = named_first(dataset.sources);
+    const auto folders = std::ranges::count_if(sources, [](const Source& each) { return is_folder(each); });
+    if (folders == 0) return open_arrays(sources, subject, log);
+    if (folders != std::ssize(sources))
+      fail(Code::invalid_option, "give samples either as folders or as arrays, not as both");
+    return open_each(list_folders(sources, log), subject, image, log);
+  });
+}
+
+}  // namespace sprat::data

@@ -1,0 +1,49 @@
+#include "data/source.h"
+
+#include <algorithm>
+
+#include "base/failure.h"
+#include "data/files.h"
+#include "data/numbers.h"
+
+namespace sprat::data {
+
+Source parse_source(const std::string& text) {
+  const size_t equals = is_present(text) ? std::string::npos : text.find('=');
+  Source source = {.place = text};
+  if (equals != std::string::npos) source = {text.substr(0, equals), text.substr(equals + 1)};
+  if (parse_reals(source.place)) source.content = Source::Numbers();
+  return source;
+}
+
+std::vector<Source> named_first(std::vector<Source> sources) {
+  std::stable_partition(sources.begin(), sources.end(),
+                        [](const Source& each) { return !each.name.empty(); });
+  return sources;
+}
+
+void check_one_form(const Dataset& dataset) {
+  if (!dataset.sources.empty() && !dataset.samples.empty())
+    fail(Code::invalid_option, "give either inputs or a list of samples, not both");
+}
+
+bool is_in_memory(const Source& source) {
+  return std::holds_alternative<Source::Bytes>(source.content) ||
+         std::holds_alternative<Tensor>(source.content);
+}
+
+bool is_folder(const Source& source) { return !is_in_memory(source) && is_folder(source.place); }
+
+std::string read_bytes(const Source& source, size_t offset, size_t size) {
+  const auto* bytes = std::get_if<Source::Bytes>(&source.content);
+  if (bytes == nullptr) return read_part(source.place, offset, size);
+  return *bytes && offset < (*bytes)->size() ? (*bytes)->substr(offset, size) : std::string();
+}
+
+size_t size_of(const Source& source) {
+  const auto* bytes = std::get_if<Source::Bytes>(&source.content);
+  if (bytes == nullptr) return static_cast<size_t>(std::filesystem::file_size(source.place));
+  return *bytes ? (*bytes)->size() : 0;
+}
+
+}  // namespace sprat::data
