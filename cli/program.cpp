@@ -58,11 +58,11 @@ int execute(int argc, const char* const* argv, const Attach& attach) {
   }
 }
 
-int run_program(int argc, const char* const* argv) {
+int run_program(int argc, const char* const* argv, const Attach& attach) {
   // So that a limit on file sizes is an error with a message, as a full disk is.
   std::signal(SIGXFSZ, SIG_IGN);
   Terminal terminal;
-  const int status = execute(argc, argv);
+  const int status = execute(argc, argv, attach);
   return terminal.flush() ? status : status_failed;
 }
 

@@ -13,6 +13,6 @@ using Attach = std::function<void(Options& options)>;
 int execute(int argc, const char* const* argv, const Attach& attach = {});
 
 // The whole `sprat` program, on the process's own streams.
-int run_program(int argc, const char* const* argv);
+int run_program(int argc, const char* const* argv, const Attach& attach = {});
 
 }  // namespace sprat::cli

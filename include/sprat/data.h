@@ -15,10 +15,12 @@ struct Source {
   struct Path {};     // `place` is a .npy, .npz, JPEG or PNG file, or where samples are meant, a folder.
   struct Numbers {};  // `place` is one number for every element, or all of them: "1,2,3".
   using Bytes = std::shared_ptr<const std::string>;  // The content of such a file.
+  // As in an .npz: they go by their names, and those that name no input are ignored.
+  using Arrays = std::vector<std::pair<std::string, Tensor>>;
 
   std::string name;   // Of the input. Sources with none fill the remaining inputs in order.
   std::string place;  // Messages begin with it.
-  std::variant<Path, Numbers, Bytes, Tensor> content;
+  std::variant<Path, Numbers, Bytes, Tensor, Arrays> content;
 };
 
 // The inputs of one call.

@@ -130,8 +130,8 @@ void add_arrays(const Source& source, std::vector<Array>& arrays, const Log& log
     return arrays.push_back(in_memory(source.name, path, *whole));
   const std::string start = read_bytes(source, 0, longest_npy_header);
   at_place(path, [&] {
-    if (is_npz(start)) {
-      for (const NamedArray& array : decode_npz(read_bytes(source))) {
+    if (is_archive(source, start)) {
+      for (const NamedArray& array : read_archive(source, read_bytes(source))) {
         const std::string& name = source.name.empty() ? array.name : source.name;
         if (array.tensor) {
           arrays.push_back(in_memory(name, path, *array.tensor));

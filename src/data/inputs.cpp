@@ -172,14 +172,14 @@ void read_input(const Source& source, const Reading& reading, Places& places) {
   const Log& log = reading.log;
   const bool literal = std::holds_alternative<Source::Numbers>(source.content);
   const Tensor* array = std::get_if<Tensor>(&source.content);
-  const std::string bytes = literal || array != nullptr ? std::string() : read_bytes(source);
+  const std::string bytes = literal ? std::string() : read_bytes(source);
   // An input of no declared type takes float64 if the model can compute with it, which is found out last.
   const auto fit = [&](const Tensor& given, const TensorInfo& input) {
     return input.undeclared() ? given : fit_array(given, input, log);
   };
   at_place(literal ? "-i " + source.place.substr(0, 40) : source.place, [&] {
-    if (is_npz(bytes)) {
-      const std::string note = places.fill_from_archive(decode_npz(bytes), source.name, fit);
+    if (is_archive(source, bytes)) {
+      const std::string note = places.fill_from_archive(read_archive(source, bytes), source.name, fit);
       if (!note.empty()) log.note(fmt::format("{}: {}", source.place, note));
       return;
     }

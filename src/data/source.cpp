@@ -28,16 +28,29 @@ void check_one_form(const Dataset& dataset) {
 }
 
 bool is_in_memory(const Source& source) {
-  return std::holds_alternative<Source::Bytes>(source.content) ||
-         std::holds_alternative<Tensor>(source.content);
+  return !std::holds_alternative<Source::Path>(source.content) &&
+         !std::holds_alternative<Source::Numbers>(source.content);
 }
 
 bool is_folder(const Source& source) { return !is_in_memory(source) && is_folder(source.place); }
 
 std::string read_bytes(const Source& source, size_t offset, size_t size) {
+  if (!is_in_memory(source)) return read_part(source.place, offset, size);
   const auto* bytes = std::get_if<Source::Bytes>(&source.content);
-  if (bytes == nullptr) return read_part(source.place, offset, size);
-  return *bytes && offset < (*bytes)->size() ? (*bytes)->substr(offset, size) : std::string();
+  return bytes != nullptr && *bytes && offset < (*bytes)->size() ? (*bytes)->substr(offset, size)
+                                                                 : std::string();
+}
+
+bool is_archive(const Source& source, std::string_view start) {
+  return std::holds_alternative<Source::Arrays>(source.content) || is_npz(start);
+}
+
+std::vector<NamedArray> read_archive(const Source& source, std::string_view bytes) {
+  const auto* arrays = std::get_if<Source::Arrays>(&source.content);
+  if (arrays == nullptr) return decode_npz(bytes);
+  std::vector<NamedArray> named;
+  for (const auto& [name, tensor] : *arrays) named.push_back({name, tensor});
+  return named;
 }
 
 size_t size_of(const Source& source) {

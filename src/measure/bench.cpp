@@ -134,6 +134,7 @@ Result<Benchmark> bench(Subject& subject, const Samples& samples, const BenchOpt
       const auto own = [&](size_t bytes) { return bytes - std::min(bytes, held_bytes); };
       result.peak_rss_bytes = std::max(own(peak_resident_bytes()), result.startup.resident_before_bytes +
                                                                        result.startup.memory_added_bytes);
+      if (subject.options().hosted) result.peak_rss_bytes -= result.startup.resident_before_bytes;
       result.pss_bytes = own(proportional_bytes());
     };
     // Before the times and the plan's description take memory of their own, unless later inputs need more.
@@ -158,6 +159,7 @@ BenchEntry bench_file(const std::filesystem::path& path, const SubjectOptions& s
   entry.result = subject ? bench(*subject, samples, options) : subject.error();
   if (entry.result) {
     entry.pss_added_bytes = std::max(entry.result->pss_bytes, pss_before) - pss_before;
+    if (subject_options.hosted) entry.result->pss_bytes = entry.pss_added_bytes;
   } else {
     entry.load_status = executorch_status(entry.result.error(), path, subject ? &subject->method() : nullptr);
   }

@@ -111,7 +111,9 @@ void judge_speed(Side (&sides)[2], const CompareOptions& options, Comparison& re
   result.a.samples_ms = speedup.samples_ms[0];
   result.b.samples_ms = speedup.samples_ms[1];
   const size_t baseline =
-      std::min(result.a.startup.resident_before_bytes, result.b.startup.resident_before_bytes);
+      sides[0].original.options().hosted
+          ? 0
+          : std::min(result.a.startup.resident_before_bytes, result.b.startup.resident_before_bytes);
   for (const Side& side : sides) {
     Benchmark* benchmark = &side.benchmark;
     benchmark->runs = std::ssize(benchmark->samples_ms);

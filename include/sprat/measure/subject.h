@@ -35,6 +35,8 @@ struct SubjectOptions {
   std::vector<ShapeChoice> shapes;
   // The file's bytes, if they are in memory. The path then only names the model.
   std::shared_ptr<const std::string> content;
+  // The process also holds another program, such as Python. Memory then counts from just before loading.
+  bool hosted = false;
 };
 
 // The model alone, from `options.content` or else from the path.
