@@ -26,11 +26,11 @@ struct Source {
 // The inputs of one call.
 using Sample = std::vector<Source>;
 
-// Many calls, in either of two forms.
+// Many calls.
 struct Dataset {
   // One for each input. A folder gives a file to each sample.
   std::vector<Source> sources;
-  // Or one by one. They may differ in shape.
+  // Or one by one. They may differ in shape, and any `sources` then join each of them.
   std::vector<Sample> samples;
 
   bool empty() const { return sources.empty() && samples.empty(); }

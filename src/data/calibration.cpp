@@ -229,9 +229,8 @@ SampleSource open_arrays(const std::vector<Source>& sources, const measure::Subj
 Result<SampleSource> open_calibration(const Dataset& dataset, const measure::Subject& subject,
                                       const ImageOptions& image, const Log& log) {
   return guarded({}, [&] {
-    check_one_form(dataset);
     if (dataset.empty()) return SampleSource();
-    if (!dataset.samples.empty()) return open_each(dataset.samples, subject, image, log);
+    if (!dataset.samples.empty()) return open_each(listed_samples(dataset), subject, image, log);
     const std::vector<Source> sources = named_first(dataset.sources);
     const auto folders = std::ranges::count_if(sources, [](const Source& each) { return is_folder(each); });
     if (folders == 0) return open_arrays(sources, subject, log);

@@ -53,9 +53,8 @@ std::vector<Sample> expand_folders(const std::vector<Source>& sources, const Log
 Result<measure::Samples> open_samples(const Dataset& dataset, const ImageOptions& image, const Log& log,
                                       std::vector<Model> compared) {
   return guarded({}, [&]() -> measure::Samples {
-    check_one_form(dataset);
     std::vector<Sample> samples =
-        dataset.samples.empty() ? expand_folders(named_first(dataset.sources), log) : dataset.samples;
+        dataset.samples.empty() ? expand_folders(named_first(dataset.sources), log) : listed_samples(dataset);
     const size_t count = samples.size();
     // What was done to the first sample stands for all.
     return {count, [samples = std::move(samples), compared = std::move(compared), image,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/failure.h"
 #include "data/files.h"
 #include "data/numbers.h"
 
@@ -22,9 +21,11 @@ std::vector<Source> named_first(std::vector<Source> sources) {
   return sources;
 }
 
-void check_one_form(const Dataset& dataset) {
-  if (!dataset.sources.empty() && !dataset.samples.empty())
-    fail(Code::invalid_option, "give either inputs or a list of samples, not both");
+std::vector<Sample> listed_samples(const Dataset& dataset) {
+  std::vector<Sample> samples = dataset.samples;
+  for (Sample& sample : samples)
+    sample.insert(sample.begin(), dataset.sources.begin(), dataset.sources.end());
+  return samples;
 }
 
 bool is_in_memory(const Source& source) {

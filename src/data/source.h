@@ -12,8 +12,8 @@ Source parse_source(const std::string& text);
 // Named sources go first, so that the others fill the remaining places in order.
 std::vector<Source> named_first(std::vector<Source> sources);
 
-// Fails if it has both sources and samples.
-void check_one_form(const Dataset& dataset);
+// Those that are given one by one, each with the sources that serve all.
+std::vector<Sample> listed_samples(const Dataset& dataset);
 
 bool is_in_memory(const Source& source);
 bool is_folder(const Source& source);
