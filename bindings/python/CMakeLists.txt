@@ -1,25 +1,30 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT (SPRAT_BUILD_CLI AND SPRAT_ONNX AND SPRAT_TFLITE))
+  message(FATAL_ERROR "The Python package needs SPRAT_BUILD_CLI, SPRAT_ONNX and SPRAT_TFLITE")
+endif()
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS core.cpp)
-target_link_libraries(_core PRIVATE sprat)
+# It holds the command too, so that a wheel has one copy of the engine.
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS)
+sprat_sources(_core commands.cpp core.cpp file_details.cpp runner.cpp)
+target_include_directories(_core SYSTEM PRIVATE ${SPRAT_PROTOZERO_INCLUDE})
+target_link_libraries(_core PRIVATE sprat_commands)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
-add_dependencies(_core sprat_cli)
 
 if(SKBUILD)
   install(TARGETS _core DESTINATION sprat)
-  install(TARGETS sprat_cli DESTINATION sprat/bin)
   return()
 endif()
 
 # The package as a wheel has it, made of links, for `PYTHONPATH=build/release/python`.
 set(package ${PROJECT_BINARY_DIR}/python/sprat)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-file(MAKE_DIRECTORY ${package}/bin)
-file(CREATE_LINK ${PROJECT_BINARY_DIR}/sprat ${package}/bin/sprat SYMBOLIC)
-file(GLOB modules RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sprat sprat/*.py)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sprat sprat/*.py)
 foreach(module ${modules})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sprat/${module} ${package}/${module} SYMBOLIC)
+  cmake_path(GET module PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sprat/${module} ${package}/${module} SYMBOLIC COPY_ON_ERROR)
 endforeach()

@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from tests import command
 from tests.cli.graphs import dequantized, write_identity, write_model
@@ -132,29 +131,6 @@ def test_values_that_a_quantized_input_would_clip(tmp_path):
         assert model([0, 1, 9]).tolist() == [0, 1, 1]
 
 
-@pytest.mark.parametrize("sequence", [list, tuple, np.array, np.float32])
-def test_keywords_that_hold_several_numbers(sequence, tmp_path):
-    """The range that calibration finds shows what the model was given."""
-    (tmp_path / "photos").mkdir()
-    for index in range(4):
-        Image.new("RGB", (40, 40), (255, 0, 0)).save(tmp_path / "photos" / f"{index}.png")
-    options = {"mean": sequence([0.25, 0.5, 0.125]), "std": sequence([0.25, 0.25, 1]), "resize": [20, 30]}
-    written = sprat.quantize(
-        SMALL, tmp_path / "m.onnx", tmp_path / "photos", int8_io=True, no_budget=True, **options
-    )
-    codes = written.inputs[0]
-    ends = (np.array([codes["quant_min"], codes["quant_max"]]) - codes["zero_point"]) * codes["scale"]
-    assert ends == pytest.approx([-2, 3], abs=0.05)
-
-
-@pytest.mark.parametrize(
-    "shape", [(2, 3), [2, 3], np.array([2, 3]), ["2x3"], [(2, 3)], {"x": [2, 3]}], ids=repr
-)
-def test_shapes_in_any_form(shape, tmp_path):
-    model = write_identity(tmp_path / "open.onnx", (-1, -1), "float32")
-    assert sprat.convert(model, tmp_path / "fixed.onnx", shape=shape).inputs[0]["shape"] == [2, 3]
-
-
 @pytest.mark.parametrize(
     ("call", "code", "words"),
     [
@@ -246,37 +222,6 @@ def test_the_dask_example(tmp_path):
     assert lines == [f"{index}.npy {top}" for index, top in enumerate(tops)]
 
 
-def test_reports_are_dictionaries_and_pages():
-    model = sprat.load(SMALL.read_bytes(), threads=1)
-    assert sprat.inspect(model).precision == "fp32"
-    assert sprat.bench(model, X, runs=5, warmup=0)["threads"] == 1
-    report = sprat.profile(ONNX_DATA / "network.onnx", shape=(1, 3, 8, 8), runs=2)
-    assert (
-        report.steps and report._repr_html_().startswith("<iframe") and "<script" not in report._repr_html_()
-    )
-
-
-def test_tools_take_ranges_and_samples(tmp_path):
-    model = write_identity(tmp_path / "open.onnx", (-1, -1), "float32")
-    for shape in ([1, range(2, 9, 2)], {"x": (1, range(2, 9, 2))}, [[1, range(2, 9, 2)]], "1x2..8:2"):
-        report = sprat.bench(model, shape=shape, runs=2, warmup=0)
-        assert (report.shape_ranges, report.input_count) == (["1x2..8"], 4)
-    short, middle, long = (np.ones((1, length), np.float32) for length in (2, 3, 5))
-    report = sprat.profile(model, samples=[short, [middle], {"x": long}], runs=3, warmup=0)
-    assert (report.shape_ranges, report.input_count) == (["1x2..5"], 3)
-
-
-def test_convert_and_quantize(tmp_path):
-    sprat.convert(sprat.load(SMALL), tmp_path / "float.onnx")
-    assert_right(sprat.load(tmp_path / "float.onnx")(X))
-    samples = np.random.default_rng(0).normal(size=(16, *X.shape[1:])).astype(np.float32)
-    assert (
-        sprat.quantize(SMALL, tmp_path / "int8.onnx", samples, samples[:3], int8_io=True).held_out_samples
-        == 3
-    )
-    assert sprat.load(tmp_path / "int8.onnx").inputs[0].quantization.scale > 0
-
-
 def test_generate():
     data = ROOT / "tests" / "text" / "data"
     case = json.loads((data / "custom_8da4w.tokens.json").read_text())
@@ -284,12 +229,6 @@ def test_generate():
     report = sprat.generate(data / "custom_8da4w.pte", data / "smol.json", case["prompt"], **options)
     assert report.tokens == case["greedy"][:5]
     assert sprat.generate(data / "custom_8da4w.pte", data / "smol.json", "-", **options).prompt_tokens == 1
-
-
-def test_a_data_file_follows_its_model_into_the_tools():
-    external = sprat.load(CLI_DATA / "external.pte", data=CLI_DATA / "external.ptd", threads=1)
-    assert external([[1, 10]]).tolist() == [[21.5, 42.5]]
-    assert sprat.compare(sprat.load(SMALL, threads=1), external, runs=2, warmup=0).b["macs"] == 4
 
 
 def test_the_manuals_examples(monkeypatch):

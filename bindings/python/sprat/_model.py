@@ -14,11 +14,14 @@ from ._types import Error, MethodInfo, Quantization, TensorInfo
 
 FilePath = str | os.PathLike[str]
 
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_core.count_fork)
+
 
 def _tensor_infos(described: Iterable[Any]) -> tuple[TensorInfo, ...]:
     return tuple(
         TensorInfo(name, dtype, tuple(shape), dynamic, Quantization(*coding) if coding else None)
-        for name, dtype, shape, dynamic, coding in described
+        for name, dtype, shape, dynamic, coding, _ in described
     )
 
 

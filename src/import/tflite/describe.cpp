@@ -126,11 +126,15 @@ class Survey {
 }  // namespace
 
 ImportedModel import_file(const ImportRequest& request) {
-  const auto file = std::make_shared<const File>(read_file(request));
+  return import_parsed(read_file(request), request.limits);
+}
+
+ImportedModel import_parsed(File parsed, const Limits& limits) {
+  const auto file = std::make_shared<const File>(std::move(parsed));
   ImportedModel model;
   model.info.format = "tflite";
   model.info.producer = printable(file->description);
-  StepBudget budget(request.limits, 16, "the file's signatures have");
+  StepBudget budget(limits, 16, "the file's signatures have");
   for (const Signature& signature : file->signatures) {
     model.info.methods.push_back(Survey(*file, signature, budget).method());
     model.tracers.emplace_back(
