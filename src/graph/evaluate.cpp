@@ -1,4 +1,5 @@
 // Computes constants on demand.
+#include <mutex>
 #include <unordered_map>
 
 #include "base/failure.h"
@@ -12,6 +13,10 @@ constexpr size_t largest_remembered = 16384;
 // No weight has so long a recipe. In one that is, a shared value is remembered this often, whatever its size,
 // or each reader of a chain would compute it from its start.
 constexpr size_t steps_between_checkpoints = 32;
+
+// Several threads pack weights at once. They hold this while they read or change a graph, and so for all but
+// the arithmetic.
+std::mutex graph_access;
 
 Bytes compute(Value value, std::vector<Bytes>& operands) {
   if (value->op->reference == nullptr) return operands[0];
@@ -65,7 +70,7 @@ class Recipe {
     }
   }
 
-  Bytes run() {
+  Bytes run(std::unique_lock<std::mutex>& access) {
     size_t steps_since_checkpoint = 0;
     for (size_t i = 0; i < steps_.size(); ++i) {
       const Value value = steps_[i].value;
@@ -75,7 +80,9 @@ class Recipe {
       for (const Value input : value->inputs) {
         if (!input->bytes && step(input).last_reader == i) step(input).bytes = {};
       }
+      access.unlock();
       const Bytes& result = steps_[i].bytes = compute(value, operands);
+      access.lock();
       if (result.size() <= largest_remembered) {
         value->bytes = result;
       } else if (++steps_since_checkpoint >= steps_between_checkpoints && value->uses > 1) {
@@ -114,10 +121,12 @@ class Recipe {
 Bytes evaluate(Value constant) {
   if (!constant.is_constant()) fail(Code::internal, "{} is not a constant", constant->op->name);
   const size_t alignment = byte_size(constant.dtype());
+  if (constant.is(constant_op)) return constant->bytes->aligned(alignment);
+  std::unique_lock access(graph_access);
   if (constant->bytes) return constant->bytes->aligned(alignment);
   Recipe recipe(constant);
   recipe.check_limits();
-  return recipe.run().aligned(alignment);
+  return recipe.run(access).aligned(alignment);
 }
 
 }  // namespace sprat

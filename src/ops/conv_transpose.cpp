@@ -64,10 +64,31 @@ bool share_a_window(const SpreadAxis& axis) {
   });
 }
 
+// The tensor that `x` is a transposition of, and the strides of x's axes in it. Otherwise x itself.
+std::pair<Value, Shape> before_transposition(Value x) {
+  const std::pair itself(x, dense_strides(x.shape()));
+  const Value turned = x.is(ops::view_op) ? x.input(0) : x;
+  if (!x.is_constant() || !turned.is(ops::transpose_op) || turned.dtype() != x.dtype() ||
+      turned.quant() != x.quant()) {
+    return itself;
+  }
+  const Shape all = permuted(dense_strides(turned.input(0).shape()), turned.attrs<TransposeAttrs>().order);
+  Shape strides = itself.second;
+  for (int axis = 0, own = 0; axis < x.rank(); ++axis) {
+    if (x.shape()[axis] == 1) continue;
+    while (turned.shape()[own] == 1) ++own;
+    if (turned.shape()[own] != x.shape()[axis]) return itself;
+    strides[axis] = all[own++];
+  }
+  return {turned.input(0), strides};
+}
+
+// Picked from the file's own layout, or each phase would transpose all the weights again.
 Value phase_weights(Value weights, const Phase& row, const Phase& column) {
   const Shape shape = {weights.shape()[0], row.window.size, column.window.size, weights.shape()[3]};
-  const Shape strides = dense_strides(weights.shape());
-  return ops::strided(weights, shape, {strides[0], row.step * strides[1], column.step * strides[2], 1},
+  const auto [source, strides] = before_transposition(weights);
+  return ops::strided(source, shape,
+                      {strides[0], row.step * strides[1], column.step * strides[2], strides[3]},
                       row.first * strides[1] + column.first * strides[2]);
 }
 

@@ -33,11 +33,12 @@ bool is_same_choice(const StagePlan& a, const StagePlan& b) {
 
 }  // namespace
 
-Planner::Planner(Graph& graph, Segment segment, const Target& target, WeightCache& weights)
+Planner::Planner(Graph& graph, Segment segment, const Target& target, WeightCache& weights, ThreadPool* pool)
     : graph_(graph),
       segment_(std::move(segment)),
       target_(target),
       weights_(weights),
+      pool_(pool),
       storage_(graph, segment_, target) {
   std::ranges::copy(segment_.inputs, std::back_inserter(open_nodes_));
   for (const Segment::Member& member : segment_.members) open_nodes_.push_back(member.node);
@@ -155,7 +156,7 @@ void Planner::load_constants() {
     constants.push_back(std::move(bytes));
     return Operand{storage_.first_constant_slot + static_cast<uint32_t>(constants.size()) - 1};
   };
-  const std::vector<Bytes> packed = weights_.pack(stages_);
+  const std::vector<Bytes> packed = weights_.pack(stages_, pool_);
   for (size_t i = 0; i < stages_.size(); ++i) {
     if (stages_[i].packing) wires_[i].packed = add(packed[i]);
     if (const Value spare = stages_[i].spare)

@@ -37,7 +37,9 @@ struct Plan {
 // Plans one segment of a graph whose symbols are frozen.
 class Planner {
  public:
-  Planner(Graph& graph, Segment segment, const Target& target, WeightCache& weights);
+  // `pool` helps to pack weights.
+  Planner(Graph& graph, Segment segment, const Target& target, WeightCache& weights,
+          ThreadPool* pool = nullptr);
 
   // For the symbols' present values. It chooses on the first call, and again only if a choice no longer
   // holds.
@@ -86,6 +88,7 @@ class Planner {
   Segment segment_;
   Target target_;
   WeightCache& weights_;
+  ThreadPool* pool_;
   Storage storage_;
   // Binding looks only at what is open, which in a decoder is a small part.
   std::vector<Value> open_nodes_;

@@ -51,7 +51,9 @@ struct PerCall {
 struct Packing {
   Fingerprint key;  // Of everything that decides the bytes.
   size_t bytes = 0;
-  std::function<void(std::byte*)> fill;  // Writes to zeroed memory, aligned to 64 bytes.
+  // Writes to zeroed memory, aligned to 64 bytes. It runs beside others, so it adds no node, and gets the
+  // bytes of any constant but a leaf from `evaluate`.
+  std::function<void(std::byte*)> fill;
 };
 
 class WeightCache;

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "plan/arena.h"
+#include "runtime/thread_pool.h"
 
 namespace sprat {
 namespace {
@@ -18,38 +19,81 @@ void release_sources(Value value, int depth) {
   }
 }
 
+// Layers to pack, which threads take one at a time.
+class Packer {
+ public:
+  struct Layer {
+    const StagePlan* stage;
+    size_t offset;
+    std::exception_ptr failure;
+  };
+
+  Packer(std::span<Layer> layers, std::byte* block) : layers_(layers), block_(block) {}
+
+  void run(ThreadPool* pool) {
+    if (pool != nullptr && layers_.size() > 1 && pool->threads_to_use() > 1) {
+      pool->run([](void* packer, int /*thread*/) { static_cast<Packer*>(packer)->take_part(); }, this);
+    } else {
+      take_part();
+    }
+    for (const Layer& layer : layers_) {
+      if (layer.failure) std::rethrow_exception(layer.failure);
+    }
+  }
+
+ private:
+  void take_part() noexcept {
+    constexpr int recipe_depth = 6;
+    for (size_t i = next_++; i < layers_.size(); i = next_++) {
+      const auto& [stage, offset, failure] = layers_[i];
+      try {
+        prefault(block_ + offset, stage->packing->bytes);
+        stage->packing->fill(block_ + offset);
+        release_sources(stage->node, recipe_depth);
+      } catch (...) {
+        layers_[i].failure = std::current_exception();
+        next_ = layers_.size();
+      }
+    }
+  }
+
+  std::span<Layer> layers_;
+  std::byte* block_;
+  std::atomic<size_t> next_ = 0;
+};
+
+std::pair<Fingerprint, size_t> key_of(const StagePlan& stage) {
+  return {stage.packing->key, stage.packing->bytes};
+}
+
 }  // namespace
 
-std::vector<Bytes> WeightCache::pack(std::span<const StagePlan> stages) {
+std::vector<Bytes> WeightCache::pack(std::span<const StagePlan> stages, ThreadPool* pool) {
   const std::lock_guard lock(mutex_);
   std::set<std::pair<Fingerprint, size_t>> missing;
-  size_t total = 0;
+  std::vector<Packer::Layer> layers;
+  uint64_t total = 0;
   for (const StagePlan& stage : stages) {
-    if (!stage.packing) continue;
-    const std::pair key(stage.packing->key, stage.packing->bytes);
-    if (!packed_.contains(key) && missing.insert(key).second) total += in_cache_lines(key.second);
+    if (!stage.packing || packed_.contains(key_of(stage)) || !missing.insert(key_of(stage)).second) continue;
+    layers.push_back({&stage, static_cast<size_t>(total)});
+    total += in_cache_lines(stage.packing->bytes);
   }
-  if (!stages.empty() && total > stages[0].node.graph().limits().max_bytes) {
-    fail(Code::limit_exceeded, "the packed weights take {} bytes, and the limit is {}", total,
-         stages[0].node.graph().limits().max_bytes);
+  if (!layers.empty()) {
+    const Limits& limits = stages[0].node.graph().limits();
+    if (total > limits.max_bytes)
+      fail(Code::limit_exceeded, "the packed weights take {} bytes, and the limit is {}", total,
+           limits.max_bytes);
+    const Buffer block(static_cast<size_t>(total));
+    Packer(layers, block.data()).run(pool);
+    blocks_.push_back(block);
+    for (const Packer::Layer& layer : layers)
+      packed_.emplace(key_of(*layer.stage), Packed{block.data() + layer.offset, block.owner()});
   }
-  const Buffer block = missing.empty() ? Buffer() : blocks_.emplace_back(total);
-  std::byte* next = block.data();
   std::vector<Bytes> results(stages.size());
   for (size_t i = 0; i < stages.size(); ++i) {
-    const std::optional<Packing>& packing = stages[i].packing;
-    if (!packing) continue;
-    const std::pair key(packing->key, packing->bytes);
-    if (!packed_.contains(key)) {
-      prefault(next, packing->bytes);
-      packing->fill(next);
-      packed_.emplace(key, Packed{next, block.owner()});
-      next += in_cache_lines(packing->bytes);
-      constexpr int recipe_depth = 6;
-      release_sources(stages[i].node, recipe_depth);
-    }
-    const Packed& packed = packed_.at(key);
-    results[i] = {packed.data, packing->bytes, packed.block.lock()};
+    if (!stages[i].packing) continue;
+    const Packed& packed = packed_.at(key_of(stages[i]));
+    results[i] = {packed.data, stages[i].packing->bytes, packed.block.lock()};
   }
   return results;
 }

@@ -7,12 +7,15 @@
 
 namespace sprat {
 
+class ThreadPool;
+
 // A model's packed weights and computed constants, shared by all its plans and sessions. Thread-safe.
 class WeightCache {
  public:
   // Each stage's packed weights, or no bytes. Those that are new are packed into one block, in this order, so
-  // that prefetching runs on from one layer into the next. They stay until they are dropped.
-  std::vector<Bytes> pack(std::span<const StagePlan> stages);
+  // that prefetching runs on from one layer into the next. They stay until they are dropped. The threads
+  // of `pool`, which may be null, share the layers.
+  std::vector<Bytes> pack(std::span<const StagePlan> stages, ThreadPool* pool);
   // Frees the blocks that no plan holds, such as those of a table that was cut to one length.
   void drop_unused();
 

@@ -67,7 +67,8 @@ Family::Family(TraceKey key, std::unique_ptr<Graph> optimized, const Workshop& w
     part.stop_position = segments[i].stop_position;
     part.inputs.resize(part.sources.size());
     part.outputs.needs_spares = graph_->is_body && i == observations_.size();
-    part.planner.emplace(*graph_, std::move(segments[i]), workshop.target, workshop.weights);
+    part.planner.emplace(*graph_, std::move(segments[i]), workshop.target, workshop.weights,
+                         &workshop.machine.pool());
     part.sizes = part.planner->open_sizes();
     if (i < observations_.size() && observations_[i].subprogram)
       part.subprogram = std::make_unique<SubprogramRunner>(observations_[i].subprogram, workshop, scope);

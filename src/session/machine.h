@@ -53,6 +53,7 @@ class Machine {
   // Fails with Code::invalid_input if a kernel does. `monitor` may be null.
   void run(LoadedPlan& loaded, std::span<const Tensor> inputs, Outputs& outputs, Monitor* monitor);
   void reset_states();
+  ThreadPool& pool() { return pool_; }
 
  private:
   struct StateMemory {

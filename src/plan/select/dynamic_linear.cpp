@@ -64,10 +64,19 @@ int32_t sum_of(const std::byte* weights, int64_t count) {
   return sum;
 }
 
+// 4-bit codes as bytes, less their zero point.
+Bytes widened(Value nibbles) {
+  const Bytes pairs = evaluate(nibbles);
+  const Buffer bytes(static_cast<size_t>(nibbles.type().elements()));
+  for (size_t i = 0; i < bytes.size(); ++i)
+    bytes.as<int8_t>()[i] = static_cast<int8_t>((pairs.as<uint8_t>()[i / 2] >> (4 * (i % 2)) & 15) - 8);
+  return bytes;
+}
+
 void pack_dynamic(std::byte* to, Value node, const DynamicLinearParams& p, const IsaGeometry& geometry) {
   const Value codes = node.input(1);
-  WeightReader weights(
-      codes.dtype() == DType::int8 ? codes : ops::binary(Binary::subtract, ops::cast(codes, DType::int8), 8));
+  WeightReader weights =
+      codes.dtype() == DType::int8 ? WeightReader(codes) : WeightReader(widened(codes), p.extent.channels);
   const Bytes bias = evaluate(node.input(2));
   const Bytes scales = evaluate(node.input(3));
   const bool in_blocks = p.in_blocks != 0;

@@ -25,6 +25,9 @@ class WeightReader {
     Bytes bytes;
     int64_t outputs;
     int64_t turned_bytes;  // Of an element, if it lies as [inputs, outputs]. Otherwise 0.
+    int64_t taps = 0;      // Of a float filter, if each output's lies as [inputs, taps]. Otherwise 0.
+
+    bool is_in_rows() const { return turned_bytes == 0 && taps == 0; }
   };
 
   void add_parts(Value value, int64_t outputs);
@@ -35,6 +38,9 @@ class WeightReader {
   std::vector<std::byte> held_;
   int64_t first_held_ = 0;
 };
+
+// A constant's bytes at any alignment, so those of a leaf are never copied.
+Bytes unaligned_bytes(Value constant);
 
 // The constant whose elements these are, under any views and transposes.
 Value under_layout(Value weights);

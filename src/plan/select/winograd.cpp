@@ -2,12 +2,10 @@
 // reason why the integer version is exact.
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cmath>
 
 #include "ops/layout.h"
 #include "plan/select/layer.h"
-#include "plan/select/transpose_words.h"
+#include "plan/select/weight_reader.h"
 
 namespace sprat {
 namespace {
@@ -39,7 +37,7 @@ void blend(T* __restrict to, const std::array<T, 3>& factors, const T* __restric
 
 // Lays a few steps of each tap out as the kernel reads them, and then transforms those whole blocks.
 template <class Stored, class T, size_t Side>
-void pack_weights(std::byte* packed, const Stored* weights, const LayerFacts& layer,
+void pack_weights(std::byte* packed, WeightReader weights, const LayerFacts& layer,
                   const Transform<T, Side>& g, IsaGeometry geometry) {
   constexpr int64_t depth = 4 / sizeof(T);
   constexpr int64_t block_steps = 16;
@@ -53,19 +51,20 @@ void pack_weights(std::byte* packed, const Stored* weights, const LayerFacts& la
   for (int64_t output = 0; output < layer.out.channels; output += panel_columns) {
     const int64_t columns = std::min(panel_columns, layer.out.channels - output);
     const int64_t step_size = round_up(columns, geometry.lanes()) * depth;
+    const WeightRows rows = weights.rows(output, columns);
     for (int64_t step = 0; step < steps; step += block_steps) {
       const int64_t size = std::min(block_steps, steps - step) * step_size;
       const int64_t count = std::min(block_steps * depth, inputs - step * depth);
       if (columns * count != size) std::ranges::fill(stored, Stored{});
       for (int64_t tap = 0; tap < 9; ++tap) {
         // Codes move in pairs, and an odd last one by itself.
-        const Stored* from = weights + (output * 9 + tap) * inputs + step * depth;
+        const std::byte* from = rows.first + (tap * inputs + step * depth) * sizeof(Stored);
         Stored* to = &stored[tap * size];
-        transpose_words(reinterpret_cast<std::byte*>(to), step_size * sizeof(Stored),
-                        reinterpret_cast<const std::byte*>(from), 9 * inputs * sizeof(Stored), columns,
-                        count / depth, depth * sizeof(Stored));
+        transpose_words(reinterpret_cast<std::byte*>(to), step_size * sizeof(Stored), from, rows.stride,
+                        columns, count / depth, depth * sizeof(Stored));
         for (int64_t column = 0; column < columns && count % depth != 0; ++column)
-          to[count / depth * step_size + column * depth] = from[column * 9 * inputs + count - 1];
+          to[count / depth * step_size + column * depth] =
+              static_cast<Stored>(static_cast<int8_t>(from[column * rows.stride + count - 1]));
       }
       std::copy_n(stored.begin(), 9 * size, taps.begin());
       for (size_t y = 0; y < Side; ++y) {
@@ -79,18 +78,20 @@ void pack_weights(std::byte* packed, const Stored* weights, const LayerFacts& la
 }
 
 void pack_winograd(std::byte* to, const LayerFacts& layer, int64_t tile, IsaGeometry geometry) {
-  const Bytes weights = evaluate(layer.weights());
+  const Bytes codes = layer.integer ? evaluate(layer.weights()) : Bytes();
+  const WeightReader weights =
+      layer.integer ? WeightReader(codes, layer.out.channels) : WeightReader(layer.weights());
   const int64_t header_bytes = 4 * round_up(layer.out.channels, geometry.lanes());
-  std::memcpy(to, layer.initial_sums(weights, 0).data(), 4 * layer.out.channels);
+  std::memcpy(to, layer.initial_sums(codes, 0).data(), 4 * layer.out.channels);
   to += header_bytes;
   if (!layer.integer) {
-    if (tile == 2) return pack_weights(to, weights.as<float>().data(), layer, real_2, geometry);
-    return pack_weights(to, weights.as<float>().data(), layer, real_4, geometry);
+    if (tile == 2) return pack_weights<float>(to, weights, layer, real_2, geometry);
+    return pack_weights<float>(to, weights, layer, real_4, geometry);
   }
   std::memcpy(to, layer.multipliers().data(), 4 * layer.out.channels);
   to += header_bytes;
-  if (tile == 2) return pack_weights(to, weights.as<int8_t>().data(), layer, whole_2, geometry);
-  pack_weights(to, weights.as<int8_t>().data(), layer, whole_4, geometry);
+  if (tile == 2) return pack_weights<int8_t>(to, weights, layer, whole_2, geometry);
+  pack_weights<int8_t>(to, weights, layer, whole_4, geometry);
 }
 
 // Whether no codes can take a sum of products to 2^bits.
@@ -118,19 +119,24 @@ bool sums_fit(const LayerFacts& layer, int bits) {
 // corners mirror each other, as those of a box, an edge detector and a filter of zeros do.
 bool has_designed_filter(const LayerFacts& layer) {
   const int64_t inputs = layer.in.channels;
-  const Bytes bytes = evaluate(layer.weights());
-  bool found = false;
-  for (int64_t output = 0; output < layer.out.channels && !found; ++output) {
-    const float* taps = bytes.as<float>().data() + output * 9 * inputs;
+  WeightReader weights(layer.weights());
+  int found = 0;
+  for (int64_t output = 0; output < layer.out.channels && found == 0; ++output) {
+    const std::byte* taps = weights.rows(output, 1).first;
     for (int64_t input = 0; input < inputs; ++input) {
-      const auto size = [&](int64_t tap) { return std::fabs(taps[tap * inputs + input]); };
+      const auto size = [&](int64_t tap) {
+        uint32_t bits = 0;
+        std::memcpy(&bits, taps + 4 * (tap * inputs + input), 4);
+        return bits & INT32_MAX;
+      };
       uint32_t bits = 0;
-      for (int64_t tap = 0; tap < 9; ++tap) bits |= std::bit_cast<uint32_t>(size(tap));
-      found |= (bits & 0xffff) == 0 || (size(0) == size(2) && size(6) == size(8));
+      for (int64_t tap = 0; tap < 9; ++tap) bits |= size(tap);
+      found |= int{(bits & 0xffff) == 0} | (int{size(0) == size(2)} & int{size(6) == size(8)});
     }
   }
-  bytes.release_pages();
-  return found;
+  if (const Value source = under_layout(layer.weights()); source.is(constant_op))
+    source->bytes->release_pages();
+  return found != 0;
 }
 
 // A direct convolution is exact on whole numbers, and cancels to exact zeros; float Winograd does neither.

@@ -5,7 +5,7 @@
 
 #include "kernels/winograd_1d_params.h"
 #include "passes/rewrite.h"
-#include "plan/select/transpose_words.h"
+#include "plan/select/weight_reader.h"
 
 namespace sprat {
 namespace {
@@ -27,8 +27,7 @@ struct Filters {
     source = passes::under_reshape(source.input(0));
   }
 
-  // At any alignment.
-  Bytes bytes() const { return source->bytes ? *source->bytes : evaluate(source); }
+  Bytes bytes() const { return unaligned_bytes(source); }
   int64_t position(int64_t tap, int64_t input) const {
     return taps_last ? input * taps + tap : tap * inputs + input;
   }
