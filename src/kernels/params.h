@@ -71,12 +71,19 @@ struct ConvParams {
 // each of the (tile + 2)^2 positions, [steps][outputs][one float or two int16]. The float kernel's next
 // operand, at any alignment, has the untransformed weights: [outputs][3][3][inputs], or with `taps_last`
 // [outputs][inputs][3][3].
+//
+// With `plain_filters` the kernel transforms float weights as it goes, for a tile of 4. After the biases they
+// lie as [outputs / two vectors][inputs][3][3][two vectors].
 struct WinogradParams {
+  // In bytes of a vector. Narrower ones multiply by lanes, which that product does not.
+  static constexpr int narrowest_for_plain_filters = 32;
+
   Axis rows;
   Axis columns;
   int32_t inputs;
   int32_t outputs;
   int32_t tile;
+  int32_t plain_filters;
   int32_t taps_last;
   int32_t pad_code;
   OutputRange range;

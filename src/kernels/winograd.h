@@ -4,7 +4,7 @@
 // and infinity.
 #pragma once
 
-#include "kernels/product.h"
+#include "kernels/winograd_filters.h"
 
 namespace sprat::kernels::SPRAT_SET {
 
@@ -98,11 +98,7 @@ class Winograd {
     for (ptrdiff_t channel = work_.channel_begin; channel < work_.channel_end; channel += panel_columns) {
       const ptrdiff_t columns = least(panel_columns, work_.channel_end - channel);
       product.columns = round_up(columns, lanes);
-      for (ptrdiff_t position = 0; position < positions; ++position) {
-        product.input = inputs_ + position * input_position_bytes_;
-        product.output = sums_ + position * sum_position_bytes_;
-        product.panel = Math::multiply(product);
-      }
+      multiply_panel(product, work_.operands[0] + header_bytes, channel);
       for (ptrdiff_t tile = 0; tile < tiles_; ++tile) finish_tile(tile, channel, columns);
     }
   }
@@ -115,6 +111,26 @@ class Winograd {
   static constexpr ptrdiff_t positions = side * side;
   static constexpr ptrdiff_t panel_columns = ptrdiff_t{geometry.panel_vectors()} * lanes;
   static constexpr ptrdiff_t sum_tile_bytes = panel_columns * 4;
+
+  void multiply_panel(Product& product, [[maybe_unused]] const std::byte* weights,
+                      [[maybe_unused]] ptrdiff_t channel) const {
+    if constexpr (Tile == 4 && __is_same(Sum, F32) &&
+                  vector_bytes >= WinogradParams::narrowest_for_plain_filters) {
+      if (p_.plain_filters != 0) {
+        for (ptrdiff_t at = 0; at < product.columns; at += ptrdiff_t{2} * lanes) {
+          FilterProducts::multiply({inputs_, input_tile_bytes_, input_position_bytes_, sums_ + 4 * at,
+                                    sum_tile_bytes, sum_position_bytes_, tiles_, p_.inputs},
+                                   weights + (channel + at) * p_.inputs * 9 * 4);
+        }
+        return;
+      }
+    }
+    for (ptrdiff_t position = 0; position < positions; ++position) {
+      product.input = inputs_ + position * input_position_bytes_;
+      product.output = sums_ + position * sum_position_bytes_;
+      product.panel = Math::multiply(product);
+    }
+  }
 
   void transform_patch(ptrdiff_t tile) const {
     const ptrdiff_t top = work_.row_begin + tile / tiles_a_row_ * Tile - p_.rows.pad;

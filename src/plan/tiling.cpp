@@ -122,10 +122,13 @@ std::vector<StagePlan> choose_stages(std::vector<Candidates> candidates, const T
       return best_tiling({&candidates[node][candidate], 1}, alone).cycles;
     };
     chosen[node].cycles = cycles(0);
+    // Larger weights earn only what a candidate of about the plain size does not.
+    double without_growth = chosen[node].cycles;
     for (size_t i = 1; i < candidates[node].size(); ++i) {
       const double time = cycles(i);
-      upgrades.push_back(
-          {node, i, time, (chosen[node].cycles - time) / std::max(bytes(node, i) - bytes(node, 0), 1.0)});
+      const double growth = std::max(bytes(node, i) - bytes(node, 0), 1.0);
+      upgrades.push_back({node, i, time, (without_growth - time) / growth});
+      if (growth < 0.1 * bytes(node, 0)) without_growth = std::min(without_growth, time);
     }
   }
   std::ranges::stable_sort(upgrades, std::greater(), &Upgrade::gain_per_byte);

@@ -119,6 +119,22 @@ TEST(Linear, Codes) { EXPECT_EQ(sweep(any_linear, true, 60), Names{"conv_u8"}); 
 TEST(Depthwise, Floats) { EXPECT_EQ(sweep(any_depthwise, false, 150), Names{"depthwise_f32"}); }
 TEST(Depthwise, Codes) { EXPECT_EQ(sweep(any_depthwise, true, 150), Names{"depthwise_u8"}); }
 TEST(Winograd, Floats) { EXPECT_TRUE(sweep(dense_3x3, false, 40, 3e-5F).contains("winograd_f32")); }
+TEST(Winograd, ASmallImageKeepsItsFiltersUntransformed) {
+  const auto build = [](Sample& s) {
+    const ConvAttrs attrs = {{3, 1, 1, 1, s.number(1, 2)}, {3, 1, 1, s.number(1, 2), 1}, 1, any_bounds(s)};
+    const Value x = s.activations({1, 7, s.one_of({7, 11}), s.number(300, 340)}, false);
+    return ops::conv(x, s.layer(x, {s.number(200, 230), 3, 3, x.shape().back()}), attrs);
+  };
+  for (const Target& target : tuned_targets()) {
+    if (target.geometry().vector_bytes < WinogradParams::narrowest_for_plain_filters) continue;
+    for (unsigned seed = 0; seed < 2; ++seed) {
+      const Plan plan = execute_sample(build, seed, target).plan;
+      ASSERT_EQ(plan.step_infos[0].kernel, "winograd_f32");
+      EXPECT_LT(plan.constants[0].size(), size_t{4} * 256 * 10 * 340);
+    }
+  }
+  expect_matches_reference(build, 2, 3e-5F, 1);
+}
 TEST(Winograd, AlongOneAxis) {
   EXPECT_TRUE(sweep(along_one_axis, false, 80, 3e-5F).contains("winograd_1d_f32"));
 }

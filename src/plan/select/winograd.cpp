@@ -77,13 +77,30 @@ void pack_weights(std::byte* packed, WeightReader weights, const LayerFacts& lay
   }
 }
 
-void pack_winograd(std::byte* to, const LayerFacts& layer, int64_t tile, IsaGeometry geometry) {
+void pack_plain_filters(std::byte* to, WeightReader weights, const LayerFacts& layer, int64_t width) {
+  const int64_t inputs = layer.in.channels;
+  for (int64_t output = 0; output < layer.out.channels; output += width, to += 4 * 9 * inputs * width) {
+    const WeightRows rows = weights.rows(output, std::min(width, layer.out.channels - output));
+    for (int64_t tap = 0; tap < 9; ++tap)
+      transpose_words(to + 4 * tap * width, 4 * 9 * width, rows.first + 4 * tap * inputs, rows.stride,
+                      rows.count, inputs, 4);
+  }
+}
+
+struct Version {
+  int64_t tile;
+  bool plain_filters = false;
+};
+
+void pack_winograd(std::byte* to, const LayerFacts& layer, Version version, IsaGeometry geometry) {
+  const int64_t tile = version.tile;
   const Bytes codes = layer.integer ? evaluate(layer.weights()) : Bytes();
   const WeightReader weights =
       layer.integer ? WeightReader(codes, layer.out.channels) : WeightReader(layer.weights());
   const int64_t header_bytes = 4 * round_up(layer.out.channels, geometry.lanes());
   std::memcpy(to, layer.initial_sums(codes, 0).data(), 4 * layer.out.channels);
   to += header_bytes;
+  if (version.plain_filters) return pack_plain_filters(to, weights, layer, int64_t{2} * geometry.lanes());
   if (!layer.integer) {
     if (tile == 2) return pack_weights<float>(to, weights, layer, real_2, geometry);
     return pack_weights<float>(to, weights, layer, real_4, geometry);
@@ -146,7 +163,8 @@ bool must_stay_exact(const LayerFacts& layer, passes::Exposure exposure) {
          (exposure == passes::Exposure::behind_layers && has_designed_filter(layer));
 }
 
-StagePlan winograd_stage(const LayerFacts& layer, const Target& target, int64_t tile) {
+StagePlan winograd_stage(const LayerFacts& layer, const Target& target, Version version) {
+  const int64_t tile = version.tile;
   const IsaGeometry geometry = target.geometry();
   const int64_t lanes = geometry.lanes();
   const int64_t positions = (tile + 2) * (tile + 2);
@@ -164,12 +182,16 @@ StagePlan winograd_stage(const LayerFacts& layer, const Target& target, int64_t 
                                           .inputs = narrow(layer.in.channels),
                                           .outputs = narrow(layer.out.channels),
                                           .tile = narrow(tile),
+                                          .plain_filters = version.plain_filters ? 1 : 0,
                                           .taps_last = taps_last ? 1 : 0,
                                           .pad_code = layer.pad_code(),
                                           .range = layer.range()});
-  stage.packing = Packing{layer.packing_key(kernel, {lanes, geometry.panel_vectors(), tile}),
-                          static_cast<size_t>(4 * outputs * (positions * steps + 2)),
-                          [=](std::byte* to) { pack_winograd(to, layer, tile, geometry); }};
+  const int64_t words =
+      version.plain_filters ? round_up(outputs, 2 * lanes) * 9 * steps : outputs * positions * steps;
+  stage.packing =
+      Packing{layer.packing_key(kernel, {lanes, geometry.panel_vectors(), version.plain_filters ? 0 : tile}),
+              static_cast<size_t>(4 * (2 * outputs + words)),
+              [=](std::byte* to) { pack_winograd(to, layer, version, geometry); }};
   stage.row_step = tile;
   stage.channel_step = geometry.panel_vectors() * lanes;
 
@@ -188,6 +210,11 @@ StagePlan winograd_stage(const LayerFacts& layer, const Target& target, int64_t 
                   .per_row = tiles_a_row * (3 * count + transform * input_bytes / geometry.vector_bytes),
                   .per_channel = vectors_a_channel * (products + 20 * count),
                   .per_row_and_channel = tiles_a_row * vectors_a_channel * (products + 1.5 * transform)};
+  if (version.plain_filters) {
+    // Each call stores every transformed weight, and its sums are loaded and stored for each few inputs.
+    stage.cycles.per_channel += vectors_a_channel * 2 * products;
+    stage.cycles.per_row_and_channel *= 1.2;
+  }
   return stage;
 }
 
@@ -205,12 +232,16 @@ Candidates winograd_candidates(const LayerFacts& layer, const Request& request) 
   if (tiles * real(round_up(4 * layer.in.channels, 64)) > INT32_MAX) return {};
   if (const StagePlan* chosen = request.chosen) {
     if (chosen->kernel != KernelId::winograd_f32 && chosen->kernel != KernelId::winograd_u8) return {};
-    return {winograd_stage(layer, target, chosen->row_step)};
+    WinogradParams params = {};
+    std::memcpy(&params, chosen->params.data(), sizeof params);
+    return {winograd_stage(layer, target, {params.tile, params.plain_filters != 0})};
   }
   if (!layer.integer && must_stay_exact(layer, request.exposure)) return {};
   Candidates candidates;
-  if (!layer.integer || sums_fit(layer, 29)) candidates.push_back(winograd_stage(layer, target, 2));
-  if (!layer.integer || sums_fit(layer, 25)) candidates.push_back(winograd_stage(layer, target, 4));
+  if (!layer.integer && target.geometry().vector_bytes >= WinogradParams::narrowest_for_plain_filters)
+    candidates.push_back(winograd_stage(layer, target, {.tile = 4, .plain_filters = true}));
+  if (!layer.integer || sums_fit(layer, 29)) candidates.push_back(winograd_stage(layer, target, {2}));
+  if (!layer.integer || sums_fit(layer, 25)) candidates.push_back(winograd_stage(layer, target, {4}));
   return candidates;
 }
 
