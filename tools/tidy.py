@@ -88,7 +88,9 @@ def all_files(paths: list[Path]) -> dict[Flags, list[Path]]:
     compiled = {file for each in files.values() for file in each}
     tracked = subprocess.check_output(["git", "ls-files", "*.cpp"], cwd=ROOT, text=True).splitlines()
     usual = next(flags for flags, each in files.items() if ROOT / "cli" / "main.cpp" in each)
-    files[usual] += {ROOT / name for name in tracked} - compiled
+    others = {ROOT / name for name in tracked} - compiled
+    # These need another system's headers.
+    files[usual] += [file for file in others if file.parent != ROOT / "src" / "base" / "system"]
     for core in ("cortex-m4", "cortex-m55"):
         files[cortex_m_flags(core)] = list((ROOT / "src" / "kernels" / "cortex_m").glob("*.h"))
     return {

@@ -92,7 +92,8 @@ std::optional<TfliteRounding> parse_rounding(std::string_view name);
 // What a file may ask for. Each is checked before the memory or the time is spent.
 struct Limits {
   size_t max_nodes = 500'000;
-  size_t max_bytes = size_t{8} << 30;  // Of one tensor, of one plan's arena, and of its packed weights.
+  // Of one tensor, of one plan's arena, and of its packed weights. A 32-bit program can allow 2 GiB at most.
+  size_t max_bytes = size_t{sizeof(size_t) == 4 ? 1 : 8} << 30;
   // Multiply-adds and elements visited: by one run, and again by the constants that a plan computes.
   uint64_t max_operations = 100'000'000'000'000;
   // Of subgraphs, calls, blocks and expressions. A level may take 4 KB of the caller's stack.

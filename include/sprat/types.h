@@ -37,8 +37,14 @@ constexpr int bit_width(DType dtype) {
   return widths[static_cast<size_t>(dtype)];
 }
 
+// A count of bytes or things that may be too large for a 32-bit address space. It then stops at PTRDIFF_MAX,
+// which no limit allows and no allocation gives, instead of wrapping round to a small number.
+constexpr size_t saturated_size(uint64_t count) {
+  return count < uint64_t{PTRDIFF_MAX} ? static_cast<size_t>(count) : size_t{PTRDIFF_MAX};
+}
+
 constexpr size_t byte_size(DType dtype, int64_t elements = 1) {
-  return (static_cast<size_t>(elements) * static_cast<size_t>(bit_width(dtype)) + 7) / 8;
+  return saturated_size((static_cast<uint64_t>(elements) * static_cast<uint64_t>(bit_width(dtype)) + 7) / 8);
 }
 
 // Up to `max_rank` integers held in place: a shape, and inside the engine also strides or a permutation.

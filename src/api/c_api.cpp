@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "base/system.h"
 #include "sprat/sprat.h"
 
 struct sprat_error {
@@ -126,7 +127,8 @@ sprat_error* sprat_load_options_create(sprat_load_options** options) { return cr
 void sprat_load_options_free(sprat_load_options* options) { delete options; }
 
 sprat_error* sprat_load_options_add_data_file(sprat_load_options* options, const char* path) {
-  return attempt([&] { given(options, "options").options.data_files.emplace_back(&given(path, "path")); });
+  return attempt(
+      [&] { given(options, "options").options.data_files.push_back(utf8_path(&given(path, "path"))); });
 }
 
 sprat_error* sprat_load_options_set_rounding(sprat_load_options* options, const char* name) {
@@ -159,7 +161,8 @@ sprat_error* sprat_load_options_set_max_cached_plans(sprat_load_options* options
 }
 
 sprat_error* sprat_model_load(const char* path, const sprat_load_options* options, sprat_model** model) {
-  return load(options, model, [&](const LoadOptions& own) { return Model::load(&given(path, "path"), own); });
+  return load(options, model,
+              [&](const LoadOptions& own) { return Model::load(utf8_path(&given(path, "path")), own); });
 }
 
 sprat_error* sprat_model_load_from_memory(const void* bytes, size_t size, const sprat_load_options* options,

@@ -3,6 +3,7 @@
 #include "api/model_impl.h"
 #include "base/failure.h"
 #include "base/stand_in.h"
+#include "base/system.h"
 
 namespace sprat {
 namespace {
@@ -14,8 +15,10 @@ Model open_model(Bytes file, const std::string& source, const std::filesystem::p
                            .limits = options.limits,
                            .rounding = options.rounding,
                            .list_length = options.list_length};
+  // So that it refuses a size that has saturated.
+  request.limits.max_bytes = std::min<size_t>(request.limits.max_bytes, PTRDIFF_MAX - 1);
   for (const std::filesystem::path& path : options.data_files) {
-    request.data_files.push_back(at_place(path.string(), [&] {
+    request.data_files.push_back(at_place(utf8_text(path), [&] {
       Bytes data = Bytes::from_file(path);
       refuse_stand_in(data.text());
       return data;
@@ -51,9 +54,11 @@ Model Model::Impl::open(ImportRequest request, const std::string& source) {
 }
 
 Result<Model> Model::load(const std::filesystem::path& path, const LoadOptions& options) {
-  return guarded(path.native(), [&] {
-    return open_model(Bytes::from_file(path), path.string(),
-                      path.has_parent_path() ? path.parent_path() : ".", options);
+  const Result<std::string> name = guarded({}, [&] { return utf8_text(path); });
+  if (!name) return name.error();
+  return guarded(*name, [&] {
+    return open_model(Bytes::from_file(path), *name, path.has_parent_path() ? path.parent_path() : ".",
+                      options);
   });
 }
 

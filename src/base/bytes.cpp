@@ -1,16 +1,12 @@
 #include "base/bytes.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdlib>
 #include <new>
 #include <system_error>
 
 #include "base/failure.h"
+#include "base/system.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -27,21 +23,20 @@ constexpr size_t cache_line = 64;
        std::generic_category().message(number));
 }
 
-uintptr_t page_size() { return static_cast<uintptr_t>(sysconf(_SC_PAGESIZE)); }
-
 uint64_t regular_file_size(int descriptor) {
-  struct stat status = {};
-  if (fstat(descriptor, &status) != 0) fail_with_errno("examine");
-  if (S_ISDIR(status.st_mode)) fail(Code::io_error, "this is a folder, not a file");
-  if (!S_ISREG(status.st_mode)) fail(Code::io_error, "this is a pipe or a device, not a regular file");
-  return static_cast<uint64_t>(status.st_size);
+  using enum std::filesystem::file_type;
+  const FileStatus status = status_of(descriptor);
+  if (status.type == none) fail_with_errno("examine");
+  if (status.type == directory) fail(Code::io_error, "this is a folder, not a file");
+  if (status.type != regular) fail(Code::io_error, "this is a pipe or a device, not a regular file");
+  return status.size;
 }
 
 }  // namespace
 
 // calloc leaves fresh pages untouched, so memory that is never used is never resident.
 Buffer::Buffer(size_t size) : size_(size) {
-  void* block = size <= SIZE_MAX - cache_line ? std::calloc(size + cache_line, 1) : nullptr;
+  void* block = size <= PTRDIFF_MAX - cache_line ? std::calloc(size + cache_line, 1) : nullptr;
   if (block == nullptr) throw std::bad_alloc();
   const std::shared_ptr<void> owner(block, std::free);
   const size_t skip = cache_line - reinterpret_cast<uintptr_t>(block) % cache_line;
@@ -59,10 +54,10 @@ Bytes Bytes::copy_of(const void* data, size_t size) {
 }
 
 Bytes Bytes::from_file(const std::filesystem::path& path) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  int descriptor = open_descriptor(path);
   if (descriptor < 0) fail_with_errno("open");
-  const std::unique_ptr<int, void (*)(int*)> closer(&descriptor, [](int* open_file) { close(*open_file); });
+  const std::unique_ptr<int, void (*)(int*)> closer(&descriptor,
+                                                    [](int* open_file) { close_descriptor(*open_file); });
   return from_descriptor(descriptor, 0, regular_file_size(descriptor));
 }
 
@@ -73,12 +68,12 @@ Bytes Bytes::from_descriptor(int descriptor, uint64_t offset, uint64_t length) {
          size);
   }
   if (length == 0) return Buffer(0);
-  const uint64_t lead = offset % page_size();
-  const size_t extent = lead + length;
-  void* start = mmap(nullptr, extent, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
-  if (start == MAP_FAILED) fail_with_errno("map");
-  std::shared_ptr<void> owner(start, [extent](void* mapping) { munmap(mapping, extent); });
-  return Bytes(static_cast<std::byte*>(start) + lead, length, std::move(owner), true).aligned(16);
+  const auto lead = static_cast<size_t>(offset % mapping_unit());
+  if (length > PTRDIFF_MAX - lead)
+    fail(Code::limit_exceeded, "the file has {} bytes, and a 32-bit program can open 2 GiB at most", length);
+  const std::shared_ptr<void> mapping = map_file(descriptor, offset - lead, lead + length);
+  if (!mapping) fail_with_errno("map");
+  return Bytes(static_cast<std::byte*>(mapping.get()) + lead, length, mapping, true).aligned(16);
 }
 
 Bytes Bytes::slice(uint64_t offset, uint64_t size, std::string_view what) const {
@@ -86,7 +81,7 @@ Bytes Bytes::slice(uint64_t offset, uint64_t size, std::string_view what) const 
           "{} needs {} bytes at offset {}, but only {} are there. The file is cut off or damaged; copy or "
           "download it again",
           what, size, offset, size_);
-  return {data_ + offset, size, owner_, mapped_};
+  return {data_ + offset, static_cast<size_t>(size), owner_, mapped_};
 }
 
 Bytes Bytes::aligned(size_t alignment) const {
@@ -94,9 +89,7 @@ Bytes Bytes::aligned(size_t alignment) const {
 }
 
 void Bytes::release_pages() const {
-  if (!mapped_ || size_ == 0) return;
-  const size_t lead = reinterpret_cast<uintptr_t>(data_) % page_size();
-  madvise(const_cast<std::byte*>(data_) - lead, size_ + lead, MADV_DONTNEED);
+  if (mapped_ && size_ != 0) drop_pages(data_, size_);
 }
 
 }  // namespace sprat

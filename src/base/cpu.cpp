@@ -86,6 +86,14 @@ std::string cpu_name() { return "WebAssembly"; }
 void add_isas(std::vector<Isa>& isas) { isas.push_back(Isa::simd128); }
 std::string cpu_name() { return "WebAssembly"; }
 
+#elif defined(__arm__)
+
+void add_isas(std::vector<Isa>& isas) {
+  if (arm_features().neon) isas.push_back(Isa::neon);
+}
+
+std::string cpu_name() { return arm_cpu_name().value_or("32-bit Arm"); }
+
 #else
 
 void add_isas(std::vector<Isa>& /*isas*/) {}

@@ -2,7 +2,7 @@
 // with `guarded`. The runtime and the kernels never throw.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <exception>
 #include <string>
@@ -42,17 +42,27 @@ class Failure : public std::exception {
   Error error_;
 };
 
+// The text of a checked format string. No one spelling suits both old and new releases of fmt.
+template <class Format>
+fmt::string_view pattern_of(const Format& format) {
+#if FMT_VERSION >= 100000
+  return format.get();
+#else
+  return format;
+#endif
+}
+
 [[noreturn]] void throw_failure(Code code, fmt::string_view format, fmt::format_args args);
 
 template <class... Args>
 [[noreturn]] void fail(Code code, fmt::format_string<const Args&...> format, const Args&... args) {
-  throw_failure(code, format, fmt::make_format_args(args...));
+  throw_failure(code, pattern_of(format), fmt::make_format_args(args...));
 }
 
 // Fails with Code::invalid_model unless `holds`.
 template <class... Args>
 void require(bool holds, fmt::format_string<const Args&...> format, const Args&... args) {
-  if (!holds) throw_failure(Code::invalid_model, format, fmt::make_format_args(args...));
+  if (!holds) throw_failure(Code::invalid_model, pattern_of(format), fmt::make_format_args(args...));
 }
 
 // Runs `work`, naming `place` in any Failure that it throws.

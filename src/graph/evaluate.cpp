@@ -52,8 +52,8 @@ class Recipe {
   }
 
   void check_limits() const {
-    std::vector<size_t> dropped(steps_.size());
-    size_t held = 0;
+    std::vector<uint64_t> dropped(steps_.size());
+    uint64_t held = 0;
     for (size_t i = 0; i < steps_.size(); ++i) {
       const Value value = steps_[i].value;
       graph_.charge(value);

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t largest_hashed_mapping = 64;
 
 void check_type(const TensorType& type, const Limits& limits) {
-  const size_t bytes = byte_size(type.dtype, checked_elements(type.shape));
+  const uint64_t bytes = ceil_div(checked_elements(type.shape) * bit_width(type.dtype), 8);
   if (bytes > limits.max_bytes) {
     fail(Code::limit_exceeded, "a {} tensor of shape {} takes {} bytes, and the limit is {}", type.dtype,
          type.shape, bytes, limits.max_bytes);

@@ -17,7 +17,7 @@ add_library(sprat_measure STATIC)
 # A full optimiser would take most of the time to compile these.
 sprat_sources(sprat_measure OPTIMIZE -O1 accuracy.cpp bench.cpp caller.cpp clipping.cpp closeness.cpp compare.cpp
               graph_facts.cpp input_shapes.cpp layer_match.cpp layer_watch.cpp profile.cpp rescaling.cpp
-              seeded_inputs.cpp shape_ranges.cpp statistics.cpp subject.cpp system.cpp timing.cpp workload.cpp)
+              seeded_inputs.cpp shape_ranges.cpp statistics.cpp subject.cpp timing.cpp workload.cpp)
 sprat_sources(sprat_measure OPTIMIZE -O1 accuracy_findings.cpp findings.cpp fixes.cpp inspect.cpp inspection_text.cpp
               json.cpp lost_accuracy.cpp minibench.cpp overhead_findings.cpp page.cpp speed_findings.cpp text.cpp
               timing_text.cpp)

@@ -5,10 +5,10 @@
 #include <thread>
 
 #include "base/failure.h"
+#include "base/system.h"
 #include "measure/findings.h"
 #include "measure/minibench.h"
 #include "measure/statistics.h"
-#include "measure/system.h"
 #include "measure/timing.h"
 #include "timing/interleaving.h"
 

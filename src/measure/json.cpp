@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/failure.h"
+#include "base/system.h"
 #include "measure/graph_facts.h"
 #include "measure/minibench.h"
 #include "measure/page.h"
-#include "measure/system.h"
 #include "sprat/measure/generation.h"
 #include "sprat/measure/report.h"
 

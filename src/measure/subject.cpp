@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "measure/system.h"
+#include "base/system.h"
 #include "measure/timing.h"
+#include "sprat/measure/generation.h"
 
 namespace sprat::measure {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 size_t growth(size_t before, size_t after) { return after > before ? after - before : 0; }
 
 }  // namespace
+
+size_t peak_resident_bytes() { return sprat::peak_resident_bytes(); }
 
 Result<Model> load_model(const std::filesystem::path& path, const SubjectOptions& options) {
   return options.content ? Model::load_from_memory(std::as_bytes(std::span(*options.content)), options.load)

@@ -37,7 +37,7 @@ SpreadAxis split_axis(const Window& window, Dim extent, int64_t extra, const Lim
           axis.size);
   axis.positions = ceil_div(axis.size, window.stride);
   const int64_t count = std::min<Dim>(window.stride, axis.size).pinned();
-  if (static_cast<size_t>(count) > limits.max_nodes) {
+  if (saturated_size(count) > limits.max_nodes) {
     fail(Code::limit_exceeded, "a transposed convolution's stride of {} needs too many nodes", window.stride);
   }
   const int64_t common = std::gcd(window.stride, window.dilation);

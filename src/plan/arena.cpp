@@ -1,5 +1,7 @@
 #include "plan/arena.h"
 
+#include "sprat/types.h"
+
 namespace sprat {
 
 void ArenaLayout::add_gap(size_t offset, size_t bytes) {
@@ -27,7 +29,7 @@ size_t ArenaLayout::take(size_t bytes) {
     offset = gaps_.rbegin()->first;
     remove_gap(offset, end_ - offset);
   }
-  end_ = offset + bytes;
+  end_ = saturated_size(uint64_t{offset} + bytes);
   return offset;
 }
 

@@ -84,7 +84,7 @@ void Planner::check_memory() {
   bound_.scratch_bytes = fixed_scratch_bytes_;
   for (const size_t step : open_steps_)
     bound_.scratch_bytes = std::max(bound_.scratch_bytes, tilings_[step].scratch.bytes);
-  size_t total = bound_.arena_bytes + bound_.scratch_bytes * target_.threads;
+  uint64_t total = bound_.arena_bytes + uint64_t{bound_.scratch_bytes} * target_.threads;
   bound_.output_types.resize(segment_.outputs.size());
   for (size_t i = 0; i < segment_.outputs.size(); ++i) {
     bound_.output_types[i] = segment_.outputs[i].type();

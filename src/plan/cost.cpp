@@ -48,7 +48,7 @@ int64_t channels_of(Stages step, const Tiling& tiling, size_t i) {
 
 ScratchLayout scratch_layout(Stages step, const Tiling& tiling) {
   const auto aligned = [](double bytes) {
-    return static_cast<size_t>(round_up(static_cast<int64_t>(bytes) + 1, 64));
+    return saturated_size(round_up(static_cast<int64_t>(bytes) + 1, 64));
   };
   ScratchLayout layout;
   size_t kernel_bytes = 0;
@@ -60,7 +60,7 @@ ScratchLayout scratch_layout(Stages step, const Tiling& tiling) {
     rows = input_rows(stage, rows);
     if (i == 0 || stage.elementwise) continue;
     layout.buffers[i - 1] = layout.kernel;
-    layout.kernel += aligned(real(rows * stage.in.row_bytes()));
+    layout.kernel = saturated_size(layout.kernel + aligned(real(rows * stage.in.row_bytes())));
   }
   layout.bytes = layout.kernel + kernel_bytes;
   return layout;

@@ -99,7 +99,7 @@ class Planner {
 
   size_t choices_ = 0;
   std::optional<double> chosen_operations_;  // At the sizes that the choice was made for.
-  size_t constant_bytes_ = 0;
+  uint64_t constant_bytes_ = 0;
   std::vector<StagePlan> stages_;  // One for each job.
   std::vector<Wires> wires_;
   std::vector<Tiling> tilings_;

@@ -25,6 +25,8 @@ void Backoff::wait() {
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("isb");
+#elif defined(__arm__)
+  asm volatile("yield");
 #endif
 }
 

@@ -11,7 +11,7 @@ namespace {
 // The planner checks what it lays out itself. This is what a plan keeps besides.
 void check_kept_bytes(Graph& graph) {
   std::vector<bool> counted(graph.node_count());
-  size_t bytes = 0;
+  uint64_t bytes = 0;
   const auto count_constant = [&](Value value) {
     if (!value.is_constant() || value.is(constant_op) || counted[value->id]) return;
     counted[value->id] = true;

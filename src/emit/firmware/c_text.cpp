@@ -1,6 +1,6 @@
 #include "emit/firmware/c_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sprat::emit {
 namespace {

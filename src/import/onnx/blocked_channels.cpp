@@ -22,8 +22,7 @@ class BlockEvidence {
     constexpr int64_t least_turns = 16;
     // So many belong to the first block, whichever width it has.
     const int64_t turns = narrow_block * weights.shape.product(1, 4) / period;
-    if (turns < least_turns || weights.bytes.size() < static_cast<size_t>(turns * period) * sizeof(float))
-      return;
+    if (turns < least_turns || weights.bytes.size() < byte_size(DType::float32, turns * period)) return;
     double scales[period] = {};
     for (int64_t i = 0; i < turns * period; ++i) {
       float weight = 0;

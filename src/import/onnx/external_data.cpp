@@ -4,6 +4,7 @@
 
 #include "base/failure.h"
 #include "base/stand_in.h"
+#include "base/system.h"
 
 namespace sprat::onnx {
 
@@ -45,7 +46,7 @@ std::vector<std::string> ExternalData::missing() const {
 }
 
 std::optional<Bytes> ExternalData::find(std::string_view location) const {
-  const fs::path relative(location);
+  const fs::path relative = utf8_path(location);
   require(!location.empty() && location.find('\0') == std::string_view::npos, "this is no file's name");
   require(!relative.has_root_path() && std::ranges::find(relative, fs::path("..")) == relative.end(),
           "the path leads out of the model's folder, and sprat reads nothing there");

@@ -54,8 +54,8 @@ Results split_to_sequence(const NodeView& node) {
     const int64_t size = sizes[0].pinned();
     require(size > 0, "a tensor cannot be split into pieces of {}", size);
     const int64_t total = x.dims()[axis].pinned();
-    node.graph.count_tracing(static_cast<size_t>(total / size));
-    sizes.assign(static_cast<size_t>(total / size), size);
+    node.graph.count_tracing(saturated_size(total / size));
+    sizes.assign(saturated_size(total / size), size);
     if (total % size != 0) sizes.emplace_back(total % size);
   }
   Item::List parts;

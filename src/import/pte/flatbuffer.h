@@ -64,7 +64,7 @@ template <class T>
 Bytes bytes_of(const flatbuffers::Vector<T>* vector, const Bytes& whole) {
   if (vector == nullptr) return {};
   const auto offset = reinterpret_cast<const std::byte*>(vector->Data()) - whole.data();
-  return whole.slice(static_cast<uint64_t>(offset), vector->size() * sizeof(T), "a vector");
+  return whole.slice(static_cast<uint64_t>(offset), uint64_t{vector->size()} * sizeof(T), "a vector");
 }
 
 template <class T>

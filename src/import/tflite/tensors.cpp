@@ -16,7 +16,7 @@ bool is_packed(Element element) {
 Value packed_value(Graph& graph, const TensorSpec& tensor) {
   const int64_t count = tensor.shape.elements();
   const int64_t size = ceil_div(count, tensor.element == Element::int2 ? 4 : 2);
-  require(tensor.data.size() >= static_cast<size_t>(size), "its shape {} needs {} bytes, but it has {}",
+  require(tensor.data.size() >= saturated_size(size), "its shape {} needs {} bytes, but it has {}",
           tensor.shape, size, tensor.data.size());
   Value bytes = graph.constant({DType::uint8, {size, 1}}, tensor.data.slice(0, size, "a tensor"));
   const auto first = [&](Value all) {

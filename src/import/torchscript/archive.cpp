@@ -46,7 +46,7 @@ void require_torchscript(const std::vector<zip::Entry>& entries) {
 }
 
 Bytes contents_of(const zip::Entry& entry, const Bytes& file) {
-  const Buffer unpacked(entry.deflated ? entry.size : 0);
+  const Buffer unpacked(entry.deflated ? saturated_size(entry.size) : 0);
   require(
       entry.deflated ? zip::unpack(entry, unpacked.as<char>()) : zip::is_intact(entry, entry.stored),
       "the zip archive is damaged: '{}' does not have its size or its checksum. Copy or download it again",

@@ -85,10 +85,10 @@ Candidates select_coded_linear(const Request& request) {
       layer->range()};
   stage.set_kernel(KernelId::coded_linear, params);
   stage.channel_step = width;
-  stage.packing = Packing{
-      layer->packing_key(KernelId::coded_linear, {width}),
-      static_cast<size_t>(round_up(stage.out.channels, width) * 4 * (1 + groups + depth / step_depth)),
-      [facts = *layer, params, width](std::byte* to) { pack_coded(to, facts, params, width); }};
+  stage.packing =
+      Packing{layer->packing_key(KernelId::coded_linear, {width}),
+              saturated_size(round_up(stage.out.channels, width) * 4 * (1 + groups + depth / step_depth)),
+              [facts = *layer, params, width](std::byte* to) { pack_coded(to, facts, params, width); }};
   stage.scratch = {.fixed = real(128 + 4 * width * (depth + 1)), .per_row = real(4 * stage.out.columns)};
   const double products = real(depth + 4) * request.target.vector_cycles() / geometry.lanes();
   stage.cycles = {

@@ -69,7 +69,7 @@ StagePlan thin_stage(const LayerFacts& layer, const Target& target) {
   const int64_t depth = layer.taps() * layer.in.channels;
   stage.kernel = KernelId::thin_conv_f32;
   stage.packing = Packing{layer.packing_key(KernelId::thin_conv_f32, {}),
-                          static_cast<size_t>(4 * outputs * (depth + 1)), [=](std::byte* to) {
+                          saturated_size(4 * outputs * (depth + 1)), [=](std::byte* to) {
                             const Bytes weights = evaluate(layer.weights());
                             const Bytes bias = evaluate(layer.bias());
                             for (int64_t output = 0; output < outputs; ++output, to += 4 * (depth + 1)) {
@@ -111,7 +111,7 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
   // A panel and the next, which is being prefetched, should both fit the second-level cache.
   const int64_t output_bytes = runs * std::max(steps * step_bytes, 4 * byte_steps) + (layer.integer ? 8 : 4);
   int64_t panel_vectors = geometry.panel_vectors();
-  if (panel_vectors > 2 && static_cast<size_t>(3 * panel_vectors * lanes * output_bytes) > target.l2_bytes)
+  if (panel_vectors > 2 && saturated_size(3 * panel_vectors * lanes * output_bytes) > target.l2_bytes)
     panel_vectors = 2;
 
   const ConvParams params = {.rows = layer.row_axis(),
@@ -137,7 +137,7 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
       layer.integer && geometry.has_small_weight_math() ? ConvParams::choice_bytes : 0;
   stage.packing = Packing{
       layer.packing_key(kernel, {lanes, geometry.weight_word, geometry.code_offset, runs, panel_vectors}),
-      static_cast<size_t>(vectors * lanes * output_bytes + choice_bytes),
+      saturated_size(vectors * lanes * output_bytes + choice_bytes),
       [=](std::byte* to) { pack_conv(to, layer, params, geometry); }};
   stage.channel_step = groups > 1 ? layer.group_outputs() : panel_vectors * lanes;
 

@@ -56,7 +56,7 @@ StagePlan half_stage(const LayerFacts& layer, const Target& target) {
   stage.set_kernel(KernelId::conv_f16, params);
   const int64_t vectors = ceil_div(layer.out.channels, half_lanes);
   stage.packing = Packing{layer.packing_key(KernelId::conv_f16, {}),
-                          static_cast<size_t>(2 * half_lanes * vectors * (runs * steps + 1)),
+                          saturated_size(2 * half_lanes * vectors * (runs * steps + 1)),
                           [=](std::byte* to) { pack_halves(to, layer); }};
   stage.channel_step = groups > 1 ? layer.group_outputs() : panel_width;
 

@@ -176,12 +176,12 @@ void use_codes_kernel(StagePlan& stage, const LayerFacts& layer, DepthwiseParams
   params.row_groups = narrow(band.row_groups);
   params.chunk_columns = narrow(chunk);
   stage.set_kernel(KernelId::depthwise_u8, params);
-  stage.packing = Packing{
-      layer.packing_key(KernelId::depthwise_u8,
-                        {geometry.vector_bytes, geometry.int8_depth(), geometry.code_offset,
-                         geometry.widening_dot ? 1 : 0, band.rows, params.rows.stride, params.in_registers}),
-      static_cast<size_t>(round_up(layer.out.channels, geometry.vector_bytes) * block_vectors(params)),
-      [=](std::byte* to) { pack_codes(to, layer, params, geometry); }};
+  stage.packing =
+      Packing{layer.packing_key(KernelId::depthwise_u8, {geometry.vector_bytes, geometry.int8_depth(),
+                                                         geometry.code_offset, geometry.widening_dot ? 1 : 0,
+                                                         band.rows, params.rows.stride, params.in_registers}),
+              saturated_size(round_up(layer.out.channels, geometry.vector_bytes) * block_vectors(params)),
+              [=](std::byte* to) { pack_codes(to, layer, params, geometry); }};
   stage.row_step = band.rows;
   stage.channel_step = geometry.vector_bytes;
   stage.scratch.fixed =
@@ -225,7 +225,7 @@ Candidates select_depthwise(const Request& request) {
   stage.set_kernel(KernelId::depthwise_f32, params);
   stage.packing =
       Packing{layer->packing_key(KernelId::depthwise_f32, {lanes}),
-              static_cast<size_t>(4 * (round_up(layer->out.channels, lanes) + lanes) * (1 + layer->taps())),
+              saturated_size(4 * (round_up(layer->out.channels, lanes) + lanes) * (1 + layer->taps())),
               [facts = *layer, lanes](std::byte* to) { pack_floats(to, facts, lanes); }};
   stage.channel_step = 16;
   stage.cycles = {.fixed = 100,

@@ -145,7 +145,7 @@ Candidates select_dynamic_linear(const Request& request) {
   const int64_t packed_outputs =
       round_up(stage.out.channels, in_blocks ? stage.channel_step : geometry.lanes());
   stage.packing =
-      Packing{key, static_cast<size_t>(packed_outputs * output_bytes) + (in_blocks ? sizeof(ByteBlocks) : 0),
+      Packing{key, saturated_size(packed_outputs * output_bytes) + (in_blocks ? sizeof(ByteBlocks) : 0),
               [=](std::byte* to) { pack_dynamic(to, node, params, geometry); }};
 
   const int64_t block =

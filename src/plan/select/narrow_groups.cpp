@@ -54,7 +54,7 @@ std::optional<StagePlan> narrow_groups_stage(const LayerFacts& layer, const Targ
                                                                .pad_code = layer.pad_code(),
                                                                .range = layer.range()});
   stage.packing = Packing{layer.packing_key(KernelId::narrow_groups, {lanes}),
-                          static_cast<size_t>(4 * layer.out.channels * (2 + depth)),
+                          saturated_size(4 * layer.out.channels * (2 + depth)),
                           [=](std::byte* to) { pack_narrow_groups(to, layer, lanes); }};
   stage.channel_step = 64 / layer.out.element_bytes;
 

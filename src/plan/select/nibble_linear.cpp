@@ -109,7 +109,7 @@ Candidates select_nibble_linear(const Request& request) {
   key.mix(params.by_groups);
   for (size_t i = 1; i < node->inputs.size(); ++i) key.mix(node.input(i)->fingerprint);
   const int64_t output_bytes = 8 + groups * params.scale_bytes + depth / 2;
-  stage.packing = Packing{key, static_cast<size_t>(round_up(stage.out.channels, 2 * lanes) * output_bytes),
+  stage.packing = Packing{key, saturated_size(round_up(stage.out.channels, 2 * lanes) * output_bytes),
                           [=](std::byte* to) { pack_nibbles(to, node, params, lanes, word_bytes); }};
 
   const int64_t rows = std::min<int64_t>(Params::strip_rows, stage.out.rows * stage.out.columns);

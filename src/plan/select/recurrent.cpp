@@ -39,7 +39,7 @@ Bytes coded_rows(Value weights, int64_t depth) {
   const Bytes codes = evaluate(weights.input(0));
   const Bytes scales = evaluate(weights.input(1));
   const Shape& shape = weights.shape();
-  const Buffer words(static_cast<size_t>(4 * shape[0] * depth));
+  const Buffer words(saturated_size(4 * shape[0] * depth));
   for (int64_t row = 0; row < shape[0]; ++row) {
     const std::span own = codes.as<int16_t>().subspan(row * shape[1], shape[1]);
     const int32_t lowest = std::ranges::min(own);
@@ -57,7 +57,7 @@ Packing packing_of(const RecurrentOperands<Value>& in, const RecurrentParams& p,
   for (const int64_t number : {lanes, int64_t{p.first.gates}, int64_t{p.second.gates}, int64_t{p.coded}})
     key.mix(number);
   for (const Value x : {in.weights, in.bias, in.projection}) key.mix(x ? x->fingerprint : Fingerprint());
-  return {key, static_cast<size_t>(4 * p.packed_floats), [in, p, lanes](std::byte* to) {
+  return {key, saturated_size(4 * p.packed_floats), [in, p, lanes](std::byte* to) {
             const Bytes weights = p.coded ? coded_rows(in.weights, p.first.depth) : evaluate(in.weights);
             const Bytes bias = in.bias ? evaluate(in.bias) : Bytes();
             const Bytes projection = in.projection ? evaluate(in.projection) : Bytes();

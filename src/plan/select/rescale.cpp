@@ -48,7 +48,7 @@ Candidates select_depthwise_q31(const Request& request) {
                    DepthwiseQ31Params{layer.row_axis(), layer.column_axis(), narrow(layer.out.channels),
                                       layer.pad_code(), layer.range()});
   stage.packing = Packing{layer.packing_key(KernelId::depthwise_q31_u8, {lanes}),
-                          static_cast<size_t>(4 * round_up(layer.out.channels, lanes) * (3 + layer.taps())),
+                          saturated_size(4 * round_up(layer.out.channels, lanes) * (3 + layer.taps())),
                           [layer, lanes](std::byte* to) { pack_depthwise(to, layer, lanes); }};
   stage.cycles = {.fixed = 100,
                   .per_row_and_channel = real(layer.out.columns * (2 * layer.taps() + 12)) *

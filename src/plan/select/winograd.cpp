@@ -190,7 +190,7 @@ StagePlan winograd_stage(const LayerFacts& layer, const Target& target, Version 
       version.plain_filters ? round_up(outputs, 2 * lanes) * 9 * steps : outputs * positions * steps;
   stage.packing =
       Packing{layer.packing_key(kernel, {lanes, geometry.panel_vectors(), version.plain_filters ? 0 : tile}),
-              static_cast<size_t>(4 * (2 * outputs + words)),
+              saturated_size(4 * (2 * outputs + words)),
               [=](std::byte* to) { pack_winograd(to, layer, version, geometry); }};
   stage.row_step = tile;
   stage.channel_step = geometry.panel_vectors() * lanes;

@@ -164,7 +164,7 @@ StagePlan winograd_1d_stage(const LayerFacts& layer, const Target& target, const
                                                                .range = layer.range()});
   stage.packing =
       Packing{layer.packing_key(KernelId::winograd_1d_f32, {lanes, geometry.panel_vectors(), shaping.points}),
-              static_cast<size_t>(4 * outputs * (shaping.matrices() * filters.inputs + 1)),
+              saturated_size(4 * outputs * (shaping.matrices() * filters.inputs + 1)),
               [=](std::byte* to) { pack_winograd_1d(to, layer, shaping, geometry); }};
   stage.row_step = shaping.tile * layer.attrs.rows.dilation;
   stage.channel_step = geometry.panel_vectors() * lanes;

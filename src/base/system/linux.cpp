@@ -1,15 +1,11 @@
-#include "base/system.h"
+// The machine, memory and threads on Linux and Android. Files are in posix.cpp.
+#include "base/system/linux.h"
 
 #include <fcntl.h>
-#include <sched.h>
+#include <malloc.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#ifdef __APPLE__
-#include <sys/sysctl.h>
-#elif defined(__linux__)
-#include <sys/auxv.h>
-#endif
 
 #include <algorithm>
 #include <cstdlib>
@@ -29,16 +25,16 @@ fs::path cpu_folder(int cpu, const fs::path& root = "/") {
   return root / ("sys/devices/system/cpu/cpu" + std::to_string(cpu));
 }
 
-#ifdef __APPLE__
-int64_t system_number(const char* name) {
-  int64_t value = 0;  // A narrower answer fills its low bytes.
-  size_t size = sizeof value;
-  return sysctlbyname(name, &value, &size, nullptr, 0) == 0 ? value : 0;
+// Reads a line such as "VmRSS:  1234 kB".
+size_t read_size(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with(key)) return std::strtoull(line.c_str() + key.size(), nullptr, 10) * 1024;
+  }
+  return 0;
 }
-#endif
 
 int big_cores() {
-#ifdef __linux__
   cpu_set_t mask;
   if (sched_getaffinity(0, sizeof mask, &mask) == 0) {
     std::vector<int> allowed;
@@ -53,10 +49,6 @@ int big_cores() {
     }
     return static_cast<int>(cores.size());
   }
-#elif defined(__APPLE__)
-  if (const int64_t cores = system_number("hw.perflevel0.physicalcpu"); cores > 0)
-    return static_cast<int>(cores);
-#endif
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 
@@ -106,13 +98,16 @@ std::vector<int> big_processors(const fs::path& root, std::vector<int> processor
 }
 
 ArmFeatures arm_features() {
-#if defined(__aarch64__) && defined(__APPLE__)
-  return {system_number("hw.optional.arm.FEAT_DotProd") != 0, system_number("hw.optional.arm.FEAT_I8MM") != 0,
-          system_number("hw.optional.arm.FEAT_FP16") != 0};
-#elif defined(__aarch64__) && defined(__linux__)
-  // HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP_ASIMDHP, which older headers lack.
-  return {(getauxval(AT_HWCAP) >> 20 & 1) != 0, (getauxval(AT_HWCAP2) >> 13 & 1) != 0,
-          (getauxval(AT_HWCAP) >> 10 & 1) != 0};
+#if defined(__aarch64__)
+  constexpr unsigned at_hwcap2 = 26;
+  // AT_HWCAP2, HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP_ASIMDHP, which older headers lack.
+  return {.neon = true,
+          .dotprod = (getauxval(AT_HWCAP) >> 20 & 1) != 0,
+          .i8mm = (getauxval(at_hwcap2) >> 13 & 1) != 0,
+          .fp16 = (getauxval(AT_HWCAP) >> 10 & 1) != 0};
+#elif defined(__arm__)
+  // HWCAP_NEON and HWCAP_VFPv4.
+  return {.neon = (getauxval(AT_HWCAP) >> 12 & getauxval(AT_HWCAP) >> 16 & 1) != 0};
 #else
   return {};
 #endif
@@ -120,12 +115,13 @@ ArmFeatures arm_features() {
 
 std::optional<std::string> arm_cpu_name(const fs::path& root) {
   static const std::map<long, const char*> arm_parts = {
-      {0xd03, "Cortex-A53"},  {0xd05, "Cortex-A55"},  {0xd07, "Cortex-A57"},  {0xd08, "Cortex-A72"},
-      {0xd09, "Cortex-A73"},  {0xd0a, "Cortex-A75"},  {0xd0b, "Cortex-A76"},  {0xd0c, "Neoverse N1"},
-      {0xd0d, "Cortex-A77"},  {0xd40, "Neoverse V1"}, {0xd41, "Cortex-A78"},  {0xd44, "Cortex-X1"},
-      {0xd46, "Cortex-A510"}, {0xd47, "Cortex-A710"}, {0xd48, "Cortex-X2"},   {0xd49, "Neoverse N2"},
-      {0xd4d, "Cortex-A715"}, {0xd4e, "Cortex-X3"},   {0xd4f, "Neoverse V2"}, {0xd80, "Cortex-A520"},
-      {0xd81, "Cortex-A720"}, {0xd82, "Cortex-X4"}};
+      {0xc07, "Cortex-A7"},   {0xc09, "Cortex-A9"},   {0xc0f, "Cortex-A15"},  {0xd03, "Cortex-A53"},
+      {0xd05, "Cortex-A55"},  {0xd07, "Cortex-A57"},  {0xd08, "Cortex-A72"},  {0xd09, "Cortex-A73"},
+      {0xd0a, "Cortex-A75"},  {0xd0b, "Cortex-A76"},  {0xd0c, "Neoverse N1"}, {0xd0d, "Cortex-A77"},
+      {0xd40, "Neoverse V1"}, {0xd41, "Cortex-A78"},  {0xd44, "Cortex-X1"},   {0xd46, "Cortex-A510"},
+      {0xd47, "Cortex-A710"}, {0xd48, "Cortex-X2"},   {0xd49, "Neoverse N2"}, {0xd4d, "Cortex-A715"},
+      {0xd4e, "Cortex-X3"},   {0xd4f, "Neoverse V2"}, {0xd80, "Cortex-A520"}, {0xd81, "Cortex-A720"},
+      {0xd82, "Cortex-X4"}};
   constexpr long arm_limited = 0x41;
   std::string names;
   std::set<long> seen;
@@ -137,10 +133,12 @@ std::optional<std::string> arm_cpu_name(const fs::path& root) {
     if (!line.starts_with("CPU part") || !seen.insert(number).second) continue;
     const bool known = maker == arm_limited && arm_parts.contains(number);
     names += names.empty() ? "" : " + ";
-    names += known ? arm_parts.at(number) : "arm64 part" + line.substr(line.find(':') + 1);
+    names += known ? arm_parts.at(number) : "part" + line.substr(line.find(':') + 1);
   }
   return names.empty() ? std::nullopt : std::optional(names);
 }
+
+std::optional<std::string> arm_cpu_name() { return arm_cpu_name("/"); }
 
 int usable_cores() {
   const double cores = big_cores();
@@ -155,22 +153,28 @@ std::optional<size_t> cache_bytes(int level) {
   return kibibytes == 0 ? std::nullopt : std::optional(kibibytes * 1024);
 }
 
-void prefault([[maybe_unused]] void* start, [[maybe_unused]] size_t size) {
-#ifdef MADV_POPULATE_WRITE
-  const size_t lead = reinterpret_cast<uintptr_t>(start) % static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  madvise(static_cast<std::byte*>(start) - lead, size + lead, MADV_POPULATE_WRITE);
+size_t resident_bytes() { return read_size("/proc/self/status", "VmRSS:"); }
+
+size_t proportional_bytes() { return read_size("/proc/self/smaps_rollup", "Pss:"); }
+
+size_t peak_resident_bytes() { return read_size("/proc/self/status", "VmHWM:"); }
+
+void reset_peak_resident() {
+#ifdef __GLIBC__
+  malloc_trim(0);
 #endif
+  std::ofstream("/proc/self/clear_refs") << "5";
 }
 
-int current_processor() {
-#ifdef __linux__
-  return sched_getcpu();
-#else
-  return -1;
-#endif
+void prefault(void* start, size_t size) {
+  // MADV_POPULATE_WRITE. A wheel is built with older headers than the kernel that it runs on.
+  constexpr int populate_write = 23;
+  const size_t lead = reinterpret_cast<uintptr_t>(start) % mapping_unit();
+  madvise(static_cast<std::byte*>(start) - lead, size + lead, populate_write);
 }
 
-#ifdef __linux__
+int current_processor() { return sched_getcpu(); }
+
 // What a thread reads as its affinity is what was asked for, cut down to its cpuset. Since Linux 6.2 what it
 // writes is kept as a request (`user_cpus_ptr`) that limits every later cpuset. So writing back what was read
 // would hold a thread to the little cores that Android gives an app in the background, for good. The request
@@ -195,12 +199,9 @@ void move_off(int processor, const AffinityCalls& calls) {
   calls.set(0, size, &others);
   calls.set(0, size, &request);
 }
-#endif
 
-void leave_processor([[maybe_unused]] int processor) {
-#ifdef __linux__
+void leave_processor(int processor) {
   if (processor >= 0 && sched_getcpu() == processor) move_off(processor);
-#endif
 }
 
 ThreadTimes thread_times() {
