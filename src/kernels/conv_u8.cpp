@@ -42,7 +42,7 @@ void convolve_codes(const Work& work) {
 // A template, so that only the sets that have such an inner loop compile it.
 template <int Depth = 4>
 void convolve_small_weights([[maybe_unused]] Work work) {
-#ifdef SPRAT_NEON
+#if defined(SPRAT_NEON) || defined(SPRAT_ARMV7)
   convolve_codes<Depth, Widening<true>>(work);
 #elif defined(__AVX2__)
   ConvParams p = params_of<ConvParams>(work);

@@ -43,6 +43,10 @@ Status quantize(const Work& work) {
   const F32 scale = splat<F32>(p.scale);
   if (p.divides == 2) return quantize_with(work, [=](F32 x) { return to_float(rounded_away(x / scale)); });
   if (p.divides != 0) return quantize_with(work, [=](F32 x) { return x / scale; });
+#ifdef SPRAT_ARMV7
+  if (p.scale < 0x1p-126F || p.scale > 0x1p124F)
+    return quantize_with(work, [=](F32 x) { return multiply_subnormals(x, p.scale); });
+#endif
   return quantize_with(work, [=](F32 x) { return x * scale; });
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 // x * multiplier / 2^31, with halves rounded up.
 SPRAT_INLINE I32 high_product(I32 x, I32 multiplier) {
-#ifdef SPRAT_NEON
+#if defined(SPRAT_NEON) || defined(SPRAT_ARMV7)
   return vqrdmulhq_s32(x, multiplier);
 #else
   using U64 = Vec<uint64_t>;

@@ -38,6 +38,12 @@ struct IsaGeometry {
   constexpr int sliding_band(int stride) const { return dot_product && stride == 1 ? 2 : 1; }
 };
 
+#ifdef __arm__
+inline constexpr int neon_registers = 16;
+#else
+inline constexpr int neon_registers = 32;
+#endif
+
 constexpr IsaGeometry geometry_of(Isa isa) {
   switch (isa) {
     case Isa::avx2:
@@ -49,7 +55,7 @@ constexpr IsaGeometry geometry_of(Isa isa) {
     case Isa::avx512vnni:
       return {64, 32, true, 4};
     case Isa::neon:
-      return {16, 32, true, 2, 128, true};
+      return {16, neon_registers, true, 2, 128, true};
     case Isa::dotprod:
       return {16, 32, true, 4, 128};
     case Isa::i8mm:

@@ -36,6 +36,14 @@ SPRAT_KERNEL_SET(fp16, SPRAT_FP16_KERNELS, nullptr)
 SPRAT_KERNEL_SET(neon, SPRAT_KERNELS, fp16::find(id))
 SPRAT_KERNEL_SET(dotprod, SPRAT_BYTE_KERNELS, neon::find(id))
 SPRAT_KERNEL_SET(i8mm, SPRAT_BYTE_KERNELS, neon::find(id))
+#elif defined(__arm__)
+SPRAT_KERNEL_SET(neon, SPRAT_KERNELS, nullptr)
+// Armv7's NEON takes a subnormal number for zero, which these kernels would turn into another answer: a
+// logarithm, a sign, a comparison. Their portable builds use the scalar unit, which keeps such numbers.
+static bool tells_subnormals(KernelId id) {
+  return id == KernelId::function_f32 || id == KernelId::combine_f32 || id == KernelId::logic ||
+         id == KernelId::nonzero || id == KernelId::top_k_f32 || id == KernelId::convert_16;
+}
 #endif
 
 }  // namespace sprat::kernels
@@ -72,6 +80,9 @@ KernelFn find_kernel(KernelId id, Isa isa, [[maybe_unused]] bool byte_permute) {
       return kernels::dotprod::find(id);
     case Isa::i8mm:
       return kernels::i8mm::find(id);
+#elif defined(__arm__)
+    case Isa::neon:
+      return kernels::tells_subnormals(id) ? kernels::scalar::find(id) : kernels::neon::find(id);
 #endif
     default:
       return nullptr;

@@ -7,6 +7,8 @@
 
 #ifdef SPRAT_NEON
 #include "kernels/arm/tile_math.h"
+#elif defined(SPRAT_ARMV7)
+#include "kernels/arm/armv7_tile_math.h"
 #else
 #include "kernels/tile_math.h"
 #endif

@@ -4,7 +4,9 @@
 #include "kernels/params.h"
 
 #if defined(SPRAT_NEON)
-#include "kernels/arm/neon.h"
+#include "kernels/arm/arm64.h"
+#elif defined(SPRAT_ARMV7)
+#include "kernels/arm/armv7.h"
 #elif defined(__AVX2__)
 #include "kernels/simd/x86.h"
 #else
