@@ -24,16 +24,19 @@ class Reals {
       : stored_(tensor), codes_(codes && !is_float(tensor.dtype()) ? *codes : Quantization()) {}
 
   size_t size() const { return stored_.size(); }
-  Exact operator[](size_t index) const { return (stored_[index] - codes_.zero_point) * codes_.scale; }
+  Exact operator[](size_t index) const {
+    if (codes_.zero_point == 0 && codes_.scale == 1) return stored_[index];
+    return {(stored_[index].nearest - codes_.zero_point) * codes_.scale};
+  }
 
  private:
   data::ExactValues stored_;
   Quantization codes_;
 };
 
-Exact distance(Exact a, Exact b) {
-  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
-  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : std::numeric_limits<Exact>::infinity();
+double distance(Exact a, Exact b) {
+  if (a == b || (std::isnan(a.nearest) && std::isnan(b.nearest))) return 0;
+  return std::isfinite(a - b) ? std::abs(a - b) : std::numeric_limits<double>::infinity();
 }
 
 // What an error in an ordinary element is measured against: the largest magnitude, unless that belongs to a
@@ -42,8 +45,7 @@ Exact distance(Exact a, Exact b) {
 double usual_magnitude(const Reals& expected) {
   std::vector<double> magnitudes;
   for (size_t i = 0; i < expected.size(); ++i) {
-    if (const Exact value = expected[i]; std::isfinite(value))
-      magnitudes.push_back(static_cast<double>(std::abs(value)));
+    if (const double value = expected[i].nearest; std::isfinite(value)) magnitudes.push_back(std::abs(value));
   }
   if (magnitudes.empty()) return 0;
   std::ranges::sort(magnitudes);
@@ -69,10 +71,11 @@ OutputCheck check_output(const Tensor& output, const Tensor& expected, const Ten
   OutputCheck check = {.unit = step ? steps : is_float(output.dtype()) ? relative : absolute};
   const bool is_relative = check.unit == relative;
   check.tolerance = tolerance.value_or(is_relative ? usual_tolerance(output.dtype()) : step ? 1 : 0);
-  const Exact unit = is_relative ? usual_magnitude(wanted) : step.value_or(1);
+  const double unit = is_relative ? usual_magnitude(wanted) : step.value_or(1);
   for (size_t i = 0; i < wanted.size(); ++i) {
-    Exact error = distance(found[i], wanted[i]);
-    if (error != 0 && std::isfinite(error)) error /= is_relative ? std::max(unit, std::abs(wanted[i])) : unit;
+    double error = distance(found[i], wanted[i]);
+    if (error != 0 && std::isfinite(error))
+      error /= is_relative ? std::max(unit, std::abs(wanted[i].nearest)) : unit;
     if (error > check.error) check = {check.unit, error, check.tolerance, i, found[i], wanted[i]};
   }
   // Two dequantized values that are one step apart differ by a little more or less than the step.
@@ -82,13 +85,12 @@ OutputCheck check_output(const Tensor& output, const Tensor& expected, const Ten
 
 std::string to_text(const OutputCheck& check) {
   constexpr const char* units[] = {" in quantization steps", " of the expected magnitude", ""};
-  std::string text =
-      fmt::format("the largest difference is {:.3g}{}, and the tolerance {:.3g}",
-                  static_cast<double>(check.error), units[static_cast<size_t>(check.unit)], check.tolerance);
+  std::string text = fmt::format("the largest difference is {:.3g}{}, and the tolerance {:.3g}", check.error,
+                                 units[static_cast<size_t>(check.unit)], check.tolerance);
   if (check.passed()) return text;
   const auto shown = [&](Exact value) {
     return check.unit == OutputCheck::Unit::absolute ? data::number_text(value)
-                                                     : fmt::format("{:.7g}", static_cast<double>(value));
+                                                     : fmt::format("{:.7g}", value.nearest);
   };
   return fmt::format("{}; element {} is {}, not {}", text, check.index, shown(check.found),
                      shown(check.expected));

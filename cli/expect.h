@@ -15,12 +15,12 @@ struct OutputCheck {
   enum class Unit { steps, relative, absolute };
 
   Unit unit = Unit::relative;
-  Exact error = 0;
+  double error = 0;
   double tolerance = 0;
   // The element that is furthest off.
   size_t index = 0;
-  Exact found = 0;
-  Exact expected = 0;
+  Exact found;
+  Exact expected;
 
   bool passed() const { return error <= tolerance; }
 };

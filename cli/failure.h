@@ -15,12 +15,13 @@ struct Stop {
 
 template <class... Args>
 [[noreturn]] void stop(Code code, fmt::format_string<const Args&...> format, const Args&... args) {
-  throw Stop{status_failed, {code, fmt::vformat(format, fmt::make_format_args(args...))}};
+  throw Stop{status_failed, {code, fmt::vformat(pattern_of(format), fmt::make_format_args(args...))}};
 }
 
 template <class... Args>
 [[noreturn]] void stop_for_usage(fmt::format_string<const Args&...> format, const Args&... args) {
-  throw Stop{status_usage, {Code::invalid_option, fmt::vformat(format, fmt::make_format_args(args...))}};
+  throw Stop{status_usage,
+             {Code::invalid_option, fmt::vformat(pattern_of(format), fmt::make_format_args(args...))}};
 }
 
 inline void check(const Result<void>& result) {

@@ -13,8 +13,8 @@ Json error_json(const Error& error) { return {{"code", name_of(error.code)}, {"m
 
 // Integers are written as such, with every digit.
 Json number_json(Exact number, DType dtype) {
-  if (is_float(dtype) || !data::is_integer(number)) return static_cast<double>(number);
-  return number < 0 ? Json(static_cast<int64_t>(number)) : Json(static_cast<uint64_t>(number));
+  if (is_float(dtype) || !data::is_integer(number)) return number.nearest;
+  return number.nearest < 0 ? Json(number.as<int64_t>()) : Json(number.as<uint64_t>());
 }
 
 void add_ranking(Json& json, const data::Ranking& ranking, DType dtype) {

@@ -5,19 +5,14 @@
 #include <span>
 #include <string_view>
 
-namespace sprat::cli {
+#include "base/system.h"
 
-struct OutputFile {
-  std::filesystem::path path;
-  std::string_view contents;
-};
+namespace sprat::cli {
 
 // None takes its name until all are on the disk. A pipe or a device is written in place. A
 // read-only file is not replaced.
 void write_files(std::span<const OutputFile> files);
 void write_file(const std::filesystem::path& path, std::string_view contents);
-
-bool is_read_only(const std::filesystem::path& path);
 
 void make_folder(const std::filesystem::path& folder);
 

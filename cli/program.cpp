@@ -1,7 +1,6 @@
 #include "program.h"
 
 #include <algorithm>
-#include <csignal>
 #include <string_view>
 
 #include "data/source.h"
@@ -59,8 +58,7 @@ int execute(int argc, const char* const* argv, const Attach& attach) {
 }
 
 int run_program(int argc, const char* const* argv, const Attach& attach) {
-  // So that a limit on file sizes is an error with a message, as a full disk is.
-  std::signal(SIGXFSZ, SIG_IGN);
+  start_command();
   Terminal terminal;
   const int status = execute(argc, argv, attach);
   return terminal.flush() ? status : status_failed;

@@ -14,7 +14,7 @@ constexpr size_t most_values_shown = 16;
 // Dequantized values show no more decimals than their step warrants.
 std::string format_value(Exact exact, const OutputReport& output) {
   if (!is_float(output.values.dtype())) return data::number_text(exact);
-  const auto value = static_cast<double>(exact);
+  const double value = exact.nearest;
   if (!output.info.quantization) return fmt::format("{:.6g}", value);
   const double decimals = std::ceil(-std::log10(output.info.quantization->scale));
   return fmt::format("{:.{}f}", value, static_cast<int>(std::clamp(decimals, 2.0, 12.0)));
@@ -42,20 +42,20 @@ Summary summarize(const Tensor& tensor) {
   const size_t shown = values.size() > most_values_shown ? most_values_shown / 2 : values.size();
   for (size_t i = 0; i < shown; ++i) summary.first.push_back(values[i]);
   size_t finite = 0;
-  Exact sum = 0;
+  long double sum = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     const Exact value = values[i];
-    if (!std::isfinite(value)) continue;
+    if (!std::isfinite(value.nearest)) continue;
     if (finite == 0 || value > summary.max) {
       summary.max = value;
       summary.argmax = i;
     }
     if (finite++ == 0 || value < summary.min) summary.min = value;
-    sum += value;
+    sum += value.nearest;
   }
   summary.not_finite = values.size() - finite;
   if (finite > 0) summary.mean = static_cast<double>(sum / finite);
-  if (finite == 0 && summary.not_finite > 0) summary.min = summary.max = summary.mean = NAN;
+  if (finite == 0 && summary.not_finite > 0) summary.min.nearest = summary.max.nearest = summary.mean = NAN;
   return summary;
 }
 

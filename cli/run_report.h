@@ -22,8 +22,8 @@ using RunReport = std::vector<OutputReport>;
 
 struct Summary {
   std::vector<Exact> first;  // Every value, if they are few.
-  Exact min = 0;
-  Exact max = 0;
+  Exact min;
+  Exact max;
   double mean = 0;
   size_t argmax = 0;
   size_t not_finite = 0;  // The figures above leave these out, and are NaN if there are no others.

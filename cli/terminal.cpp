@@ -3,13 +3,13 @@
 #include "terminal.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
 
+#include "base/system.h"
 #include "failure.h"
 #include "sprat/measure/report.h"
 
@@ -59,8 +59,8 @@ std::string Terminal::read_input() {
 measure::Progress Terminal::start_progress(Stages stages) {
   using Clock = std::chrono::steady_clock;
   std::signal(SIGINT, on_interrupt);
-  return [this, stages, draws = isatty(STDERR_FILENO) == 1, drawn = Clock::time_point(),
-          last = std::string()](std::string_view activity, double fraction) mutable {
+  return [this, stages, draws = is_terminal(stderr), drawn = Clock::time_point(), last = std::string()](
+             std::string_view activity, double fraction) mutable {
     const std::string_view stage = activity.substr(0, activity.find(','));
     if (!draws && stages == Stages::named && stage != last) {
       write(Kind::note, fmt::format("{}...", stage));

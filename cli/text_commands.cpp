@@ -1,11 +1,11 @@
 // generate, tokenize, and bench with a tokenizer.
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include "base/system.h"
 #include "console.h"
 #include "failure.h"
 #include "options.h"
@@ -28,7 +28,7 @@ void print_json(const Json& json) { print(json.dump(-1, ' ', true, Json::error_h
 
 // A terminal is spared a model's control characters. Anything else gets the text exactly.
 void stream(std::string_view piece) {
-  static const bool terminal = isatty(STDOUT_FILENO) == 1;
+  static const bool terminal = is_terminal(stdout);
   if (terminal) {
     print(piece);
   } else {

@@ -112,6 +112,10 @@ void prefault(void* start, size_t size);
 
 // Threads.
 
+// The processor time used so far. Windows counts it in steps of 16 ms.
+double thread_processor_ms();
+double process_processor_ms();
+
 // The processor that this thread is on, or -1.
 int current_processor();
 // Moves this thread to another processor that it may use, if it is on this one. It may then use the same

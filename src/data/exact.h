@@ -1,16 +1,37 @@
 // Elements of any type as one kind of number, with no integer rounded on the way.
 #pragma once
 
-#include <limits>
+#include <compare>
 #include <string>
 
 #include "sprat/tensor.h"
 
 namespace sprat::data {
 
-// Holds every double, int64 and uint64.
-using Exact = long double;
-static_assert(std::numeric_limits<Exact>::digits >= 64);
+// Holds every double, int64 and uint64. A long double would not: on several platforms it is only a double.
+struct Exact {
+  double nearest = 0;
+  double rest = 0;  // What rounding took off a large number. Infinite if no double is large enough.
+
+  static Exact of(int64_t number);
+  static Exact of(uint64_t number);
+
+  // A double, or a 64-bit integer that holds this number.
+  template <class T>
+  T as() const {
+    if constexpr (std::is_floating_point_v<T>) {
+      return nearest + rest;
+    } else {
+      return static_cast<T>(low_bits());
+    }
+  }
+
+  double operator-(const Exact& other) const { return (nearest - other.nearest) + (rest - other.rest); }
+  std::partial_ordering operator<=>(const Exact&) const = default;
+
+ private:
+  uint64_t low_bits() const;
+};
 
 class ExactValues {
  public:

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/failure.h"
+#include "base/system.h"
 #include "data/numbers.h"
 
 namespace sprat::data {
@@ -44,9 +45,8 @@ std::string read_file(const fs::path& path) { return read_part(path, 0, SIZE_MAX
 
 std::string read_part(const fs::path& path, size_t offset, size_t size) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
-  if (!file || (offset != 0 && fseeko(file.get(), static_cast<off_t>(offset), SEEK_SET) != 0))
-    fail_for_errno("read", path, errno);
+  const std::unique_ptr<std::FILE, decltype(close)> file(open_stream(path, offset), close);
+  if (!file) fail_for_errno("read", path, errno);
   std::string contents;
   char block[1 << 16];
   while (const size_t count =

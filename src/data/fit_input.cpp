@@ -59,8 +59,8 @@ Tensor converted_to(DType dtype, const Tensor& tensor, const TensorInfo& input) 
   Tensor converted = unwrap(tensor.to(dtype));
   const ExactValues before(tensor), after(converted);
   for (size_t i = 0; i < before.size(); ++i) {
-    const bool is_kept =
-        is_float(dtype) ? std::isinf(after[i]) == std::isinf(before[i]) : after[i] == before[i];
+    const bool is_kept = is_float(dtype) ? std::isinf(after[i].nearest) == std::isinf(before[i].nearest)
+                                         : after[i] == before[i];
     if (!is_kept) refuse_number(before[i], dtype, input);
   }
   return converted;
@@ -70,7 +70,7 @@ Tensor encoded(const Tensor& array, const TensorInfo& input, const Log& log) {
   const Quantization& codes = *input.quantization;
   const Tensor reals = converted_to(DType::float32, array, input);
   if (std::ranges::any_of(reals.values<float>(), [](float value) { return std::isnan(value); }))
-    refuse_number(NAN, input.dtype, input);
+    refuse_number({NAN}, input.dtype, input);
   const auto real = [&](double code) { return (code - codes.zero_point) * codes.scale; };
   const RealRange range = {real(codes.quant_min), real(codes.quant_max)};
   if (const int64_t clipped = check_range(reals, input, range); clipped > 0) {
@@ -101,14 +101,13 @@ template <class T>
 Tensor spread(const std::vector<Exact>& numbers, const Shape& shape) {
   Tensor tensor = unwrap(Tensor::zeros(dtype_of<T>(), shape));
   size_t next = 0;
-  for (T& value : tensor.values<T>()) value = static_cast<T>(numbers[next++ % numbers.size()]);
+  for (T& value : tensor.values<T>()) value = numbers[next++ % numbers.size()].as<T>();
   return tensor;
 }
 
 Tensor as_reals(const std::vector<Exact>& numbers, const Shape& shape, const TensorInfo& input) {
   for (const Exact number : numbers) {
-    if (std::isfinite(number) && std::abs(number) > std::numeric_limits<double>::max())
-      refuse_number(number, input.dtype, input);
+    if (std::isinf(number.rest)) refuse_number(number, input.dtype, input);
   }
   return spread<double>(numbers, shape);
 }
@@ -116,7 +115,7 @@ Tensor as_reals(const std::vector<Exact>& numbers, const Shape& shape, const Ten
 Tensor as_integers(const std::vector<Exact>& numbers, const Shape& shape, const TensorInfo& input) {
   const bool is_unsigned = input.dtype == DType::uint64;
   for (const Exact number : numbers) {
-    if (!is_integer(number) || (is_unsigned ? number < 0 : number >= 0x1p63L))
+    if (!is_integer(number) || (is_unsigned ? number < Exact{0} : number >= Exact{0x1p63}))
       refuse_number(number, input.dtype, input);
   }
   return converted_to(

@@ -14,7 +14,7 @@ namespace sprat::data {
 struct RankedClass {
   size_t index = 0;
   std::string label;
-  Exact score = 0;
+  Exact score;
   std::optional<double> probability;  // Integers with no scale have none.
 };
 

@@ -1,18 +1,12 @@
 #include "timing/machine.h"
 
 #include <atomic>
-#include <ctime>
 
+#include "base/system.h"
 #include "runtime/thread_pool.h"
 
 namespace sprat::timing {
 namespace {
-
-double read_ms(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return 1e3 * static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e6;
-}
 
 class RealMachine final : public Machine {
  public:
@@ -20,8 +14,8 @@ class RealMachine final : public Machine {
     return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_).count();
   }
   bool has_processor_clocks() override { return fine_; }
-  double thread_ms() override { return read_ms(CLOCK_THREAD_CPUTIME_ID); }
-  double process_ms() override { return read_ms(CLOCK_PROCESS_CPUTIME_ID); }
+  double thread_ms() override { return thread_processor_ms(); }
+  double process_ms() override { return process_processor_ms(); }
 
   double cores_granted(int threads) override {
     constexpr double length_ms = 30;  // Several of the scheduler's time slices.

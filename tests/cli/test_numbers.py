@@ -27,7 +27,7 @@ def saved(name, array):
 def test_large_integers_keep_every_digit(dtype, values, tmp_path):
     model = write_identity(tmp_path / "m.onnx", (4,), dtype)
     typed = ",".join(map(str, values))
-    for given in (typed, typed.replace(",", ".0,"), saved("x.npy", np.array(values, dtype))):
+    for given in (typed, typed.replace(",", ".0,"), typed.replace(",", "0e-1,"), saved("x.npy", np.array(values, dtype))):
         output = report("run", model, "-i", given)["outputs"][0]
         assert (output["values"], output["min"], output["max"]) == (values, min(values), max(values))
         assert output["argmax"] == 1
@@ -62,6 +62,7 @@ def test_what_a_type_cannot_hold_is_refused(dtype, value, tmp_path):
         ("uint64", 2**64),
         ("int64", -(2**63) - 1),
         ("int64", "inf"),
+        ("int64", f"{ODD}.5"),
     ],
 )
 def test_typed_numbers_beyond_every_type(dtype, text, tmp_path):

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <fstream>
 #include <map>
 #include <set>
@@ -32,6 +33,12 @@ size_t read_size(const char* path, std::string_view key) {
     if (line.starts_with(key)) return std::strtoull(line.c_str() + key.size(), nullptr, 10) * 1024;
   }
   return 0;
+}
+
+double read_ms(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return 1e3 * static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e6;
 }
 
 int big_cores() {
@@ -172,6 +179,9 @@ void prefault(void* start, size_t size) {
   const size_t lead = reinterpret_cast<uintptr_t>(start) % mapping_unit();
   madvise(static_cast<std::byte*>(start) - lead, size + lead, populate_write);
 }
+
+double thread_processor_ms() { return read_ms(CLOCK_THREAD_CPUTIME_ID); }
+double process_processor_ms() { return read_ms(CLOCK_PROCESS_CPUTIME_ID); }
 
 int current_processor() { return sched_getcpu(); }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ctime>
 
 #include "base/system.h"
 
@@ -72,6 +73,13 @@ void reset_peak_resident() {
 }
 
 void prefault(void* /*start*/, size_t /*size*/) {}
+
+double thread_processor_ms() {
+  return static_cast<double>(clock_gettime_nsec_np(CLOCK_THREAD_CPUTIME_ID)) / 1e6;
+}
+double process_processor_ms() {
+  return static_cast<double>(clock_gettime_nsec_np(CLOCK_PROCESS_CPUTIME_ID)) / 1e6;
+}
 
 // macOS places threads by itself, and does not say how long they waited.
 int current_processor() { return -1; }

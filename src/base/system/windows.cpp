@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 #include <list>
@@ -125,6 +126,13 @@ PROCESS_MEMORY_COUNTERS process_memory() {
   PROCESS_MEMORY_COUNTERS counters = {};
   GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
   return counters;
+}
+
+double processor_ms(decltype(&GetThreadTimes) ask, HANDLE subject) {
+  FILETIME start = {}, end = {}, kernel = {}, user = {};
+  ask(subject, &start, &end, &kernel, &user);
+  constexpr double ticks_a_ms = 10'000;
+  return static_cast<double>(std::bit_cast<uint64_t>(kernel) + std::bit_cast<uint64_t>(user)) / ticks_a_ms;
 }
 
 std::atomic<size_t> old_peak = 0;
@@ -331,6 +339,9 @@ void reset_peak_resident() {
 }
 
 void prefault(void* /*start*/, size_t /*size*/) {}
+
+double thread_processor_ms() { return processor_ms(GetThreadTimes, GetCurrentThread()); }
+double process_processor_ms() { return processor_ms(GetProcessTimes, GetCurrentProcess()); }
 
 // Windows wakes a thread on an idle processor by itself, and does not say how long threads waited.
 int current_processor() { return -1; }
