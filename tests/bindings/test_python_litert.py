@@ -16,7 +16,7 @@ ADDER = tflite.model(
         [tflite.operator(ADD, [0, 1], [2])],
     ),
     buffers=[np.float32([10, 20]).tobytes()],
-    more={7: [{0: [{0: "left", 1: 0}], 1: [{0: "sum", 1: 2}], 2: "add"}]},
+    more={1: [{3: ADD}], 7: [{0: [{0: "left", 1: 0}], 1: [{0: "sum", 1: 2}], 2: "add"}]},
 )
 
 
