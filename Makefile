@@ -11,7 +11,7 @@ SPRAT := build/release/sprat
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
 .PHONY: build install java demo test test-oracles race firmware bench lint format build-profile examples clean help \
-        build-arm64 test-arm64 race-arm64 build-profile-arm64 bench-bindings check-libcxx \
+        build-arm64 test-arm64 race-arm64 build-profile-arm64 bench-bindings race-drop-in check-libcxx \
         test-sanitized fuzz sweep bench-limits \
         configure-arm64 configure-tests dev-env oracle-env
 
@@ -55,7 +55,7 @@ fuzz: oracle-env ## Fuzz each parser for 20 minutes; FUZZ=--help shows the optio
 	$(ORACLE_ENV)/bin/python -m tools.fuzz $(FUZZ)
 
 test-oracles: configure-tests oracle-env ## Check full-size and random models against their own runtimes, live
-	cmake --build --preset release --parallel $(JOBS) --target sprat_cli convert_test
+	cmake --build --preset release --parallel $(JOBS) --target sprat_cli _core convert_test
 	$(ORACLE_ENV)/bin/python -m pytest -q tests/oracles
 
 sweep: build oracle-env ## Check 50,000 random models against ONNX Runtime and PyTorch; SWEEP=--help shows the options
@@ -69,6 +69,10 @@ race: configure-tests oracle-env ## Race the other runtimes; RACE=--help shows t
 	$(if $(RACE),,SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$(CURDIR)/tools/race/llama_cpp.cmake" \
 	  $(ORACLE_ENV)/bin/python -m pip install --quiet -r tools/requirements-llama-cpp.txt)
 	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.language)
+
+race-drop-in: configure-tests oracle-env ## Time RapidOCR and Silero VAD on ONNX Runtime and on sprat.onnxruntime
+	cmake --build --preset release --parallel $(JOBS) --target _core
+	$(ORACLE_ENV)/bin/python -m tools.drop_in
 
 bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kernels, threads or scaling picks one
 	cmake --build --preset release --parallel $(JOBS) --target engine_bench

@@ -1,25 +1,47 @@
-# The engine as a shared library, with its headers, a CMake package and a pkg-config file.
+# The engine and the other parts that are built, as one shared library, with their headers, a CMake package and a
+# pkg-config file.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# All its code comes from the static library, but a target needs a source.
+set(parts "")
+foreach(part text measure data)
+  if(TARGET sprat_${part})
+    list(APPEND parts ${part})
+  endif()
+endforeach()
+list(TRANSFORM parts PREPEND sprat_ OUTPUT_VARIABLE libraries)
+list(PREPEND libraries sprat)
+list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
+
+# All its code comes from the static libraries, but a target needs a source.
 file(CONFIGURE OUTPUT shared.cpp CONTENT "")
 add_library(sprat_shared SHARED ${PROJECT_BINARY_DIR}/shared.cpp)
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 set_target_properties(sprat_shared PROPERTIES OUTPUT_NAME sprat EXPORT_NAME sprat VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
-target_link_libraries(sprat_shared PRIVATE -Wl,--whole-archive $<TARGET_FILE:sprat> -Wl,--no-whole-archive sprat)
+target_link_libraries(sprat_shared PRIVATE -Wl,--whole-archive ${archives} -Wl,--no-whole-archive ${libraries})
 target_link_options(sprat_shared PRIVATE ${SPRAT_SHARED_LINK_OPTIONS} LINKER:--version-script=${exports})
 target_include_directories(sprat_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(sprat_shared INTERFACE cxx_std_20)
 
 set(headers c_api cpu file_kind model model_info plan_info result session sprat tensor types)
-if(SPRAT_TOOLS OR SPRAT_BUILD_CLI)
-  list(APPEND headers convert embed quantize)
+if(SPRAT_TOOLS OR SPRAT_BUILD_MEASURE)
+  list(APPEND headers closeness convert embed quantize)
 endif()
+list(APPEND headers ${parts})
 list(TRANSFORM headers REPLACE ".+" "include/sprat/\\0.h")
 install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sprat)
 install(TARGETS sprat_shared EXPORT sprat)
+foreach(part ${parts})
+  if(EXISTS ${PROJECT_SOURCE_DIR}/include/sprat/${part})
+    install(DIRECTORY include/sprat/${part} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sprat)
+  endif()
+  # So that a project links the same names whether sprat is installed or built with it.
+  add_library(sprat_shared_${part} INTERFACE)
+  set_target_properties(sprat_shared_${part} PROPERTIES EXPORT_NAME ${part})
+  target_link_libraries(sprat_shared_${part} INTERFACE sprat_shared)
+  install(TARGETS sprat_shared_${part} EXPORT sprat)
+endforeach()
 if(SPRAT_BUILD_CLI)
   install(TARGETS sprat_cli)
 endif()

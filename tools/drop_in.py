@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-PACKAGES = Path(__file__).parent.parent / "build" / "release" / "python"
+from tools.zoo import zoo_folder
+
+ROOT = Path(__file__).parent.parent
+REQUIREMENTS = ROOT / "tools" / "requirements-drop-in.txt"
 RUNTIMES = ("onnxruntime", "sprat.onnxruntime")
 SAMPLE_RATE = 16000
 WORDS = (
@@ -28,9 +32,22 @@ VOWELS = [(730, 1090, 2440), (270, 2290, 3010), (300, 870, 2240), (530, 1840, 24
 Job = Callable[[int], Any]
 
 
+def install_packages() -> None:
+    """Once, and apart from the oracles."""
+    folder = zoo_folder() / "drop-in"
+    installed = folder / REQUIREMENTS.name
+    if not installed.exists() or installed.read_text() != REQUIREMENTS.read_text():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--upgrade"]
+        subprocess.run([*pip, "--target", str(folder), "--requirement", str(REQUIREMENTS)], check=True)
+        installed.write_text(REQUIREMENTS.read_text())
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
 @contextmanager
 def imported(package: str, runtime: str) -> Iterator[Any]:
     """A fresh copy of `package`, for which `import onnxruntime` gives `runtime`."""
+    install_packages()
     real = importlib.import_module("onnxruntime")
     for name in [name for name in sys.modules if name.partition(".")[0] == package]:
         del sys.modules[name]
@@ -115,7 +132,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=-1, help="for RapidOCR; default: each runtime's own")
     parser.add_argument("--processor-time", action="store_true", help="for a busy machine, with --threads 1")
     options = parser.parse_args()
-    sys.path.insert(0, str(PACKAGES))
+    sys.path.insert(0, str(ROOT / "build" / "release" / "python"))
     clock = time.process_time if options.processor_time else time.perf_counter
 
     def warm_imports(package: str) -> None:

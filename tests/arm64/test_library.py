@@ -8,7 +8,9 @@ import pytest
 from tests.command import ROOT
 
 LIBRARY = ROOT / "build" / "arm64" / "libsprat.so"
-TOOLS = "convert_to_onnx|quantize_model|5embed|4Core|parse_core|measure_peak"
+TOOLS = "7convert|convert_to_onnx|format_named_by|quantize_model|5embed|4Core|parse_core|measure_peak|9Closeness"
+# The parts that are libraries of their own, by their namespaces and their C names.
+PARTS = "5sprat(4text|7measure|4data)|^sprat_(free|messages|generat|tokenizer|batch)"
 
 pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="run `make build-arm64` first")
 
@@ -36,7 +38,7 @@ def test_it_is_small_with_pte_and_onnx(tmp_path):
         "-DSPRAT_WITHOUT_TORCHSCRIPT",
         "src/import/import.cpp",
     ]
-    command += [f"-Wl,-u,{name}" for name in exports if not re.search(TOOLS, name)]
+    command += [f"-Wl,-u,{name}" for name in exports if not re.search(f"{TOOLS}|{PARTS}", name)]
     command += ["build/arm64/libsprat.a", "build/arm64/libsprat_fmt.a"]
     command += ["-Wl,--gc-sections,--no-undefined,-z,max-page-size=16384,--version-script=cmake/exports.map"]
     subprocess.run(command, cwd=ROOT, check=True)

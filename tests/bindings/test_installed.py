@@ -1,5 +1,6 @@
 """The installed library, from a separate CMake project and from C99 with pkg-config."""
 
+import json
 import os
 import re
 import shutil
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.command import CLI_DATA, EXAMPLE_INT8, PROGRAM, ROOT, sprat
+from tests.command import CLI_DATA, EXAMPLE_INT8, EXAMPLES, PROGRAM, ROOT, sprat
 
 
 def output_of(*command, **options):
@@ -81,14 +82,25 @@ def test_the_tools_are_in_the_library(consumer):
     assert output_of(consumer / "tools", CLI_DATA / "small_fp32.pte") == "onnx 1 cortex-m4 sprat_small_fp32.h"
 
 
+def test_text_measuring_and_photos_are_in_the_library(consumer):
+    """The tokens are those of the model in ExecuTorch."""
+    text, photo = ROOT / "tests" / "text" / "data", sorted((EXAMPLES / "images").iterdir())[0]
+    case = json.loads((text / "custom_8da4w.tokens.json").read_text())
+    files = [CLI_DATA / "small_fp32.pte", photo, text / "custom_8da4w.pte", text / "smol.json"]
+    shape, tokens, document = output_of(consumer / "parts", *files, case["prompt"]).split("\n", 2)
+    assert shape == "1x3x16x16"
+    assert [*map(int, tokens.split())] == case["greedy"][:3]
+    assert json.loads(document)["runs"] == 2
+
+
 def test_the_manuals_cpp(prefix, tmp_path):
     pages = [ROOT / "README.md", ROOT / "docs" / "api.md"]
-    blocks = [re.search(r"```cpp\n(.*?)```", page.read_text(), re.DOTALL)[1] for page in pages]
+    blocks = [each for page in pages for each in re.findall(r"```cpp\n(.*?)```", page.read_text(), re.DOTALL)]
     body = "".join(
         f"{{ {re.sub('#include.*', '', block)} if (scores.size() != 4) return 2; }}" for block in blocks
     )
     (tmp_path / "main.cpp").write_text(
-        "#include <sprat/sprat.h>\nint fail(const std::string&) { return 1; }\nint main() {" + body + "}"
+        "#include <sprat/data.h>\nint fail(const std::string&) { return 1; }\nint main() {" + body + "}"
     )
     [library] = prefix.rglob("libsprat.so")
     flags = [f"-I{prefix}/include", library, f"-Wl,-rpath,{library.parent}"]

@@ -242,14 +242,14 @@ class Interpreter:
 
     def _set(self, index: int, number: int, value: ArrayLike) -> None:
         subgraph, array = self._subgraphs[number], np.asarray(value)
-        name = subgraph.tensor(index).name
         if index not in subgraph.shapes:
+            name = subgraph.tensor(index).name
             raise ValueError(f"Cannot set tensor {index}, '{name}': sprat sets only inputs")
         target = self._array(index, number)
-        if array.dtype.type != target.dtype.type or array.shape != target.shape:
+        if array.dtype != target.dtype or array.shape != target.shape:
             raise ValueError(
-                f"Cannot set tensor: input '{name}' is {target.dtype} {list(target.shape)}, and this is "
-                f"{array.dtype} {list(array.shape)}"
+                f"Cannot set tensor: input '{subgraph.tensors[index].name}' is {target.dtype} "
+                f"{list(target.shape)}, and this is {array.dtype} {list(array.shape)}"
             )
         target[...] = array
 
@@ -267,12 +267,14 @@ class Interpreter:
 
     def _array(self, index: int, number: int) -> NDArray[Any]:
         subgraph = self._subgraph(number)
-        tensor = subgraph.tensor(index)
-        if index not in subgraph.shapes and index not in subgraph.outputs:
-            return self._constant(index, number)
-        if not subgraph.is_allocated:
-            raise ValueError(f"tensor '{tensor.name}' is unallocated. Call allocate_tensors() first")
-        return subgraph.input_arrays[index] if index in subgraph.shapes else self._outputs(subgraph)[index]
+        if subgraph.is_allocated and index in subgraph.shapes:
+            return subgraph.input_arrays[index]
+        if subgraph.is_allocated and index in subgraph.outputs:
+            return self._outputs(subgraph)[index]
+        name = subgraph.tensor(index).name
+        if index in subgraph.shapes or index in subgraph.outputs:
+            raise ValueError(f"tensor '{name}' is unallocated. Call allocate_tensors() first")
+        return self._constant(index, number)
 
     def _constant(self, index: int, number: int) -> NDArray[Any]:
         tensor = self._subgraphs[number].tensors[index]

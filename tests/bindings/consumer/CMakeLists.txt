@@ -9,3 +9,6 @@ foreach(source main.cpp tools.cpp misuse.c options.c)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE sprat::sprat)
 endforeach()
+
+add_executable(parts parts.cpp)
+target_link_libraries(parts PRIVATE sprat::data sprat::measure sprat::text)
