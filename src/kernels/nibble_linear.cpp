@@ -20,7 +20,6 @@ namespace sprat::kernels::SPRAT_SET {
 namespace {
 
 using Params = NibbleLinearParams;
-using U64 = Vec<uint64_t>;
 
 constexpr ptrdiff_t panel_width = ptrdiff_t{2} * lanes;
 // A core reads memory faster as several streams than as one.
@@ -34,6 +33,14 @@ struct RowScale {
   float zero_point;
 };
 
+// Puts the even codes before the odd ones, among those that one word of weights meets.
+template <int... At>
+SPRAT_INLINE U8 evens_first(U8 codes, std::integer_sequence<int, At...> /*positions*/) {
+  constexpr int half = geometry.weight_word == 8 ? 8 : 4;
+  return __builtin_shufflevector(codes, codes,
+                                 (At / (2 * half) * 2 * half + At % half * 2 + At / half % 2)...);
+}
+
 // Writes up to a vector past the codes, which are round(x * multiplier) + zero_point - 128.
 SPRAT_INLINE void write_codes(const float* x, ptrdiff_t depth, float multiplier, int32_t zero_point,
                               std::byte* codes) {
@@ -41,18 +48,12 @@ SPRAT_INLINE void write_codes(const float* x, ptrdiff_t depth, float multiplier,
   for (ptrdiff_t at = 0; at < depth; at += vector_bytes) {
     const auto part = [&](ptrdiff_t index) {
       const ptrdiff_t first = at + index * lanes;
-      return first < depth ? rounded_within(load<F32>(x + first) * multiplier, -512, 512) : I32{};
+      return vector_bytes <= Params::block || first < depth
+                 ? rounded_within(load<F32>(x + first) * multiplier, -512, 512)
+                 : I32{};
     };
-    const auto squeezed = [](U64 words) {
-      words &= even_bytes;
-      words = (words | words >> 8) & 0x0000ffff0000ffff;
-      return (words | words >> 16) & 0xffffffff;
-    };
-    const auto words = bits_as<U64>(pack.in_order(part(0), part(1), part(2), part(3)) ^ 128);
-    const U64 even = squeezed(words);
-    const U64 odd = squeezed(words >> 8);
-    store(codes + at,
-          geometry.weight_word == 8 ? U64{even[0] | even[1] << 32, odd[0] | odd[1] << 32} : even | odd << 32);
+    store(codes + at, evens_first(pack.in_order(part(0), part(1), part(2), part(3)) ^ 128,
+                                  std::make_integer_sequence<int, vector_bytes>()));
   }
 }
 
@@ -113,22 +114,52 @@ struct Tile {
   ptrdiff_t channel_end;
 };
 
-template <int Rows>
-SPRAT_INLINE void finish(const Tile& tile, ptrdiff_t row, ptrdiff_t panel, const F32 (&totals)[Rows][2]) {
-  const Clamp clamp(tile.p.range);
-  const std::byte* header = tile.weights + panel * tile.panel_bytes;
-  for (ptrdiff_t v = 0, channel = panel * panel_width; v < 2 && channel < tile.channel_end;
-       ++v, channel += lanes) {
-    const F32 bias = load<F32>(header + v * vector_bytes);
-    const F32 weight_sums = load<F32>(header + (2 + v) * vector_bytes);
-    for (int r = 0; r < Rows; ++r) {
-      const RowScale scale = tile.scales[row + r];
-      const F32 sum = multiply_add(weight_sums, splat<F32>(-scale.zero_point), totals[r][v]);
-      store_first(tile.output + 4 * ((row + r) * tile.p.extent.channels + channel),
-                  clamp(multiply_add(sum, splat<F32>(scale.scale), bias)), 4 * (tile.channel_end - channel));
+// Turns a panel's totals into results, row after row.
+class Finisher {
+ public:
+  SPRAT_INLINE Finisher(const Tile& tile, ptrdiff_t row, ptrdiff_t panel)
+      : clamp_(tile.p.range),
+        scale_(tile.scales + row),
+        stride_(ptrdiff_t{4} * tile.p.extent.channels),
+        output_(tile.output + row * stride_ + 4 * panel * panel_width),
+        bytes_(4 * (tile.channel_end - panel * panel_width)) {
+    const std::byte* header = tile.weights + panel * tile.panel_bytes;
+    SPRAT_UNROLL
+    for (ptrdiff_t v = 0; v < 2; ++v) {
+      biases_[v] = load<F32>(header + v * vector_bytes);
+      weight_sums_[v] = load<F32>(header + (2 + v) * vector_bytes);
     }
   }
-}
+
+  SPRAT_INLINE void operator()(F32 first, F32 second) {
+    const RowScale scale = *scale_++;
+    F32 results[] = {first, second};
+    SPRAT_UNROLL
+    for (int v = 0; v < 2; ++v) {
+      const F32 sum = multiply_add(weight_sums_[v], splat<F32>(-scale.zero_point), results[v]);
+      results[v] = clamp_(multiply_add(sum, splat<F32>(scale.scale), biases_[v]));
+    }
+    if (bytes_ >= 4 * panel_width) [[likely]] {
+      store(output_, results[0]);
+      store(output_ + vector_bytes, results[1]);
+    } else {
+      const bool two = bytes_ > vector_bytes;
+      if (two) store(output_, results[0]);
+      store_first(output_ + (two ? vector_bytes : 0), two ? results[1] : results[0],
+                  bytes_ - (two ? vector_bytes : 0));
+    }
+    output_ += stride_;
+  }
+
+ private:
+  Clamp clamp_;
+  F32 biases_[2];
+  F32 weight_sums_[2];
+  const RowScale* scale_;
+  ptrdiff_t stride_;
+  std::byte* output_;
+  ptrdiff_t bytes_;  // Up to the end of the slice.
+};
 
 SPRAT_INLINE void load_scales(F32 (&scales)[2], const std::byte* address, ptrdiff_t scale_bytes) {
   const U32 words = load<U32>(address);
@@ -169,7 +200,10 @@ template <bool ByGroups, int Rows, int Panels>
       weights += ptrdiff_t{8} * vector_bytes;
     }
   }
-  for (int i = 0; i < Panels; ++i) finish(tile, row, panel + i * distance, totals[i]);
+  for (int i = 0; i < Panels; ++i) {
+    Finisher finish(tile, row, panel + i * distance);
+    for (const auto& [first, second] : totals[i]) finish(first, second);
+  }
 }
 
 #if defined(SPRAT_NEON) || defined(__AVX512BW__)
@@ -208,11 +242,10 @@ template <bool ByGroups>
     for (ptrdiff_t blocks = tile.p.group_blocks; blocks > 0; --blocks, weights += ptrdiff_t{8} * vector_bytes)
       codes = add_block_to_pairs<ByGroups>(codes, weights, scales, totals, totals + pairs);
   }
-  for (ptrdiff_t row = 0; row < rows; row += 2) {
-    const PairTotals& pair = totals[row / 2];
-    const F32 both[2][2] = {{pair.of_row(0, 0), pair.of_row(0, 1)}, {pair.of_row(1, 0), pair.of_row(1, 1)}};
-    if (row + 1 == rows) return finish<1>(tile, row, panel, {{both[0][0], both[0][1]}});
-    finish(tile, row, panel, both);
+  Finisher finish(tile, 0, panel);
+  for (const PairTotals* pair = totals; rows > 0; ++pair, rows -= 2) {
+    finish(pair->of_row(0, 0), pair->of_row(0, 1));
+    if (rows > 1) finish(pair->of_row(1, 0), pair->of_row(1, 1));
   }
 }
 

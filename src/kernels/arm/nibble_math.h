@@ -14,21 +14,6 @@ namespace sprat::kernels::SPRAT_SET {
 inline constexpr ptrdiff_t pair_bytes = 80;
 inline constexpr bool pairs_have_starts = false;
 
-// A block's weights for many rows: the low and the high nibbles of each vector, less 8.
-struct Unpacked {
-  U8 nibbles[8][2];
-
-  SPRAT_INLINE explicit Unpacked(const std::byte* block) {
-    SPRAT_UNROLL
-    for (ptrdiff_t i = 0; i < 8; ++i) {
-      const U8 bytes = load<U8>(block + i * vector_bytes);
-      nibbles[i][0] = (bytes & 15) - 8;
-      nibbles[i][1] = (bytes >> 4) - 8;
-    }
-  }
-  SPRAT_INLINE U8 operator()(int vector, int high) const { return nibbles[vector][high]; }
-};
-
 // For one row, which uses each nibble once.
 struct Packed {
   U8 bytes[8];
@@ -42,6 +27,26 @@ struct Packed {
   SPRAT_INLINE U8 operator()(int vector, int high) const {
     return high != 0 ? bytes[vector] >> 4 : bytes[vector] & 15;
   }
+};
+
+// A block's weights for many rows: the low and the high nibbles of each vector, less 8.
+struct Unpacked {
+  U8 nibbles[8][2];
+
+  SPRAT_INLINE explicit Unpacked(const Packed& block) {
+    SPRAT_UNROLL
+    for (ptrdiff_t i = 0; i < 8; ++i) {
+#ifdef __ARM_FEATURE_MATMUL_INT8
+      // Times 16, which takes fewer operations. The conversion to float divides by it.
+      nibbles[i][0] = (block.bytes[i] ^ 0x88) << 4;
+      nibbles[i][1] = (block.bytes[i] ^ 0x88) & 0xf0;
+#else
+      nibbles[i][0] = (block.bytes[i] & 15) - 8;
+      nibbles[i][1] = (block.bytes[i] >> 4) - 8;
+#endif
+    }
+  }
+  SPRAT_INLINE U8 operator()(int vector, int high) const { return nibbles[vector][high]; }
 };
 
 template <int Count>
@@ -62,7 +67,6 @@ struct PairTotals {
   SPRAT_INLINE static F32 for_vector(const F32 (&outputs)[2], int i) {
     return halves(outputs[i / 2], outputs[i / 2], i % 2 != 0);
   }
-  SPRAT_INLINE static F32 by_rows(F32 x, F32 rows, int /*vector*/) { return x * rows; }
   SPRAT_INLINE F32 of_row(int row, ptrdiff_t v) const {
     return halves(vectors[2 * v], vectors[2 * v + 1], row != 0);
   }
@@ -91,18 +95,47 @@ SPRAT_INLINE void add_products(I32 (&sums)[2], const std::byte* codes, const Pac
   sums[1] += vpaddq_s32(halves[2], halves[3]);
 }
 
-SPRAT_INLINE void multiply_pair(I32 (&sums)[4], const std::byte* pair, const Unpacked& weights) {
-  U8 codes[4];
-  load_two<0>(codes, pair);
-  load_two<2>(codes, pair);
-  clear_sums(sums);
-  SPRAT_UNROLL
-  for (int i = 0; i < 16; ++i) {
-    asm volatile("smmla %0.4s, %1.16b, %2.16b"
-                 : "+w"(sums[i % 4])
-                 : "w"(codes[i / 4]), "w"(weights(i / 8 * 4 + i % 4, i / 4 % 2)));
-  }
+#define SPRAT_FOR_SUMS(line) ".irp sum, 4, 5, 6, 7\n" line "\n.endr\n"
+#define SPRAT_MULTIPLY(codes, a, b, c, d)                                                                 \
+  "smmla v4.4s, " codes ".16b, %" a ".16b\n smmla v5.4s, " codes ".16b, %" b ".16b\n smmla v6.4s, " codes \
+  ".16b, %" c ".16b\n smmla v7.4s, " codes ".16b, %" d ".16b\n"
+
+// Adds one block to each pair's totals, and leaves `pair` after their codes. It is one statement, as only
+// named registers can be loaded four at a time. v0 to v3 hold the codes and then the totals, and v4 to v7 the
+// sums.
+template <bool ByGroups>
+SPRAT_INLINE void add_to_pairs(const std::byte*& pair, PairTotals* totals, const PairTotals* end,
+                               const Unpacked& w, const F32 (&scales)[4]) {
+  // clang-format off
+  asm volatile(
+      "1: ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [%0], %2\n"
+      SPRAT_FOR_SUMS("movi v\\sum\\().2d, #0")
+      SPRAT_MULTIPLY("v0", "9", "10", "11", "12")
+      SPRAT_MULTIPLY("v1", "13", "14", "15", "16")
+      SPRAT_MULTIPLY("v2", "17", "18", "19", "20")
+      SPRAT_MULTIPLY("v3", "21", "22", "23", "24")
+      SPRAT_FOR_SUMS("scvtf v\\sum\\().4s, v\\sum\\().4s, #4")
+      ".if %c4\n ldur q0, [%0, #-16]\n"
+      SPRAT_FOR_SUMS("fmul v\\sum\\().4s, v\\sum\\().4s, v0.4s")
+      ".endif\n"
+      "ld1 {v0.4s, v1.4s, v2.4s, v3.4s}, [%1]\n"
+      "fmla v0.4s, v4.4s, %5.4s\n fmla v1.4s, v5.4s, %6.4s\n"
+      "fmla v2.4s, v6.4s, %7.4s\n fmla v3.4s, v7.4s, %8.4s\n"
+      "st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [%1], #64\n"
+      "cmp %1, %3\n b.ne 1b"
+      : "+&r"(pair), "+&r"(totals)
+      : "r"(pair_bytes), "r"(end), "i"(int{ByGroups}),
+        "w"(scales[0]), "w"(scales[1]), "w"(scales[2]), "w"(scales[3]),
+        "w"(w(0, 0)), "w"(w(1, 0)), "w"(w(2, 0)), "w"(w(3, 0)),
+        "w"(w(0, 1)), "w"(w(1, 1)), "w"(w(2, 1)), "w"(w(3, 1)),
+        "w"(w(4, 0)), "w"(w(5, 0)), "w"(w(6, 0)), "w"(w(7, 0)),
+        "w"(w(4, 1)), "w"(w(5, 1)), "w"(w(6, 1)), "w"(w(7, 1))
+      : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "cc", "memory");
+  // clang-format on
 }
+
+#undef SPRAT_FOR_SUMS
+#undef SPRAT_MULTIPLY
 
 #else
 
@@ -111,7 +144,6 @@ struct PairTotals {
   F32 vectors[4];
 
   SPRAT_INLINE static F32 for_vector(const F32 (&outputs)[2], int i) { return outputs[i % 2]; }
-  SPRAT_INLINE static F32 by_rows(F32 x, F32 rows, int vector) { return x * rows[vector & 2]; }
   SPRAT_INLINE F32 of_row(ptrdiff_t row, ptrdiff_t v) const { return vectors[2 * row + v]; }
 };
 
@@ -168,8 +200,24 @@ SPRAT_INLINE void add_products(I32 (&sums)[Sums], const std::byte* codes, const 
 #endif
 }
 
-SPRAT_INLINE void multiply_pair(I32 (&sums)[4], const std::byte* pair, const Unpacked& weights) {
-  add_products<true>(sums, pair, weights);
+// Adds one block to each pair's totals, and leaves `pair` after their codes.
+template <bool ByGroups>
+SPRAT_INLINE void add_to_pairs(const std::byte*& pair, PairTotals* totals, const PairTotals* end,
+                               const Unpacked& weights, const F32 (&scales)[4]) {
+  do {
+    I32 sums[4];
+    add_products<true>(sums, pair, weights);
+    PairTotals next = *totals;
+    SPRAT_UNROLL
+    for (I32& sum : sums) asm volatile("scvtf %0.4s, %0.4s" : "+w"(sum));
+    SPRAT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const F32 scale = ByGroups ? scales[i] * load<F32>(pair + 64)[i & 2] : scales[i];
+      asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(next.vectors[i]) : "w"(sums[i]), "w"(scale));
+    }
+    *totals = next;
+    pair += pair_bytes;
+  } while (++totals != end);
 }
 
 #endif
@@ -199,22 +247,11 @@ template <bool ByGroups>
 SPRAT_INLINE const std::byte* add_block_to_pairs(const std::byte* pairs, const std::byte* block,
                                                  const F32 (&scales)[2], PairTotals* totals,
                                                  const PairTotals* end) {
-  const Unpacked weights(block);
-  do {
-    I32 sums[4];
-    multiply_pair(sums, pairs, weights);
-    PairTotals next = *totals;
-    SPRAT_UNROLL
-    for (I32& sum : sums) asm volatile("scvtf %0.4s, %0.4s" : "+w"(sum));
-    SPRAT_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      F32 scale = PairTotals::for_vector(scales, i);
-      if constexpr (ByGroups) scale = PairTotals::by_rows(scale, load<F32>(pairs + 64), i);
-      asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(next.vectors[i]) : "w"(sums[i]), "w"(scale));
-    }
-    *totals = next;
-    pairs += pair_bytes;
-  } while (++totals != end);
+  const Unpacked weights{Packed(block)};
+  F32 for_vectors[4];
+  SPRAT_UNROLL
+  for (int i = 0; i < 4; ++i) for_vectors[i] = PairTotals::for_vector(scales, i);
+  add_to_pairs<ByGroups>(pairs, totals, end, weights, for_vectors);
   return pairs;
 }
 
