@@ -152,9 +152,26 @@ std::string to_json(const QuantizedModel& result, const ModelInfo& source) {
   json["held_out_samples"] = result.held_out_samples;
   json["int8_layers"] = result.int8_layers;
   json["equalized_layers"] = result.equalized_layers;
-  json["float_layers"] = Json::array();
-  for (const FloatLayer& layer : result.float_layers)
-    json["float_layers"].push_back({{"name", layer.name}, {"reason", layer.reason}});
+  for (const auto& [prefix, likeness] :
+       {std::pair("", result.likeness), std::pair("min_", result.min_likeness)}) {
+    json[std::string(prefix) + "cosine"] = known(likeness.cosine);
+    json[std::string(prefix) + "overlap"] = known(likeness.overlap);
+    json[std::string(prefix) + "matched_boxes"] = known(likeness.matched_boxes);
+  }
+  const std::optional<Top1Accuracy>& top1 = result.top1_accuracy;
+  json["top1_accuracy"] =
+      top1 ? Json{{"inputs", top1->inputs}, {"reference", top1->reference}, {"candidate", top1->candidate}}
+           : Json();
+  json["int4_layers"] = result.int4_layers;
+  json["int8_tables"] = result.int8_tables;
+  json["int8_recurrent_layers"] = result.int8_recurrent_layers;
+  for (const auto& [key, layers] : {std::pair("float_layers", &result.float_layers),
+                                    std::pair("int8_weight_layers", &result.int8_weight_layers),
+                                    std::pair("int16_layers", &result.int16_layers)}) {
+    json[key] = Json::array();
+    for (const FloatLayer& layer : *layers)
+      json[key].push_back({{"name", layer.name}, {"reason", layer.reason}});
+  }
   return dump(json);
 }
 

@@ -4,6 +4,7 @@
 
 #include "console.h"
 #include "data/inputs.h"
+#include "data/source.h"
 #include "failure.h"
 #include "json.h"
 #include "options.h"
@@ -109,17 +110,24 @@ std::string accuracy_text(const QuantizedModel& result) {
         fmt::format("top-1 agreement {:.1f}% (95% interval {:.1f} to {:.1f}), ", 100 * *result.top1_agreement,
                     100 * result.top1_agreement_interval[0], 100 * result.top1_agreement_interval[1]);
   }
+  if (const std::string figures = to_string(result.likeness); !figures.empty()) text += figures + ", ";
   if (result.snr_db) text += fmt::format("SNR {:.1f} dB, ", *result.snr_db);
   text += fmt::format("on {} held-out sample{}", result.held_out_samples,
                       result.held_out_samples == 1 ? "" : "s");
   if (result.expected_agreement)
     text += fmt::format("; expect about {:.0f}% on others", std::min(100 * *result.expected_agreement, 99.0));
+  if (const std::optional<Top1Accuracy>& top1 = result.top1_accuracy) {
+    text += fmt::format("\nlabels     top-1 accuracy {:.1f}%, from {:.1f}%, on {} inputs",
+                        100 * top1->candidate, 100 * top1->reference, top1->inputs);
+  }
   return text;
 }
 
 std::string budget_text(const QuantizedModel& result) {
   std::string text =
       result.min_agreement ? fmt::format("{:.4g}% agreement", 100 * *result.min_agreement) : "";
+  if (const std::string figures = to_string(result.min_likeness); !figures.empty())
+    text += (text.empty() ? "" : " and ") + figures;
   if (result.min_snr_db) text += fmt::format("{}{:.4g} dB", text.empty() ? "" : " and ", *result.min_snr_db);
   if (text.empty()) return "none";
   if (result.held_out_samples == 0) {
@@ -131,8 +139,34 @@ std::string budget_text(const QuantizedModel& result) {
   const auto may_segment = [](const TensorInfo& output) {
     return output.shape.rank() == 4 && output.shape[1] > 4;
   };
-  const bool hint = !result.min_agreement && std::ranges::any_of(result.file.outputs, may_segment);
-  return text + (hint ? ", met. If the channels of an output are classes, add --min-agreement" : ", met");
+  const bool hint = !result.min_agreement && !result.min_likeness.overlap &&
+                    std::ranges::any_of(result.file.outputs, may_segment);
+  return text + (hint
+                     ? ", met. If the channels of an output are classes, add --min-agreement or --min-overlap"
+                     : ", met");
+}
+
+std::string layers_text(const QuantizedModel& result, bool dynamic) {
+  std::string text = result.int4_layers > 0
+                         ? fmt::format("{} with 4-bit weights", result.int4_layers)
+                         : fmt::format("{} {}int8", result.int8_layers, dynamic ? "dynamic " : "");
+  const auto count = [&](size_t number, const char* what) {
+    if (number > 0) text += fmt::format(", {} {}", number, what);
+  };
+  count(result.int16_layers.size(), "with 16-bit activations");
+  count(result.int8_weight_layers.size() + result.int8_recurrent_layers, "with only int8 weights");
+  text += fmt::format(", {} float", result.float_layers.size());
+  count(result.int8_tables, result.int8_tables == 1 ? "int8 table" : "int8 tables");
+  if (result.equalized_layers > 0) text += fmt::format("; {} equalized", result.equalized_layers);
+  if (result.calibration_samples > 0)
+    text += fmt::format("; calibrated on {} samples", result.calibration_samples);
+  for (const auto& [layers, state] : {std::pair(&result.float_layers, "stays float"),
+                                      std::pair(&result.int16_layers, "has 16-bit activations"),
+                                      std::pair(&result.int8_weight_layers, "has only int8 weights")}) {
+    for (const FloatLayer& layer : *layers)
+      text += fmt::format("\n  {} {}: {}", layer.name, state, layer.reason);
+  }
+  return text;
 }
 
 std::string to_text(const QuantizedModel& result, const ModelInfo& source, const Options& options) {
@@ -141,14 +175,7 @@ std::string to_text(const QuantizedModel& result, const ModelInfo& source, const
                       size_text(source.file_bytes));
   text += fmt::format("speed-up   {}\naccuracy   {}\nbudget     {}\n", speed_text(result),
                       accuracy_text(result), budget_text(result));
-  text += fmt::format("layers     {} {}, {} float", result.int8_layers,
-                      options.quantize.dynamic ? "dynamic int8" : "int8", result.float_layers.size());
-  if (!options.quantize.dynamic)
-    text += fmt::format("; {} equalized; calibrated on {} samples", result.equalized_layers,
-                        result.calibration_samples);
-  for (const FloatLayer& layer : result.float_layers)
-    text += fmt::format("\n  {} stays float: {}", layer.name, layer.reason);
-  return text + "\n";
+  return text + fmt::format("layers     {}\n", layers_text(result, options.quantize.dynamic));
 }
 
 }  // namespace
@@ -167,7 +194,7 @@ int convert_command(const Options& options) {
 
 int quantize_command(const Options& options) {
   refuse_other_format(options.output_file);
-  if (options.calibration.empty() && !options.quantize.dynamic)
+  if (options.calibration.empty() && !options.quantize.dynamic && options.quantize.weight_bits == 8)
     stop_for_usage("quantize needs --calibration with a folder of photos or an .npy, or else --dynamic");
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   check(subject.check_runnable());
@@ -177,8 +204,14 @@ int quantize_command(const Options& options) {
   asked.input_shapes = data::chosen_shapes(subject);
   asked.keep_open = options.keep_open;
   const data::Log log = console_log();
-  asked.calibration = take(data::open_calibration(options.calibration, subject, options.image, log));
-  asked.validation = take(data::open_calibration(options.validation, subject, options.image, log));
+  data::Dataset calibration = options.calibration;
+  data::Dataset validation = options.validation;
+  data::Dataset& measured = validation.empty() ? calibration : validation;
+  if (!options.labels.empty() && measured.empty())
+    stop_for_usage("--labels needs samples. Give them with --calibration");
+  if (!options.labels.empty()) measured.labels = data::parse_source(options.labels);
+  asked.calibration = take(data::open_calibration(calibration, subject, options.image, log));
+  asked.validation = take(data::open_calibration(validation, subject, options.image, log));
   asked.progress = start_progress(Stages::named);
   const QuantizedModel result = take(quantize_model(subject.model(), asked));
   save(result.file, options);

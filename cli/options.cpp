@@ -182,6 +182,22 @@ void add_image_options(CLI::App& app, data::ImageOptions& image) {
   app.add_flag("--bgr", image.bgr, "Give the model blue first")->group("Images");
 }
 
+void add_share(CLI::App& app, const std::string& name, const std::string& help,
+               std::optional<double>& target) {
+  add(app, name, "P", help, [name, &target](const std::string& text) {
+    const bool percent = text.ends_with('%');
+    const auto numbers = parse_reals(text.substr(0, text.size() - (percent ? 1 : 0)));
+    if (!numbers || numbers->size() != 1 || !(numbers->at(0) >= 0 && numbers->at(0) <= 100))
+      stop_for_usage("{} needs a share such as 0.99 or 99%, not '{}'", name, text);
+    target = numbers->at(0) / (percent || numbers->at(0) > 1 ? 100 : 1);
+  });
+}
+
+void add_true_classes(CLI::App& app, Options& options) {
+  add(app, "--labels", "FILE", "The samples' true classes, or the classes' names; default: their folders",
+      into(options.labels));
+}
+
 void add_input_options(CLI::App& app, Options& options, const std::string& help) {
   add(app, "-i,--input", "[NAME=]FILE", help, into(options.inputs));
   add_image_options(app, options.image);
@@ -283,19 +299,23 @@ void add_quantize_options(CLI::App& app, Options& options) {
       into(options.calibration));
   add(app, "--validation", "[NAME=]PATH", "Samples to measure accuracy on; default: a quarter of the others",
       into(options.validation));
-  add(app, "--min-agreement", "P", "The share of inputs that keep a classifier's top class; default: 95%",
-      [&](const std::string& text) {
-        const bool percent = text.ends_with('%');
-        const auto numbers = parse_reals(text.substr(0, text.size() - (percent ? 1 : 0)));
-        if (!numbers || numbers->size() != 1 || !(numbers->at(0) >= 0 && numbers->at(0) <= 100))
-          stop_for_usage("--min-agreement needs a share such as 0.99 or 99%, not '{}'", text);
-        quantize.min_agreement = numbers->at(0) / (percent || numbers->at(0) > 1 ? 100 : 1);
-      });
+  add_true_classes(app, options);
+  add_share(app, "--min-agreement", "The share of inputs that keep a classifier's top class; default: 95%",
+            quantize.min_agreement);
+  add_share(app, "--min-cosine", "Of embeddings; default: 0.99", quantize.min_likeness.cosine);
+  add_share(app, "--min-overlap", "Of masks, as intersection over union; default: 0.9",
+            quantize.min_likeness.overlap);
+  add_share(app, "--min-matched-boxes", "The share of a detector's boxes that stay; default: 0.9",
+            quantize.min_likeness.matched_boxes);
   add_amount(app, "--min-snr", "DB",
-             "The least signal-to-noise ratio of every output; default: 20, for all but class scores",
+             "The least signal-to-noise ratio of every output; default: 20, for all but the above",
              quantize.min_snr_db);
   app.add_flag("--no-budget", quantize.no_budget, "Quantize every layer that gains speed, at any loss")
-      ->excludes("--min-agreement", "--min-snr");
+      ->excludes("--min-agreement", "--min-snr", "--min-cosine", "--min-overlap", "--min-matched-boxes");
+  add(app, "--keep-float", "NAME", "Leave out this layer; * stands for any text",
+      [&](const std::string& name) { quantize.keep_float.push_back(name); });
+  add_count(app, "--weight-bits", "8, or 4 for the linear layers of transformers", 1, quantize.weight_bits);
+  add_count(app, "--group-size", "How many 4-bit weights share a scale; default: 32", 1, quantize.group_size);
   app.add_flag("--int8-io", quantize.int8_io, "Take and give int8 codes in place of floats");
   app.add_flag("--dynamic", quantize.dynamic, "For transformers: find ranges when running, with no samples")
       ->excludes("--int8-io");
@@ -359,6 +379,7 @@ void add_commands(CLI::App& app, Options& options) {
                               "  sprat compare fp32.pte int8.pte -i photos/ --html report.html");
   compare.add_option("B", options.other_model, "Another")->required()->type_name("");
   add_timing_options(compare, options);
+  add_true_classes(compare, options);
 
   CLI::App& profile = command("profile", profile_command, "MODEL", "Show the time by layer and kernel",
                               "  sprat profile model.pte --html profile.html --trace trace.json");

@@ -1,6 +1,7 @@
 // bench, compare and profile.
 #include "console.h"
 #include "data/files.h"
+#include "data/source.h"
 #include "failure.h"
 #include "options.h"
 #include "output.h"
@@ -9,8 +10,8 @@
 namespace sprat::cli {
 namespace {
 
-measure::Samples samples_from(const Options& options, std::vector<Model> compared = {}) {
-  return take(data::open_samples(options.inputs, options.image, console_log(), std::move(compared)));
+measure::Samples samples_from(const Options& options) {
+  return take(data::open_samples(options.inputs, options.image, console_log()));
 }
 
 template <class Report>
@@ -80,7 +81,9 @@ int compare_command(const Options& options) {
   subject.session.fp16 = options.subject.session.fp16;
   subject.content = options.other_content;
   measure::Subject b = take(measure::Subject::load(options.other_model, subject));
-  const measure::Samples samples = samples_from(options, {a.model(), b.model()});
+  data::Dataset inputs = options.inputs;
+  if (!options.labels.empty()) inputs.labels = data::parse_source(options.labels);
+  const measure::Samples samples = take(data::open_comparison(inputs, a, b, options.image, console_log()));
   const measure::Comparison comparison =
       take(measure::compare(a, b, samples, {options.budget, start_progress()}));
   for (const measure::Finding& finding : comparison.findings) {

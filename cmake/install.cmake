@@ -26,7 +26,7 @@ target_compile_features(sprat_shared INTERFACE cxx_std_20)
 
 set(headers c_api cpu file_kind model model_info plan_info result session sprat tensor types)
 if(SPRAT_TOOLS OR SPRAT_BUILD_MEASURE)
-  list(APPEND headers closeness convert embed quantize)
+  list(APPEND headers accuracy closeness convert embed quantize)
 endif()
 list(APPEND headers ${parts})
 list(TRANSFORM headers REPLACE ".+" "include/sprat/\\0.h")

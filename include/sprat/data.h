@@ -32,6 +32,9 @@ struct Dataset {
   std::vector<Source> sources;
   // Or one by one. They may differ in shape, and any `sources` then join each of them.
   std::vector<Sample> samples;
+  // Their true classes: numbers in the samples' order, or a text file as docs/quantize.md describes. Without
+  // these, a folder for each class gives them.
+  std::optional<Source> labels = {};
 
   bool empty() const { return sources.empty() && samples.empty(); }
 };
@@ -101,5 +104,12 @@ Result<measure::Samples> open_samples(const Dataset& dataset, const ImageOptions
 // outlive the result.
 Result<SampleSource> open_calibration(const Dataset& dataset, const measure::Subject& subject,
                                       const ImageOptions& image = {}, const Log& log = {});
+
+// For `compare`: all that `open_samples` or `open_calibration` takes. Arrays are one call if they fit one,
+// and hold fewer than 32 rows or a shape was chosen. An image is transposed for the model that has its
+// channels at the other end. Both subjects must outlive the result.
+Result<measure::Samples> open_comparison(const Dataset& dataset, const measure::Subject& a,
+                                         const measure::Subject& b, const ImageOptions& image = {},
+                                         const Log& log = {});
 
 }  // namespace sprat::data

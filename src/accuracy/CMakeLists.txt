@@ -1,1 +1,2 @@
-sprat_sources(sprat OPTIMIZE -O1 agreement.cpp class_scores.cpp closeness.cpp)
+sprat_sources(sprat OPTIMIZE -O1 agreement.cpp class_scores.cpp closeness.cpp detections.cpp
+              label_count.cpp likeness.cpp)

@@ -24,6 +24,18 @@ std::vector<size_t> ScoreRows::best(size_t row, size_t count) const {
   return labels;
 }
 
+size_t ScoreRows::top(size_t row) const {
+  const float* scores = &values_[row / stride_ * classes_ * stride_ + row % stride_];
+  size_t best = 0;
+  float highest = -HUGE_VALF;
+  for (size_t label = 0; label < classes_; ++label) {
+    if (!(scores[label * stride_] > highest)) continue;
+    highest = scores[label * stride_];
+    best = label;
+  }
+  return best;
+}
+
 std::array<double, 2> share_interval(double share, double trials) {
   if (trials <= 0) return {0, 1};
   constexpr double z = 1.959964;
@@ -45,8 +57,7 @@ void Agreement::add(const Tensor& reference, const Tensor& candidate, int axis) 
   const size_t each = wanted.rows() / static_cast<size_t>(axis > 0 ? shape[0] : 1);
   for (size_t start = 0; start < wanted.rows(); start += each) {
     size_t agreeing = 0;
-    for (size_t row = start; row < start + each; ++row)
-      agreeing += wanted.best(row, 1) == found.best(row, 1) ? 1 : 0;
+    for (size_t row = start; row < start + each; ++row) agreeing += wanted.top(row) == found.top(row) ? 1 : 0;
     shares_.push_back(static_cast<double>(agreeing) / static_cast<double>(each));
     agreeing_ += agreeing;
     rows_ += each;

@@ -21,6 +21,7 @@ class ScoreRows {
   }
   // The highest first. Of equal scores the first wins, and NaN loses.
   std::vector<size_t> best(size_t row, size_t count) const;
+  size_t top(size_t row) const;
 
  private:
   std::span<const float> values_;

@@ -1,16 +1,11 @@
 #include "accuracy/class_scores.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "accuracy/output_names.h"
 
 namespace sprat {
 namespace {
-
-bool mentions(std::string name, std::initializer_list<std::string_view> words) {
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return std::ranges::any_of(words,
-                             [&](std::string_view word) { return name.find(word) != std::string::npos; });
-}
 
 bool is_one_of(const NodeInfo& node, std::initializer_list<std::string_view> ops) {
   return std::ranges::count(ops, node.op) != 0;
@@ -38,10 +33,6 @@ std::optional<int> lone_axis(const Shape& shape) {
   return {};
 }
 
-// Embeddings and features are cut to suit vector registers. Sets of classes hardly ever are, but for the
-// padded vocabularies of language models.
-bool is_width_of_features(int64_t width) { return width % 32 == 0 && width <= 8192; }
-
 std::optional<ClassScores> class_scores_in(const GraphInfo& graph, size_t output, const std::string& name) {
   const NodeInfo* source = &graph.nodes[graph.outputs[output]];
   const Shape& shape = source->shape;
@@ -62,13 +53,10 @@ std::optional<ClassScores> class_scores_in(const GraphInfo& graph, size_t output
   if (activation == OutputActivation::softmax || activation == OutputActivation::log_softmax) {
     if (const std::optional<int> axis = lone_axis(shape)) return ClassScores{output, *axis, true};
   }
-  // An exporter's made-up name, such as `/features/fc/Gemm_output_0`, says nothing of the meaning.
-  if (name.find('/') == std::string::npos) {
-    if (mentions(name, {"box", "coord", "depth", "embed", "feat", "heatmap", "hidden", "keypoint", "landmark",
-                        "latent", "mask", "pooler", "regress", "state"}))
-      return {};
-    if (mentions(name, {"logit", "class", "prob"}) && width > 1) return ClassScores{output, *usual, true};
-  }
+  if (mentions(name, {"box", "coord", "depth", "embed", "feat", "heatmap", "hidden", "keypoint", "landmark",
+                      "latent", "mask", "pooler", "regress", "state"}))
+    return {};
+  if (mentions(name, {"logit", "class", "prob"}) && width > 1) return ClassScores{output, *usual, true};
   const std::optional<int> axis = lone_axis(shape);
   if (!axis || !is_one_of(*source, {"linear", "dynamic_linear", "conv", "matmul"}) || width != shape[*axis] ||
       is_width_of_features(width))

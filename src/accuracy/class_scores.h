@@ -17,6 +17,10 @@ struct ClassScores {
 // The first output that scores classes. `graph` is the method's optimized graph.
 std::optional<ClassScores> find_class_scores(const MethodInfo& method, const GraphInfo& graph);
 
+// Embeddings and features are cut to suit vector registers. Sets of classes hardly ever are, but for the
+// padded vocabularies of language models.
+constexpr bool is_width_of_features(int64_t width) { return width % 32 == 0 && width <= 8192; }
+
 // Where classes would lie in a tensor that is known to score them, if it has room for two.
 std::optional<int> usual_class_axis(const Shape& shape);
 

@@ -1,15 +1,16 @@
-// The samples that calibrate a quantized model, or measure its accuracy.
+// The samples that calibrate a quantized model, or measure the accuracy of one.
 #include <algorithm>
 #include <cstring>
 #include <map>
 
 #include "base/failure.h"
 #include "data/files.h"
-#include "data/fit_input.h"
 #include "data/image.h"
 #include "data/inputs.h"
 #include "data/npy.h"
 #include "data/source.h"
+#include "data/true_classes.h"
+#include "measure/layouts.h"
 
 namespace sprat::data {
 namespace {
@@ -19,9 +20,15 @@ namespace fs = std::filesystem;
 constexpr size_t longest_npy_header = 1 << 16;
 constexpr int64_t usual_image_side = 224;
 
-template <class Read>
-SampleSource source_of(size_t count, Read read) {
-  return {count, [read](size_t index) { return guarded({}, [&] { return read(index); }); }};
+struct SampleList {
+  size_t count = 0;
+  std::function<Sample(size_t index)> at = {};
+  std::vector<fs::path> files = {};  // Within their folder, if the samples are files.
+};
+
+SampleList list_of(std::vector<Sample> samples) {
+  const auto shared = std::make_shared<const std::vector<Sample>>(std::move(samples));
+  return {shared->size(), [shared](size_t index) { return shared->at(index); }};
 }
 
 // Folders
@@ -70,7 +77,7 @@ std::vector<std::string> samples_in(const fs::path& folder, const Log& log) {
   return samples;
 }
 
-// Photos differ in size, and samples must not.
+// Whole photos would be far larger than what the model will see.
 void choose_crop(const measure::Subject& subject, ImageOptions& image) {
   if (image.crop.rank() > 0 || image.resize.rank() == 2) return;
   for (const Shape& shape : unwrap(measure::input_shapes(subject))) {
@@ -79,30 +86,27 @@ void choose_crop(const measure::Subject& subject, ImageOptions& image) {
   }
 }
 
-// What was done to the first sample stands for all.
-SampleSource open_each(std::vector<Sample> samples, const measure::Subject& subject, ImageOptions image,
-                       const Log& log) {
-  choose_crop(subject, image);
-  read_sample(samples[0], subject, image, log);
-  const size_t count = samples.size();
-  const auto shared = std::make_shared<const std::vector<Sample>>(std::move(samples));
-  return source_of(count, [shared, &subject, image, quiet = log.without_notes()](size_t index) {
-    return read_sample(shared->at(index), subject, image, quiet);
-  });
-}
-
-std::vector<Sample> list_folders(const std::vector<Source>& folders, const Log& log) {
+// Any other source serves every sample.
+SampleList list_folders(const std::vector<Source>& sources, const Log& log) {
   std::vector<Sample> samples;
-  for (size_t i = 0; i < folders.size(); ++i) {
-    const std::vector<std::string> files = samples_in(folders[i].place, log);
-    if (i == 0) samples.resize(files.size());
+  std::vector<fs::path> names;
+  const Source* first = nullptr;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (!is_folder(sources[i])) continue;
+    const std::vector<std::string> files = samples_in(sources[i].place, log);
+    if (first == nullptr) {
+      first = &sources[i];
+      samples.assign(files.size(), sources);
+      for (const std::string& file : files) names.push_back(fs::path(file).lexically_relative(first->place));
+    }
     if (files.size() != samples.size())
-      fail(Code::invalid_input, "{}: it holds {} samples, and {} holds {}", folders[i].place, files.size(),
-           folders[0].place, samples.size());
-    for (size_t index = 0; index < files.size(); ++index)
-      samples[index].push_back({folders[i].name, files[index]});
+      fail(Code::invalid_input, "{}: it holds {} samples, and {} holds {}", sources[i].place, files.size(),
+           first->place, samples.size());
+    for (size_t index = 0; index < files.size(); ++index) samples[index][i].place = files[index];
   }
-  return samples;
+  SampleList list = list_of(std::move(samples));
+  list.files = std::move(names);
+  return list;
 }
 
 // Arrays
@@ -182,8 +186,7 @@ std::vector<Array> by_input(std::vector<Array> arrays, const std::vector<TensorI
   return arrays;
 }
 
-SampleSource open_arrays(const std::vector<Source>& sources, const measure::Subject& subject,
-                         const Log& log) {
+SampleList list_arrays(const std::vector<Source>& sources, const measure::Subject& subject, const Log& log) {
   const std::vector<TensorInfo>& inputs = subject.method().inputs;
   std::vector<Array> arrays;
   for (const Source& source : sources) add_arrays(source, arrays, log);
@@ -212,16 +215,55 @@ SampleSource open_arrays(const std::vector<Source>& sources, const measure::Subj
       fail(Code::invalid_input, "{}: an array of shape {} holds no whole sample", arrays[i].place,
            to_string(whole));
   }
-  return source_of(static_cast<size_t>(count), [arrays, parts, rows_each, &inputs, log](size_t index) {
-    std::vector<Tensor> sample;
-    for (size_t i = 0; i < arrays.size(); ++i) {
-      sample.push_back(at_place(arrays[i].place, [&] {
-        return fit_array(arrays[i].rows(static_cast<int64_t>(index) * rows_each[i], parts[i]), inputs[i],
-                         log);
-      }));
-    }
-    return sample;
-  });
+  return {static_cast<size_t>(count), [arrays, parts, rows_each, &inputs](size_t index) {
+            Sample sample;
+            for (size_t i = 0; i < arrays.size(); ++i) {
+              const Tensor rows = at_place(arrays[i].place, [&] {
+                return arrays[i].rows(static_cast<int64_t>(index) * rows_each[i], parts[i]);
+              });
+              sample.push_back({inputs[i].name, arrays[i].place, rows});
+            }
+            return sample;
+          }};
+}
+
+bool has_folder(const std::vector<Source>& sources) {
+  return std::ranges::any_of(sources, [](const Source& each) { return is_folder(each); });
+}
+
+// Comparisons
+
+// In the other's place, if only that takes the sample as it is.
+std::vector<Tensor> read_for(const measure::Subject& subject, const measure::Subject& other,
+                             const Sample& sample, const ImageOptions& image, const Log& log,
+                             std::span<const Model> both) {
+  try {
+    return read_sample(sample, subject, image, log, both);
+  } catch (const Failure&) {
+    const Result<std::vector<Tensor>> theirs =
+        guarded({}, [&] { return read_sample(sample, other, image, {}, both); });
+    const std::optional<std::vector<Tensor>> turned =
+        theirs ? measure::turned_inputs(*theirs, other.method(), subject.method()) : std::nullopt;
+    if (!turned) throw;
+    return *turned;
+  }
+}
+
+// Arrays of samples, if that is what the sources are.
+std::optional<SampleList> stacked_samples(const std::vector<Source>& sources, const measure::Subject& a,
+                                          const measure::Subject& b) {
+  constexpr size_t largest_batch = 31;
+  for (const measure::Subject* subject : {&a, &b}) {
+    const Result<SampleList> list = guarded({}, [&] { return list_arrays(sources, *subject, {}); });
+    const auto takes = [&](const Sample& sample) {
+      return guarded({}, [&] { return read_sample(sample, *subject, {}, {}); }).ok();
+    };
+    if (!list || list->count < 2 || !takes(list->at(0))) continue;
+    const bool are_many = list->count > largest_batch && subject->options().shapes.empty() &&
+                          std::ranges::none_of(subject->method().inputs, &TensorInfo::undeclared);
+    if (are_many || !takes(sources)) return *list;
+  }
+  return {};
 }
 
 }  // namespace
@@ -230,13 +272,47 @@ Result<SampleSource> open_calibration(const Dataset& dataset, const measure::Sub
                                       const ImageOptions& image, const Log& log) {
   return guarded({}, [&] {
     if (dataset.empty()) return SampleSource();
-    if (!dataset.samples.empty()) return open_each(listed_samples(dataset), subject, image, log);
     const std::vector<Source> sources = named_first(dataset.sources);
-    const auto folders = std::ranges::count_if(sources, [](const Source& each) { return is_folder(each); });
-    if (folders == 0) return open_arrays(sources, subject, log);
-    if (folders != std::ssize(sources))
+    const auto is_array = [](const Source& each) {
+      return !is_folder(each) && !std::holds_alternative<Source::Numbers>(each.content);
+    };
+    if (dataset.samples.empty() && has_folder(sources) && std::ranges::any_of(sources, is_array))
       fail(Code::invalid_option, "give samples either as folders or as arrays, not as both");
-    return open_each(list_folders(sources, log), subject, image, log);
+    const SampleList list = !dataset.samples.empty() ? list_of(listed_samples(dataset))
+                            : has_folder(sources)    ? list_folders(sources, log)
+                                                     : list_arrays(sources, subject, log);
+    ImageOptions cropped = image;
+    choose_crop(subject, cropped);
+    // What was done to the first sample stands for all.
+    read_sample(list.at(0), subject, cropped, log);
+    const auto read = [at = list.at, &subject, cropped, quiet = log.without_notes()](size_t index) {
+      return guarded({}, [&] { return read_sample(at(index), subject, cropped, quiet); });
+    };
+    return SampleSource{list.count, read, true_classes(dataset.labels, list.files, subject.method())};
+  });
+}
+
+Result<measure::Samples> open_comparison(const Dataset& dataset, const measure::Subject& a,
+                                         const measure::Subject& b, const ImageOptions& image,
+                                         const Log& log) {
+  return guarded({}, [&] {
+    if (dataset.empty() && dataset.labels)
+      fail(Code::invalid_option, "labels need samples. Give them with -i");
+    if (dataset.empty()) return measure::Samples();
+    const std::vector<Source> sources = named_first(dataset.sources);
+    const SampleList list = !dataset.samples.empty() ? list_of(listed_samples(dataset))
+                            : has_folder(sources)
+                                ? list_folders(sources, log)
+                                : stacked_samples(sources, a, b).value_or(list_of({sources}));
+    const auto read = [at = list.at, &a, &b, image, both = std::vector{a.model(), b.model()},
+                       first_log = log.with_notes_once(),
+                       later_log = log.without_notes()](size_t index, const measure::Subject& subject) {
+      return guarded({}, [&] {
+        return read_for(subject, &subject == &a ? b : a, at(index), image, index == 0 ? first_log : later_log,
+                        both);
+      });
+    };
+    return measure::Samples{list.count, read, true_classes(dataset.labels, list.files, a.method())};
   });
 }
 

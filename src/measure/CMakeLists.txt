@@ -19,7 +19,7 @@ sprat_sources(sprat_measure OPTIMIZE -O1 accuracy.cpp bench.cpp caller.cpp clipp
               graph_facts.cpp input_shapes.cpp layer_match.cpp layer_watch.cpp profile.cpp rescaling.cpp
               seeded_inputs.cpp shape_ranges.cpp statistics.cpp subject.cpp timing.cpp workload.cpp)
 sprat_sources(sprat_measure OPTIMIZE -O1 accuracy_findings.cpp findings.cpp fixes.cpp inspect.cpp inspection_text.cpp
-              json.cpp lost_accuracy.cpp minibench.cpp overhead_findings.cpp page.cpp speed_findings.cpp text.cpp
+              json.cpp layouts.cpp lost_accuracy.cpp minibench.cpp overhead_findings.cpp page.cpp speed_findings.cpp text.cpp
               timing_text.cpp)
 add_library(sprat::measure ALIAS sprat_measure)
 target_include_directories(sprat_measure PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "accuracy/agreement.h"
+#include "accuracy/label_count.h"
 #include "base/failure.h"
 #include "measure/layer_watch.h"
+#include "measure/layouts.h"
 #include "measure/lost_accuracy.h"
 
 namespace sprat::measure {
@@ -55,9 +58,10 @@ struct Classes {
 };
 
 void judge_accuracy(const Contender& reference, const Contender& candidate, const Classes& classes,
-                    LayerWatch& watch, Comparison& comparison) {
+                    const LikenessMeter& meter, LayerWatch& watch, Comparison& comparison) {
   Accuracy& accuracy = comparison.accuracy;
   accuracy.assessed = true;
+  accuracy.likeness = meter.likeness();
   if (classes.agreement.rows() > 0) {
     accuracy.top1_agreement = classes.agreement.share();
     accuracy.top1_interval = classes.agreement.interval();
@@ -66,7 +70,8 @@ void judge_accuracy(const Contender& reference, const Contender& candidate, cons
   for (const Closeness& output : accuracy.outputs) output_db = std::min(output_db, output.snr_db());
   const LayerPair* collapse = watch.rate_layers(output_db);
 
-  std::optional<Finding> loss = find_lost_accuracy(accuracy, classes.as_observed(), reference, candidate);
+  std::optional<Finding> loss =
+      find_lost_accuracy(accuracy, classes.as_observed(), meter, reference, candidate);
   accuracy.lost = loss.has_value();
   if (auto warning = agreement_warning(accuracy)) comparison.warnings.push_back(std::move(*warning));
   // What happens inside matters only if the outputs show it.
@@ -89,14 +94,24 @@ void assess_accuracy(const Contender& reference, const Contender& candidate, con
   Accuracy& accuracy = comparison.accuracy;
   LayerWatch watch(reference, candidate, comparison.layers);
   Classes classes = {find_class_scores(reference.subject.method(), reference.graph)};
+  LikenessMeter meter(reference.subject.method(), reference.graph, classes.scores);
+  LabelCount labels(samples.labels, samples.count, classes.scores);
   size_t unequal = 0;
   for (size_t index = 0; index < std::max<size_t>(samples.count, 1); ++index) {
     const auto read = [&](const Contender& model) {
       return index == 0 ? std::vector(model.first_inputs.begin(), model.first_inputs.end())
                         : unwrap(samples.read(index, model.subject));
     };
-    const std::vector<Tensor> first = read(reference), second = read(candidate);
-    const std::vector<Tensor> wanted = real_outputs(reference, first), got = real_outputs(candidate, second);
+    const std::vector<Tensor> first = read(reference);
+    std::vector<Tensor> second = read(candidate);
+    // Seeded inputs are alike only in the order of their elements.
+    if (samples.count == 0)
+      second = turned_inputs(first, reference.subject.method(), candidate.subject.method()).value_or(second);
+    const std::vector<Tensor> wanted = real_outputs(reference, first);
+    std::vector<Tensor> got = real_outputs(candidate, second);
+    for (size_t i = 0; i < std::min(wanted.size(), got.size()); ++i)
+      got[i] = turned_to(got[i], wanted[i].shape());
+    meter.add(wanted, got);
     if (index < std::min(samples.count, samples_for_layers)) watch.add(first, second);
     if (!std::equal(wanted.begin(), wanted.end(), got.begin(), got.end(),
                     [](const Tensor& a, const Tensor& b) { return a.elements() == b.elements(); })) {
@@ -111,9 +126,14 @@ void assess_accuracy(const Contender& reference, const Contender& candidate, con
 
     ++accuracy.samples;
     classes.add(wanted, got);
+    labels.add(index, wanted, got);
     const double done = static_cast<double>(index + 1) / static_cast<double>(samples.count);
     if (progress && !progress("comparing outputs", done)) break;
   }
+  accuracy.top1_accuracy = labels.accuracy();
+  if (!labels.warning().empty()) comparison.warnings.push_back(labels.warning());
+  // Boxes can be matched however many there are.
+  if (samples.count > 0 && meter.likeness().matched_boxes) accuracy.samples += std::exchange(unequal, 0);
   if (accuracy.samples == 0) {
     // The layers before a size that comes from data still show where the two models part.
     watch.rate_layers(-HUGE_VAL);
@@ -127,7 +147,7 @@ void assess_accuracy(const Contender& reference, const Contender& candidate, con
                     "flatter",
                     unequal, unequal + accuracy.samples));
   }
-  judge_accuracy(reference, candidate, classes, watch, comparison);
+  judge_accuracy(reference, candidate, classes, meter, watch, comparison);
 }
 
 }  // namespace sprat::measure

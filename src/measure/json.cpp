@@ -284,28 +284,36 @@ Json layer_json(const LayerPair& layer) {
 
 Json comparison_json(const Comparison& comparison) {
   const Accuracy& accuracy = comparison.accuracy;
+  const std::optional<Top1Accuracy>& top1 = accuracy.top1_accuracy;
   const auto output_json = [](const Closeness& output) -> Json {
     return {{"snr_db", finite_db(output.snr_db())},
             {"max_difference", output.max_difference()},
             {"relative_error", output.relative_error()},
             {"equal_share", output.equal_share()}};
   };
-  return {{"a", benchmark_json(comparison.a)},
-          {"b", benchmark_json(comparison.b)},
-          {"speedup", comparison.speedup},
-          {"interval", comparison.interval},
-          {"verdict", name_of(comparison.verdict)},
-          {"accuracy",
-           {{"assessed", accuracy.assessed},
-            {"samples", accuracy.samples},
-            {"top1_agreement", or_null(accuracy.top1_agreement)},
-            {"top1_agreement_interval", accuracy.top1_agreement ? Json(accuracy.top1_interval) : Json()},
-            {"lost", accuracy.lost},
-            {"collapse_layer", or_null(accuracy.collapse_layer)},
-            {"outputs", list(accuracy.outputs, output_json)}}},
-          {"findings", list(comparison.findings, finding_json)},
-          {"layers", list(comparison.layers, layer_json)},
-          {"warnings", comparison.warnings}};
+  return {
+      {"a", benchmark_json(comparison.a)},
+      {"b", benchmark_json(comparison.b)},
+      {"speedup", comparison.speedup},
+      {"interval", comparison.interval},
+      {"verdict", name_of(comparison.verdict)},
+      {"accuracy",
+       {{"assessed", accuracy.assessed},
+        {"samples", accuracy.samples},
+        {"top1_agreement", or_null(accuracy.top1_agreement)},
+        {"top1_agreement_interval", accuracy.top1_agreement ? Json(accuracy.top1_interval) : Json()},
+        {"top1_accuracy",
+         top1 ? Json{{"inputs", top1->inputs}, {"reference", top1->reference}, {"candidate", top1->candidate}}
+              : Json()},
+        {"cosine", or_null(accuracy.likeness.cosine)},
+        {"overlap", or_null(accuracy.likeness.overlap)},
+        {"matched_boxes", or_null(accuracy.likeness.matched_boxes)},
+        {"lost", accuracy.lost},
+        {"collapse_layer", or_null(accuracy.collapse_layer)},
+        {"outputs", list(accuracy.outputs, output_json)}}},
+      {"findings", list(comparison.findings, finding_json)},
+      {"layers", list(comparison.layers, layer_json)},
+      {"warnings", comparison.warnings}};
 }
 
 }  // namespace

@@ -72,13 +72,26 @@ std::optional<Loss> lost_labels(const Closeness& output, size_t index) {
       1 - output.equal_share()};
 }
 
+std::optional<Loss> lost_likeness(const Accuracy& accuracy, const Measure& measure) {
+  const double figure = (accuracy.likeness.*measure.figure).value_or(1);
+  if (figure >= measure.least) return {};
+  return Loss{fmt::format("the {} have {} of only {:.3f}", measure.outputs, measure.name, figure),
+              fmt::format("A sound int8 model keeps {}.", measure.least), std::min(1 - figure, 1.0)};
+}
+
 std::optional<Loss> first_loss(const Accuracy& accuracy, const std::optional<ClassScores>& scores,
-                               const std::vector<bool>& labels) {
+                               const LikenessMeter& meter, const std::vector<bool>& labels) {
   if (std::optional<Loss> loss = lost_classes(accuracy)) return loss;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    const Measure* measure = meter.measure_of(i);
+    if (std::optional<Loss> loss = measure != nullptr ? lost_likeness(accuracy, *measure) : std::nullopt)
+      return loss;
+  }
   // Indices beside scores change order at every near tie.
   const bool only_labels = std::count(labels.begin(), labels.end(), false) == 0;
   for (size_t i = 0; i < std::min(labels.size(), accuracy.outputs.size()); ++i) {
-    if (labels[i] && !only_labels) continue;
+    const bool is_finite = std::isfinite(accuracy.outputs[i].max_difference());
+    if (labels[i] ? !only_labels : meter.measure_of(i) != nullptr && is_finite) continue;
     const bool are_scores = scores && scores->certain && scores->output == i;
     // Class scores may be noisy if the classes stay. A few samples can keep theirs by luck.
     if (are_scores && accuracy.top1_interval[0] >= poor_agreement) continue;
@@ -113,8 +126,9 @@ Fix fix_for_loss(const Contender& reference, const Contender& candidate, bool ha
 }  // namespace
 
 std::optional<Finding> find_lost_accuracy(const Accuracy& accuracy, const std::optional<ClassScores>& scores,
-                                          const Contender& reference, const Contender& candidate) {
-  const std::optional<Loss> loss = first_loss(accuracy, scores, which_hold_labels(reference));
+                                          const LikenessMeter& meter, const Contender& reference,
+                                          const Contender& candidate) {
+  const std::optional<Loss> loss = first_loss(accuracy, scores, meter, which_hold_labels(reference));
   if (!loss) return {};
   return with_fix({.id = std::string(lost_accuracy_id),
                    .kind = Finding::Kind::accuracy,

@@ -109,6 +109,12 @@ std::string accuracy_text(const Comparison& comparison) {
                         100 * *accuracy.top1_agreement, 100 * accuracy.top1_interval[0],
                         100 * accuracy.top1_interval[1]);
   }
+  if (const std::optional<Top1Accuracy>& top1 = accuracy.top1_accuracy) {
+    text += fmt::format("  top-1 accuracy {:.1f}%, from the reference's {:.1f}%, on {}\n",
+                        100 * top1->candidate, 100 * top1->reference, plural(top1->inputs, "label"));
+  }
+  if (const std::string figures = to_string(accuracy.likeness); !figures.empty())
+    text += "  " + figures + "\n";
   for (size_t i = 0; i < accuracy.outputs.size(); ++i) {
     const Closeness& output = accuracy.outputs[i];
     text += fmt::format("  {}output {}: ", accuracy.assessed ? "" : "on seeded noise, ", i);

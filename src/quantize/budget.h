@@ -14,19 +14,26 @@ class Budget {
   bool is_promised(const Accuracy& accuracy) const;
   // That, and it also holds on the samples, where a near tie can go either way.
   bool is_met(const Accuracy& accuracy) const;
-  // Drops the agreement, if it was only guessed that there are classes. Returns whether it did.
-  bool doubt_classes();
+  // Drops a default that rests on a guess at what the outputs are, and holds those to their SNR. Returns a
+  // warning that says so, or nothing if there is no such default.
+  std::string doubt_kinds();
   // What is asked and what was found, for an error message.
   std::string shortfall(const Accuracy& accuracy) const;
 
   std::optional<double> min_agreement;
   std::optional<double> min_snr_db;
+  Likeness min_likeness;
 
  private:
-  std::optional<Snr> judged_snr(const Accuracy& accuracy) const;
-
+  double default_snr_db_;
   bool classes_are_guessed_;
-  bool snr_covers_scores_;
+  std::vector<const Measure*> guessed_measures_;
+  // The outputs that another figure stands for, whose SNR does not count.
+  std::set<size_t> scores_;
+  std::set<size_t> measured_;
+  bool has_other_outputs_ = false;  // Than class scores.
+
+  std::optional<Snr> judged_snr(const Accuracy& accuracy) const;
 };
 
 }  // namespace sprat::quantizer

@@ -59,6 +59,7 @@ double price_of(const Target& target, const TensorType& element, const std::func
 
 CostModel::CostModel(const Workbench& bench, const Network& network, const Calibration& calibration,
                      const Choice& all) {
+  if (all.scheme == Scheme::int4) return;
   const size_t sites = network.sites.size();
   for (const Value site : network.sites) elements_.push_back(real(site.type().elements()));
   for (const bool coded : {false, true}) {
@@ -82,7 +83,7 @@ CostModel::CostModel(const Workbench& bench, const Network& network, const Calib
     const Target& target = priced_targets[i];
     Prices& prices = prices_[i];
     prices.float_model = std::accumulate(prices.as_float.begin(), prices.as_float.end(), 1.0);
-    if (all.dynamic) continue;  // Its kernel converts.
+    if (all.scheme == Scheme::dynamic) continue;  // Its kernel converts.
     constexpr Quant quant = {1, 0};
     prices.quantize = price_of(target, {DType::float32},
                                [&](Value x) { return ops::quantize(x, DType::uint8, quant, {}); });
@@ -95,7 +96,7 @@ CostModel::CostModel(const Workbench& bench, const Network& network, const Calib
 
 Cost CostModel::of(const SiteUses& uses) const {
   Cost cost;
-  for (size_t i = 0; i < prices_.size(); ++i) {
+  for (size_t i = 0; !elements_.empty() && i < prices_.size(); ++i) {
     const Prices& prices = prices_[i];
     double cycles = prices.as_float.back();
     for (size_t site = 0; site < uses.size(); ++site) {

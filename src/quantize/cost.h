@@ -23,8 +23,9 @@ class CostModel {
             const Choice& all);
 
   Cost of(const SiteUses& uses) const;
-  // Such a model's time goes on overheads that the estimate does not know, and it is quantized for its size.
-  bool is_tiny() const { return prices_[0].float_model < 3e5; }
+  // A tiny model's time goes on overheads that the estimate does not know, and it is quantized for its size.
+  // So is any model with 4-bit weights.
+  bool is_for_size() const { return prices_[0].float_model < 3e5; }
 
  private:
   // In cycles.

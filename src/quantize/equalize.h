@@ -1,20 +1,34 @@
 // Cross-layer equalization. One scale serves all of a tensor's channels, so the narrow ones get few codes.
-// Where a layer or a norm feeds only other layers, it can make those channels larger, and they can undo that
-// in their weights.
+// Where layers or norms feed only other layers, they can make those channels larger, and the others can undo
+// that in their weights.
 #pragma once
 
 #include <map>
 
-#include "quantize/network.h"
+#include "quantize/channel_groups.h"
 #include "quantize/ranges.h"
 
 namespace sprat::quantizer {
 
-// By the site that gives them, a factor for each channel. None is below 1, and no tensor's peak grows.
-using Equalization = std::map<size_t, std::vector<float>>;
+struct Channels {
+  std::map<size_t, ChannelStatistics> of_sites;
+  std::map<size_t, ChannelStatistics> of_inputs;  // By layer.
+};
 
-// Only where the estimated rounding error falls. `inputs` are the statistics of each layer's input, by site.
-Equalization choose_equalization(const Network& network, const std::map<size_t, ChannelStatistics>& inputs);
+struct ScaledGroup {
+  ScaledSites sites;
+  std::vector<float> factors;  // None is below 1, and the peak of no tensor with bounds grows.
+};
+using Equalization = std::vector<ScaledGroup>;
+
+struct EqualizedGroup {
+  Equalization parts = {};  // None unless the estimated error falls clearly.
+  // How far it falls: the mean over the readers' outputs of their error from rounding, over their signal.
+  double gain = 0;
+};
+
+EqualizedGroup choose_equalization(const Network& network, const ChannelGroup& group,
+                                   const Channels& channels);
 
 // Changes only constants, so the network stays valid.
 void equalize(const Network& network, const Equalization& equalization);

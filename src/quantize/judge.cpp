@@ -7,6 +7,7 @@
 #include "api/describe.h"
 #include "base/failure.h"
 #include "ops/ops.h"
+#include "quantize/states.h"
 #include "sprat/closeness.h"
 
 namespace sprat::quantizer {
@@ -68,8 +69,8 @@ Snr snr_of(const Closeness& total, const std::vector<double>& errors) {
   return {db, db - 10 * std::log10(1 + caution * std::sqrt(variance))};
 }
 
-void keep_worse(std::optional<Snr>& worst, const Snr& snr) {
-  worst = worst ? Snr{std::min(worst->db, snr.db), std::min(worst->cautious_db, snr.cautious_db)} : snr;
+Snr worse_of(const Snr& a, const Snr& b) {
+  return {std::min(a.db, b.db), std::min(a.cautious_db, b.cautious_db)};
 }
 
 double share_of_equals(const Tensor& expected, const Tensor& found) {
@@ -80,17 +81,20 @@ double share_of_equals(const Tensor& expected, const Tensor& found) {
   return values.empty() ? 1 : equal / static_cast<double>(values.size());
 }
 
-std::optional<ClassScores> class_scores_of(const Workbench& bench, Graph& graph) {
-  if (bench.has_post_processing) return {};
+std::optional<ClassScores> class_scores_of(const Workbench& bench, const GraphInfo& graph) {
+  const QuantizeOptions& options = bench.options;
   // Made-up inputs belong to no class.
-  if (bench.options.calibration.count + bench.options.validation.count == 0) return {};
-  std::optional<ClassScores> scores = find_class_scores(bench.method, describe_graph(graph));
-  if (!bench.options.min_agreement) return scores;
-  // Whoever asks for agreement says that there are classes.
+  if (bench.has_post_processing || options.calibration.count + options.validation.count == 0) return {};
+  std::optional<ClassScores> scores = find_class_scores(bench.method, graph);
+  const Labels& labels = bench.samples.held_out.source->labels;
+  // Whoever asks for agreement or gives labels says that there are classes.
+  if (!options.min_agreement && (labels.classes.empty() || labels.folders != 0))
+    return scores && !scores->certain && options.min_likeness.cosine ? std::nullopt : scores;
   if (scores) return ClassScores{scores->output, scores->axis, true};
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    const std::optional<int> axis = usual_class_axis(graph.outputs[i].shape());
-    if (axis && is_float(graph.outputs[i].dtype())) return ClassScores{i, *axis, true};
+    const NodeInfo& output = graph.nodes[graph.outputs[i]];
+    const std::optional<int> axis = usual_class_axis(output.shape);
+    if (axis && is_float(output.dtype)) return ClassScores{i, *axis, true};
   }
   return {};
 }
@@ -101,39 +105,54 @@ double Accuracy::mean_error() const {
   return std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
 }
 
-Judge::Judge(const Workbench& bench, Graph& graph)
-    : original(bench.session_for(*bench.reference)), bench_(bench), scores_(class_scores_of(bench, graph)) {
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    if (holds_amounts(graph.outputs[i].dtype()) && graph.outputs[i].type().elements() > 0)
-      add_parts(i, graph.outputs[i]);
+std::optional<Snr> Accuracy::worst_snr(const std::set<size_t>& but_for) const {
+  std::optional<Snr> worst;
+  for (const auto& [output, snr] : snrs) {
+    if (!but_for.contains(output)) worst = worse_of(worst.value_or(snr), snr);
+  }
+  return worst;
+}
+
+Judge::Judge(const Workbench& bench, const Network& network)
+    : bench_(bench), reference_(bench.reference()), outputs_(network.graph.outputs.size()) {
+  const GraphInfo described = describe_graph(network.graph);
+  scores_ = class_scores_of(bench, described);
+  meter_ = bench.has_post_processing
+               ? LikenessMeter::after_selection()
+               : LikenessMeter(bench.method, described, scores_, bench.options.min_likeness);
+  for (const StatePorts& state : find_states(bench.method, network)) {
+    if (state.is_named || outputs_ > 1) meter_.leave_out(state.output);
+  }
+  for (size_t i = 0; i < outputs_; ++i) {
+    const Value output = network.graph.outputs[i];
+    if (holds_amounts(output.dtype()) && output.type().elements() > 0) add_parts(i, output);
   }
 }
 
 void Judge::add_parts(size_t output, Value value) {
-  const Shape& shape = value.shape();
   const Value joined = value.is(ops::transpose_op) ? value.input(0) : value;
-  if (!joined.is(ops::concat_op) || joined->open || joined->inputs.size() > most_parts ||
+  if (!joined.is(ops::concat_op) || joined->inputs.size() > most_parts ||
       (scores_ && scores_->output == output))
-    return parts_.push_back({output, shape.elements(), 0, shape.elements()});
-  const auto own_axis = static_cast<int>(joined.attrs<ConcatAttrs>().axis);
-  const int axis = joined == value
-                       ? own_axis
-                       : static_cast<int>(inverse_order(value.attrs<TransposeAttrs>().order)[own_axis]);
-  const int64_t inner = shape.product(axis + 1, shape.rank());
+    return parts_.push_back({output});
+  const int64_t own_axis = joined.attrs<ConcatAttrs>().axis;
+  if (joined.dims()[own_axis].is_open()) return parts_.push_back({output});
+  const auto axis = static_cast<int>(
+      joined == value ? own_axis : inverse_order(value.attrs<TransposeAttrs>().order)[own_axis]);
   for (int64_t first = 0; const Value part : joined->inputs) {
-    const int64_t length = part.shape()[own_axis] * inner;
-    parts_.push_back({output, shape[axis] * inner, first, length});
-    first += length;
+    parts_.push_back({output, axis, first, part.dims()[own_axis].hint()});
+    first += parts_.back().length;
   }
 }
 
 Tensor Judge::values_of(const Part& part, const Tensor& output) {
-  if (part.length == part.stride) return output;
-  const int64_t runs = output.elements() / part.stride;
-  const Tensor values = unwrap(Tensor::zeros(DType::float32, {runs, part.length}));
+  const Shape& shape = output.shape();
+  if (!part.axis || *part.axis >= shape.rank() || part.first + part.length > shape[*part.axis]) return output;
+  const int64_t runs = shape.product(0, *part.axis);
+  const int64_t inner = shape.product(*part.axis + 1, shape.rank());
+  const Tensor values = unwrap(Tensor::zeros(DType::float32, {runs, part.length * inner}));
   for (int64_t run = 0; run < runs; ++run) {
-    std::copy_n(output.values<const float>().begin() + run * part.stride + part.first, part.length,
-                values.values<float>().begin() + run * part.length);
+    std::copy_n(output.values<const float>().begin() + (run * shape[*part.axis] + part.first) * inner,
+                part.length * inner, values.values<float>().begin() + run * part.length * inner);
   }
   return values;
 }
@@ -159,56 +178,65 @@ std::vector<Tensor> Judge::expected(const SampleSet& set, size_t position,
                                     const std::vector<Tensor>& inputs) {
   const auto found = remembered_.find({set.source, set.indices[position]});
   if (found != remembered_.end() && !found->second.empty()) return found->second;
-  const std::span<const Tensor> outputs = unwrap(original->run(inputs, bench_.reference_method));
+  const std::span<const Tensor> outputs = reference_(inputs);
   remember(set, position, outputs);
   std::vector<Tensor> copies;
   for (const Tensor& output : outputs) copies.push_back(comparable(output));
   return copies;
 }
 
+// Leaves probabilities as their logarithms.
+void Judge::compare_scores(Tensor& exact, Tensor& rounded, Accuracy& accuracy,
+                           std::vector<double>& noises) const {
+  if (!accuracy.agreement) accuracy.agreement.emplace();
+  accuracy.agreement->add(exact, rounded, scores_->axis);
+  float least_rival = -HUGE_VALF;
+  if (are_probabilities(exact)) {
+    const float least = bench_.options.int8_io ? least_coded_probability : least_probability;
+    least_rival = std::log(8 * least);
+    exact = logarithms(exact, least);
+    rounded = logarithms(rounded, least);
+  }
+  add_noises(ScoreRows(exact, scores_->axis), ScoreRows(rounded, scores_->axis), least_rival, noises);
+}
+
 Accuracy Judge::measure(const Runner& variant, const SampleSet& set, std::string_view activity) {
-  Accuracy accuracy = {.errors = std::vector<double>(set.size())};
+  Accuracy accuracy = {.meter = meter_, .errors = std::vector<double>(set.size())};
+  accuracy.labels.emplace(set.source->labels, set.source->count, scores_);
   std::vector<Closeness> totals(parts_.size());
   std::vector<std::vector<double>> errors(parts_.size());
   std::vector<double> noises;
   const auto count = static_cast<double>(set.size());
+  const size_t first_result = bench_.has_post_processing ? outputs_ : 0;
   for (size_t position = 0; position < set.size(); ++position) {
-    bench_.report(activity, position, set.size());
-    const std::vector<Tensor> inputs = bench_.read(set, position);
+    bench_.samples.report(activity, position, set.size());
+    const std::vector<Tensor> inputs = bench_.samples.read(set, position);
     std::vector<Tensor> wanted = expected(set, position, inputs);
     std::vector<Tensor> found;
-    for (const Tensor& output : variant(inputs))
-      found.push_back(fitted(comparable(output), wanted[found.size()]));
+    for (const Tensor& output : variant(inputs)) {
+      const Tensor own = comparable(output);
+      found.push_back(found.size() < outputs_ ? fitted(own, wanted[found.size()]) : own);
+    }
+    const std::span<const Tensor> results[] = {std::span(wanted).subspan(first_result),
+                                               std::span(found).subspan(first_result)};
+    accuracy.meter.add(results[0], results[1]);
+    accuracy.labels->add(set.indices[position], results[0], results[1]);
     for (size_t i = 0; i < parts_.size(); ++i) {
       const size_t output = parts_[i].output;
       const Result<void> added =
           totals[i].add(values_of(parts_[i], wanted[output]), values_of(parts_[i], found[output]));
       if (!added) throw Failure(added.error());
     }
-    if (scores_) {
-      Tensor& exact = wanted[scores_->output];
-      Tensor& rounded = found[scores_->output];
-      if (!accuracy.agreement) accuracy.agreement.emplace();
-      accuracy.agreement->add(exact, rounded, scores_->axis);
-      float least_rival = -HUGE_VALF;
-      if (are_probabilities(exact)) {
-        const float least = bench_.options.int8_io ? least_coded_probability : least_probability;
-        least_rival = std::log(8 * least);
-        exact = logarithms(exact, least);
-        rounded = logarithms(rounded, least);
-      }
-      add_noises(ScoreRows(exact, scores_->axis), ScoreRows(rounded, scores_->axis), least_rival, noises);
-    }
+    if (scores_) compare_scores(wanted[scores_->output], found[scores_->output], accuracy, noises);
     for (size_t i = 0; const Part& part : parts_) {
       const double error =
           relative_error(values_of(part, wanted[part.output]), values_of(part, found[part.output]));
       errors[i++].push_back(error);
       accuracy.errors[position] += error;
     }
-    for (size_t i = 0; parts_.empty() && i < wanted.size(); ++i) {
+    for (size_t i = 0; parts_.empty() && i < outputs_; ++i) {
       const double equal = share_of_equals(wanted[i], found[i]);
-      accuracy.equal_share =
-          accuracy.equal_share.value_or(0) + equal / count / static_cast<double>(wanted.size());
+      accuracy.equal_share = accuracy.equal_share.value_or(0) + equal / count / static_cast<double>(outputs_);
       accuracy.errors[position] += 1 - equal;
     }
   }
@@ -216,8 +244,8 @@ Accuracy Judge::measure(const Runner& variant, const SampleSet& set, std::string
   for (size_t i = 0; i < parts_.size(); ++i) {
     if (totals[i].max_magnitude() == 0) continue;
     const Snr own = snr_of(totals[i], errors[i]);
-    keep_worse(accuracy.snr, own);
-    if (!scores_ || parts_[i].output != scores_->output) keep_worse(accuracy.other_snr, own);
+    Snr& worst = accuracy.snrs.emplace(parts_[i].output, own).first->second;
+    worst = worse_of(worst, own);
   }
   return accuracy;
 }

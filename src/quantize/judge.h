@@ -2,9 +2,12 @@
 #pragma once
 
 #include <map>
+#include <set>
 
-#include "accuracy/class_scores.h"
+#include "accuracy/label_count.h"
+#include "accuracy/likeness.h"
 #include "quantize/margins.h"
+#include "quantize/network.h"
 #include "quantize/workbench.h"
 
 namespace sprat::quantizer {
@@ -17,18 +20,19 @@ struct Snr {
 struct Accuracy {
   std::optional<Agreement> agreement;  // Of the output that scores classes.
   Forecast forecast;
-  std::optional<Snr> snr;             // Of the worst output.
-  std::optional<Snr> other_snr;       // Likewise, but for the class scores.
+  std::map<size_t, Snr> snrs;  // By output, of its worst part. Outputs of zeros have none.
+  LikenessMeter meter;
+  std::optional<LabelCount> labels;
   std::optional<double> equal_share;  // Of the elements, if all outputs are labels or flags.
   std::vector<double> errors;         // Of each sample: the outputs' relative errors, summed.
 
   double mean_error() const;
+  std::optional<Snr> worst_snr(const std::set<size_t>& but_for = {}) const;
 };
 
 class Judge {
  public:
-  // `graph` is the float model's.
-  Judge(const Workbench& bench, Graph& graph);
+  Judge(const Workbench& bench, const Network& network);
 
   // Saves running the float model on a sample again.
   void remember(const SampleSet& set, size_t position, std::span<const Tensor> outputs);
@@ -38,26 +42,28 @@ class Judge {
   // Whether the graph, the user or the samples so far rule out that those are some other kind of numbers.
   bool is_surely_classifier() const { return scores_ && (scores_->certain || margins_.has_clear_leaders()); }
 
-  const std::shared_ptr<Session> original;
-
  private:
   using Key = std::pair<const SampleSource*, size_t>;
 
   // An output, or one of the tensors that it is joined from: boxes would drown the scores beside them.
   struct Part {
     size_t output = 0;
-    int64_t stride = 0;  // The part is `length` elements from `first` on, in each run of so many.
+    std::optional<int> axis = {};  // The part is `length` positions along it, from `first` on.
     int64_t first = 0;
     int64_t length = 0;
   };
 
   void add_parts(size_t output, Value value);
+  void compare_scores(Tensor& exact, Tensor& rounded, Accuracy& accuracy, std::vector<double>& noises) const;
   static Tensor values_of(const Part& part, const Tensor& output);
   std::vector<Tensor> expected(const SampleSet& set, size_t position, const std::vector<Tensor>& inputs);
 
   const Workbench& bench_;
+  Runner reference_;
+  size_t outputs_;  // Before any post-processing, whose results follow them.
   std::optional<ClassScores> scores_;
   std::vector<Part> parts_;  // Of the outputs that are amounts, and not labels.
+  LikenessMeter meter_;      // Empty.
   std::map<Key, std::vector<Tensor>> remembered_;
   size_t remembered_bytes_ = 0;
   Margins margins_;

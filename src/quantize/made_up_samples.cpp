@@ -34,19 +34,20 @@ SampleSource made_up_samples(const Workbench& bench, const Network& network) {
   const auto make = [&bench, rows](size_t index) {
     std::mt19937 random(static_cast<uint32_t>(index));
     std::vector<Tensor> inputs;
-    for (size_t i = 0; i < bench.shapes.size(); ++i) {
-      const Tensor values = unwrap(Tensor::zeros(DType::float64, bench.shapes[i]));
+    for (const TensorType& type : bench.file_sizes().types) {
+      const size_t i = inputs.size();
+      const Tensor values = unwrap(Tensor::zeros(DType::float64, type.shape));
       const bool is_mask = bench.method.inputs[i].name.find("mask") != std::string::npos;
       // Each side of a branch on a flag gets its samples.
-      const bool is_flag = bench.dtypes[i] == DType::boolean && values.elements() == 1;
+      const bool is_flag = type.dtype == DType::boolean && values.elements() == 1;
       for (double& value : values.values<double>()) {
         const auto drawn = static_cast<int64_t>(random());
-        value = is_flag                     ? static_cast<double>(index % 2)
-                : is_mask                   ? 1
-                : is_float(bench.dtypes[i]) ? static_cast<double>(drawn) * 0x1p-31 - 1
-                                            : static_cast<double>(drawn % rows[i]);
+        value = is_flag                ? static_cast<double>(index % 2)
+                : is_mask              ? 1
+                : is_float(type.dtype) ? static_cast<double>(drawn) * 0x1p-31 - 1
+                                       : static_cast<double>(drawn % rows[i]);
       }
-      inputs.push_back(unwrap(values.to(bench.dtypes[i])));
+      inputs.push_back(unwrap(values.to(type.dtype)));
     }
     return inputs;
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/recurrent.h"
 #include "passes/coded_weights.h"
 #include "quantize/post_processing.h"
 
@@ -15,6 +16,15 @@ bool is_float_layer(Value node) {
   return passes::is_layer(node) && node->inputs.size() == 3 && !is_known(node.input(0)) &&
          node.input(1).is_constant() && node.input(2).is_constant() && node.input(1).type().elements() > 0 &&
          !node.is_empty() && !passes::is_dequantized(node.input(1));
+}
+
+bool has_other_weights(Value node) {
+  const bool is_table = node.is(ops::gather_op) && node.attrs<IndexAttrs>().axis == 0;
+  // A projection is multiplied into the weights as they are written.
+  if (!is_table && (!node.is(ops::recurrent_op) || ops::recurrent_operands(node).projection)) return false;
+  const Value weights = node.input(weights_position(node));
+  return weights.is_constant() && weights.rank() == 2 && !weights.is_empty() &&
+         !passes::is_dequantized(weights);
 }
 
 std::vector<Value> operands_as_codes(Value node) {
@@ -60,6 +70,7 @@ Network::Network(Graph& source)
     }
     site_by_id_[node->id] = sites.size();
     if (is_float_layer(node)) layers.push_back(sites.size());
+    if (is_float_layer(node) || has_other_weights(node)) with_weights_.push_back(sites.size());
     sites.push_back(node);
   }
 }

@@ -5,6 +5,7 @@
 #include "emit/tracing.h"
 #include "ops/inline_bodies.h"
 #include "ops/suppress.h"
+#include "passes/rewrite.h"
 
 namespace sprat::quantizer {
 namespace {
@@ -20,8 +21,36 @@ size_t first_size_from_data(const Graph& graph) {
   return graph.observations.size();
 }
 
-// In the order in which `Graph::schedule` comes upon them.
-std::vector<Value> last_float_tensors(Graph& graph, std::span<const Value> observed) {
+// How many of the observed values come before that.
+size_t observed_before(const Graph& graph) {
+  const size_t first = first_size_from_data(graph);
+  if (first == graph.observations.size()) return graph.observed.size();
+  return static_cast<size_t>(emit::observed_by(graph, first).data() - graph.observed.data());
+}
+
+// By id, the sorts that no layer follows, in a model that gives lists of boxes.
+std::vector<bool> last_sorts(const Graph& graph, const std::vector<Value>& order) {
+  std::vector<bool> sorts(graph.node_count());
+  const auto lists_boxes = [](Value x) {
+    return x.dtype() == DType::float32 && x.rank() == 3 &&
+           (x.dims().back().hint() == 4 || x.dims().back().hint() == 6);
+  };
+  if (std::ranges::none_of(graph.outputs, lists_boxes)) return sorts;
+  std::vector<bool> feeds_layer(graph.node_count());
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    const size_t id = (*node)->id;
+    sorts[id] = node->is(ops::argsort_op) && !node->is_constant() && !feeds_layer[id];
+    for (const Value x : (*node)->inputs) {
+      if (feeds_layer[id] || passes::is_layer(*node)) feeds_layer[x->id] = true;
+    }
+  }
+  return sorts;
+}
+
+}  // namespace
+
+std::vector<Value> post_processing_inputs(Graph& graph) {
+  const std::span<const Value> observed = std::span(graph.observed).subspan(observed_before(graph));
   const std::vector<bool> is_after = post_processing_of(graph);
   std::vector<bool> seen(graph.node_count());
   std::vector<Value> found;
@@ -41,14 +70,15 @@ std::vector<Value> last_float_tensors(Graph& graph, std::span<const Value> obser
   return found;
 }
 
-}  // namespace
-
-bool has_post_processing(const Graph& graph) {
-  return first_size_from_data(graph) < graph.observations.size();
+bool has_post_processing(Graph& graph) {
+  const std::vector<bool> is_after = post_processing_of(graph);
+  return first_size_from_data(graph) < graph.observations.size() ||
+         std::count(is_after.begin(), is_after.end(), true) != 0;
 }
 
 std::vector<bool> post_processing_of(Graph& graph) {
-  std::vector<bool> is_after(graph.node_count());
+  const std::vector<Value> order = graph.schedule();
+  std::vector<bool> is_after = last_sorts(graph, order);
   const size_t first = first_size_from_data(graph);
   for (const Observation& stop : std::span(graph.observations).subspan(first)) {
     for (const Node* result : stop.results) is_after[result->id] = true;
@@ -57,7 +87,7 @@ std::vector<bool> post_processing_of(Graph& graph) {
     return first < graph.observations.size() &&
            depends_on_symbols_from(graph, size, graph.observations[first].first_symbol);
   };
-  for (const Value node : graph.schedule()) {
+  for (const Value node : order) {
     if (node.is(ops::enter_op) && static_cast<size_t>(node.attrs<ops::EnterAttrs>().observation) > first)
       is_after[node->id] = true;
     if (is_after[node->id]) continue;
@@ -69,11 +99,10 @@ std::vector<bool> post_processing_of(Graph& graph) {
 }
 
 void cut_post_processing(Graph& graph) {
+  if (!has_post_processing(graph)) return;
   const size_t first = first_size_from_data(graph);
-  if (first == graph.observations.size()) return;
-  const auto kept = static_cast<size_t>(emit::observed_by(graph, first).data() - graph.observed.data());
-  graph.outputs = last_float_tensors(graph, std::span(graph.observed).subspan(kept));
-  graph.observed.resize(kept);
+  graph.outputs = post_processing_inputs(graph);
+  graph.observed.resize(observed_before(graph));
   graph.observations.resize(first);
   std::erase_if(graph.inline_bodies->taken.marks,
                 [&](const Mark& mark) { return mark.observations > first; });

@@ -44,16 +44,29 @@ void Range::include(const Range& other) {
   highest = std::max(highest, other.highest);
 }
 
+ChannelStatistics::ChannelStatistics(size_t channels, std::vector<float> floors)
+    : peaks(channels), floors_(std::move(floors)), sums_(channels), squares_(channels) {
+  floors_.resize(channels, float{floors_[0]});
+}
+
 void ChannelStatistics::add(std::span<const float> values) {
   const size_t channels = peaks.size();
   for (size_t row = 0; channels != 0 && row < values.size(); row += channels) {
     for (size_t channel = 0; channel < channels; ++channel) {
-      const float value = values[row + channel];
+      const float value = std::max(values[row + channel], floors_[channel]);
       peaks[channel] = std::max(peaks[channel], std::abs(value));
       sums_[channel] += value;
       squares_[channel] += double{value} * value;
     }
     ++rows_;
+  }
+}
+
+void ChannelStatistics::scale(std::span<const float> factors) {
+  for (size_t channel = 0; channel < peaks.size(); ++channel) {
+    peaks[channel] *= factors[channel];
+    sums_[channel] *= factors[channel];
+    squares_[channel] *= double{factors[channel]} * factors[channel];
   }
 }
 
@@ -68,11 +81,15 @@ bool ChannelStatistics::all_finite() const {
   return std::ranges::all_of(squares_, [](double sum) { return std::isfinite(sum); });
 }
 
-RangeSearch::RangeSearch(float peak, const Range& relevant, std::vector<float> importance)
-    : peak_(std::min(peak, std::max(-relevant.lowest, relevant.highest))),
-      relevant_(relevant),
+RangeSearch::RangeSearch(float peak, Relevance relevant, std::vector<float> importance)
+    : peak_(std::min(peak, std::max(-std::ranges::min(relevant.floors), relevant.ceiling))),
+      relevant_(std::move(relevant)),
       importance_(std::move(importance)),
-      errors_(clipping_weights.size() * ends * ends) {}
+      errors_(clipping_weights.size() * ends * ends) {
+  const size_t channels = std::max(importance_.size(), relevant_.floors.size());
+  importance_.resize(channels, float{importance_[0]});
+  relevant_.floors.resize(channels, float{relevant_.floors[0]});
+}
 
 void RangeSearch::add(std::span<const float> values) {
   if (!std::isnormal(peak_)) return;
@@ -82,7 +99,7 @@ void RangeSearch::add(std::span<const float> values) {
   const float inverse = 1 / peak_;
   Range seen = seen_;
   for (size_t i = 0, channel = 0; i < values.size(); ++i) {
-    const float value = std::min(std::max(values[i], relevant_.lowest), relevant_.highest);
+    const float value = std::min(std::max(values[i], relevant_.floors[channel]), relevant_.ceiling);
     seen.include({value, value});
     const int32_t below = (one - std::bit_cast<int32_t>(std::abs(value) * inverse)) >> dropped_bits;
     counts[i % lanes][value < 0 ? 0 : 1][std::clamp(below, 0, ends - 1)] += importance_[channel];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -16,12 +17,21 @@ struct Range {
   void include(const Range& other);
 };
 
-// Of the last axis.
+// Beyond these, all values mean the same to their reader.
+struct Relevance {
+  std::vector<float> floors = {-HUGE_VALF};  // One for each channel, or one for all.
+  float ceiling = HUGE_VALF;
+};
+
+// Of the last axis. A value below its channel's floor counts as that.
 class ChannelStatistics {
  public:
-  explicit ChannelStatistics(size_t channels = 1) : peaks(channels), sums_(channels), squares_(channels) {}
+  explicit ChannelStatistics(size_t channels = 1, std::vector<float> floors = Relevance().floors);
 
   void add(std::span<const float> values);
+  // As if the values had been so much larger.
+  void scale(std::span<const float> factors);
+  double mean(size_t channel) const { return sums_[channel] / rows_; }
   double variance(size_t channel) const;
   float peak() const;
   bool all_finite() const;
@@ -30,6 +40,7 @@ class ChannelStatistics {
   std::vector<float> peaks;  // The largest magnitudes.
 
  private:
+  std::vector<float> floors_;
   std::vector<double> sums_;
   std::vector<double> squares_;
   double rows_ = 0;
@@ -44,16 +55,16 @@ inline constexpr std::array<float, 3> clipping_weights = {1, 8, 64};
 // error.
 class RangeSearch {
  public:
-  // No value is larger than `peak`. Beyond `relevant`, all values mean the same to their reader.
-  // A squared error counts by its channel's `importance`, which is at most 1.
-  RangeSearch(float peak, const Range& relevant, std::vector<float> importance);
+  // No value is larger than `peak`. A squared error counts by its channel's `importance`, which is at most 1.
+  RangeSearch(float peak, Relevance relevant, std::vector<float> importance);
 
   void add(std::span<const float> values);
   Range best(size_t clipping_weight) const;
+  const Range& whole() const { return seen_; }
 
  private:
   float peak_;
-  Range relevant_;
+  Relevance relevant_;
   std::vector<float> importance_;
   Range seen_;
   std::vector<float> errors_;  // By clipping weight, lower end and upper end.

@@ -2,87 +2,64 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "emit/open_dimensions.h"
+#include "quantize/scales.h"
 
 namespace sprat::quantizer {
 namespace {
 
-bool is_int8_layer(const Network& network, const Choice& choice, Value node) {
-  return network.is_site(node) && choice.layers.contains(network.site_of(node));
-}
-
-bool is_int8_input(const Choice& choice, Value node) {
-  return choice.int8_inputs && node.is(input_op) && node.dtype() == DType::float32;
-}
-
-// Its kernel gives only codes.
-bool is_depthwise(Value layer) {
-  return layer.is(ops::conv_op) && layer.attrs<ConvAttrs>().groups > 1 &&
-         layer.attrs<ConvAttrs>().groups == layer.input(1).shape()[0] && layer.input(1).shape().back() == 1;
-}
-
-// Whether each node, by id, is computed as codes.
-std::vector<bool> coded_nodes(const Network& network, const Choice& choice) {
-  std::vector<bool> coded(network.graph.node_count());
-  if (choice.dynamic) return coded;
-  for (const Value node : network.order) {
-    const std::vector<Value>& operands = network.coded_operands(node);
-    coded[node->id] =
-        is_int8_layer(network, choice, node) || is_int8_input(choice, node) ||
-        (!operands.empty() && std::ranges::all_of(operands, [&](Value x) { return bool{coded[x->id]}; }));
-  }
-  // So far it says which could be.
-  std::vector<bool> wanted_as_float(network.graph.node_count());
-  for (size_t i = 0; i < network.graph.outputs.size(); ++i) {
-    if (!choice.int8_outputs.contains(i)) wanted_as_float[network.graph.outputs[i]->id] = true;
-  }
-  for (const Value observed : network.graph.observed) wanted_as_float[observed->id] = true;
-  for (auto node = network.order.rbegin(); node != network.order.rend(); ++node) {
-    const size_t id = (*node)->id;
-    const bool is_layer = is_int8_layer(network, choice, *node);
-    if (wanted_as_float[id] && !(is_layer && is_depthwise(*node))) coded[id] = false;
-    if (coded[id] || is_layer) continue;
-    for (const Value operand : (*node)->inputs) wanted_as_float[operand->id] = true;
-  }
-  return coded;
-}
-
-// Each site's scale and zero point.
-class Scales {
- public:
-  Scales(const Network& network, const Calibration& calibration, const Choice& choice,
-         const std::vector<bool>& coded)
-      : dtype(choice.int8_inputs ? DType::int8 : DType::uint8), groups_(network.sites.size()) {
-    std::iota(groups_.begin(), groups_.end(), size_t{0});
-    for (const Value node : network.sites) {
-      if (!coded[node->id] || !shares_scale(node)) continue;
-      for (const Value operand : network.coded_operands(node))
-        groups_[group_of(network.site_of(operand))] = group_of(network.site_of(node));
-    }
-    for (const auto& [site, ranges] : calibration.ranges)
-      ranges_[group_of(site)].include(ranges[choice.clipping_weight]);
+// The constants of a node with rounded weights.
+struct CodedOperands {
+  CodedOperands(Value node, const RoundedWeights& rounded, std::span<const float> bias_errors = {}) {
+    Graph& graph = node.graph();
+    const Shape& shape = node.input(weights_position(node)).shape();
+    const TensorType type = {rounded.dtype, shape};
+    if (type.bytes() != rounded.codes.size()) throw emit::VariesWithSize();
+    codes = graph.constant(type, rounded.codes);
+    const int64_t rows = std::min(shape[0], std::ssize(rounded.scales) + int64_t{0});
+    scales = graph.constant({rows, std::ssize(rounded.scales) / rows}, rounded.scales);
+    std::vector<float> corrected = rounded.bias;
+    for (size_t i = 0; i < bias_errors.size(); ++i) corrected[i] -= bias_errors[i];
+    if (passes::is_layer(node)) bias = corrected.empty() ? node.input(2) : graph.constant({rows}, corrected);
   }
 
-  Quant of(size_t site) { return quant_for(ranges_.at(group_of(site)), dtype); }
-  Value quantized(Value x, size_t site) {
-    return ops::quantize(x, dtype, of(site), {.scaling = Scaling::divide});
+  Value real_weights() const {
+    return ops::dequantize_axis(
+        codes, ops::reshape(scales, with_dim(filled_shape(codes.rank(), 1), 0, scales.shape()[0])), {});
   }
 
-  Value rounded(Value x, size_t site) { return ops::dequantize(quantized(x, site)); }
-
-  const DType dtype;  // x86 kernels, ours and others', want unsigned activations.
-
- private:
-  size_t group_of(size_t site) {
-    while (groups_[site] != site) site = groups_[site] = groups_[groups_[site]];
-    return site;
+  // In place of the node's own, for it to go on computing in floats.
+  std::vector<Value> in_place_of(Value node, Value weights) const {
+    std::vector<Value> operands = node->inputs;
+    operands[weights_position(node)] = weights;
+    if (bias) operands[2] = bias;
+    return operands;
   }
 
-  std::vector<size_t> groups_;
-  std::map<size_t, Range> ranges_;  // By group.
+  Value codes;
+  Value scales;  // [outputs or 1, groups].
+  Value bias;    // Of a layer.
 };
+
+// Only the rows that are picked become floats.
+Value coded_table(Value node, const RoundedWeights& rounded) {
+  const CodedOperands table(node, rounded);
+  const auto pick = [&](Value from) { return ops::gather(from, node.input(1), node.attrs<IndexAttrs>()); };
+  if (rounded.scales.size() == 1)
+    return ops::dequantize(pick(ops::retag(table.codes, {rounded.scales[0], 0})));
+  return ops::binary(Binary::multiply, ops::cast(pick(table.codes), DType::float32), pick(table.scales));
+}
+
+Value int4_layer(Value node, const RoundedWeights& rounded, Format format) {
+  const CodedOperands layer(node, rounded);
+  const Bounds& bounds = node.attrs<ConvAttrs>().bounds;
+  // The scales were chosen to fit.
+  const Value scales = ops::cast(ops::cast(layer.scales, DType::bfloat16), DType::float32);
+  if (format != Format::onnx)
+    return ops::dynamic_linear(node.input(0), layer.codes, scales, layer.bias, bounds);
+  return ops::clamp(ops::nibble_linear(node.input(0), layer.codes, scales, {}, layer.bias, true), bounds);
+}
 
 class Rewriter {
  public:
@@ -91,7 +68,8 @@ class Rewriter {
         calibration_(calibration),
         choice_(choice),
         coded_(coded_nodes(network, choice)),
-        scales_(network, calibration, choice, coded_) {}
+        scales_(network, calibration, choice, coded_),
+        wide_scales_(network, calibration, choice, coded_, true) {}
 
   void run(bool expose_codes) {
     Graph& graph = network_.graph;
@@ -102,14 +80,17 @@ class Rewriter {
       for (const Value operand : node->inputs) operand_sites_[node->id].push_back(network_.site_of(operand));
     }
     for (Value& input : graph.inputs) {
-      if (is_int8_input(choice_, input)) take_codes(input, expose_codes);
+      if (choice_.takes_codes_for(input)) take_codes(input, expose_codes);
     }
     passes::rewrite(graph,
                     [&](Value node) { return node->id < coded_.size() ? replacement(node) : Value(); });
-    for (const size_t i : choice_.int8_outputs) {
-      graph.continue_layer(graph.outputs[i]);
-      const Value codes = codes_of(graph.outputs[i], output_sites[i]);
-      graph.outputs[i] = expose_codes ? ops::retag(codes, {}) : ops::dequantize(codes);
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      Value& output = graph.outputs[i];
+      const bool is_int8 = choice_.int8_outputs.contains(i);
+      if (!is_int8 && !(choice_.integers_only && output.is(ops::dequantize_op))) continue;
+      graph.continue_layer(output);
+      const Value codes = is_int8 ? codes_of(output, output_sites[i]) : output.input(0);
+      output = expose_codes ? ops::retag(codes, {}) : ops::dequantize(codes);
     }
   }
 
@@ -135,47 +116,63 @@ class Rewriter {
     return codes = codes ? codes : scales_.quantized(x, site);
   }
 
-  Value replacement(Value node) {
-    if (is_int8_layer(network_, choice_, node)) return int8_layer(node);
-    if (!coded_[node->id] || !network_.is_site(node) || node.is(ops::dequantize_op)) return {};
-    std::vector<Value> operands = node->inputs;
-    for (size_t i = 0; i < network_.coded_operands(node).size(); ++i)
-      operands[i] = ops::dequantize(codes_of(operands[i], operand_sites_[node->id][i]));
-    return scales_.rounded(passes::rebuild(node, operands, node.open_type()), network_.site_of(node));
+  std::span<const float> bias_errors_of(size_t site) const {
+    if (!choice_.bias_errors || !choice_.bias_errors->contains(site)) return {};
+    return choice_.bias_errors->at(site);
   }
 
-  Value int8_layer(Value node) {
-    Graph& graph = network_.graph;
+  Value replacement(Value node) {
+    if (node.is(ops::dequantize_op)) return {};
+    if (!network_.is_site(node)) return choice_.integers_only ? moved_as_codes(node) : Value();
     const size_t site = network_.site_of(node);
+    if (choice_.layers.contains(site)) return quantized_layer(node, site);
+    if (choice_.stored.contains(site) && node.is(ops::gather_op))
+      return coded_table(node, calibration_.weights.at(site));
+    std::vector<Value> operands = node->inputs;
+    if (choice_.stored.contains(site)) {
+      const CodedOperands coded(node, calibration_.weights.at(site), bias_errors_of(site));
+      operands = coded.in_place_of(node, coded.real_weights());
+    } else if (!coded_[node->id] && !choice_.integers_only) {
+      return {};
+    }
+    for (size_t i = 0; coded_[node->id] && i < operands.size(); ++i) {
+      const size_t own = operand_sites_[node->id][i];
+      if (own != Network::no_site) operands[i] = ops::dequantize(codes_of(operands[i], own));
+    }
+    const Value result = passes::rebuild(node, operands, node.open_type());
+    if (coded_[node->id]) return scales_.rounded(result, site);
+    return choice_.integers_only ? wide_scales_.rounded(result, site) : result;
+  }
+
+  static Value moved_as_codes(Value node) {
+    if (!passes::only_moves_elements(node) || !node.input(0).is(ops::dequantize_op)) return {};
+    const Value codes = node.input(0).input(0);
+    return ops::dequantize(
+        passes::rebuild(node, passes::with_first(node, codes), codes.open_type().with_shape(node.dims())));
+  }
+
+  Value quantized_layer(Value node, size_t site) {
+    if (choice_.scheme == Scheme::int4)
+      return int4_layer(node, calibration_.int4_weights.at(site), choice_.format);
     const RoundedWeights& rounded = calibration_.weights.at(site);
+    const CodedOperands coded(node, rounded, bias_errors_of(site));
     const auto& attrs = node.attrs<ConvAttrs>();
-    const int64_t outputs = node.input(1).shape()[0];
-    if (node.input(1).type().elements() != static_cast<int64_t>(rounded.codes.size()))
-      throw emit::VariesWithSize();
-    Layer layer = {graph.constant({DType::int8, node.input(1).shape()}, rounded.codes),
-                   graph.constant({outputs}, rounded.bias), graph.constant({outputs}, rounded.scales)};
-    if (choice_.dynamic)
-      return ops::dynamic_linear(node.input(0), layer.weights, ops::reshape(layer.scales, {outputs, 1}),
-                                 layer.bias, attrs.bounds);
+    if (choice_.scheme == Scheme::dynamic)
+      return ops::dynamic_linear(node.input(0), coded.codes, coded.scales, coded.bias, attrs.bounds);
 
     const Value x = codes_of(node.input(0), operand_sites_[node->id][0]);
-    const auto apply = [&](Value input) {
+    const auto apply = [&](Value input, const Layer& layer) {
       return node.is(ops::conv_op) ? ops::conv(input, layer, attrs) : ops::linear(input, layer, attrs.bounds);
     };
-    if (!coded_[node->id]) {
-      const Value scales = ops::reshape(std::exchange(layer.scales, {}),
-                                        with_dim(filled_shape(layer.weights.rank(), 1), 0, outputs));
-      layer.weights = ops::dequantize_axis(layer.weights, scales, {});
-      return apply(ops::dequantize(x));
-    }
+    if (!coded_[node->id]) return apply(ops::dequantize(x), {coded.real_weights(), coded.bias});
+    const Bytes bias = evaluate(coded.bias);
     std::vector<int32_t> steps;
-    for (int64_t i = 0; i < outputs; ++i)
-      steps.push_back(
-          static_cast<int32_t>(std::lrint(rounded.bias[i] / (double{rounded.scales[i]} * x.quant().scale))));
-    layer.bias = graph.constant({outputs}, steps);
-    layer.result_dtype = scales_.dtype;
-    layer.result_quant = scales_.of(site);
-    return ops::dequantize(apply(x));
+    for (const float real : bias.as<float>())
+      steps.push_back(static_cast<int32_t>(std::lrint(
+          std::clamp(real / (double{rounded.scales[steps.size()]} * x.quant().scale), -0x1p23, 0x1p23))));
+    const Shape outputs = {std::ssize(steps)};
+    return ops::dequantize(apply(x, {coded.codes, network_.graph.constant(outputs, steps),
+                                     ops::reshape(coded.scales, outputs), scales_.dtype, scales_.of(site)}));
   }
 
   const Network& network_;
@@ -183,56 +180,27 @@ class Rewriter {
   const Choice& choice_;
   std::vector<bool> coded_;
   Scales scales_;
+  Scales wide_scales_;
   std::map<size_t, std::vector<size_t>> operand_sites_;
   std::map<size_t, Value> codes_;
 };
 
 }  // namespace
 
-SiteUses uses_of(const Network& network, const Choice& choice) {
-  const std::vector<bool> coded = coded_nodes(network, choice);
-  SiteUses uses(network.sites.size());
-  for (const Value node : network.order) {
-    const bool is_layer = is_int8_layer(network, choice, node);
-    if (network.is_site(node)) {
-      uses[network.site_of(node)].is_int8_layer = is_layer;
-      uses[network.site_of(node)].coded = coded[node->id];
-    }
-    for (const Value operand : node->inputs) {
-      if (network.site_of(operand) == Network::no_site) continue;
-      SiteUse& use = uses[network.site_of(operand)];
-      const bool takes_codes = is_layer || coded[node->id];
-      use.is_quantized |= takes_codes && !coded[operand->id];
-      use.is_dequantized |= !takes_codes && coded[operand->id];
-    }
-  }
-  return uses;
-}
-
-// Fewer int8 layers never round more tensors.
-std::set<size_t> sites_needing_ranges(const Network& network, const Choice& choice) {
-  const SiteUses uses = uses_of(network, choice);
-  std::set<size_t> sites;
-  for (size_t site = 0; site < uses.size(); ++site) {
-    if (uses[site].is_rounded() || is_int8_input(choice, network.sites[site])) sites.insert(site);
-  }
-  for (const size_t i : choice.int8_outputs) sites.insert(network.site_of(network.graph.outputs[i]));
-  return sites;
-}
-
-Quant quant_for(const Range& range, DType dtype) {
-  constexpr float least_scale = 1e-12F;
-  const float width = range.highest / 255 - range.lowest / 255;
-  const float scale = width == 0 ? 1 : std::max(width, least_scale);
-  return {scale,
-          code_range(dtype).min + static_cast<int32_t>(std::min(std::lrint(-range.lowest / scale), 255L))};
-}
-
 void apply_recipe(Graph& graph, const Calibration& calibration, const Choice& choice, bool expose_codes) {
   const Network network(graph);
   if (network.signature() != calibration.signature) throw emit::VariesWithSize();
   equalize(network, calibration.equalization);
   Rewriter(network, calibration, choice).run(expose_codes);
+}
+
+std::vector<Value> with_rounded_weights(Value node, const RoundedWeights& rounded, Value x) {
+  const Shape& shape = node.input(weights_position(node)).shape();
+  std::vector<Value> operands =
+      CodedOperands(node, rounded)
+          .in_place_of(node, node.graph().constant(shape, rounded.reals(shape.elements())));
+  if (x) operands[0] = x;
+  return operands;
 }
 
 void simulate_rounding(Graph& graph, const Calibration& calibration, const Choice& choice,
@@ -242,23 +210,21 @@ void simulate_rounding(Graph& graph, const Calibration& calibration, const Choic
   const std::vector<bool> coded = coded_nodes(network, choice);
   Scales scales(network, calibration, choice, coded);
   for (const size_t site : rounded.weights) {
-    const RoundedWeights& own = calibration.weights.at(site);
-    const Value layer = network.sites[site];
-    const std::span<const int8_t> codes(own.codes.as<int8_t>(), own.codes.size());
-    std::vector<float> weights(codes.size());
-    for (size_t row = 0, length = codes.size() / own.scales.size(); row < own.scales.size(); ++row) {
-      for (size_t i = row * length; i < (row + 1) * length; ++i) weights[i] = own.scales[row] * codes[i];
-    }
-    layer->inputs[1] = graph.constant(layer.input(1).shape(), weights);
-    layer->inputs[2] = graph.constant(layer.input(2).shape(), own.bias);
+    const bool is_int4 = choice.scheme == Scheme::int4 && choice.layers.contains(site);
+    const RoundedWeights& own = (is_int4 ? calibration.int4_weights : calibration.weights).at(site);
+    network.sites[site]->inputs = with_rounded_weights(network.sites[site], own);
   }
   for (const Value node : network.sites) {
-    if (!coded[node->id] && !is_int8_layer(network, choice, node)) continue;
+    if (!coded[node->id] && !choice.has_layer(network, node)) continue;
     for (Value& x : node->inputs) {
       if (!rounded.tensors.contains(network.site_of(x))) continue;
-      // As one row, since ONNX finds one range for the whole tensor.
-      x = choice.dynamic ? ops::reshape(ops::dynamic_round(ops::reshape(x, {1, x.elements()})), x.dims())
-                         : scales.rounded(x, network.site_of(x));
+      if (choice.scheme == Scheme::fixed) {
+        x = scales.rounded(x, network.site_of(x));
+      } else if (choice.format == Format::onnx) {  // It finds one range for the whole tensor.
+        x = ops::reshape(ops::dynamic_round(ops::reshape(x, {1, x.elements()})), x.dims());
+      } else {
+        x = ops::dynamic_round(x);
+      }
     }
   }
 }

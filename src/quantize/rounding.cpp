@@ -1,175 +1,226 @@
 #include "quantize/rounding.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <random>
 
 #include "base/checked.h"
+#include "quantize/products.h"
 
 namespace sprat::quantizer {
 namespace {
 
-// Time and memory grow in proportion to it.
-constexpr int64_t block_inputs = 256;
 // A bias of more steps would not come back whole from a float.
 constexpr float most_bias_steps = 1 << 21;
 constexpr float least_scale = 1e-12F;
-constexpr int64_t together = 4;
+// An input that the samples hardly show must not be trusted with a correction of more steps.
+constexpr float most_carried = 3;
+constexpr int64_t outputs_at_once = 32;
 
-Shape as_image(Value x, Value layer) {
-  return layer.is(ops::conv_op) ? x.shape() : Shape{1, 1, 1, x.shape().back()};
+struct Grid {
+  float lowest;  // Code.
+  float highest;
+  std::span<const float> scales;
+  int64_t run;  // Of the weights that each scale is for.
+};
+
+// A NaN gives `low`.
+template <class Floats>
+Floats within(Floats x, Floats low, Floats high) {
+  x = x > low ? x : low;
+  return x < high ? x : high;
 }
 
-// Adds the outer products of `together` patches.
-void add_products(const float* __restrict patches, int64_t size, float* __restrict products) {
-  for (int64_t i = 0; i < size; ++i) {
-    const float a = patches[i], b = patches[size + i], c = patches[2 * size + i], d = patches[3 * size + i];
-    if (a == 0 && b == 0 && c == 0 && d == 0) continue;
-    float* row = products + i * size;
-    for (int64_t j = 0; j <= i; ++j)
-      row[j] +=
-          (a * patches[j] + b * patches[size + j]) + (c * patches[2 * size + j] + d * patches[3 * size + j]);
+void round_to_nearest(std::span<const float> weights, const Grid& grid, int8_t* codes) {
+  const float* from = weights.data();
+  for (const float scale : grid.scales) {
+    for (int64_t i = 0, run = grid.run; i < run; ++i)
+      codes[i] = static_cast<int8_t>(nearest_integer(within(from[i] / scale, grid.lowest, grid.highest)));
+    from += grid.run;
+    codes += grid.run;
   }
+}
+
+// Rounds the weights that one block of inputs meets, for several outputs side by side.
+class BlockRounder {
+ public:
+  BlockRounder(const Weights& weights, const PatchStatistics::Block& block, const Grid& grid, bool centred)
+      : weights_(weights),
+        block_(block),
+        grid_(grid),
+        row_(std::ssize(weights.values) / weights.outputs),
+        factors_(weights.patches->factors_of(block, centred)),
+        errors_(block.stride * outputs_at_once) {
+    for (const int64_t i : factors_.order) positions_.push_back(block.position(i, weights.patches->depth()));
+  }
+
+  void round(int64_t first_output, int64_t outputs, int8_t* codes, std::span<float> bias) {
+    const int64_t stride = block_.stride;
+    const int64_t end = round_up(block_.size, tile_rows);
+    for (int64_t first = end - tile_rows; first >= 0; first -= tile_rows) {
+      const int64_t next = first + tile_rows;
+      float carried[tile_rows][outputs_at_once] = {};
+      for (int64_t o = 0; next < end && o < outputs; o += tile_columns) {
+        add_tile({&factors_.upper[first * stride + next], stride, 1}, &errors_[next * outputs_at_once + o],
+                 end - next, outputs_at_once, &carried[0][o]);
+      }
+      for (int64_t j = std::min(next, block_.size) - 1; j >= first; --j) {
+        float* own = carried[j - first];
+        for (int64_t i = j + 1; i < next; ++i) {
+          const float factor = factors_.upper[j * stride + i];
+          for (int64_t o = 0; o < outputs; ++o) own[o] += factor * errors_[i * outputs_at_once + o];
+        }
+        round_input(j, first_output, outputs, own, codes);
+      }
+    }
+    for (int64_t o = 0; !bias.empty() && o < outputs; ++o) {
+      double lost = 0;
+      for (int64_t j = 0; j < block_.size; ++j)
+        lost += errors_[j * outputs_at_once + o] * block_.sums[factors_.order[j]];
+      bias[first_output + o] += static_cast<float>(lost / static_cast<double>(weights_.patches->count()));
+    }
+  }
+
+ private:
+  void round_input(int64_t j, int64_t first_output, int64_t outputs, const float* carried, int8_t* codes) {
+    const int64_t first = first_output * row_ + positions_[j];
+    const float* scales = &grid_.scales[first / grid_.run];
+    const int64_t scales_in_row = row_ / grid_.run;
+    for (int64_t o = 0; o < outputs; ++o) {
+      const float weight = weights_.values[first + o * row_];
+      const float scale = scales[o * scales_in_row];
+      const float aim = weight / scale + within(carried[o] / scale, -most_carried, most_carried);
+      const float code = nearest_integer(within(aim, grid_.lowest, grid_.highest));
+      codes[first + o * row_] = static_cast<int8_t>(code);
+      errors_[j * outputs_at_once + o] = weight - code * scale;
+    }
+  }
+
+  const Weights& weights_;
+  const PatchStatistics::Block& block_;
+  const Grid& grid_;
+  int64_t row_;
+  PatchStatistics::Factors factors_;
+  std::vector<int64_t> positions_;  // Within a row of the weights, for each input in the factors' order.
+  std::vector<float> errors_;       // By input in that order, and output.
+};
+
+bool has_patches(const Weights& weights) {
+  return weights.patches != nullptr && weights.patches->count() > 0;
+}
+
+Buffer codes_on(const Weights& weights, const Grid& grid, std::span<float> bias) {
+  Buffer codes(weights.values.size());
+  if (!has_patches(weights)) {
+    round_to_nearest(weights.values, grid, codes.as<int8_t>());
+    return codes;
+  }
+  const int64_t each = weights.outputs / weights.patches->groups();
+  for (const PatchStatistics::Block& block : weights.patches->blocks()) {
+    BlockRounder rounder(weights, block, grid, !bias.empty());
+    for (int64_t first = 0; first < each; first += outputs_at_once)
+      rounder.round(block.group * each + first, std::min(outputs_at_once, each - first), codes.as<int8_t>(),
+                    bias);
+  }
+  return codes;
+}
+
+// Of each input, as a share of the largest.
+std::vector<float> mean_squares(const Weights& weights) {
+  std::vector<float> squares(weights.values.size() / static_cast<size_t>(weights.outputs));
+  for (const PatchStatistics::Block& block : has_patches(weights)
+                                                 ? std::span(weights.patches->blocks())
+                                                 : std::span<const PatchStatistics::Block>()) {
+    for (int64_t i = 0; i < block.size; ++i)
+      squares[block.first_channel + i] = block.products[i * (block.stride + 1)];
+  }
+  const float largest = std::ranges::max(squares);
+  for (float& square : squares) square = std::isnormal(largest) ? square / largest + 1e-9F : 1;
+  return squares;
+}
+
+float as_bfloat16(float value) {
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x8000U) & 0xffff0000U);
+}
+
+// Of a few that clip the largest weight a little or leave it room, the one with the least weighted error.
+float group_scale(std::span<const float> weights, const float* importance, bool may_be_negative) {
+  constexpr float shares[] = {1, 1.1F, 1.05F, 0.95F, 0.9F, 0.85F, 0.8F};
+  // The least that float16 holds as exactly.
+  constexpr float least_group_scale = 0x1p-17F;
+  float lowest = 0;
+  float highest = 0;
+  for (const float weight : weights) {
+    lowest = std::min(lowest, weight);
+    highest = std::max(highest, weight);
+  }
+  const float sign = may_be_negative && highest > -lowest ? -1 : 1;
+  const float fitting = sign < 0 ? std::max(highest / 8, -lowest / 7) : std::max(highest / 7, -lowest / 8);
+  if (fitting < least_group_scale) return as_bfloat16(fitting == 0 ? 1 : std::max(fitting, least_scale));
+  float best = as_bfloat16(sign * fitting);
+  float least = HUGE_VALF;
+  for (const float share : shares) {
+    const float scale = as_bfloat16(sign * fitting * share);
+    const float inverse = 1 / scale;
+    Lanes errors = {};
+    for (size_t i = 0; i < weights.size(); i += 4) {
+      const Lanes own = load_lanes(&weights[i]);
+      const Lanes error = own - scale * nearest_integer(within(own * inverse, Lanes{} - 8, Lanes{} + 7));
+      errors += error * error * load_lanes(importance + i);
+    }
+    if (const float error = (errors[0] + errors[1]) + (errors[2] + errors[3]); error < least) {
+      least = error;
+      best = scale;
+    }
+  }
+  return best;
 }
 
 }  // namespace
 
-PatchStatistics::PatchStatistics(Value layer)
-    : attrs_(layer.attrs<ConvAttrs>()),
-      input_(as_image(layer.input(0), layer)),
-      result_(as_image(layer, layer)),
-      depth_(input_[3] / attrs_.groups),
-      has_known_images_(!layer.is(ops::conv_op) || !layer.input(0)->open) {
-  const int64_t each = std::max<int64_t>(block_inputs / taps(), 1);
-  for (int64_t group = 0; group < attrs_.groups; ++group) {
-    for (int64_t first = 0; first < depth_; first += each)
-      blocks_.push_back({group, first, std::min(each, depth_ - first)});
-  }
-}
-
-void PatchStatistics::gather(const float* input, int64_t position, const Block& block, float* patch) const {
-  const int64_t image = position / (result_[1] * result_[2]);
-  for (int64_t tap = 0; tap < taps(); ++tap, patch += block.channels) {
-    const int64_t y = attrs_.rows.start(position / result_[2] % result_[1]) +
-                      tap / attrs_.columns.size * attrs_.rows.dilation;
-    const int64_t x =
-        attrs_.columns.start(position % result_[2]) + tap % attrs_.columns.size * attrs_.columns.dilation;
-    if (y < 0 || y >= input_[1] || x < 0 || x >= input_[2]) continue;
-    const int64_t pixel = (image * input_[1] + y) * input_[2] + x;
-    std::copy_n(input + pixel * input_[3] + block.group * depth_ + block.first_channel, block.channels,
-                patch);
-  }
-}
-
-// A factor that shrinks a sample far larger than those before it, which would otherwise stand for them all.
-float PatchStatistics::trust_in(const float* input) {
-  constexpr double most_unusual = 4;
-  double size = 0;
-  for (int64_t i = 0, count = input_.elements(); i < count; ++i) size += std::abs(input[i]);
-  if (size == 0) return 1;
-  size /= static_cast<double>(input_[0]);
-  const double usual = samples_ == 0 ? size : std::exp(log_sizes_ / samples_);
-  log_sizes_ += std::log(size);
-  ++samples_;
-  return static_cast<float>(std::min(most_unusual * usual / size, 1.0));
-}
-
-void PatchStatistics::add(std::span<const float> values, int64_t most, uint32_t seed) {
-  // A window so large has a covariance that would take longer than it is worth.
-  if (taps() > 4 * block_inputs || !has_known_images_ || values.empty()) return;
-  const float* input = values.data();
-  input_[0] = result_[0] = std::ssize(values) / input_.product(1, 4);
-  const int64_t positions = result_.product(0, 3);
-  const int64_t count = std::min(most, positions);
-  // One from each of `count` equal stretches.
-  std::mt19937 random(seed);
-  std::vector<int64_t> chosen;
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t first = i * positions / count;
-    chosen.push_back(first + static_cast<int64_t>(random()) % ((i + 1) * positions / count - first));
-  }
-  const float trust = trust_in(input);
-  std::vector<float> patches;
-  for (Block& block : blocks_) {
-    const int64_t size = taps() * block.channels;
-    block.sums.resize(size);
-    block.products.resize(size * size);
-    patches.assign(round_up(count, together) * size, 0);
-    for (int64_t i = 0; i < count; ++i) {
-      gather(input, chosen[i], block, &patches[i * size]);
-      for (int64_t j = 0; j < size; ++j) block.sums[j] += patches[i * size + j] *= trust;
+std::vector<float> RoundedWeights::reals(int64_t count) const {
+  std::vector<float> values(static_cast<size_t>(count));
+  const size_t run = values.size() / scales.size();
+  for (size_t first = 0; const float scale : scales) {
+    for (size_t i = first; i < first + run; ++i) {
+      const int code =
+          dtype == DType::int8 ? codes.as<int8_t>()[i] : (codes.as<uint8_t>()[i / 2] >> (i % 2 * 4) & 15) - 8;
+      values[i] = scale * static_cast<float>(code);
     }
-    for (int64_t i = 0; i < count; i += together)
-      add_products(&patches[i * size], size, block.products.data());
+    first += run;
   }
-  patches_ += count;
+  return values;
 }
 
-// The L of covariance = L D L^T. With it, an error e costs the sum over j of D[j] * (e[j] + the sum over
-// i > j of L[i][j] * e[i])^2, so weight j should aim that far off its own value.
-std::vector<float> PatchStatistics::carry_factors(const Block& block) const {
-  const int64_t size = taps() * block.channels;
-  std::vector<float> factors(size * size);
-  if (patches_ == 0) return factors;
-  const auto count = static_cast<double>(patches_);
-  // The fewer the patches, the less their correlations are trusted.
-  const double damping = 0.01 + static_cast<double>(size) / count / 4;
-  std::vector<double> lower(size * size);
-  std::vector<double> diagonal(size);
-  std::vector<double> scaled(size);
-  for (int64_t i = 0; i < size; ++i) {
-    for (int64_t j = 0; j <= i; ++j) {
-      const double moment = block.products[i * size + j] / count;
-      double rest = moment - block.sums[i] / count * (block.sums[j] / count);
-      // The second term covers the rounding of the float sums.
-      if (j == i) rest = std::max(rest, 0.0) * (1 + damping) + 1e-3 * moment;
-      for (int64_t k = 0; k < j; ++k) rest -= scaled[k] * lower[j * size + k];
-      (j == i ? diagonal[i] : scaled[j]) = rest;
-      if (j < i && diagonal[j] > 0) lower[i * size + j] = rest / diagonal[j];
-    }
+RoundedWeights round_to_int8(const Weights& weights, std::span<const float> bias, float input_scale) {
+  const int64_t row = std::ssize(weights.values) / weights.outputs;
+  RoundedWeights rounded = {.bias = {bias.begin(), bias.end()}};
+  for (int64_t output = 0; output < weights.outputs; ++output) {
+    // The order of magnitudes is that of their bits, whose maximum is a vector instruction.
+    int32_t peak = 0;
+    for (const float weight : weights.values.subspan(output * row, row))
+      peak = std::max(peak, std::bit_cast<int32_t>(weight) & INT32_MAX);
+    rounded.scales.push_back(
+        std::max({least_scale, std::bit_cast<float>(peak) / INT8_MAX,
+                  input_scale > 0 ? std::abs(bias[output]) / input_scale / most_bias_steps : 0}));
   }
-  std::ranges::copy(lower, factors.begin());
-  return factors;
+  rounded.codes = codes_on(weights, {-INT8_MAX, INT8_MAX, rounded.scales, row}, rounded.bias);
+  return rounded;
 }
 
-RoundedWeights PatchStatistics::round(std::span<const float> weights, std::span<const float> bias,
-                                      float input_scale) const {
-  const int64_t outputs = result_[3];
-  const int64_t row = taps() * depth_;
-  RoundedWeights rounded = {Buffer(weights.size()), {}, {bias.begin(), bias.end()}};
-  for (int64_t output = 0; output < outputs; ++output) {
-    float scale =
-        std::max(least_scale, input_scale > 0 ? std::abs(bias[output]) / input_scale / most_bias_steps : 0);
-    for (const float weight : weights.subspan(output * row, row))
-      scale = std::max(scale, std::abs(weight) / INT8_MAX);
-    rounded.scales.push_back(scale);
+RoundedWeights round_to_int4(const Weights& weights, int64_t group, bool signed_scales) {
+  const std::vector<float> importance = mean_squares(weights);
+  RoundedWeights rounded = {DType::uint4, Buffer(weights.values.size() / 2)};
+  const auto run = static_cast<size_t>(group);
+  for (size_t first = 0; first < weights.values.size(); first += run) {
+    rounded.scales.push_back(group_scale(weights.values.subspan(first, run),
+                                         &importance[first % importance.size()], signed_scales));
   }
-  const int64_t group_outputs = outputs / attrs_.groups;
-  std::vector<float> carried;
-  for (const Block& block : blocks_) {
-    const int64_t size = taps() * block.channels;
-    const std::vector<float> factors = patches_ > 0 ? carry_factors(block) : std::vector<float>();
-    for (int64_t output = block.group * group_outputs; output < (block.group + 1) * group_outputs; ++output) {
-      const float scale = rounded.scales[output];
-      carried.assign(size, 0);
-      double lost = 0;
-      for (int64_t i = size - 1; i >= 0; --i) {
-        const int64_t at =
-            output * row + i / block.channels * depth_ + block.first_channel + i % block.channels;
-        const float exact = weights[at] / scale;
-        // An input that the samples hardly show must not be trusted with a large correction.
-        constexpr float most_carried = 3;
-        const float code = std::clamp(std::rint(exact + std::clamp(carried[i], -most_carried, most_carried)),
-                                      -127.0F, 127.0F);
-        rounded.codes.as<int8_t>()[at] = static_cast<int8_t>(code);
-        if (patches_ == 0) continue;
-        const float error = exact - code;
-        for (int64_t j = 0; j < i; ++j) carried[j] += factors[i * size + j] * error;
-        lost += error * block.sums[i];
-      }
-      if (patches_ > 0)
-        rounded.bias[output] += static_cast<float>(lost / static_cast<double>(patches_)) * scale;
-    }
+  const Buffer codes = codes_on(weights, {-8, 7, rounded.scales, group}, {});
+  const int8_t* pair = codes.as<int8_t>();
+  for (uint8_t& byte : std::span(rounded.codes.as<uint8_t>(), rounded.codes.size())) {
+    byte = static_cast<uint8_t>((pair[0] + 8) | (pair[1] + 8) << 4);
+    pair += 2;
   }
   return rounded;
 }

@@ -2,15 +2,10 @@
 #pragma once
 
 #include "quantize/budget.h"
+#include "quantize/candidates.h"
 #include "quantize/tradeoff.h"
 
 namespace sprat::quantizer {
-
-// By site.
-using Reasons = std::map<size_t, std::string>;
-
-// Every layer that may become int8, which is known before any sample is read.
-Choice every_useful_layer(const Network& network, const QuantizeOptions& options, Reasons& reasons);
 
 class Selection {
  public:
@@ -25,14 +20,20 @@ class Selection {
   std::optional<Budget> budget;  // Known once `choose` has run. None if it is waived.
 
  private:
+  Choice corrected(Choice choice);
+  Choice uncorrected_choice(Reasons& reasons, std::vector<std::string>& warnings);
   Accuracy try_out(const Choice& choice, const SampleSet& samples, std::string_view activity);
   Accuracy check(const Choice& choice, const SampleSet& samples);
   bool settle(Choice& choice, const Accuracy& accuracy);
   void note_wild_sample(const Accuracy& accuracy, const SampleSet& samples);
   double affordable_runs() const;
   size_t best_clipping(Choice choice);
-  Choice meet_budget(const Tradeoff& fastest, const Accuracy& first, Reasons& reasons,
-                     std::vector<std::string>& warnings);
+  Sensitivities sensitivities_of(const Choice& choice, const Rounded& suspects, const SampleSet& samples,
+                                 size_t trials);
+  SampleSet samples_for_trials() const;
+  bool store_fewer_weights(Choice& choice, Reasons& reasons);
+  std::vector<Tradeoff> path_from(const Tradeoff& fastest, const Sensitivities& sensitivities) const;
+  Choice meet_budget(Tradeoff fastest, Accuracy first, Reasons& reasons, std::vector<std::string>& warnings);
   // The first on the path that meets the budget. `first` is the accuracy at its start.
   std::optional<Tradeoff> search(const std::vector<Tradeoff>& path, const Accuracy& first);
 
@@ -44,6 +45,9 @@ class Selection {
   const SampleSet& judged_;
   const Choice& all_;
   CostModel costs_;
+  // By the int8 layers, the stored ones and the clipping weight.
+  std::map<std::tuple<std::set<size_t>, std::set<size_t>, size_t>, std::shared_ptr<const BiasErrors>>
+      bias_errors_;
   SampleSet wild_;       // The judged sample whose error has stood out the most, if one has.
   double wildness_ = 3;  // That error over the median.
 };

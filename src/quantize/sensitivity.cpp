@@ -49,12 +49,12 @@ double Sensitivities::squared_error(const SiteUses& uses) const {
 
 Sensitivities measure_sensitivities(Workbench& bench, Judge& judge, const Network& network,
                                     const Calibration& calibration, const Choice& all,
-                                    const SampleSet& samples, size_t most_trials) {
-  const SiteUses uses = uses_of(network, all);
+                                    const Rounded& suspects, const SampleSet& samples, size_t most_trials) {
+  const size_t sites = network.sites.size();
   std::vector<Source> sources;
-  for (size_t site = 0; site < uses.size(); ++site) {
-    if (uses[site].is_int8_layer) sources.push_back({site, true});
-    if (uses[site].is_rounded()) sources.push_back({site, false});
+  for (size_t site = 0; site < sites; ++site) {
+    if (suspects.weights.contains(site)) sources.push_back({site, true});
+    if (suspects.tensors.contains(site)) sources.push_back({site, false});
   }
   std::vector<Run> runs;
   size_t trials = 0;
@@ -71,7 +71,7 @@ Sensitivities measure_sensitivities(Workbench& bench, Judge& judge, const Networ
       const std::string activity = fmt::format("measuring layers, trial {}", ++trials);
       const double error = judge.measure(variant, samples, activity).mean_error();
       runs.push_back({piece, error * error});
-      if (trials % first_pieces == 0) bench.forget_weights();
+      if (trials % first_pieces == 0 && !suspects.weights.empty()) bench.forget_weights();
     }
   };
   split(sources, std::min(first_pieces, sources.size()));
@@ -82,9 +82,9 @@ Sensitivities measure_sensitivities(Workbench& bench, Judge& judge, const Networ
     runs.erase(runs.begin() + static_cast<ptrdiff_t>(*next));
     split(whole, whole.size() == 3 ? 3 : 2);
   }
-  bench.forget_weights();
+  if (!suspects.weights.empty()) bench.forget_weights();
 
-  Sensitivities found = {std::vector<double>(uses.size()), std::vector<double>(uses.size())};
+  Sensitivities found = {std::vector<double>(sites), std::vector<double>(sites)};
   for (const Run& run : runs) {
     for (const Source& source : run.sources) {
       (source.weights ? found.of_weights : found.of_tensor)[source.site] =

@@ -19,9 +19,9 @@ struct Sensitivities {
   double squared_error(const SiteUses& uses) const;
 };
 
-// Runs each sample `most_trials` times at most.
+// Of those `suspects`, rounded as by `all`. Runs each sample `most_trials` times at most.
 Sensitivities measure_sensitivities(Workbench& bench, Judge& judge, const Network& network,
                                     const Calibration& calibration, const Choice& all,
-                                    const SampleSet& samples, size_t most_trials);
+                                    const Rounded& suspects, const SampleSet& samples, size_t most_trials);
 
 }  // namespace sprat::quantizer

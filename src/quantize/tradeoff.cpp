@@ -92,7 +92,7 @@ class Descent {
         // Where time is no guide, fewer float layers make a smaller file.
         const auto layers = static_cast<double>(current.choice.layers.size() - trial.layers.size());
         move.worth = (error - error_of(uses)) /
-                     ((costs_.is_tiny() ? 0 : std::max(move.time, 0.0)) + least_gain * layers);
+                     ((costs_.is_for_size() ? 0 : std::max(move.time, 0.0)) + least_gain * layers);
         if (!quickest_[first] || move.time < quickest_[first]->time) quickest_[first] = move;
         if (!worthiest_[first] || move.worth > worthiest_[first]->worth) worthiest_[first] = move;
       }
@@ -110,7 +110,7 @@ class Descent {
 
 Tradeoff fastest_choice(const Network& network, const CostModel& costs, const Choice& all) {
   Tradeoff whole = {all, {}, costs.of(uses_of(network, all))};
-  if (costs.is_tiny()) return whole;
+  if (costs.is_for_size() || all.integers_only) return whole;
   Descent descent(network, costs, nullptr, whole);
   descent.drop_slower_layers();
   // A model that is int8 throughout is smaller, suits firmware, and gives the same bits everywhere.
@@ -121,7 +121,7 @@ Tradeoff fastest_choice(const Network& network, const CostModel& costs, const Ch
 
 std::vector<Tradeoff> tradeoffs_from(const Tradeoff& first, const Network& network, const CostModel& costs,
                                      const Sensitivities& sensitivities) {
-  const bool gains = first.cost.mean() < 1 && !costs.is_tiny();
+  const bool gains = first.cost.mean() < 1 && !costs.is_for_size() && !first.choice.integers_only;
   const auto keeps_gaining = [&](const Cost& cost) {
     return (first.cost.shares[0] >= 1 || cost.shares[0] < 1) &&
            (first.cost.shares[1] >= 1 || cost.shares[1] < 1);

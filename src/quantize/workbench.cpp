@@ -1,55 +1,90 @@
 #include "quantize/workbench.h"
 
-#include "api/check_inputs.h"
 #include "api/model_impl.h"
 #include "base/failure.h"
 #include "emit/onnx/writer.h"
 #include "emit/open_dimensions.h"
 #include "graph/copier.h"
+#include "passes/coded_weights.h"
 #include "quantize/post_processing.h"
 
 namespace sprat::quantizer {
+namespace {
 
-Runner runner_for(std::shared_ptr<Session> session, const std::string& method) {
+Runner runner_for(std::shared_ptr<Session> session, const std::string& method = {}) {
   return [session = std::move(session), method](const std::vector<Tensor>& inputs) {
     return unwrap(session->run(inputs, method));
   };
 }
 
-SampleSet SampleSet::some(size_t count) const {
-  SampleSet part = {source};
-  count = std::min(count, size());
-  for (size_t i = 0; i < count; ++i) part.indices.push_back(indices[i * size() / count]);
-  return part;
+// Makes further inputs of a graph's large float weights, and returns them. A file then leaves them out, and
+// whoever traces it can put them back with the fingerprints that their packed forms are kept under.
+std::vector<Value> take_weights_out(Graph& graph) {
+  constexpr int64_t fewest = 4096;
+  std::vector<Value> taken;
+  std::map<Fingerprint, Value> inputs;
+  for (const Value node : graph.schedule()) {
+    if (node.is_constant() || (!passes::is_layer(node) && !node.is(ops::gather_op))) continue;
+    Value& weights = node->inputs[passes::is_layer(node) ? 1 : 0];
+    if (!weights.is_constant() || weights.dtype() != DType::float32 || weights.type().elements() < fewest ||
+        passes::is_dequantized(weights))
+      continue;
+    Value& input = inputs[weights->fingerprint];
+    if (!input) input = graph.input(taken.emplace_back(weights).type());
+    weights = input;
+  }
+  return taken;
 }
 
+}  // namespace
+
 Workbench::Workbench(const Model& original, const MethodInfo& own, const QuantizeOptions& chosen)
-    : model(original), method(own), options(chosen) {
-  const SampleSource& samples = options.calibration.count > 0 ? options.calibration : options.validation;
-  if (samples.count > 0) {
-    const std::vector<Tensor> first = unwrap(samples.read(0));
-    check_inputs(method, first);
-    for (const Tensor& input : first) {
-      shapes.push_back(input.shape());
-      dtypes.push_back(input.dtype());
-    }
-  } else {
-    shapes = emit::example_shapes(method, options.input_shapes);
-    for (const TensorInfo& input : method.inputs) dtypes.push_back(input.dtype);
+    : model(original), method(own), options(chosen), samples(own, chosen), file_sizes_({samples.largest()}) {
+  std::unique_ptr<Graph> whole = emit::trace_method(model, method, file_sizes_);
+  if ((write_options().keep_open || samples.vary()) && !whole->inline_bodies->taken.counts_vary.empty()) {
+    file_sizes_.counts_vary = emit::counts_that_vary(model, method, file_sizes_.types);
+    whole = emit::trace_method(model, method, file_sizes_);
   }
-  std::unique_ptr<Graph> whole = emit::trace_method(model, method, input_sizes());
-  if (keeps_open() && !whole->inline_bodies->taken.counts_vary.empty()) {
-    counts_vary_ = emit::counts_that_vary(model, method, input_sizes().types);
-    whole = emit::trace_method(model, method, input_sizes());
-  }
+  sizes_ = file_sizes_;
+  if (samples.vary()) open_varying_axes();
+  emit::optimize_for_writing(*whole);
   has_post_processing = quantizer::has_post_processing(*whole);
-  cut_post_processing(*whole);
-  has_bodies = !whole->observations.empty();
-  reference = !has_post_processing ? model
-              : has_bodies         ? written_model([](Graph&) {})
-                                   : model_traced_by([this](Graph& graph) { trace_into(graph); });
-  if (!has_post_processing) reference_method = method.name;
+  needs_file_ = samples.vary() || has_post_processing || !whole->observations.empty();
+  if (options.format != Format::onnx) emit::check_writable(model, method, file_sizes_, write_options());
   forget_weights();
+}
+
+void Workbench::open_varying_axes() {
+  sizes_ = emit::open_sizes(model, method, file_sizes_);
+  for (const emit::Axis& varying : samples.varying_axes()) {
+    const auto has_it = [&](const std::vector<emit::Axis>& axes) {
+      return std::ranges::any_of(axes, [&](const emit::Axis& each) {
+        return each.input == varying.input && each.axis == varying.axis;
+      });
+    };
+    if (std::ranges::any_of(sizes_.open, has_it)) continue;
+    fail(Code::invalid_input,
+         "the samples differ along axis {} of '{}', and the model's work changes with that size, so no one "
+         "file takes them all. Give samples of one size",
+         varying.axis, printable(method.inputs[varying.input].name));
+  }
+  if (options.input_shapes.empty()) return;
+  const std::vector<Shape> given = emit::example_shapes(method, options.input_shapes);
+  for (size_t i = 0; i < given.size(); ++i) file_sizes_.types[i].shape = given[i];
+}
+
+const Limits& Workbench::limits() const { return Model::Impl::of(model).request.limits; }
+
+emit::WriteOptions Workbench::write_options() const {
+  return {.format = options.format,
+          .keep_open = options.input_shapes.empty() || options.keep_open,
+          .integers_only = options.int8_io && options.format == Format::tflite,
+          .example_is_chosen = !options.input_shapes.empty()};
+}
+
+bool Workbench::can_judge_file() const {
+  return !has_post_processing &&
+         (!samples.vary() || (options.format == Format::onnx && write_options().keep_open));
 }
 
 Model Workbench::model_traced_by(Tracer tracer) const {
@@ -57,10 +92,10 @@ Model Workbench::model_traced_by(Tracer tracer) const {
   impl->request = Model::Impl::of(model).request;
   impl->imported.info = {.source = "its quantized form", .methods = {method}};
   // So that a session leaves no dimension open.
-  for (size_t i = 0; i < shapes.size(); ++i) {
+  for (size_t i = 0; !samples.vary() && i < sizes_.types.size(); ++i) {
     TensorInfo& input = impl->imported.info.methods[0].inputs[i];
-    input.dtype = dtypes[i];
-    input.shape = shapes[i];
+    input.dtype = sizes_.types[i].dtype;
+    input.shape = sizes_.types[i].shape;
     input.dynamic = false;
   }
   impl->imported.tracers.push_back(std::move(tracer));
@@ -68,29 +103,18 @@ Model Workbench::model_traced_by(Tracer tracer) const {
 }
 
 void Workbench::forget_weights() {
-  variants_ = model_traced_by([this](Graph& graph) {
-    trace_into(graph);
-    change_(graph);
-  });
+  variants_ = model_traced_by([this](Graph& graph) { tracer_(graph); });
 }
 
-const Limits& Workbench::limits() const { return Model::Impl::of(model).request.limits; }
-
-emit::InputSizes Workbench::input_sizes() const {
-  emit::InputSizes sizes = {.counts_vary = counts_vary_};
-  for (size_t i = 0; i < shapes.size(); ++i) sizes.types.push_back({dtypes[i], shapes[i]});
-  return sizes;
-}
-
-std::unique_ptr<Graph> Workbench::trace_for_writing() const {
-  std::unique_ptr<Graph> graph = emit::trace_method(model, method, input_sizes());
+std::unique_ptr<Graph> Workbench::trace_whole() const {
+  std::unique_ptr<Graph> graph = emit::trace_method(model, method, sizes_);
   emit::optimize_for_writing(*graph);
-  cut_post_processing(*graph);
+  prepare(*graph);
   return graph;
 }
 
 void Workbench::trace_into(Graph& graph) const {
-  const std::unique_ptr<Graph> source = trace_for_writing();
+  const std::unique_ptr<Graph> source = trace_whole();
   NodeCopier copier(graph);
   for (size_t i = 0; i < graph.inputs.size(); ++i) copier.replace(source->inputs[i], graph.inputs[i]);
   for (size_t layer = 0; const Value node : source->schedule()) {
@@ -101,30 +125,62 @@ void Workbench::trace_into(Graph& graph) const {
 }
 
 std::unique_ptr<Graph> Workbench::trace() const {
-  if (has_bodies) return trace_for_writing();
+  if (needs_file_) {
+    std::unique_ptr<Graph> graph = trace_whole();
+    cut_post_processing(*graph);
+    return graph;
+  }
   auto graph = std::make_unique<Graph>(limits());
-  for (const TensorType& type : input_sizes().types) graph->input(type);
+  for (const TensorType& type : sizes_.types) graph->input(type);
   trace_into(*graph);
   return graph;
 }
 
-// Its guards go unchecked: it only measures, and the file that the user gets is measured again.
-Model Workbench::written_model(const Tracer& change) const {
-  const std::unique_ptr<Graph> graph = trace_for_writing();
-  change(*graph);
-  emit::Writer writer(*graph, method, {});
+// The file's guards go unchecked: it only measures, and the one that the user gets is measured again.
+Tracer Workbench::through_file(const Tracer& change) const {
+  const std::shared_ptr<Graph> source = trace_whole();
+  if (has_post_processing) {
+    const std::vector<Value> read = post_processing_inputs(*source);
+    source->outputs.insert(source->outputs.begin(), read.begin(), read.end());
+  }
+  change(*source);
+  const std::vector<Value> weights = take_weights_out(*source);
+  MethodInfo ports = method;
+  ports.inputs.resize(source->inputs.size());
+  emit::Writer writer(*source, ports, {});
   writer.write_nodes();
-  const OnnxFile file = writer.finish_file({});
-  return unwrap(Model::load_from_memory(std::as_bytes(std::span(file.bytes)), {.limits = limits()}));
+  const std::string bytes = writer.finish_file({}).bytes;
+  const Model file = unwrap(Model::load_from_memory(std::as_bytes(std::span(bytes)), {.limits = limits()}));
+  return [source, weights, file](Graph& graph) {
+    const std::vector<Value> inputs = graph.inputs;
+    NodeCopier copier(graph);
+    for (const Value each : weights) graph.inputs.push_back(copier.copy(each));
+    try {
+      emit::run_tracer(file, file.info().methods[0], graph);
+    } catch (const NeedsValue&) {
+      graph.inputs = inputs;
+      throw;
+    }
+    graph.inputs = inputs;
+  };
 }
 
-Runner Workbench::written_variant(const Tracer& change) const {
-  return runner_for(session_for(written_model(change)));
+Runner Workbench::reference() const {
+  if (!has_post_processing) return runner_for(session_for(model), method.name);
+  return runner_for(session_for(model_traced_by(through_file([](Graph&) {}))));
 }
 
-Runner Workbench::variant(Tracer change) {
-  if (has_bodies) return written_variant(change);
-  change_ = std::move(change);
+Runner Workbench::written_variant(const Tracer& change) {
+  tracer_ = through_file(change);
+  return runner_for(session_for(*variants_));
+}
+
+Runner Workbench::variant(const Tracer& change) {
+  if (needs_file_) return written_variant(change);
+  tracer_ = [this, change](Graph& graph) {
+    trace_into(graph);
+    change(graph);
+  };
   return runner_for(session_for(*variants_));
 }
 
@@ -132,36 +188,6 @@ std::shared_ptr<Session> Workbench::session_for(const Model& any) const {
   SessionOptions seeded = options.session;
   seeded.seed = seeded.seed.value_or(0);
   return std::make_shared<Session>(unwrap(Session::create(any, seeded)));
-}
-
-std::vector<Tensor> Workbench::read(const SampleSet& set, size_t position) const {
-  if (position < set.kept.size()) return set.kept[position];
-  std::vector<Tensor> inputs = unwrap(set.source->read(set.indices[position]));
-  check_inputs(method, inputs);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].shape() == shapes[i] && inputs[i].dtype() == dtypes[i]) continue;
-    fail(Code::invalid_input, "sample {} is {} {} and the first {} {}, but all must be alike",
-         set.indices[position], inputs[i].dtype(), inputs[i].shape(), dtypes[i], shapes[i]);
-  }
-  return inputs;
-}
-
-SampleSet Workbench::in_memory(SampleSet set) const {
-  size_t bytes = 1;
-  for (size_t i = 0; i < shapes.size(); ++i) bytes += byte_size(dtypes[i], shapes[i].elements());
-  constexpr size_t most_bytes = 24 << 20;
-  while (set.kept.size() < std::min(set.size(), most_bytes / bytes)) {
-    // The source may use the same memory for its next sample.
-    std::vector<Tensor> inputs = read(set, set.kept.size());
-    for (Tensor& input : inputs) input = unwrap(input.clone());
-    set.kept.push_back(std::move(inputs));
-  }
-  return set;
-}
-
-void Workbench::report(std::string_view activity, size_t done, size_t total) const {
-  if (options.progress && !options.progress(activity, static_cast<double>(done) / static_cast<double>(total)))
-    fail(Code::invalid_option, "quantizing was interrupted");
 }
 
 }  // namespace sprat::quantizer

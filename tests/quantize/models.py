@@ -12,8 +12,8 @@ def pickled(value):
     return value if isinstance(value, bytes) else pickle.dumps(value, 2)[2:-1]
 
 
-def write_model(path, lines, arrays):
-    """`lines` compute from x, and name the arrays c0, c1 and so on."""
+def write_model(path, lines, arrays, inputs=("x",)):
+    """`lines` compute from the inputs, and name the arrays c0, c1 and so on."""
     tensors = []
     with zipfile.ZipFile(path, "w") as file:
         for key, array in enumerate(np.ascontiguousarray(each, np.float32) for each in arrays):
@@ -24,7 +24,8 @@ def write_model(path, lines, arrays):
                 b"ctorch._utils\n_rebuild_tensor_v2\n" + pickled((storage, 0, array.shape, strides)) + b"R"
             )
         lines = [f"c{i} = CONSTANTS.c{i}" for i in range(len(arrays))] + lines
-        head = "class M(Module):\n  def forward(self: __torch__.M, x: Tensor) -> Tensor:\n"
+        parameters = ", ".join(f"{name}: Tensor" for name in inputs)
+        head = f"class M(Module):\n  def forward(self: __torch__.M, {parameters}) -> Tensor:\n"
         file.writestr("m/code/__torch__.py", head + "".join(f"    {line}\n" for line in lines))
         file.writestr("m/constants.pkl", pickled(tuple(tensors)) + b".")
         file.writestr("m/data.pkl", b"c__torch__\nM\n)\x81}b.")
@@ -37,7 +38,7 @@ def weights(random, *shape):
 
 
 def separable(path, spread=1.0, activation="relu"):
-    """The same function whatever the spread, which the next layer undoes. With "silu" it is undone later."""
+    """The same function whatever the spread, which the next layer undoes. With "gelu" nothing can."""
     random = np.random.default_rng(1)
     gains = np.geomspace(1, spread, 16)[:, None, None, None]
     arrays = [weights(random, 16, 3, 3, 3), weights(random, 16, 1, 3, 3) * gains]
@@ -66,6 +67,10 @@ def perceptron(path, ending="return y"):
         "y = torch.linear(x, c3)",
     ]
     return write_model(path, [*lines, ending], arrays)
+
+
+def decibels(exact, rounded):
+    return 10 * np.log10(np.sum(exact**2) / np.sum((exact - rounded) ** 2))
 
 
 def smooth_images(count, seed=0, side=12):

@@ -5,7 +5,7 @@ import pytest
 
 from tests.command import EXAMPLE_FP32, EXAMPLE_INT8, report, sprat
 from tests.quantize.commands import outputs, quantize
-from tests.quantize.models import perceptron, smooth_images, weights, write_model
+from tests.quantize.models import decibels, perceptron, smooth_images, weights, write_model
 
 ROWS, OTHERS = np.split(np.random.default_rng(3).normal(size=(2128, 48)).astype(np.float32), [128])
 
@@ -28,10 +28,6 @@ def fragile(ending, width=10):
     hidden = np.maximum(OTHERS @ first.T, 0) @ second.T
     hidden *= (1 + np.tanh(hidden / 2)) / 2
     return np.maximum(hidden @ third.T, 0) @ last.T
-
-
-def decibels(exact, rounded):
-    return 10 * np.log10(np.sum(exact**2) / np.sum((exact - rounded) ** 2))
 
 
 def agreement(scores):

@@ -118,7 +118,7 @@ def test_rounding_compensates_for_itself():
 
 
 def test_a_budget_keeps_only_the_sensitive_layer_float():
-    model = separable("model.pt", 100, "silu")
+    model = separable("model.pt", 100, "gelu")
     assert quantize(model, smooth_images(64), "--no-budget")["snr_db"] < 22
     result = quantize(model, smooth_images(64), "--min-snr", 28)
     assert 1 <= len(result["float_layers"]) <= 2
@@ -129,7 +129,7 @@ def test_a_budget_keeps_only_the_sensitive_layer_float():
 
 @pytest.mark.parametrize("share", ["0.9", "90", "90%"])
 def test_a_budget_of_agreement(share):
-    model = separable("model.pt", 100, "silu")
+    model = separable("model.pt", 100, "gelu")
     assert quantize(model, smooth_images(64), "--min-agreement", share)["top1_agreement"] >= 0.9
     batch = smooth_images(32, 1)
     assert np.mean(outputs(model, batch).argmax(1) == outputs("out.onnx", batch).argmax(1)) > 0.88

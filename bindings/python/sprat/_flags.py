@@ -10,9 +10,9 @@ from ._types import Error
 
 # The flags whose one value is several numbers, with what stands between those.
 _SEPARATORS = {"mean": ",", "std": ",", "resize": "x", "crop": "x", "shape": "x"}
-_SEPARATORS |= {"input": ",", "encode": ",", "decode": ",", "stop_token": ","}
+_SEPARATORS |= {"input": ",", "encode": ",", "decode": ",", "stop_token": ",", "labels": ","}
 # The flags that may be given several times. Of any other, the command would use only the last.
-_REPEATABLE = {"shape", "data", "input", "encode", "decode", "stop_token"}
+_REPEATABLE = {"shape", "data", "input", "encode", "decode", "stop_token", "keep_float"}
 
 
 def _plain(value: Any) -> Any:

@@ -38,8 +38,10 @@ struct Accuracy {
   std::vector<Closeness> outputs;                // Empty if the models' outputs differ in number or size.
   std::optional<double> top1_agreement;          // A share, if an output holds class scores.
   std::array<double, 2> top1_interval = {0, 1};  // 95%.
-  bool lost = false;                             // Then the first finding says how.
-  std::optional<size_t> collapse_layer;          // The first where the signal is lost, if the output's is.
+  Likeness likeness;
+  std::optional<Top1Accuracy> top1_accuracy;  // If the samples have labels.
+  bool lost = false;                          // Then the first finding says how.
+  std::optional<size_t> collapse_layer;       // The first where the signal is lost, if the output's is.
 };
 
 struct Comparison {

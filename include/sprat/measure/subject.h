@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sprat/accuracy.h"
 #include "sprat/sprat.h"
 
 namespace sprat::measure {
@@ -92,6 +93,7 @@ Result<std::vector<Tensor>> seeded_inputs(Subject& subject);
 struct Samples {
   size_t count = 0;
   std::function<Result<std::vector<Tensor>>(size_t index, const Subject& subject)> read;
+  Labels labels = {};
 };
 
 // Called between runs. Return false to stop early; the result then holds what has been measured.

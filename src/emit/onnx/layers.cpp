@@ -5,6 +5,8 @@
 #include "base/failure.h"
 #include "emit/onnx/integer_pools.h"
 #include "emit/open_dimensions.h"
+#include "import/onnx/nibbles.h"
+#include "import/onnx/schema.h"
 #include "passes/coded_weights.h"
 
 namespace sprat::emit {
@@ -151,6 +153,27 @@ Written write_dynamic_round(Writer& writer, Value node) {
   return {writer.message.add("DequantizeLinear", {codes.begin(), codes.end()}), identity_order(node.rank())};
 }
 
+// As [inputs, outputs] in blocks of inputs, which ONNX Runtime fuses with a MatMul into its 4-bit layer.
+Name dequantized_nibbles(Writer& writer, Value layer) {
+  Message& message = writer.message;
+  const int64_t outputs = layer.input(1).shape()[0];
+  const int64_t inputs = layer.input(1).shape()[1];
+  const int64_t groups = layer.input(3).shape()[1];
+  const Buffer codes(layer.input(1).type().bytes());
+  onnx::transpose_nibbles(evaluate(layer.input(1)).as<uint8_t>().data(), outputs, inputs,
+                          codes.as<uint8_t>());
+  const Buffer zero_points(byte_size(DType::uint4, groups * outputs));
+  std::fill_n(zero_points.as<uint8_t>(), zero_points.size(), uint8_t{0x88});
+  const Value stored = ops::stored_scales(layer);
+  Name scales = writer.stored(stored, {1, 0});
+  if (stored.dtype() != DType::float32) scales = message.cast(scales, DType::float32);
+  message.needs_next_opset = true;
+  return message.add("DequantizeLinear",
+                     {message.constant(DType::uint4, {inputs, outputs}, codes), scales,
+                      message.constant(DType::uint4, {groups, outputs}, zero_points)},
+                     {{"axis", int64_t{0}}, {"block_size", inputs / groups}});
+}
+
 // In the form that ONNX Runtime's own quantizer writes, unless the scales are for groups.
 Written write_dynamic_linear(Writer& writer, Value node) {
   Message& message = writer.message;
@@ -165,7 +188,11 @@ Written write_dynamic_linear(Writer& writer, Value node) {
   Name product;
   if (attrs.by_groups != 0) {
     // The source only allows that rounding, and one range for more than a group would be far coarser.
-    product = message.add("MatMul", {writer.real(x), dequantized_weights(writer, {codes, scales}, {1, 0})});
+    const bool is_int4 = node.input(1).dtype() == DType::uint4 && codes.is_constant() && scales.is_constant();
+    product = message.add("MatMul",
+                          {writer.real(x), is_int4 ? dequantized_nibbles(writer, node)
+                                                   : dequantized_weights(writer, {codes, scales}, {1, 0})});
+    if (is_int4) message.add_metadata(onnx::input_codes_key, onnx::int8_blocks);
   } else if (scales.shape()[1] == 1) {
     const auto [input, step, zero_point] = coded();
     // With signed weights, ONNX Runtime's sums saturate on CPUs that lack VNNI.

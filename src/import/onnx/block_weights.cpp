@@ -1,5 +1,7 @@
 // ONNX Runtime's operators on weights that are stored in a few bits, with a scale for each block of them.
+#include "import/onnx/nibbles.h"
 #include "import/onnx/operators.h"
+#include "import/onnx/schema.h"
 
 namespace sprat::onnx {
 namespace {
@@ -160,6 +162,23 @@ Results gather_block_quantized(const NodeView& node) {
   return ops::narrow(ops::reshape(y, spliced(y.dims(), axis, axis + 1, node[1].dims())), node[2].dtype());
 }
 
+Status run_transpose_nibbles(const Call& call) {
+  transpose_nibbles(call.in[0].as<uint8_t>(), call.in[0].shape[0], call.in[0].shape[1],
+                    call.out.as<uint8_t>());
+  return Status::ok;
+}
+
+// Only for constants: from uint4 [rows, columns] to the bytes [columns, rows / 2].
+constinit const Op transpose_nibbles_op{.name = "transpose_nibbles", .reference = run_transpose_nibbles};
+
+bool are_all_8(Value zero_points) {
+  if (!zero_points.is(ops::cast_op) || zero_points.input(0).dtype() != DType::uint4) return false;
+  const Bytes bytes = evaluate(zero_points.input(0));
+  const auto count = static_cast<size_t>(zero_points.type().elements());
+  return bytes.text().find_first_not_of('\x88') >= count / 2 &&
+         (count % 2 == 0 || (bytes.as<uint8_t>().back() & 15) == 8);
+}
+
 constexpr Operator block_weight_table[] = {
     {"GatherBlockQuantized", gather_block_quantized, 4, "bits block_size gather_axis quantize_axis"},
     {"MatMulBnb4", wide<matmul_bnb4>, 3, "K N block_size quant_type training_mode transB"},
@@ -167,6 +186,27 @@ constexpr Operator block_weight_table[] = {
 };
 
 }  // namespace
+
+Value product_with_nibbles(const NodeView& node) {
+  const Value x = node[0];
+  const Value weights = node[1];
+  if (!weights.is_constant() || !weights.is(ops::dequantize_axis_op) || weights->inputs.size() != 3 ||
+      weights.input(0).dtype() != DType::uint4 || weights.rank() != 2 || weights.is_empty())
+    return {};
+  const int64_t inputs = weights.shape()[0];
+  const int64_t outputs = weights.shape()[1];
+  Value scales = weights.input(1);
+  if (x.dtype() != DType::float32 || x.rank() == 0 || x.dims().back() != inputs ||
+      scales.shape()[1] != outputs || inputs / scales.shape()[0] % 8 != 0 || !are_all_8(weights.input(2)))
+    return {};
+  const Value bytes =
+      node.graph.add(transpose_nibbles_op, {weights.input(0)}, {DType::uint8, {outputs, inputs / 2}});
+  // A cast stays last, so that kernels see how narrow the scales are.
+  scales =
+      ops::cast(ops::transpose(scales.is(ops::cast_op) ? scales.input(0) : scales, {1, 0}), DType::float32);
+  return ops::nibble_linear(x, ops::view(bytes, {DType::uint4, {outputs, inputs}}), scales, {}, {},
+                            node.text(input_codes_key) == int8_blocks);
+}
 
 std::span<const Operator> block_weight_operators() { return block_weight_table; }
 

@@ -274,7 +274,8 @@ class Reader {
   void read_own_metadata(Message entry, Operation& operation) {
     count_part();
     const auto [key, value] = read_entry(entry);
-    if (key == scaling_key) operation.attributes.push_back({.name = key, .texts = {value}});
+    if (key == scaling_key || key == input_codes_key)
+      operation.attributes.push_back({.name = key, .texts = {value}});
   }
 
   Operation read_operation(Message message, int depth) {

@@ -66,7 +66,10 @@ Results causal_conv(const NodeView& node) {
   return {y, ops::slice_axis(all, 2, x.shape()[2], kept)};
 }
 
-Results matmul(const NodeView& node) { return matrix_product(node[0], node[1]); }
+Results matmul(const NodeView& node) {
+  const Value layer = product_with_nibbles(node);
+  return layer ? layer : matrix_product(node[0], node[1]);
+}
 
 Results gemm(const NodeView& node) {
   const int rank = node[0].rank();
@@ -96,7 +99,7 @@ constexpr Operator layer_table[] = {
      "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
     {"Einsum", wide<einsum>, 64, "equation"},
     {"Gemm", wide<gemm>, 3, "alpha beta transA transB"},
-    {"MatMul", matmul, 2},
+    {"MatMul", matmul, 2, "sprat.input_codes"},
 };
 
 }  // namespace

@@ -32,6 +32,10 @@ namespace attribute_type { enum : int32_t { real = 1, integer = 2, text = 3, ten
 // divides. Other runtimes ignore it, and are at most one step off.
 inline constexpr const char* scaling_key = "sprat.scaling";
 inline constexpr const char* reciprocal_scaling = "reciprocal";
+// Metadata on a MatMul with 4-bit weights, which lets it round its input to 8 bits in each block. ONNX
+// Runtime does so unasked.
+inline constexpr const char* input_codes_key = "sprat.input_codes";
+inline constexpr const char* int8_blocks = "int8_blocks";
 
 // `TensorProto.DataType`.
 inline constexpr std::pair<int32_t, DType> element_types[] = {
