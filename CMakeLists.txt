@@ -1,10 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(sprat VERSION 0.1.0 LANGUAGES CXX)
+project(sprat VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SPRAT_BUILD_CLI "Build the sprat command" ${PROJECT_IS_TOP_LEVEL})
 option(SPRAT_BUILD_MEASURE "Build the libraries that measure models and read photos and arrays; the command needs them" OFF)
 option(SPRAT_INSTALL "Build the shared library, and install it" ${PROJECT_IS_TOP_LEVEL})
 option(SPRAT_BUILD_PYTHON "Build the Python package, which needs nanobind and the command" OFF)
+option(SPRAT_PYTHON_SPLIT "Make one Python module for 3.10 and later, which needs the package nanobind-backend" OFF)
 option(SPRAT_BUILD_JAVA "Build the Java library's native part" OFF)
 option(SPRAT_PTE "Read ExecuTorch's files" ON)
 option(SPRAT_ONNX "Read ONNX files" ON)
@@ -40,7 +41,18 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing
 # Clang objects to libstdc++ 12's use of its own deprecated functions.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
+if(CMAKE_SIZEOF_VOID_P EQUAL 4 AND NOT EMSCRIPTEN)
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
+if(MSVC)
+  message(FATAL_ERROR "sprat's kernels need the vector extensions of GCC or Clang. See docs/platforms.md")
+elseif(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # On Windows GCC does not align the stack for the wide vectors that it puts there.
+  add_compile_options(-Wa,-muse-unaligned-vector-move -Wa,-mbig-obj)
+endif()
+
 include(cmake/dependencies.cmake)
+include(cmake/linking.cmake)
 include(cmake/sources.cmake)
 
 # The engine. Each folder under src/ adds its own sources.
@@ -75,8 +87,6 @@ if(SPRAT_BUILD_CLI)
   add_subdirectory(cli)
 endif()
 
-# Android asks for pages of 16 KB.
-set(SPRAT_SHARED_LINK_OPTIONS LINKER:--gc-sections LINKER:-z,max-page-size=16384)
 if(SPRAT_INSTALL)
   include(cmake/install.cmake)
 endif()

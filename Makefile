@@ -13,7 +13,7 @@ SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h
 .PHONY: build install java demo test test-oracles race firmware bench lint format build-profile examples clean help \
         build-arm64 test-arm64 race-arm64 build-profile-arm64 bench-bindings race-drop-in check-libcxx \
         test-sanitized fuzz sweep bench-limits \
-        configure-arm64 configure-tests dev-env oracle-env
+        configure-arm64 configure-tests java-tools dev-env oracle-env
 
 build: ## Build build/release/sprat
 	@tools/setup.sh build
@@ -81,12 +81,12 @@ bench: configure-tests ## Time each kernel, the threads and scaling; BENCH=kerne
 bench-limits: build dev-env ## Time the refusal of greedy files, and loading against the size of the graph
 	$(DEV_ENV)/bin/python -m tools.limits
 
-check-libcxx: configure-tests ## Compile the Android library's code against libc++
+check-libcxx: java-tools configure-tests ## Compile the Android library's code against libc++
 	@tools/setup.sh clang
 	cmake --build --preset release --parallel $(JOBS) --target sprat
 	$(DEV_ENV)/bin/python -m tools.libcxx
 
-bench-bindings: configure-tests ## Time a call from Python and from Java
+bench-bindings: java-tools configure-tests ## Time a call from Python and from Java
 	cmake --build --preset release --parallel $(JOBS) --target _core sprat_jni
 	$(DEV_ENV)/bin/python -m tools.bench_bindings
 
@@ -111,7 +111,7 @@ firmware: build ## Build the example firmware, and run it on an emulated Cortex-
 	  cmake --build build/firmware/$$core --target run; \
 	done
 
-lint: configure-tests configure-arm64 dev-env ## Check formatting, and run clang-tidy, ruff and mypy
+lint: java-tools configure-tests configure-arm64 dev-env ## Check formatting, and run clang-tidy, ruff and mypy
 	@tools/setup.sh lint firmware
 	@echo clang-format-19; clang-format-19 --dry-run --Werror $(SOURCES)
 	$(DEV_ENV)/bin/ruff format --check
@@ -140,19 +140,24 @@ examples: oracle-env ## Train and export examples/ again
 
 clean: ## Remove the builds, but keep the Python environments and the exported models
 	rm -rf build/arm64 build/profile-arm64 build/firmware build/release build/profile build/fuzz \
-	  build/sanitize build/sanitize-threads
+	  build/sanitize build/sanitize-threads build/armv7 build/windows build/macos build/newest build/dist* build/android*
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-20s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
+# Java is built where its tools are. pytest names each test that it skips without them.
 configure-tests: dev-env
-	@tools/setup.sh build test java android
-	@cmake --preset release --log-level=WARNING -DSPRAT_BUILD_TESTS=ON -DSPRAT_BUILD_JAVA=ON -DSPRAT_BUILD_PYTHON=ON \
+	@tools/setup.sh build test
+	@cmake --preset release --log-level=WARNING -DSPRAT_BUILD_TESTS=ON -DSPRAT_BUILD_PYTHON=ON \
+	  -DSPRAT_BUILD_JAVA=$$(javac -version >/dev/null 2>&1 && command -v mvn >/dev/null && echo ON || echo OFF) \
 	  -DPython_EXECUTABLE=$(abspath $(DEV_ENV))/bin/python $(CMAKE_FLAGS) >/dev/null
 
 configure-arm64:
 	@tools/setup.sh build arm64 && tools/arm64_libraries.sh build/env/arm64
 	@cmake --preset arm64 --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+
+java-tools:
+	@tools/setup.sh java
 
 dev-env:
 ifeq ($(origin DEV_ENV),file)
@@ -163,5 +168,7 @@ oracle-env:
 ifeq ($(origin ORACLE_ENV),file)
 	@tools/python_env.sh $(ORACLE_ENV) tools/requirements-oracle.txt
 endif
+
+include tools/platforms.mk
 
 .NOTPARALLEL:

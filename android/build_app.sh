@@ -1,6 +1,6 @@
 #!/bin/sh
 # build_app.sh [MODEL]: builds the benchmark app, or an app that loops over MODEL, with native symbols kept.
-# It needs Gradle 8.9 or later, and Android's SDK and NDK.
+# It needs Android's SDK and NDK, and takes the Gradle that `make android` installs, or else the one on the path.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 
@@ -14,5 +14,6 @@ if [ $# -gt 0 ]; then
   cp -- "$1" "$root/build/android/models/$flavour/model.bin"
 fi
 
+PATH=$root/build/env/gradle/bin:$PATH
 gradle --project-dir "$root/android" -PkeepSymbols ":app:assemble$(echo "$flavour" | sed 's/^b/B/; s/^m/M/')$type"
 echo "The app is in $root/build/android/app/outputs/apk/$flavour"

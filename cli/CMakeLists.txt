@@ -16,6 +16,6 @@ sprat_sources(sprat_commands OPTIMIZE -O1 console.cpp embed_command.cpp inspect_
               onnx_commands.cpp program.cpp run_command.cpp run_report.cpp terminal.cpp timing_commands.cpp
               ${text_commands})
 
-add_executable(sprat_cli main.cpp)
+add_executable(sprat_cli main.cpp $<$<BOOL:${WIN32}>:sprat.rc>)
 set_target_properties(sprat_cli PROPERTIES OUTPUT_NAME sprat)
 target_link_libraries(sprat_cli PRIVATE sprat_commands)

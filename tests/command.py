@@ -15,6 +15,7 @@ EXAMPLE_FP32 = EXAMPLES / "mobilenet_v2_fp32.pte"
 EXAMPLE_INT8 = EXAMPLES / "mobilenet_v2_int8.pte"
 CLI_DATA = ROOT / "tests" / "cli" / "data"
 ISAS = ("reference", "scalar", "avx2", "avxvnni", "avx512", "avx512vnni", "neon", "dotprod", "i8mm")
+OUTSIDE = "needs what this machine cannot install"
 BRIEFLY = ("--runs", 10, "--warmup", 1, "--threads", 1)
 
 
@@ -49,5 +50,5 @@ def outside_model(name):
     """A file that is too large for the repository, or not ours, from $SPRAT_MODELS or ../shared/models."""
     path = Path(os.environ.get("SPRAT_MODELS", ROOT.parent / "shared" / "models")) / name
     if not path.exists():
-        pytest.skip(f"{name} is not on this machine")
+        pytest.skip(f"{OUTSIDE}: the model {name}")
     return path

@@ -8,7 +8,7 @@ import random
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 PROGRAM = Path(__file__).resolve().parent.parent / "build" / "release" / "sprat"
@@ -40,7 +40,7 @@ def damaged(original: bytes, seed: int) -> bytes:
 
 
 def faults(
-    model: Path, seeds: range, program: Path = PROGRAM, seconds: float = 60
+    model: Path, seeds: range, program: Path = PROGRAM, seconds: float = 60, emulator: Sequence[str] = ()
 ) -> Iterator[tuple[int, str]]:
     """The seeds whose copy crashed sprat, hung it, or failed without saying why."""
     original = model.read_bytes()
@@ -48,7 +48,9 @@ def faults(
         copy = Path(folder) / model.name
         # A bundle brings its own inputs, and for any other file `bench` makes some.
         use = ["run"] if model.suffix == ".bpte" else ["bench", "--runs", "1", "--warmup", "0"]
-        command = capped([str(program), *use, str(copy), "--threads", "1"])
+        command = [str(program), *use, str(copy), "--threads", "1"]
+        # An emulator reserves its guest's whole address space.
+        command = [*emulator, *command] if emulator else capped(command)
         for seed in seeds:
             copy.write_bytes(damaged(original, seed))
             try:

@@ -8,14 +8,17 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 # It holds the command too, so that a wheel has one copy of the engine.
-nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS)
+if(SPRAT_PYTHON_SPLIT)
+  set(backend BACKEND_MODULE nanobind_backend)
+endif()
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS ${backend})
 sprat_sources(_core commands.cpp core.cpp file_details.cpp runner.cpp)
 target_include_directories(_core SYSTEM PRIVATE ${SPRAT_PROTOZERO_INCLUDE})
 target_link_libraries(_core PRIVATE sprat_commands)
-target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+sprat_export(_core ${CMAKE_CURRENT_SOURCE_DIR}/exports.map _PyInit__core)
 
 if(SKBUILD)
-  install(TARGETS _core DESTINATION sprat)
+  install(TARGETS _core DESTINATION sprat COMPONENT python)
   return()
 endif()
 

@@ -132,7 +132,7 @@ Status concat(const Work& work) {
       const ptrdiff_t bytes = least(place + run, range.end) - first;
       if (bytes <= 0) continue;
       copy_runs({work.operands[part] + repeat * run + (first - place), run,
-                 work.output + (first - range.begin), p.period, count, bytes});
+                 work.output + (first - range.begin), static_cast<ptrdiff_t>(p.period), count, bytes});
     }
     repeat += count;
     at = repeat * p.period;

@@ -164,7 +164,7 @@ bool is_intact(const Entry& entry, std::string_view contents) {
 bool unpack(const Entry& entry, char* contents) {
   if (!entry.deflated) std::ranges::copy(entry.stored, contents);
   return (!entry.deflated || inflate_exactly(entry.stored, contents, entry.size)) &&
-         is_intact(entry, {contents, entry.size});
+         is_intact(entry, {contents, static_cast<size_t>(entry.size)});
 }
 
 }  // namespace sprat::zip

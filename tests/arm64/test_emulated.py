@@ -90,9 +90,8 @@ def test_generated_tokens_are_executorchs(core, name):
 
 
 def test_tokenizers_give_their_librarys_ids(core):
-    if core != "cortex-a53":
-        pytest.skip("they are the same code on every core")
-    for name, expected in DIGESTS.items():
+    # They are the same code on every core, so each core takes a third.
+    for name, expected in list(DIGESTS.items())[list(BEST_ISA).index(core) :: len(BEST_ISA)]:
         arguments = ("tokenize", "--tokenizer", TEXT_DATA / name, "--batch")
         result = emulate(core, "sprat", *arguments, stdin=json.dumps(STRINGS[:500]))
         assert digests(json.loads(result.stdout)) == expected[:1], name

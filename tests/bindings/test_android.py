@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.command import CLI_DATA, PROGRAM, ROOT
+from tests.command import CLI_DATA, OUTSIDE, PROGRAM, ROOT
 from tools import java
 
 FRAMEWORK = Path("/usr/share/android-framework-res/framework-res.apk")
@@ -16,15 +16,15 @@ APP = ROOT / "android" / "app" / "src" / "main"
 
 
 needs_the_library = pytest.mark.skipif(
-    not (PROGRAM.parent / "libsprat_jni.so").exists(), reason="`make test` builds it"
+    not (PROGRAM.parent / "libsprat_jni.so").exists(), reason="needs a JDK and Maven: tools/setup.sh java"
 )
 
 
 @pytest.fixture
 def apk(tmp_path):
     """The app's manifest, with what Gradle fills in, and a model that is stored as its asset."""
-    if not FRAMEWORK.exists():
-        pytest.skip("needs Debian's aapt and android-framework-res")
+    if not (FRAMEWORK.exists() and shutil.which("aapt2")):
+        pytest.skip("needs Debian's Android tools: tools/setup.sh android")
     manifest = (APP / "AndroidManifest.xml").read_text().replace("${logTag}", "model_small")
     (tmp_path / "AndroidManifest.xml").write_text(
         manifest.replace("<manifest ", '<manifest package="dev.sprat.bench" ')
@@ -65,7 +65,7 @@ def test_the_activities_under_robolectric(apk):
         )
     except RuntimeError as failure:
         if re.search("Could not resolve dependencies.*androidx", str(failure)):
-            pytest.skip("Robolectric needs Google's Maven repository in Maven's settings")
+            pytest.skip(f"{OUTSIDE}: Google's Maven repository in Maven's settings, for Robolectric")
         raise
 
 

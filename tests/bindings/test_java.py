@@ -12,7 +12,7 @@ NATIVE = PROGRAM.parent
 
 pytestmark = pytest.mark.skipif(
     not (NATIVE / "libsprat_jni.so").exists(),
-    reason="configure with -DSPRAT_BUILD_JAVA=ON, as `make test` does",
+    reason="needs a JDK and Maven: tools/setup.sh java",
 )
 
 

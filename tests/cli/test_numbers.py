@@ -27,7 +27,12 @@ def saved(name, array):
 def test_large_integers_keep_every_digit(dtype, values, tmp_path):
     model = write_identity(tmp_path / "m.onnx", (4,), dtype)
     typed = ",".join(map(str, values))
-    for given in (typed, typed.replace(",", ".0,"), typed.replace(",", "0e-1,"), saved("x.npy", np.array(values, dtype))):
+    for given in (
+        typed,
+        typed.replace(",", ".0,"),
+        typed.replace(",", "0e-1,"),
+        saved("x.npy", np.array(values, dtype)),
+    ):
         output = report("run", model, "-i", given)["outputs"][0]
         assert (output["values"], output["min"], output["max"]) == (values, min(values), max(values))
         assert output["argmax"] == 1

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.command import BRIEFLY, CLI_DATA, PROGRAM, ROOT, refusal, sprat
+from tests.command import BRIEFLY, CLI_DATA, OUTSIDE, PROGRAM, ROOT, refusal, sprat
 
 MODEL = CLI_DATA / "small_fp32.pte"
 TWO_OUTPUTS = (ROOT / "tests" / "onnx" / "data" / "control.onnx", "-i", "3,-1", "-i", 3)
@@ -93,7 +93,7 @@ def test_sigkill_at_the_last_file(writer, faults):
     try:
         os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
     except OSError:
-        pytest.skip("this file system has no unnamed files")
+        pytest.skip(f"{OUTSIDE}: a file system with unnamed files")
     before = contents()
     result = start(writer, env=faults(at=len(before), signal=signal.SIGKILL))
     assert (result.returncode, contents()) == (-signal.SIGKILL, before)

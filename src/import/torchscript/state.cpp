@@ -146,7 +146,7 @@ void ModuleState::note(const Datum& value, std::vector<Datum>& parts, int depth)
   heap_.spend(1);
   // A list that is made anew of the same items is no change.
   const Collection* whole = depth < deepest_state ? value.collection() : nullptr;
-  parts.push_back(whole != nullptr ? Item(std::ssize(whole->items)) : value);
+  parts.push_back(whole != nullptr ? Item(int64_t{std::ssize(whole->items)}) : value);
   if (const Object* object = value.object(); object != nullptr && !object->stored && depth < deepest_state) {
     for (const auto& [name, attribute] : object->attributes) note(attribute.value, parts, depth + 1);
   }
