@@ -2,12 +2,32 @@
 
 #include <algorithm>
 
+#include "ops/layout.h"
 #include "plan/select/select.h"
 
 namespace sprat {
 namespace {
 
 bool is_view(Value value) { return value->op->reference == nullptr && !value->inputs.empty(); }
+
+Value under_views(Value value) {
+  while (is_view(value)) value = value.input(0);
+  return value;
+}
+
+// The first rows of a state that has just been written, as the filled part of a key-value cache is, need no
+// copy. This must hold for all sizes.
+bool is_start_of_state(Value node) {
+  if (!node.is(ops::slice_op)) return false;
+  const Value write = under_views(node.input(0));
+  if (!write.is(ops::scatter_op) || !under_views(write.input(0)).is(state_op)) return false;
+  const auto is_always = [](Dim a, Dim b) { return a.identity() == b.identity(); };
+  const Dims& whole = node.input(0).dims();
+  int rows = 0;
+  while (rows + 1 < whole.rank() && is_always(whole[rows], 1)) ++rows;
+  return std::ranges::all_of(ops::starts_of(node), [&](Dim start) { return is_always(start, 0); }) &&
+         std::ranges::equal(with_dim(node.dims(), rows, whole[rows]), whole, is_always);
+}
 
 // Gives a value bytes of its own, where the result of a method must not share them.
 constinit const Op copy_op{.name = "copy", .reference = [](const Call& call) {
@@ -33,7 +53,7 @@ Storage::Storage(Graph& graph, const Segment& segment, const Target& target) : g
     const Value node = member.node;
     if (node.is_empty()) {
       add_block(node, member.position, arena_slot);
-    } else if (is_view(node)) {
+    } else if (is_view(node) || is_start_of_state(node)) {
       const size_t shared = block_of(node.input(0));
       block_of_[node->id] = shared;
     } else {
@@ -96,7 +116,7 @@ void Storage::place_outputs(const Segment& segment) {
     const Value output = segment.outputs[i];
     if (output.is_empty() || segment.forwarded[i]) continue;
     const uint32_t slot = first_output_slot + static_cast<uint32_t>(i);
-    if (Block& own = block(output); !own.root.is_constant() && !own.slot) {
+    if (Block& own = block(output); !own.root.is_constant() && !own.slot && own.root == under_views(output)) {
       own.slot = slot;
     } else {
       add_copy(output, slot);
