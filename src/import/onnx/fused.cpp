@@ -86,11 +86,16 @@ Results quantized_embed_layer_norm(const NodeView& node) {
   });
 }
 
-Results causal_conv(const NodeView& node) { return lower_as("CausalConvWithState", node); }
+Results causal_conv(const NodeView& node) {
+  if (node.flag("state_window"))
+    fail(Code::unsupported,
+         "a state for each position is not supported. Export the model without state_window");
+  return lower_as("CausalConvWithState", node);
+}
 
 constexpr Operator fused_table[] = {
     {"BiasGelu", gelu<Unary::gelu>, 2},
-    {"CausalConvWithState", causal_conv, 4, "activation dilation ndim"},
+    {"CausalConvWithState", causal_conv, 4, "activation dilation ndim state_window"},
     {"EmbedLayerNormalization", embed_layer_norm, 9, "epsilon mask_index_type"},
     {"FastGelu", gelu<Unary::gelu_tanh>, 2},
     {"FusedConv", wide<fused_conv>, 4,

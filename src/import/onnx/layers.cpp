@@ -54,16 +54,16 @@ Results conv_transpose(const NodeView& node) {
 Results causal_conv(const NodeView& node) {
   const Value x = node[0];
   require(x.rank() == 3 && node[1].rank() == 3, "weights {} do not fit the input {}", node[1].shape(),
-          x.shape());
+          x.dims());
   const Window window = {.size = node[1].shape()[2], .dilation = node.integer("dilation", 1)};
   window_positions(window, max_elements);
   const int64_t kept = window.span() - 1;
   const Value all = node.has(3) ? ops::concat({node[3], x}, 2) : ops::pad(x, {0, 0, kept}, {0, 0, 0});
-  Value y = x.shape()[2] == 0
-                ? x
-                : convolve(all, node[1], node.optional(2), {.windows = {window}, .groups = x.shape()[1]});
+  Value y = x.dims()[2] == 0 ? x
+                             : convolve(all, node[1], node.optional(2),
+                                        {.windows = {window}, .groups = x.dims()[1].pinned()});
   if (node.choice("activation", {"none", "silu", "swish"}) != 0) y = ops::unary(Unary::silu, y);
-  return {y, ops::slice_axis(all, 2, x.shape()[2], kept)};
+  return {y, ops::slice_axis(all, 2, x.dims()[2], kept)};
 }
 
 Results matmul(const NodeView& node) {
