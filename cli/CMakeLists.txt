@@ -7,7 +7,7 @@ sprat_sources(sprat_commands OPTIMIZE -O1 expect.cpp output.cpp saved_outputs.cp
 sprat_sources(sprat_commands OPTIMIZE -O1 options.cpp parse.cpp spelling.cpp)
 
 if(TARGET sprat::text)
-  set(text_commands text_commands.cpp)
+  set(text_commands text_commands.cpp text_commands_chat.cpp text_commands_tokenize.cpp)
   target_link_libraries(sprat_commands PUBLIC sprat::text)
 else()
   set(text_commands text_commands_absent.cpp)

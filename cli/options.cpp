@@ -219,11 +219,17 @@ CLI::Option* add_tokenizer(CLI::App& app, TextOptions& text) {
 
 void add_generation_options(CLI::App& app, TextOptions& text) {
   text::Sampling& sampling = text.generate.sampling;
-  add(app, "--prompt", "TEXT", "The text to continue, or - for standard input", into(text.prompt));
+  add(app, "--prompt", "TEXT", "The text to continue, or - for standard input",
+      [&](const std::string& given) { text.prompt = given; });
+  add_count(app, "--context", "The most tokens to hold; default: the model's own", 1, text.context_length);
   add_count(app, "--max-tokens", "Stop after this many new tokens", 0, text.generate.max_tokens);
   add_amount(app, "--temperature", "T", "0 is greedy; default: 0.8", sampling.temperature);
   add_count(app, "--top-k", "Draw from the N likeliest tokens; default: all", 0, sampling.top_k);
   add_amount(app, "--top-p", "P", "Draw from the likeliest that add up to P; default: 0.9", sampling.top_p);
+  add_amount(app, "--min-p", "P", "Then from those at least P times as likely as the best; default: 0",
+             sampling.min_p);
+  add_amount(app, "--repetition-penalty", "R", "Above 1 discourages the tokens so far; default: 1",
+             sampling.repetition_penalty);
   add_count(app, "--seed", "Makes the draws repeat", 0, sampling.seed);
   app.add_flag("--bos", text.begin_token,
                "Put the beginning token first even if the tokenizer does not ask for it");
@@ -231,11 +237,28 @@ void add_generation_options(CLI::App& app, TextOptions& text) {
       ->excludes("--bos");
 }
 
+void add_conversation_options(CLI::App& app, TextOptions& text) {
+  text::ChatOptions& chat = text.generate.chat;
+  add(app, "--messages", "FILE", R"(A conversation, as JSON: [{"role": "user", "content": "Hi"}])",
+      into(text.messages));
+  add(app, "--system", "TEXT", "The system message; default: the template's", into(text.system));
+  add(app, "--chat-template", "NAME|FILE", "Another of the model's templates, or a .jinja file",
+      into(text.chat_template));
+  add(app, "--chat-format", "NAME", "chatml or llama3, in place of the model's template",
+      [&](const std::string& name) {
+        if (name != "chatml" && name != "llama3")
+          stop_for_usage("--chat-format needs chatml or llama3, not '{}'", name);
+        chat.format = name == "chatml" ? text::ChatFormat::chatml : text::ChatFormat::llama3;
+      })
+      ->excludes("--chat-template");
+  add(app, "--template-variables", "JSON", R"(For the template, as in {"enable_thinking": false})",
+      into(chat.variables));
+}
+
 void add_generate_options(CLI::App& app, TextOptions& text) {
   app.remove_option(app.get_option("--shape"));
-  add_tokenizer(app, text)->required();
+  add_tokenizer(app, text)->description("Default: tokenizer.json beside the model");
   add_generation_options(app, text);
-  app.get_option("--prompt")->required();
   add(app, "--stop-token", "ID", "Also stop at this token", [&](const std::string& given) {
     const auto ids = parse_integers(given);
     if (!ids || std::any_of(ids->begin(), ids->end(), [](int64_t id) { return id < 0 || id > INT32_MAX; }))
@@ -243,26 +266,42 @@ void add_generate_options(CLI::App& app, TextOptions& text) {
     for (const int64_t id : *ids) text.generate.stop_tokens.push_back(static_cast<text::Token>(id));
   });
   app.add_flag("--ignore-end", text.generate.ignore_end, "Go on past the tokens that end a text");
-  app.add_flag("--chat", text.chat, "Ask the prompt as a user, in the model's chat format")
-      ->excludes("--bos", "--no-bos");
-  add(app, "--chat-format", "NAME", "chatml or llama3; default: from the tokenizer",
-      [&](const std::string& name) {
-        if (name != "chatml" && name != "llama3")
-          stop_for_usage("--chat-format needs chatml or llama3, not '{}'", name);
-        text.chat_format = name == "chatml" ? text::ChatFormat::chatml : text::ChatFormat::llama3;
-      })
-      ->needs("--chat");
-  add(app, "--system", "TEXT", "The chat's system message", into(text.system))->needs("--chat");
+  app.add_flag("--chat", text.chat, "Ask the prompt as a user, in the model's chat template");
+  app.add_flag("--interactive", text.interactive,
+               "Answer each line; the default on a terminal with no prompt")
+      ->excludes("--prompt");
+  add_conversation_options(app, text);
+  app.add_flag("--drop-oldest", text.generate.drop_oldest,
+               "Leave out the oldest turns once the context is full");
+  for (const char* name : {"--chat", "--interactive", "--messages"})
+    app.get_option(name)->excludes("--bos", "--no-bos");
 }
 
 void add_tokenize_command(CLI::App& app, Options& options) {
   CLI::App& added = *app.add_subcommand("tokenize", "Turn standard input into token ids");
   added.callback([&options] { options.command = tokenize_command; });
-  added.footer("Examples:\n  printf 'Hello' | sprat tokenize --tokenizer tokenizer.json");
+  added.footer(
+      "Examples:\n  printf 'Hello' | sprat tokenize --tokenizer tokenizer.json\n"
+      "  sprat tokenize --tokenizer tokenizer.json --messages chat.json");
   add_tokenizer(added, options.text)->required();
   added.add_flag("--decode", options.text.decode, "Turn a JSON list of ids into text instead");
   added.add_flag("--batch", options.text.batch,
                  "Take a JSON list of texts, or of lists, and give one of results");
+  added
+      .add_flag("--encoder", options.text.for_encoder,
+                "Give an encoder's inputs: with its tokens, cut and padded")
+      ->excludes("--decode");
+  add_count(added, "--max-length", "Cut those to N tokens, or 0 for no limit; default: the file's", 0,
+            options.text.max_length);
+  added.get_option("--max-length")->needs("--encoder");
+  add_conversation_options(added, options.text);
+  added.get_option("--messages")->excludes("--decode", "--batch", "--encoder");
+  added.add_flag("--render", options.text.render, "Print the template's text, and not its ids");
+  added.add_flag("!--no-generation-prompt", options.text.generate.chat.add_generation_prompt,
+                 "End with the last message, and not where the assistant speaks");
+  for (const char* name : {"--system", "--chat-template", "--chat-format", "--template-variables", "--render",
+                           "--no-generation-prompt"})
+    added.get_option(name)->needs("--messages");
   added.add_flag("--json", options.json, "Print one JSON document");
 }
 
@@ -370,8 +409,9 @@ void add_commands(CLI::App& app, Options& options) {
   add_generation_options(bench, options.text);
   add_count(bench, "--prompt-tokens", "Repeat or cut the prompt to this length", 1,
             options.text.prompt_tokens);
-  for (const char* name : {"--prompt", "--prompt-tokens", "--max-tokens", "--temperature", "--top-k",
-                           "--top-p", "--seed", "--bos", "--no-bos"})
+  for (const char* name :
+       {"--prompt", "--prompt-tokens", "--max-tokens", "--temperature", "--top-k", "--top-p", "--min-p",
+        "--repetition-penalty", "--context", "--seed", "--bos", "--no-bos"})
     bench.get_option(name)->needs("--tokenizer")->group("Language models");
 
   CLI::App& compare = command("compare", compare_command, "A", "Find which of two models is faster, and why",
@@ -401,7 +441,8 @@ void add_commands(CLI::App& app, Options& options) {
   add_generate_options(
       command("generate", generate_command, "MODEL", "Generate text from a language model",
               "  sprat generate llama.pte --tokenizer tokenizer.json --prompt 'Once upon a time'\n"
-              "  sprat generate llama.pte --tokenizer tokenizer.json --chat --prompt 'Why is the sky blue?'"),
+              "  sprat generate llama.pte --tokenizer tokenizer.json --chat --prompt 'Why is the sky blue?'\n"
+              "  sprat generate smollm2/model.onnx --interactive"),
       options.text);
   add_tokenize_command(app, options);
 

@@ -15,16 +15,22 @@ namespace sprat::cli {
 
 struct TextOptions {
   std::string tokenizer;
-  std::string prompt = "The ultimate answer";  // Minibench's.
+  std::optional<int64_t> context_length;
+  std::optional<std::string> prompt;
   std::optional<int64_t> prompt_tokens;
   bool begin_token = false;
   bool no_begin_token = false;
   bool chat = false;
-  std::optional<text::ChatFormat> chat_format;
+  bool interactive = false;
+  std::string messages;       // A file.
+  std::string chat_template;  // A name or a file.
   std::string system;
   text::GenerateOptions generate;
   bool decode = false;
   bool batch = false;
+  bool render = false;
+  bool for_encoder = false;
+  std::optional<size_t> max_length;
 };
 
 struct Options {

@@ -1,17 +1,17 @@
-// generate, tokenize, and bench with a tokenizer.
+// generate, and bench with a tokenizer.
+#include "text_commands.h"
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <nlohmann/json.hpp>
 
+#include "base/failure.h"
 #include "base/system.h"
 #include "console.h"
+#include "data/files.h"
 #include "failure.h"
-#include "options.h"
 #include "output.h"
 #include "sprat/measure/generation.h"
-#include "sprat/text.h"
 
 namespace sprat::cli {
 namespace {
@@ -24,46 +24,59 @@ double ms_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-void print_json(const Json& json) { print(json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n"); }
+std::string prompt_text(const TextOptions& options) {
+  if (options.prompt == "-" && options.messages == "-")
+    stop_for_usage("standard input can hold the prompt or the messages, but not both");
+  return options.prompt == "-" ? standard_input()
+                               : options.prompt.value_or("The ultimate answer");  // Minibench's.
+}
 
-// A terminal is spared a model's control characters. Anything else gets the text exactly.
-void stream(std::string_view piece) {
-  static const bool terminal = is_terminal(stdout);
-  if (terminal) {
-    print(piece);
-  } else {
-    std::fwrite(piece.data(), 1, piece.size(), stdout);
-  }
-  std::fflush(stdout);
+std::string content_of(const std::string& path) {
+  return take(guarded({}, [&] { return data::read_file(utf8_path(path)); }));
 }
 
 Tokens prompt_of(const text::Tokenizer& tokenizer, const TextOptions& options) {
-  const std::string prompt = options.prompt == "-" ? standard_input() : options.prompt;
-  if (options.chat) {
-    std::vector<text::Message> messages = {{"user", prompt}};
-    if (!options.system.empty()) messages.insert(messages.begin(), {"system", options.system});
-    return take(tokenizer.encode_chat(messages, options.chat_format));
-  }
+  const std::string prompt = prompt_text(options);
   if (options.begin_token && !tokenizer.begin_token())
-    stop(Code::invalid_option, "--bos: {} has no token that begins a text", options.tokenizer);
+    stop(Code::invalid_option, "--bos: the tokenizer has no token that begins a text");
   if (!options.begin_token && !options.no_begin_token) return take(tokenizer.encode_prompt(prompt));
   return take(tokenizer.encode_prompt(prompt, options.begin_token ? 1 : 0));
 }
 
 struct Loaded {
-  Tokens prompt;
+  text::Tokenizer tokenizer;
   text::Generator generator;
   double ms;
 };
 
 Loaded load(const Options& options) {
   const Clock::time_point start = Clock::now();
-  const text::Tokenizer tokenizer = take(text::Tokenizer::load(options.text.tokenizer));
   const Model model = take(measure::load_model(options.model, options.subject));
-  text::Generator generator =
-      take(text::Generator::create(model, tokenizer, options.subject.session, options.subject.method));
-  const double ms = ms_since(start);
-  return {prompt_of(tokenizer, options.text), std::move(generator), ms};
+  const text::Tokenizer tokenizer = take(text::Tokenizer::load(
+      options.text.tokenizer.empty() ? take(text::Tokenizer::find_beside(utf8_path(options.model)))
+                                     : utf8_path(options.text.tokenizer)));
+  text::Generator generator = take(text::Generator::create(
+      model, tokenizer, options.subject.session, options.subject.method, options.text.context_length));
+  return {tokenizer, std::move(generator), ms_since(start)};
+}
+
+text::Generation generate_once(Loaded& loaded, const Options& options) {
+  const TextOptions& given = options.text;
+  const text::GenerateOptions generate = generate_options_of(given);
+  const auto show = [&](text::Token, std::string_view piece) {
+    if (!options.json) stream(piece);
+    return !interrupted() && std::ferror(stdout) == 0;
+  };
+  if (!given.chat && given.messages.empty()) {
+    const Tokens prompt = prompt_of(loaded.tokenizer, given);
+    start_progress();
+    return take(loaded.generator.generate(prompt, generate, show));
+  }
+  const std::string question = given.prompt ? prompt_text(given) : "";
+  std::vector<text::Message> messages = messages_of(given);
+  if (given.prompt) messages.push_back({"user", question});
+  start_progress();
+  return take(loaded.generator.chat(messages, generate, show));
 }
 
 bool goes_on(text::Token /*token*/, std::string_view /*piece*/) { return !interrupted(); }
@@ -88,10 +101,11 @@ struct TextBenchmark {
 TextBenchmark bench_text(const Options& options) {
   constexpr int64_t minibench_length = 128;
   Loaded loaded = load(options);
-  Tokens prompt = loaded.prompt;
+  const Tokens given = prompt_of(loaded.tokenizer, options.text);
+  Tokens prompt = given;
   if (options.text.prompt_tokens && !prompt.empty()) {
     prompt.resize(std::min<int64_t>(*options.text.prompt_tokens, loaded.generator.context_length() + 1));
-    for (size_t i = 0; i < prompt.size(); ++i) prompt[i] = loaded.prompt[i % loaded.prompt.size()];
+    for (size_t i = 0; i < prompt.size(); ++i) prompt[i] = given[i % given.size()];
   }
   text::GenerateOptions generate = options.text.generate;
   generate.ignore_end = true;
@@ -103,7 +117,10 @@ TextBenchmark bench_text(const Options& options) {
   const measure::Budget& budget = options.budget;
   const Session& session = loaded.generator.session();
   TextBenchmark result = {.load_ms = loaded.ms, .isa = session.isa(), .threads = session.threads()};
-  const auto run = [&] { return take(loaded.generator.generate(prompt, generate, goes_on)); };
+  const auto run = [&] {
+    loaded.generator.clear_cache();
+    return take(loaded.generator.generate(prompt, generate, goes_on));
+  };
   result.runs = {run()};
   result.first_token_ms = result.runs[0].prefill_ms;
   for (int64_t i = 1; i < budget.warmup.value_or(1) && !interrupted(); ++i) run();
@@ -138,29 +155,87 @@ void write_minibench(const Options& options, const TextBenchmark* benchmark) {
 
 }  // namespace
 
+void print_json(const Json& json) { print(json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n"); }
+
+void stream(std::string_view piece) {
+  static const bool terminal = is_terminal(stdout);
+  if (terminal) {
+    print(piece);
+  } else {
+    std::fwrite(piece.data(), 1, piece.size(), stdout);
+  }
+  std::fflush(stdout);
+}
+
+std::vector<text::Message> messages_of(const TextOptions& options) {
+  std::vector<text::Message> messages;
+  if (!options.messages.empty()) {
+    const bool is_piped = options.messages == "-";
+    const std::string json = is_piped ? standard_input() : content_of(options.messages);
+    messages = take(guarded(is_piped ? "standard input" : options.messages,
+                            [&] { return unwrap(text::parse_messages(json)); }));
+  }
+  if (options.system.empty()) return messages;
+  if (!messages.empty() && messages[0].role == "system")
+    stop_for_usage("--system: the messages start with a system message already");
+  messages.insert(messages.begin(), {"system", options.system});
+  return messages;
+}
+
+text::GenerateOptions generate_options_of(const TextOptions& options) {
+  text::GenerateOptions generate = options.generate;
+  if (options.chat_template.find_first_of("./\\") == std::string::npos) {
+    generate.chat.template_name = options.chat_template;
+    return generate;
+  }
+  generate.chat.template_source = content_of(options.chat_template);
+  if (generate.chat.template_source.empty()) stop(Code::invalid_option, "{} is empty", options.chat_template);
+  return generate;
+}
+
+Json json_of(const text::Generation& result) {
+  return {{"text", result.text},
+          {"tokens", result.tokens},
+          {"stop", name_of(result.stop)},
+          {"prompt_tokens", result.prompt_tokens},
+          {"cached_tokens", result.cached_tokens},
+          {"dropped_messages", result.dropped_messages},
+          {"first_token_ms", result.prefill_ms},
+          {"prefill_tokens_per_s", result.prefill_tokens_per_s()},
+          {"decode_tokens_per_s", result.decode_tokens_per_s()}};
+}
+
 int generate_command(const Options& options) {
+  const TextOptions& given = options.text;
+  const bool has_nothing_to_say = !given.prompt && given.messages.empty();
+  const bool converses = given.interactive || (has_nothing_to_say && is_terminal(stdin));
+  if (has_nothing_to_say && !converses)
+    stop_for_usage("give --prompt or --messages, or --interactive to answer each line of standard input");
+  if (converses && given.messages == "-") stop_for_usage("--interactive needs standard input for itself");
+  const text::ChatOptions& chat = given.generate.chat;
+  if (!converses && !given.chat && given.messages.empty() &&
+      (!given.system.empty() || !given.chat_template.empty() || chat.format || !chat.variables.empty() ||
+       given.generate.drop_oldest)) {
+    stop_for_usage("--system, --drop-oldest and the options of chat templates need --chat or --messages");
+  }
   Loaded loaded = load(options);
-  start_progress();
-  const text::Generation result = take(loaded.generator.generate(
-      loaded.prompt, options.text.generate, [&](text::Token, std::string_view piece) {
-        if (!options.json) stream(piece);
-        return !interrupted() && std::ferror(stdout) == 0;
-      }));
+  if (converses) {
+    converse(loaded.generator, options);
+    return 0;
+  }
+  const text::Generation result = generate_once(loaded, options);
   if (options.json) {
-    print_json({{"text", result.text},
-                {"tokens", result.tokens},
-                {"stop", name_of(result.stop)},
-                {"prompt_tokens", result.prompt_tokens},
-                {"load_ms", loaded.ms},
-                {"first_token_ms", result.prefill_ms},
-                {"prefill_tokens_per_s", result.prefill_tokens_per_s()},
-                {"decode_tokens_per_s", result.decode_tokens_per_s()}});
+    Json json = json_of(result);
+    json["load_ms"] = loaded.ms;
+    print_json(json);
   } else {
     stream("\n");
     print_note(fmt::format("{} prompt tokens in {:.0f} ms, then {} new at {:.1f} a second",
                            result.prompt_tokens, result.prefill_ms, result.tokens.size(),
                            result.decode_tokens_per_s()));
   }
+  if (result.dropped_messages > 0)
+    print_note(fmt::format("the oldest {} messages were left out, to make room", result.dropped_messages));
   if (result.stop == text::StopReason::context_full) {
     print_warning(fmt::format("the text ends here because the model's context of {} tokens is full",
                               loaded.generator.context_length()));
@@ -168,40 +243,10 @@ int generate_command(const Options& options) {
   return 0;
 }
 
-int tokenize_command(const Options& options) {
-  const text::Tokenizer tokenizer = take(text::Tokenizer::load(options.text.tokenizer));
-  const std::string input = standard_input();
-  if (!options.text.batch && !options.text.decode) {
-    print_json(take(tokenizer.encode(input)));
-    return 0;
-  }
-  const auto convert = [&](const Json& item) {
-    const auto is_id = [](const Json& id) { return id.is_number_unsigned() && id <= INT32_MAX; };
-    if (options.text.decode && item.is_array() && std::all_of(item.begin(), item.end(), is_id))
-      return Json(take(tokenizer.decode(item.get<Tokens>())));
-    if (!options.text.decode && item.is_string())
-      return Json(take(tokenizer.encode(item.get<std::string>())));
-    stop(Code::invalid_input, "standard input must be a JSON list of {}{}",
-         options.text.decode && options.text.batch ? "lists of " : "",
-         options.text.decode ? "ids" : "strings");
-  };
-  const Json given = Json::parse(input, nullptr, false);
-  Json result = Json::array();
-  if (options.text.batch) {
-    if (!given.is_array()) convert(Json());
-    for (const Json& item : given) result.push_back(convert(item));
-  } else {
-    result = convert(given);
-  }
-  if (result.is_string() && !options.json) {
-    stream(result.get<std::string>());
-  } else {
-    print_json(result);
-  }
-  return 0;
-}
-
 int bench_text_command(const Options& options) {
+  // A host program's memory is not the model's.
+  if (options.subject.hosted) reset_peak_resident();
+  const size_t before = options.subject.hosted ? resident_bytes() : 0;
   TextBenchmark benchmark;
   try {
     benchmark = bench_text(options);
@@ -212,7 +257,7 @@ int bench_text_command(const Options& options) {
   const std::vector<text::Generation>& runs = benchmark.runs;
   const double prefill = median_of(runs, &text::Generation::prefill_tokens_per_s);
   const double decode = median_of(runs, &text::Generation::decode_tokens_per_s);
-  const size_t peak = measure::peak_resident_bytes();
+  const size_t peak = std::max(measure::peak_resident_bytes(), before) - before;
   if (!options.minibench.empty()) write_minibench(options, &benchmark);
   if (options.json) {
     print_json({{"model", options.model},

@@ -62,6 +62,7 @@ JNIEXPORT jint Java_dev_sprat_Native_textLength(JNIEnv*, jclass, jlong handle) {
 JNIEXPORT void Java_dev_sprat_Native_truncateText(JNIEnv*, jclass, jlong handle, jint length) {
   std::vector<text::Token>& tokens = conversation_at(handle).tokens;
   if (length >= 0 && length < std::ssize(tokens)) tokens.resize(static_cast<size_t>(length));
+  if (tokens.empty()) conversation_at(handle).generator.clear_cache();
 }
 
 JNIEXPORT jint Java_dev_sprat_Native_appendText(JNIEnv* env, jclass native, jlong handle, jbyteArray words,
@@ -102,7 +103,8 @@ JNIEXPORT jdoubleArray Java_dev_sprat_Native_generate(JNIEnv* env, jclass native
                              made.model_ms,
                              made.sampling_ms,
                              made.last_call_start_ms,
-                             made.last_call_end_ms};
+                             made.last_call_end_ms,
+                             static_cast<double>(made.prompt_tokens - made.cached_tokens)};
     jdoubleArray result = env->NewDoubleArray(std::ssize(counts));
     check(env);
     env->SetDoubleArrayRegion(result, 0, std::ssize(counts), counts);

@@ -90,4 +90,5 @@ NB_MODULE(_core, module) {
   bind_runner(module);
   bind_file_details(module);
   bind_commands(module);
+  bind_text(module);
 }

@@ -83,5 +83,6 @@ class Runner {
 void bind_runner(nb::module_& module);
 void bind_file_details(nb::module_& module);
 void bind_commands(nb::module_& module);
+void bind_text(nb::module_& module);
 
 }  // namespace sprat::python

@@ -2,24 +2,11 @@
 
 #include <algorithm>
 
-#include "base/failure.h"
+#include "api/c_handles.h"
 #include "base/system.h"
-#include "sprat/sprat.h"
-
-struct sprat_error {
-  sprat::Error error;
-};
 
 struct sprat_load_options {
   sprat::LoadOptions options;
-};
-
-struct sprat_session_options {
-  sprat::SessionOptions options;
-};
-
-struct sprat_model {
-  sprat::Model model;
 };
 
 // The lists are kept between calls, so that a run allocates nothing.
@@ -29,40 +16,11 @@ struct sprat_session {
   std::vector<sprat_tensor> outputs = {};
 };
 
-namespace sprat {
+namespace sprat::c {
 namespace {
 
 static_assert(SPRAT_ERROR_INTERNAL == static_cast<int>(Code::internal) + 1 &&
               SPRAT_BOOL == static_cast<int>(DType::boolean) && SPRAT_MAX_RANK == Shape::max_rank);
-
-// For when not even an error can be allocated. Its text is short enough to need no memory.
-sprat_error no_memory = {{Code::out_of_memory, "out of memory"}};
-
-template <class Work>
-sprat_error* attempt(const Work& work) noexcept {
-  try {
-    const Result<void> result = guarded({}, work);
-    return result ? nullptr : new sprat_error{result.error()};
-  } catch (...) {
-    return &no_memory;
-  }
-}
-
-template <class T>
-T& given(T* pointer, const char* name) {
-  if (pointer == nullptr) fail(Code::invalid_option, "'{}' is NULL", name);
-  return *pointer;
-}
-
-std::string_view text_of(const char* text) { return text == nullptr ? "" : text; }
-
-template <class Options>
-sprat_error* create_options(Options** options) {
-  return attempt([&] {
-    given(options, "options") = nullptr;
-    *options = new Options();
-  });
-}
 
 template <class Number>
 sprat_error* set_limit(sprat_load_options* options, Number Limits::* limit, Number value) {
@@ -106,9 +64,10 @@ Tensor borrow(const sprat_tensor& tensor) {
 }
 
 }  // namespace
-}  // namespace sprat
+}  // namespace sprat::c
 
 using namespace sprat;
+using namespace sprat::c;
 
 const char* sprat_version() { return sprat::version(); }
 

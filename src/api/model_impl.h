@@ -11,7 +11,7 @@ namespace sprat {
 struct Model::Impl {
   ImportRequest request;  // Keeps the files mapped, since fingerprints name weights by their address.
   ImportedModel imported;
-  WeightCache weights;
+  std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();  // Models of one file may share it.
 
   // What `input_ranges` found last. It holds for all sizes that pass the guards of that trace.
   struct KnownRanges {

@@ -88,7 +88,7 @@ struct Session::Impl {
   }
 
   const std::string& source() const { return model->imported.info.source; }
-  Workshop workshop() { return {target, model->weights, machine, model->request.limits, spent, files}; }
+  Workshop workshop() { return {target, *model->weights, machine, model->request.limits, spent, files}; }
 
   Family& prepare(std::span<const Tensor> inputs, std::string_view method_name, Runner& runner) {
     const size_t method = model->method_index(method_name);

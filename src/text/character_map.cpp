@@ -36,7 +36,7 @@ CharacterMap::CharacterMap(std::string_view compiled) {
   replacements_ = compiled.substr(bytes);
 }
 
-CharacterMap::Rule CharacterMap::rule_for(std::string_view text) const {
+CharacterMap::Rule CharacterMap::rule_for(std::string_view text, Match match) const {
   if (units_.empty()) return {};
   const auto unit_at = [&](uint32_t position) {
     require_sound_map(position < units_.size());
@@ -53,6 +53,7 @@ CharacterMap::Rule CharacterMap::rule_for(std::string_view text) const {
     if ((unit & ends_rule_bit) == 0) continue;
     length = i + 1;
     place = unit_at(children) & ~is_value_bit;
+    if (match == Match::shortest) break;
   }
   if (length == 0) return {};
   require_sound_map(place < replacements_.size());

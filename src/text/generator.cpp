@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "base/failure.h"
+#include "text/conversation.h"
 #include "text/formats.h"
 #include "text/language_model.h"
 #include "text/sampler.h"
@@ -41,14 +42,15 @@ void require_same_vocabulary(const Tokenizer::Impl& tokenizer, size_t model_size
 }  // namespace
 
 struct Generator::Impl {
-  Impl(const Model& loaded, const Tokenizer& chosen, const SessionOptions& options, std::string_view method)
-      : file(loaded), tokenizer(chosen.impl_), model(file, options, method) {
-    for (const std::string& piece : tokenizer->pieces) longest_piece = std::max(longest_piece, piece.size());
+  Impl(const Model& file, const Tokenizer& chosen, const SessionOptions& options, std::string_view method,
+       std::optional<int64_t> context_length)
+      : tokenizer(chosen), vocabulary(*chosen.impl_), model(file, options, method, context_length) {
+    for (const std::string& piece : vocabulary.pieces) longest_piece = std::max(longest_piece, piece.size());
     if (model.vocabulary_size() > 0) learn_vocabulary(static_cast<size_t>(model.vocabulary_size()));
   }
 
   void learn_vocabulary(size_t size) {
-    require_same_vocabulary(*tokenizer, size);
+    require_same_vocabulary(vocabulary, size);
     vocabulary_size = size;
   }
 
@@ -56,8 +58,9 @@ struct Generator::Impl {
     if (prompt.empty()) fail(Code::invalid_input, "the prompt has no tokens");
     if (std::ssize(prompt) > model.context_length()) {
       fail(Code::invalid_input,
-           "the prompt has {} tokens, and the model's context holds {}. Shorten it, or export the model with "
-           "a longer context",
+           "the prompt has {} tokens, and the model's context holds {}. Shorten it, or give the model a "
+           "longer "
+           "context",
            prompt.size(), model.context_length());
     }
     for (const Token token : prompt) {
@@ -68,80 +71,108 @@ struct Generator::Impl {
     }
   }
 
-  bool stops_at(Token token, const GenerateOptions& options) const {
+  bool stops_at(Token token) const {
     const auto is_in = [&](std::span<const Token> tokens) { return std::ranges::count(tokens, token) != 0; };
-    return is_in(options.stop_tokens) ||
-           (!options.ignore_end && (is_in(model.end_tokens()) || is_in(tokenizer->ends)));
+    return is_in(run->stop_tokens) ||
+           (!run->ignore_end && (is_in(model.end_tokens()) || is_in(vocabulary.ends)));
   }
 
-  // None if it was cancelled.
-  std::optional<Token> next_token(std::span<const Token> text, size_t& position, Sampler& sampler,
-                                  Clock::time_point start, Generation& times) {
-    std::span<const float> logits;
-    while (position < text.size()) {
-      if (cancelled) return std::nullopt;
-      times.last_call_start_ms = ms_since(start);
-      logits = model.read(text, position);
-      times.last_call_end_ms = ms_since(start);
-      times.model_ms += times.last_call_end_ms - times.last_call_start_ms;
-    }
-    if (!vocabulary_size) learn_vocabulary(logits.size());
-    const Token token = sampler.choose(logits);
-    times.sampling_ms += ms_since(start) - times.last_call_end_ms;
-    return token;
-  }
-
-  Generation generate(std::span<const Token> prompt, const GenerateOptions& options,
-                      const OnToken& on_token) {
+  void start(std::span<const Token> prompt, const GenerateOptions& options) {
     cancelled = false;
+    run.reset();
     check(prompt);
     if (options.max_tokens.value_or(0) < 0)
       fail(Code::invalid_option, "the number of new tokens cannot be negative");
-    Sampler sampler(options.sampling);
+    const Sampler sampler(options.sampling);
     const int64_t room = model.context_length() - std::ssize(prompt) + 1;
     const auto most = static_cast<size_t>(std::min(room, options.max_tokens.value_or(room)));
-    Generation result = {
-        .stop = options.max_tokens == most ? StopReason::max_tokens : StopReason::context_full,
-        .prompt_tokens = prompt.size()};
-    std::vector<Token> text(prompt.begin(), prompt.end());
+    const StopReason limit = options.max_tokens == most ? StopReason::max_tokens : StopReason::context_full;
+    text.assign(prompt.begin(), prompt.end());  // Before `result` goes, whose tokens they may be.
     text.reserve(prompt.size() + most);
-    // The prompt decides whether the first new token starts the text, or ends a character.
-    TextStream stream(*tokenizer);
-    for (const Token token : prompt) stream.add(token, result.text);
-    result.text.clear();
-    result.text.reserve(std::min<size_t>(3 * (most * longest_piece + 4), 1 << 24));
-
-    const Clock::time_point start = Clock::now();
-    for (size_t position = 0, count = 1; count <= most; ++count) {
-      const std::optional<Token> token = next_token(text, position, sampler, start, result);
-      if (!token) {
-        result.stop = StopReason::cancelled;
-        break;
-      }
-      if (count == 1) result.prefill_ms = ms_since(start);
-      text.push_back(*token);
-      const size_t known = result.text.size();
-      const bool ends = stops_at(*token, options);
-      if (!ends) stream.add(*token, result.text);
-      if (ends || count == most) stream.finish(result.text);
-      if (on_token && !on_token(*token, std::string_view(result.text).substr(known))) cancelled = true;
-      if (count > 1) result.decode_ms = ms_since(start) - result.prefill_ms;
-      if (ends) {
-        result.stop = StopReason::end_token;
-        break;
-      }
+    result = {.prompt_tokens = prompt.size()};
+    if (most == 0) {
+      result.stop = limit;
+      return;
     }
-    text.erase(text.begin(), text.begin() + std::ssize(prompt));
-    result.tokens = std::move(text);
+    result.cached_tokens = model.resume(text);
+    result.tokens.reserve(most);
+    result.text.reserve(std::min<size_t>(3 * std::min<size_t>(most, 1 << 16) * longest_piece + 12, 1 << 24));
+    run.emplace(Run{sampler, TextStream(vocabulary), options.stop_tokens, options.ignore_end, most, limit});
+  }
+
+  // The prompt decides whether the first new token starts the text, or ends a character. An answer is a text
+  // of its own.
+  void start_continuing(std::span<const Token> prompt, const GenerateOptions& options) {
+    start(prompt, options);
+    if (!run) return;
+    for (const Token token : text) run->stream.add(token, result.text);
+    result.text.clear();
+  }
+
+  void start_answering(std::span<const Message> messages, const GenerateOptions& options) {
+    run.reset();
+    const FittedChat chat = fit_chat(tokenizer, messages, options, model.context_length());
+    start(chat.tokens, options);
+    result.dropped_messages = chat.dropped_messages;
+  }
+
+  void add(Token token) {
+    text.push_back(token);
+    result.tokens.push_back(token);
+    const bool ends = stops_at(token);
+    if (!ends) run->stream.add(token, result.text);
+    if (!ends && result.tokens.size() < run->most) return;
+    run->stream.finish(result.text);
+    result.stop = ends ? StopReason::end_token : run->limit;
+    run.reset();
+  }
+
+  bool step() {
+    if (cancelled) run.reset();
+    if (!run) return false;
+    const Clock::time_point begun = run->begun;
+    result.last_call_start_ms = ms_since(begun);
+    const std::span<const float> logits = model.read(text);
+    result.last_call_end_ms = ms_since(begun);
+    result.model_ms += result.last_call_end_ms - result.last_call_start_ms;
+    if (logits.empty()) return true;
+    if (!vocabulary_size) learn_vocabulary(logits.size());
+    add(run->sampler.choose(logits, text));
+    const double now = ms_since(begun);
+    result.sampling_ms += now - result.last_call_end_ms;
+    if (result.tokens.size() == 1) result.prefill_ms = now;
+    result.decode_ms = now - result.prefill_ms;
+    return true;
+  }
+
+  Generation finish(const OnToken& on_token) {
+    for (size_t tokens = 0, bytes = 0; step(); tokens = result.tokens.size(), bytes = result.text.size()) {
+      if (result.tokens.size() == tokens || !on_token) continue;
+      if (!on_token(result.tokens.back(), std::string_view(result.text).substr(bytes))) cancelled = true;
+    }
     return result;
   }
 
-  Model file;
-  std::shared_ptr<const Tokenizer::Impl> tokenizer;
+  // A generation that has not ended.
+  struct Run {
+    Sampler sampler;
+    TextStream stream;
+    std::vector<Token> stop_tokens;
+    bool ignore_end;
+    size_t most;       // New tokens.
+    StopReason limit;  // What it means to reach that.
+    Clock::time_point begun = Clock::now();
+  };
+
+  Tokenizer tokenizer;
+  const Tokenizer::Impl& vocabulary;
   LanguageModel model;
   size_t longest_piece = 0;
   std::optional<size_t> vocabulary_size;  // The model's, from its file or else from its first logits.
   std::atomic<bool> cancelled = false;
+  std::vector<Token> text;  // The prompt and the new tokens.
+  std::optional<Run> run;
+  Generation result;
 };
 
 const char* name_of(StopReason reason) {
@@ -149,7 +180,7 @@ const char* name_of(StopReason reason) {
   return names[static_cast<size_t>(reason)];
 }
 
-double Generation::prefill_tokens_per_s() const { return rate(prompt_tokens, prefill_ms); }
+double Generation::prefill_tokens_per_s() const { return rate(prompt_tokens - cached_tokens, prefill_ms); }
 double Generation::decode_tokens_per_s() const { return rate(tokens.size() - 1, decode_ms); }
 
 Generator::Generator(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -158,8 +189,11 @@ Generator& Generator::operator=(Generator&&) noexcept = default;
 Generator::~Generator() = default;
 
 Result<Generator> Generator::create(const Model& model, const Tokenizer& tokenizer,
-                                    const SessionOptions& options, std::string_view method) {
-  return guarded({}, [&] { return Generator(std::make_unique<Impl>(model, tokenizer, options, method)); });
+                                    const SessionOptions& options, std::string_view method,
+                                    std::optional<int64_t> context_length) {
+  return guarded({}, [&] {
+    return Generator(std::make_unique<Impl>(model, tokenizer, options, method, context_length));
+  });
 }
 
 Result<void> Generator::check_prompt(std::span<const Token> prompt) const {
@@ -168,7 +202,39 @@ Result<void> Generator::check_prompt(std::span<const Token> prompt) const {
 
 Result<Generation> Generator::generate(std::span<const Token> prompt, const GenerateOptions& options,
                                        const OnToken& on_token) {
-  return guarded({}, [&] { return impl_->generate(prompt, options, on_token); });
+  return guarded({}, [&] {
+    impl_->start_continuing(prompt, options);
+    return impl_->finish(on_token);
+  });
+}
+
+Result<Generation> Generator::chat(std::span<const Message> messages, const GenerateOptions& options,
+                                   const OnToken& on_token) {
+  return guarded({}, [&] {
+    impl_->start_answering(messages, options);
+    return impl_->finish(on_token);
+  });
+}
+
+Result<void> Generator::start(std::span<const Token> prompt, const GenerateOptions& options) {
+  return guarded({}, [&] { impl_->start_continuing(prompt, options); });
+}
+
+Result<void> Generator::start_chat(std::span<const Message> messages, const GenerateOptions& options) {
+  return guarded({}, [&] { impl_->start_answering(messages, options); });
+}
+
+Result<bool> Generator::step() {
+  Result<bool> stepped = guarded({}, [&] { return impl_->step(); });
+  if (!stepped) impl_->run.reset();
+  return stepped;
+}
+
+const Generation& Generator::generation() const { return impl_->result; }
+
+void Generator::clear_cache() {
+  impl_->run.reset();
+  impl_->model.forget();
 }
 
 void Generator::cancel() { impl_->cancelled = true; }

@@ -1,62 +1,15 @@
-// Hugging Face's tokenizer.json with a BPE model. A text loses its added tokens, is normalized, loses those
-// that are spelled in normal form, and is cut into words, each of which is merged by itself.
-#include <numeric>
-
+// Hugging Face's tokenizer.json. A text loses its added tokens, is normalized, loses those that are spelled
+// in normal form, and is cut into words, each of which the model encodes by itself.
 #include "base/failure.h"
 #include "text/added_tokens.h"
 #include "text/formats.h"
-#include "text/hugging_face_file.h"
+#include "text/hugging_face_models.h"
 #include "text/hugging_face_steps.h"
-#include "text/merge.h"
 
 namespace sprat::text {
 namespace {
 
 using Json = nlohmann::json;
-
-// The merges by their left token, and those of one by their right token.
-class MergeTable {
- public:
-  struct Merge {
-    Token left;
-    Token right;
-    Token joined;
-    int32_t rank;
-  };
-
-  MergeTable() = default;
-  MergeTable(const std::vector<Merge>& merges, size_t tokens) : merges_(merges.size()), starts_(tokens + 1) {
-    for (const Merge& merge : merges) ++starts_[merge.left];
-    std::inclusive_scan(starts_.begin(), starts_.end(), starts_.begin());
-    for (const Merge& merge : merges) merges_[--starts_[merge.left]] = merge;
-    // Of two merges of one pair, the later counts.
-    const auto order = [](const Merge& merge) { return std::pair(merge.right, -merge.rank); };
-    for (size_t left = 0; left < tokens; ++left)
-      std::ranges::sort(merges_.begin() + starts_[left], merges_.begin() + starts_[left + 1], {}, order);
-  }
-
-  std::optional<Join> find(Token left, Token right) const {
-    const std::span merges(merges_.begin() + starts_[left], merges_.begin() + starts_[left + 1]);
-    const auto found = std::ranges::lower_bound(merges, right, {}, &Merge::right);
-    if (found == merges.end() || found->right != right) return std::nullopt;
-    return Join{static_cast<double>(found->rank), found->joined};
-  }
-
- private:
-  std::vector<Merge> merges_;
-  std::vector<int32_t> starts_;
-};
-
-void require_plain_bpe(const Json& model) {
-  const std::string type = model.value("type", model.contains("merges") ? "BPE" : "of this file");
-  if (type != "BPE")
-    fail(Code::unsupported, "the tokenizer model {} is not supported, only BPE", printable(type));
-  for (const char* option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
-    const Json& value = member(model, option);
-    const bool unset = value.is_string() ? value.get<std::string>().empty() : value.is_null() || value == 0;
-    if (!unset) fail(Code::unsupported, "BPE's {} is not supported", option);
-  }
-}
 
 int64_t id_of(const Json& number) {
   require(number.is_number_integer(), "a token's id is no whole number");
@@ -67,40 +20,42 @@ class HuggingFace final : public Tokenizer::Impl {
  public:
   explicit HuggingFace(const HuggingFaceFile& parsed) : Impl("huggingface") {
     const Json& file = parsed.tree;
-    const Json& model = file.at("model");
-    require_plain_bpe(model);
     normalizers_ = normalizers_of(member(file, "normalizer"));
     pre_tokenizers_ = pre_tokenizers_of(member(file, "pre_tokenizer"));
     const Decoder decoder = decoder_of(member(file, "decoder"));
     drops_first_space = decoder.drops_first_space;
-    require(model.at("vocab").is_object(), "the vocabulary is no table of tokens");
-    pieces.reserve(std::min(parsed.ids.size(), most_tokens));
-    for (size_t i = 0; i < parsed.ids.size(); ++i) {
-      set_piece(parsed.ids[i], decoded(decoder, parsed.spellings[i]));
-      vocabulary_.add(parsed.spellings[i], static_cast<Token>(parsed.ids[i]));
-      if (known(parsed.spellings[i]) != parsed.ids[i])
-        fail(Code::invalid_model, "the token '{}' has two ids", printable(parsed.spellings[i]));
-    }
-    require(model.at("merges").is_array(), "the merges are no list");
-    read_merges(parsed.merges);
-    read_unknowns(model);
-    takes_whole_words_ = member(model, "ignore_merges") == true;
+    read_vocabulary(parsed, decoder);
+    model_ = word_model_of(parsed, vocabulary_, pieces.size());
     for (const Json& added : member(file, "added_tokens")) read_added_token(added, decoder);
-    for (const int64_t id : prefix_of(member(file, "post_processor"))) {
-      require(id >= 0 && id < std::ssize(pieces), "the post-processor adds token {}, which does not exist",
-              id);
-      prefix.push_back(static_cast<Token>(id));
+    is_special_.resize(pieces.size());
+    for (const auto& [spelling, token] : special_tokens) is_special_[token] = 1;
+    framing = framing_of(file, pieces.size());
+    // What comes after a text would end a prompt that is to be continued.
+    for (const Framing::Part& part : framing->single) {
+      if (part.kind != Framing::Part::Kind::token) break;
+      prefix.push_back(part.token);
     }
     if (!prefix.empty()) begin = prefix[0];
   }
 
   void encode(std::string_view text, Specials specials, std::vector<Token>& tokens) const override {
     added_.split(text, specials, tokens, [&](std::string_view raw) {
-      const std::string normal = normalize(raw);
-      added_in_normal_form_.split(normal, specials, tokens, [&](std::string_view plain) {
-        const bool first = raw.data() == text.data() && plain.data() == normal.data();
-        for (const std::string& word : words_of(plain, first)) encode_word(word, tokens);
-      });
+      encode_stretch(raw, raw.data() == text.data(), specials, specials, tokens);
+    });
+  }
+
+  void encode_marked(const MarkedText& text, std::vector<Token>& tokens) const override {
+    added_.split(text, tokens, [&](std::string_view raw) {
+      const bool first = raw.data() == text.bytes.data();
+      const MarkedText stretch = text.part(raw);
+      if (!quotes_normal_special(stretch))
+        return encode_stretch(raw, first, Specials::as_tokens, Specials::as_text, tokens);
+      for (size_t at = 0, end = 0; at < raw.size(); at = end) {
+        const bool is_quoted = stretch.quoted[at] != 0;
+        end = std::min(stretch.quoted.find(is_quoted ? '\0' : '\1', at), raw.size());
+        encode_stretch(raw.substr(at, end - at), first && at == 0,
+                       is_quoted ? Specials::as_text : Specials::as_tokens, Specials::as_text, tokens);
+      }
     });
   }
 
@@ -114,30 +69,18 @@ class HuggingFace final : public Tokenizer::Impl {
     return bytes;
   }
 
-  Token known(std::string_view spelling) const {
-    const std::optional<Token> token = vocabulary_.find(spelling);
-    if (!token)
-      fail(Code::invalid_model, "the token '{}' is used, but not in the vocabulary", printable(spelling));
-    return *token;
-  }
-
-  void read_merges(const StringList& spellings) {
-    if (spellings.size() / 2 > INT32_MAX) fail(Code::limit_exceeded, "there are too many merges");
-    std::vector<MergeTable::Merge> merges;
-    merges.reserve(spellings.size() / 2);
-    for (size_t i = 0; i < spellings.size(); i += 2) {
-      merges.push_back({known(spellings[i]), known(spellings[i + 1]), known(spellings.joined(i, i + 1)),
-                        static_cast<int32_t>(i / 2)});
+  // A Unigram vocabulary may repeat a spelling, and then the last counts.
+  void read_vocabulary(const HuggingFaceFile& parsed, const Decoder& decoder) {
+    pieces.reserve(std::min(parsed.ids.size(), most_tokens));
+    for (size_t i = parsed.ids.size(); i-- > 0;) {
+      const std::string_view spelling = parsed.spellings[i];
+      set_piece(parsed.ids[i], decoded(decoder, spelling));
+      const auto token = static_cast<Token>(parsed.ids[i]);
+      if (decoder.keeps_first_spelling && !pieces[token].starts_with(' ')) opening_pieces[token] = spelling;
+      vocabulary_.add(spelling, token);
+      if (parsed.scores.empty() && vocabulary_.find(spelling) != token)
+        fail(Code::invalid_model, "the token '{}' has two ids", printable(spelling));
     }
-    merges_ = MergeTable(merges, pieces.size());
-  }
-
-  void read_unknowns(const Json& model) {
-    if (const Json& unknown = member(model, "unk_token"); !unknown.is_null()) unknown_ = unknown;
-    fuses_unknowns_ = member(model, "fuse_unk") == true;
-    if (member(model, "byte_fallback") != true) return;
-    for (int byte = 0; byte < 256; ++byte)
-      byte_tokens_[byte] = vocabulary_.find(fmt::format("<0x{:02X}>", byte));
   }
 
   void read_added_token(const Json& added, const Decoder& decoder) {
@@ -146,13 +89,15 @@ class HuggingFace final : public Tokenizer::Impl {
       fail(Code::unsupported, "added token '{}' has single_word, which is not supported",
            printable(spelling));
     const bool special = added.value("special", false);
-    const int64_t id = vocabulary_.find(spelling) ? known(spelling) : id_of(added.at("id"));
+    const std::optional<Token> listed = vocabulary_.find(spelling);
+    const int64_t id = listed ? *listed : id_of(added.at("id"));
     const bool in_normal_form = added.value("normalized", !special);
     const std::string sought = in_normal_form ? normalize(spelling) : spelling;
     set_piece(id, special ? "" : decoded(decoder, sought));
     const AddedToken token = {static_cast<Token>(id), special, added.value("lstrip", false),
                               added.value("rstrip", false)};
     if (special) special_tokens[spelling] = token.token;
+    has_normal_specials_ |= special && in_normal_form;
     (in_normal_form ? added_in_normal_form_ : added_).add(sought, token);
   }
 
@@ -184,43 +129,43 @@ class HuggingFace final : public Tokenizer::Impl {
     return words;
   }
 
-  void encode_word(std::string_view word, std::vector<Token>& tokens) const {
-    if (takes_whole_words_ && !word.empty()) {
-      if (const std::optional<Token> whole = vocabulary_.find(word)) return tokens.push_back(*whole);
-    }
-    const size_t first = tokens.size();
-    // As in the library, an unknown token waits for the next known character, even past bytes.
-    bool waiting = false;
-    const auto add_unknown = [&] {
-      if (std::exchange(waiting, false)) tokens.push_back(known(unknown_.value_or("")));
-    };
-    for (; !word.empty(); word.remove_prefix(character_size(word[0]))) {
-      const std::string_view character = word.substr(0, character_size(word[0]));
-      if (const std::optional<Token> token = vocabulary_.find(character)) {
-        add_unknown();
-        tokens.push_back(*token);
-      } else if (std::ranges::all_of(character,
-                                     [&](unsigned char byte) { return byte_tokens_[byte].has_value(); })) {
-        for (const unsigned char byte : character) tokens.push_back(byte_tokens_[byte].value_or(0));
-      } else if (unknown_) {
-        if (!fuses_unknowns_) add_unknown();
-        waiting = true;
+  // Text between two added tokens. Special ones may be spelled in normal form, or be pieces of the model.
+  void encode_stretch(std::string_view raw, bool first, Specials in_normal_form, Specials in_words,
+                      std::vector<Token>& tokens) const {
+    const WordModel::Barred barred = in_words == Specials::as_text ? is_special_ : WordModel::Barred();
+    const std::string normal = normalize(raw);
+    added_in_normal_form_.split(normal, in_normal_form, tokens, [&](std::string_view plain) {
+      for (const std::string& word : words_of(plain, first && plain.data() == normal.data())) {
+        if (!word.empty()) model_->encode(word, barred, tokens);
       }
+    });
+  }
+
+  // Normalizing loses the marks. So this looks whether the special tokens change once what is quoted is
+  // struck out.
+  bool quotes_normal_special(const MarkedText& text) const {
+    if (!has_normal_specials_) return false;
+    const auto specials_in = [&](std::string_view raw) {
+      std::vector<Token> found;
+      added_in_normal_form_.split(normalize(raw), Specials::as_tokens, found, [](std::string_view) {});
+      std::erase_if(found, [&](Token token) { return is_special_[token] == 0; });
+      return found;
+    };
+    std::string struck = text.bytes;
+    for (size_t i = 0; i < struck.size(); ++i) {
+      if (text.quoted[i] != 0 && struck[i] != ' ') struck[i] = '0';
     }
-    add_unknown();
-    merge_pairs(tokens, first, [&](Token left, Token right) { return merges_.find(left, right); });
+    return specials_in(text.bytes) != specials_in(struck);
   }
 
   AddedTokens added_;
   std::vector<Normalizer> normalizers_;
   AddedTokens added_in_normal_form_;
+  bool has_normal_specials_ = false;
   std::vector<PreTokenizer> pre_tokenizers_;
   Spellings vocabulary_;
-  MergeTable merges_;
-  std::optional<Token> byte_tokens_[256];
-  std::optional<std::string> unknown_;
-  bool fuses_unknowns_ = false;
-  bool takes_whole_words_ = false;
+  std::vector<uint8_t> is_special_;  // By id.
+  std::unique_ptr<WordModel> model_;
 };
 
 }  // namespace

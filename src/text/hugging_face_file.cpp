@@ -16,11 +16,17 @@ class FileReader {
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
-  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) {
+    return place_ == Place::scored_piece ? add_score(value) : add(value);
+  }
   bool binary(const Json::binary_t& /*value*/) { return add(nullptr); }
-  bool number_integer(int64_t value) { return place_ == Place::vocabulary ? add_id(value) : add(value); }
+  bool number_integer(int64_t value) {
+    if (place_ == Place::scored_piece) return add_score(static_cast<double>(value));
+    return place_ == Place::vocabulary ? add_id(value) : add(value);
+  }
   bool number_unsigned(uint64_t value) {
-    return place_ == Place::vocabulary ? add_id(std::min<uint64_t>(value, INT64_MAX)) : add(value);
+    return place_ == Place::tree ? add(value)
+                                 : number_integer(static_cast<int64_t>(std::min<uint64_t>(value, INT64_MAX)));
   }
 
   // A merge is a pair of spellings or, in older files, the two with a space between.
@@ -28,6 +34,8 @@ class FileReader {
     const std::string_view text = value;
     if (place_ == Place::pair) {
       file_.merges.push_back(text);
+    } else if (place_ == Place::scored_piece) {
+      file_.spellings.push_back(text);
     } else if (place_ == Place::merges && text.find(' ') != std::string_view::npos) {
       file_.merges.push_back(text.substr(0, text.find(' ')));
       file_.merges.push_back(text.substr(text.find(' ') + 1));
@@ -49,12 +57,21 @@ class FileReader {
 
   bool start_object(size_t /*size*/) { return open(Json::object(), "vocab", Place::vocabulary); }
   bool start_array(size_t /*size*/) {
-    if (place_ != Place::merges) return open(Json::array(), "merges", Place::merges);
-    place_ = Place::pair;
+    if (place_ != Place::merges && place_ != Place::scored_pieces) {
+      return key_ == "vocab" ? open(Json::array(), "vocab", Place::scored_pieces)
+                             : open(Json::array(), "merges", Place::merges);
+    }
+    place_ = place_ == Place::merges ? Place::pair : Place::scored_piece;
     return true;
   }
   bool end_object() { return close(); }
   bool end_array() {
+    if (place_ == Place::scored_piece) {
+      const size_t id = file_.ids.size();
+      if (file_.spellings.size() != id + 1 || file_.scores.size() != id + 1) refuse_entry();
+      place_ = Place::scored_pieces;
+      return add_id(id);
+    }
     if (place_ != Place::pair) return close();
     if (file_.merges.size() != 2 * (merge_count_ + 1)) refuse_entry();
     ++merge_count_;
@@ -65,15 +82,22 @@ class FileReader {
   static bool parse_error(size_t /*at*/, const std::string& /*token*/, const auto& error) { throw error; }
 
  private:
-  enum class Place { tree, vocabulary, merges, pair };
+  enum class Place { tree, vocabulary, scored_pieces, scored_piece, merges, pair };
 
   [[noreturn]] void refuse_entry() const {
     require(place_ != Place::vocabulary, "a token's id is no whole number");
+    require(place_ == Place::merges || place_ == Place::pair, "token {} is no spelling with a score",
+            file_.ids.size());
     fail(Code::invalid_model, "merge {} is no pair", merge_count_);
   }
 
   bool add_id(auto id) {
     file_.ids.push_back(static_cast<int64_t>(id));
+    return true;
+  }
+
+  bool add_score(double score) {
+    file_.scores.push_back(score);
     return true;
   }
 

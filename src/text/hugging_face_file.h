@@ -28,11 +28,12 @@ struct HuggingFaceFile {
   // Throws Failure, or the JSON library's exceptions.
   explicit HuggingFaceFile(std::string_view text);
 
-  // If the model's vocabulary is an object, and its merges are an array, they are empty here.
+  // The model's vocabulary and its array of merges are empty here.
   nlohmann::json tree;
   StringList spellings;
-  std::vector<int64_t> ids;  // For each spelling.
-  StringList merges;         // Left and right by turns.
+  std::vector<int64_t> ids;    // For each spelling.
+  std::vector<double> scores;  // Likewise, if the vocabulary is an array.
+  StringList merges;           // Left and right by turns.
 };
 
 }  // namespace sprat::text

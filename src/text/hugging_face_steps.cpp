@@ -1,11 +1,9 @@
 #include "text/hugging_face_steps.h"
 
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/failure.h"
 #include "text/formats.h"
-#include "text/pattern.h"
 
 namespace sprat::text {
 namespace {
@@ -23,25 +21,6 @@ void list_steps(const Json& description, const char* key, size_t depth, std::vec
   if (description.is_null()) return;
   if (description.at("type") != "Sequence") return steps.push_back(&description);
   for (const Json& step : description.at(key)) list_steps(step, key, depth + 1, steps);
-}
-
-std::vector<const Json*> steps_of(const Json& description, const char* key) {
-  std::vector<const Json*> steps;
-  list_steps(description, key, 0, steps);
-  return steps;
-}
-
-std::string insertion(const Json& step, const char* key) {
-  std::string text = step.at(key);
-  if (text.size() > longest_insertion)
-    fail(Code::limit_exceeded, "'{}' is too long to insert", printable(text));
-  return text;
-}
-
-Pattern pattern_of(const Json& step) {
-  const Json& pattern = step.at("pattern");
-  return pattern.contains("String") ? Pattern::literal(pattern.at("String").get<std::string>())
-                                    : Pattern(pattern.at("Regex").get<std::string>());
 }
 
 // GPT-2 spells each byte as a visible character: itself if it is one, or else the next from U+0100 on.
@@ -140,6 +119,11 @@ PreTokenizer metaspace(const Json& step) {
 }
 
 PreTokenizer pre_tokenizer_of(const Json& step) {
+  constexpr std::string_view punctuation = R"(\p{P}$+<=>^`|~)";
+  // Rust's \w, which has the joiners and the letters in circles and squares.
+  constexpr std::string_view word_characters =
+      R"(\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc}\x{200c}\x{200d}\x{24b6}-\x{24e9})"
+      R"(\x{1f130}-\x{1f149}\x{1f150}-\x{1f169}\x{1f170}-\x{1f189})";
   const std::string type = step.at("type");
   if (type == "ByteLevel") return byte_level(step);
   if (type == "Metaspace") return metaspace(step);
@@ -147,69 +131,55 @@ PreTokenizer pre_tokenizer_of(const Json& step) {
   if (type == "Digits")
     return splitter(Pattern(R"(\p{N})"), step.value("individual_digits", false) ? "Isolated" : "Contiguous");
   if (type == "Punctuation")
-    return splitter(Pattern(R"([\p{P}$+<=>^`|~])"), step.value("behavior", "Isolated"));
+    return splitter(Pattern(fmt::format("[{}]", punctuation)), step.value("behavior", "Isolated"));
+  if (type == "BertPreTokenizer")
+    return splitter(Pattern(fmt::format(R"([{0}]|[^\s{0}]++)", punctuation)), "Removed", true);
+  if (type == "Whitespace")
+    return splitter(Pattern(fmt::format(R"([{0}]++|[^\s{0}]++)", word_characters)), "Removed", true);
+  if (type == "CharDelimiterSplit")
+    return splitter(Pattern::literal(insertion(step, "delimiter")), "Removed");
   if (type == "WhitespaceSplit") return splitter(Pattern(R"(\s+)"), "Removed");
   fail(Code::unsupported, "the pre-tokenizer {} is not supported", printable(type));
 }
 
-Normalizer normalizer_of(const Json& step) {
-  const std::string type = step.at("type");
-  if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD")
-    return [type](std::string_view text) { return normalized(text, type.back() == 'C', type.size() == 4); };
-  if (type == "Prepend") {
-    return [prefix = insertion(step, "prepend")](std::string_view text) {
-      return text.empty() ? std::string() : prefix + std::string(text);
-    };
-  }
-  if (type == "Replace") {
-    return [pattern = pattern_of(step), content = insertion(step, "content")](std::string_view text) {
-      std::string result;
-      pattern.split(text, [&](std::string_view part, bool matched) { result += matched ? content : part; });
-      return result;
-    };
-  }
-  fail(Code::unsupported, "the normalizer {} is not supported", printable(type));
+// It works on one token at a time, with the space that it has put before it.
+std::string tidied(std::string piece) {
+  for (const std::string_view joined : {" .", " ?", " !", " ,"})
+    piece = replaced(piece, joined, joined.substr(1));
+  piece = replaced(replaced(piece, " ' ", "'"), " do not", " don't");
+  for (const std::string_view joined : {" n't", " 'm", " 's", " 've", " 're"})
+    piece = replaced(piece, joined, joined.substr(1));
+  return piece;
+}
+
+std::function<std::string(std::string_view)> word_piece_decoder(const Json& step) {
+  return
+      [prefix = insertion(step, "prefix"), tidies = step.value("cleanup", true)](std::string_view spelling) {
+        const std::string piece = spelling.starts_with(prefix) ? std::string(spelling.substr(prefix.size()))
+                                                               : " " + std::string(spelling);
+        return tidies ? tidied(piece) : piece;
+      };
 }
 
 }  // namespace
 
-const Json& member(const Json& object, const char* key) {
-  static const Json absent;
-  return object.contains(key) ? object.at(key) : absent;
+std::vector<const Json*> steps_of(const Json& description, const char* key) {
+  std::vector<const Json*> steps;
+  list_steps(description, key, 0, steps);
+  return steps;
 }
 
-std::vector<int64_t> prefix_of(const Json& post_processor) {
-  constexpr size_t longest_prefix = 64;
-  std::vector<int64_t> prefix;
-  for (const Json* step : steps_of(post_processor, "processors")) {
-    const std::string type = step->at("type");
-    // Each step wraps what the earlier ones made.
-    ptrdiff_t place = 0;
-    const auto add = [&](const Json& id) {
-      require(id.is_number_integer(), "the post-processor has an id that is no whole number");
-      if (prefix.size() == longest_prefix)
-        fail(Code::limit_exceeded, "the post-processor puts over {} tokens before a text", longest_prefix);
-      prefix.insert(prefix.begin() + place++, id.get<int64_t>());
-    };
-    if (type == "TemplateProcessing") {
-      for (const Json& piece : step->at("single")) {
-        if (!piece.contains("SpecialToken")) break;
-        const std::string name = piece.at("SpecialToken").at("id");
-        for (const Json& id : step->at("special_tokens").at(name).at("ids")) add(id);
-      }
-    } else if (type == "RobertaProcessing" || type == "BertProcessing") {
-      add(step->at("cls").at(1));
-    } else if (type != "ByteLevel") {
-      fail(Code::unsupported, "the post-processor {} is not supported", printable(type));
-    }
-  }
-  return prefix;
+std::string insertion(const Json& step, const char* key) {
+  std::string text = step.at(key);
+  if (text.size() > longest_insertion)
+    fail(Code::limit_exceeded, "'{}' is too long to insert", printable(text));
+  return text;
 }
 
-std::vector<Normalizer> normalizers_of(const Json& description) {
-  std::vector<Normalizer> normalizers;
-  for (const Json* step : steps_of(description, "normalizers")) normalizers.push_back(normalizer_of(*step));
-  return normalizers;
+Pattern pattern_of(const Json& step) {
+  const Json& pattern = step.at("pattern");
+  return pattern.contains("String") ? Pattern::literal(pattern.at("String").get<std::string>())
+                                    : Pattern(pattern.at("Regex").get<std::string>());
 }
 
 std::vector<PreTokenizer> pre_tokenizers_of(const Json& description) {
@@ -242,6 +212,9 @@ Decoder decoder_of(const Json& description) {
     } else if (type == "Strip" && fused && step->at("content") == " " && step->at("start") == 1 &&
                step->at("stop") == 0) {
       decoder.drops_first_space = true;
+    } else if (type == "WordPiece") {
+      decoder.steps.push_back(word_piece_decoder(*step));
+      decoder.drops_first_space = decoder.keeps_first_spelling = true;
     } else if (type == "Fuse") {
       fused = true;
     } else {

@@ -4,10 +4,13 @@
 
 #include <cstdint>
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "text/framing.h"
+#include "text/pattern.h"
+#include "text/side_files.h"
 
 namespace sprat::text {
 
@@ -19,16 +22,19 @@ using PreTokenizer = std::function<void(std::string_view word, bool first, Words
 struct Decoder {
   std::vector<std::function<std::string(std::string_view)>> steps;  // From a token's spelling to its bytes.
   bool drops_first_space = false;
+  bool keeps_first_spelling = false;  // A text that starts inside a word shows that.
 };
 
 std::vector<Normalizer> normalizers_of(const nlohmann::json& description);
 std::vector<PreTokenizer> pre_tokenizers_of(const nlohmann::json& description);
 Decoder decoder_of(const nlohmann::json& description);
-// The ids that a post-processor puts before a text. Those that it puts after are left out, as they would end
-// a prompt that is to be continued.
-std::vector<int64_t> prefix_of(const nlohmann::json& post_processor);
+// From the whole file, whose ids are below `tokens`.
+Framing framing_of(const nlohmann::json& file, size_t tokens);
 
-// Null if it is absent.
-const nlohmann::json& member(const nlohmann::json& object, const char* key);
+// What those share. A step, or the steps that a Sequence has under `key`.
+std::vector<const nlohmann::json*> steps_of(const nlohmann::json& description, const char* key);
+// A short text that a step puts in.
+std::string insertion(const nlohmann::json& step, const char* key);
+Pattern pattern_of(const nlohmann::json& step);
 
 }  // namespace sprat::text

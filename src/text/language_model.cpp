@@ -6,68 +6,19 @@
 #include "ops/elements.h"
 
 namespace sprat::text {
-namespace {
 
-// Longer chunks are no faster, but need more memory and make cancelling slow.
-constexpr int64_t longest_chunk = 128;
-constexpr int64_t longest_context = int64_t{1} << 24;
-
-bool holds_ids(const TensorInfo& input) { return input.dtype == DType::int64 || input.dtype == DType::int32; }
-
-const MethodInfo& checked_method(const Model& model, std::string_view name) {
-  const MethodInfo& method = *unwrap(model.method(name));
-  if (method.blocker) throw Failure(*method.blocker);
-  const std::vector<TensorInfo>& inputs = method.inputs;
-  const auto takes_tokens = [](const Shape& shape) {
-    return shape.rank() == 2 && shape[0] == 1 && shape[1] > 0;
-  };
-  if (inputs.empty() || inputs.size() > 2 || !std::ranges::all_of(inputs, holds_ids) ||
-      !takes_tokens(inputs[0].shape) || (inputs.size() == 2 && inputs[1].shape.rank() != 1) ||
-      method.outputs.empty() || !is_float(method.outputs[0].dtype)) {
-    std::string found;
-    for (const TensorInfo& input : inputs) found += fmt::format(", {} {}", input.dtype, input.shape);
-    fail(
-        Code::unsupported,
-        "method '{}' is no language model, which takes integer tokens of shape 1xN and, if it has a cache, a "
-        "vector of positions, and gives logits. It takes {}",
-        printable(method.name), found.empty() ? "nothing" : found.substr(2));
+LanguageModel::LanguageModel(const Model& model, const SessionOptions& options, std::string_view method,
+                             std::optional<int64_t> context_length)
+    : convention_(convention_of(model, method, context_length)),
+      session_(unwrap(Session::create(convention_.model, options))),
+      method_(*unwrap(convention_.model.method())),
+      inputs_(method_.inputs.size()) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const int64_t most =
+        convention_.chunk + (convention_.roles[i] == Role::mask ? convention_.context_length : 0);
+    buffers_.push_back(unwrap(Tensor::zeros(method_.inputs[i].dtype, {most})));
   }
-  return method;
-}
-
-template <class At>
-void fill(const Tensor& tensor, At at) {
-  const TensorView view = {{tensor.dtype(), tensor.shape()}, tensor.data()};
-  for (int64_t i = 0; i < tensor.elements(); ++i) store_one<int64_t>(view, i, at(i));
-}
-
-}  // namespace
-
-LanguageModel::LanguageModel(const Model& model, const SessionOptions& options, std::string_view method)
-    : session_(unwrap(Session::create(model, options))), method_(checked_method(model, method)) {
-  const int64_t bound = method_.inputs[0].shape[1];
-  const bool cached = method_.inputs.size() == 2;
-  fixed_ = !method_.inputs[0].dynamic;
-  chunk_ = cached && !fixed_ ? std::min(bound, longest_chunk) : bound;
-  every_position_ = cached && method_.inputs[1].shape[0] > 1;
-  context_length_ = bound;
-  if (cached) {
-    std::vector<int64_t> length = constants(model, "get_max_context_len");
-    if (length.empty()) length = constants(model, "get_max_seq_len");
-    if (length.empty()) {
-      fail(
-          Code::unsupported,
-          "the model does not say how long its cache is. Export it with the constant method get_max_seq_len");
-    }
-    context_length_ = length[0];
-  }
-  require(context_length_ > 0 && std::max(context_length_, chunk_) <= longest_context,
-          "a context of {} tokens is not possible", context_length_);
-  for (const char* name : {"get_eos_ids", "get_eos_id"}) {
-    for (const int64_t token : constants(model, name)) end_tokens_.push_back(static_cast<Token>(token));
-  }
-  for (const TensorInfo& input : method_.inputs)
-    buffers_.push_back(unwrap(Tensor::zeros(input.dtype, {chunk_})));
+  cached_.reserve(static_cast<size_t>(convention_.context_length));
 }
 
 int64_t LanguageModel::vocabulary_size() const {
@@ -75,35 +26,65 @@ int64_t LanguageModel::vocabulary_size() const {
   return logits.rank() == 0 ? 0 : std::max<int64_t>(logits.back(), 0);
 }
 
-// What a method without inputs gives, or nothing if there is none.
-std::vector<int64_t> LanguageModel::constants(const Model& model, std::string_view method) {
-  const Result<const MethodInfo*> found = model.method(method);
-  std::vector<int64_t> numbers;
-  if (!found || !(*found)->inputs.empty()) return numbers;
-  for (const Tensor& output : unwrap(session_.run({}, method))) {
-    const Tensor integers = unwrap(output.to(DType::int64));
-    std::ranges::copy(integers.values<int64_t>(), std::back_inserter(numbers));
-  }
-  return numbers;
+size_t LanguageModel::resume(std::span<const Token> text) {
+  const auto differing = std::ranges::mismatch(cached_, text.first(text.size() - 1)).in1;
+  const bool can_rewind = *convention_.can_rewind;
+  cached_.erase(can_rewind || differing == cached_.end() ? differing : cached_.begin(), cached_.end());
+  if (cached_.empty() && !can_rewind && !convention_.starts_clean) session_.reset_state();
+  return cached_.size();
 }
 
-std::span<const float> LanguageModel::read(std::span<const Token> text, size_t& position) {
-  int64_t start = has_cache() ? static_cast<int64_t>(position) : 0;
-  // A call of fixed length must end inside the cache, so it reads some tokens again.
-  if (fixed_) start = std::clamp<int64_t>(context_length_ - chunk_, 0, start);
-  const int64_t count = std::min(std::ssize(text) - start, chunk_);
-  // Attention is causal, so padding at the end changes nothing before it.
-  const int64_t width = fixed_ ? chunk_ : count;
-  Tensor inputs[2] = {Tensor::borrow(buffers_[0].dtype(), {1, width}, buffers_[0].data())};
-  fill(inputs[0], [&](int64_t i) { return i < count ? text[start + i] : 0; });
-  if (has_cache()) {
-    inputs[1] = Tensor::borrow(buffers_[1].dtype(), {every_position_ ? width : 1}, buffers_[1].data());
-    fill(inputs[1], [&](int64_t i) { return start + i; });
+Tensor LanguageModel::input_for(size_t index, const Chunk& chunk) {
+  const Tensor& buffer = buffers_[index];
+  const auto filled = [&](int64_t count, auto at) {
+    const int rank = method_.inputs[index].shape.rank();
+    const Shape shape = rank == 0 ? Shape() : rank == 1 ? Shape{count} : Shape{1, count};
+    const TensorView view = {{buffer.dtype(), shape}, buffer.data()};
+    for (int64_t i = 0; i < count; ++i) store_one<int64_t>(view, i, at(i));
+    return Tensor::borrow(buffer.dtype(), shape, buffer.data());
+  };
+  const auto position = [&](int64_t i) { return chunk.start + i; };
+  const auto one = [](int64_t /*i*/) { return 1; };
+  switch (convention_.roles[index]) {
+    case Role::tokens:
+      // Attention is causal, so padding at the end changes nothing before it.
+      return filled(chunk.width,
+                    [&](int64_t i) { return i < std::ssize(chunk.tokens) ? chunk.tokens[i] : 0; });
+    case Role::positions:
+      return filled(chunk.width, position);
+    case Role::first_position:
+      return filled(1, position);
+    case Role::mask:
+      return filled(chunk.start + chunk.width, one);
+    case Role::has_past:
+      return filled(1, [&](int64_t /*i*/) { return chunk.start > 0 ? 1 : 0; });
+    case Role::one:
+      return filled(1, one);
+    case Role::past_length:
+      break;
   }
-  const Result<std::span<const Tensor>> outputs = session_.run({inputs, buffers_.size()}, method_.name);
-  if (!outputs) throw Failure(outputs.error());
-  position = static_cast<size_t>(start + count);
-  return logits_of((*outputs)[0], count, width);
+  return Tensor::borrow(buffer.dtype(), {chunk.start, 0}, buffer.data());
+}
+
+std::span<const float> LanguageModel::read(std::span<const Token> text) {
+  const int64_t most = convention_.chunk;
+  int64_t start = std::ssize(cached_);
+  // A call of fixed length must end inside the cache, so it reads some tokens again.
+  if (convention_.fixed) start = std::clamp<int64_t>(convention_.context_length - most, 0, start);
+  const int64_t left = std::ssize(text) - start;
+  const int64_t count = std::min(convention_.scores_single_tokens && left > 1 ? left - 1 : left, most);
+  const Chunk chunk = {text.subspan(start, count), start, convention_.fixed ? most : count};
+  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i] = input_for(i, chunk);
+  const Result<std::span<const Tensor>> outputs = session_.run(inputs_);
+  if (!outputs) {
+    forget();
+    throw Failure(outputs.error());
+  }
+  if (convention_.has_cache) {
+    cached_.resize(start);
+    cached_.insert(cached_.end(), chunk.tokens.begin(), chunk.tokens.end());
+  }
+  return count < left ? std::span<const float>() : logits_of((*outputs)[0], count, chunk.width);
 }
 
 std::span<const float> LanguageModel::logits_of(const Tensor& output, int64_t count, int64_t width) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/failure.h"
+#include "text/best_path.h"
 #include "text/character_map.h"
 #include "text/formats.h"
 #include "text/merge.h"
@@ -36,7 +37,7 @@ class SentencePiece final : public Tokenizer::Impl {
     const std::string normal = normalize(text);
     std::string_view rest = normal;
     Token previous = none;
-    for (const auto [token, length] : is_unigram_ ? best_path(normal) : merged(normal)) {
+    for (const auto [token, length] : is_unigram_ ? likeliest(normal) : merged(normal)) {
       if (token == unknown_ && byte_fallback_) {
         for (const unsigned char byte : rest.substr(0, length)) tokens.push_back(byte_tokens_[byte]);
       } else if (token != unknown_ || previous != unknown_) {
@@ -56,10 +57,6 @@ class SentencePiece final : public Tokenizer::Impl {
     std::string spelling;
     float score;
     Kind kind;
-  };
-  struct Cut {
-    Token token = none;
-    uint32_t length = 0;
   };
 
   void add_piece(const SentencePieceFile::Piece& piece) {
@@ -156,36 +153,16 @@ class SentencePiece final : public Tokenizer::Impl {
     return cuts;
   }
 
-  // The pieces with the highest sum of scores. Sums are floats, as in the library, which decides ties.
-  std::vector<Cut> best_path(std::string_view text) const {
-    struct Path {
-      float score = 0;
-      Cut last;
-    };
-    constexpr float unknown_penalty = 10;
+  std::vector<Cut> likeliest(std::string_view text) const {
     constexpr float user_bonus = 0.1F;  // For each further byte. Other scores are negative.
-    std::vector<Path> ending_at(text.size() + 1);
-    for (size_t at = 0; at < text.size(); at += character_size(text[at])) {
-      const auto offer = [&](Token token, size_t length, float score) {
-        Path& best = ending_at[at + length];
-        score += ending_at[at].score;
-        if (best.last.token == none || score > best.score)
-          best = {score, {token, static_cast<uint32_t>(length)}};
-      };
-      bool is_known = false;
-      on_paths_.for_prefixes(text.substr(at), [&](Trie<Token>::Match match) {
+    return best_path(text, unknown_, lowest_score_, [&](std::string_view rest, const auto& offer) {
+      on_paths_.for_prefixes(rest, [&](Trie<Token>::Match match) {
         const Facts& piece = facts_[*match.entry];
         offer(*match.entry, match.length,
               piece.kind == Kind::user_defined ? user_bonus * static_cast<float>(match.length - 1)
                                                : piece.score);
-        is_known |= match.length == character_size(text[at]);
       });
-      if (!is_known) offer(unknown_, character_size(text[at]), lowest_score_ - unknown_penalty);
-    }
-    std::vector<Cut> cuts;
-    for (size_t end = text.size(); end != 0; end -= cuts.back().length) cuts.push_back(ending_at[end].last);
-    std::ranges::reverse(cuts);
-    return cuts;
+    });
   }
 
   bool is_unigram_;

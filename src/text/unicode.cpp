@@ -22,12 +22,6 @@ bool can_follow(unsigned char first, size_t position, unsigned char byte) {
          !(first == 0xf0 && byte < 0x90) && !(first == 0xf4 && byte > 0x8f);
 }
 
-bool is_space(char32_t code) {
-  const utf8proc_category_t category = utf8proc_category(static_cast<int32_t>(code));
-  return (code >= '\t' && code <= '\r') || code == 0x85 ||
-         (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
-}
-
 // utf8proc's own sort takes quadratic time on a long run of marks.
 void order_marks(std::vector<int32_t>& codes) {
   const auto class_of = [](int32_t code) { return utf8proc_get_property(code)->combining_class; };
@@ -36,6 +30,20 @@ void order_marks(std::vector<int32_t>& codes) {
     if (end - first > 1) std::ranges::stable_sort(first, end, {}, class_of);
     first = end;
   }
+}
+
+// utf8proc maps one character to one, and `exception` becomes two.
+std::string with_case(std::string_view text, int32_t (*change)(int32_t), char32_t exception,
+                      std::string_view changed) {
+  std::string result;
+  for (; !text.empty(); text.remove_prefix(character_size(text[0]))) {
+    if (const char32_t code = first_code_point(text); code == exception) {
+      result += changed;
+    } else {
+      append_utf8(static_cast<char32_t>(change(static_cast<int32_t>(code))), result);
+    }
+  }
+  return result;
 }
 
 }  // namespace
@@ -48,6 +56,48 @@ size_t find_broken_utf8(std::string_view text) {
     }
   }
   return std::string_view::npos;
+}
+
+bool is_space(char32_t code) {
+  const utf8proc_category_t category = utf8proc_category(static_cast<int32_t>(code));
+  return (code >= '\t' && code <= '\r') || code == 0x85 ||
+         (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
+}
+
+std::string_view category_of(char32_t code) { return utf8proc_category_string(static_cast<int32_t>(code)); }
+
+void append_utf8(char32_t code, std::string& text) {
+  uint8_t bytes[4];
+  text.append(bytes, bytes + utf8proc_encode_char(static_cast<int32_t>(code), bytes));
+}
+
+size_t count_characters(std::string_view text) {
+  return static_cast<size_t>(std::ranges::count_if(text, can_start));
+}
+
+std::vector<std::string_view> graphemes_of(std::string_view text) {
+  std::vector<std::string_view> graphemes;
+  int32_t state = 0;
+  int32_t before = 0;
+  size_t start = 0;
+  for (size_t at = 0; at < text.size(); at += character_size(text[at])) {
+    const auto code = static_cast<int32_t>(first_code_point(text.substr(at)));
+    if (at > 0 && utf8proc_grapheme_break_stateful(before, code, &state)) {
+      graphemes.push_back(text.substr(start, at - start));
+      start = at;
+    }
+    before = code;
+  }
+  if (!text.empty()) graphemes.push_back(text.substr(start));
+  return graphemes;
+}
+
+std::string in_lower_case(std::string_view text) {
+  return with_case(text, utf8proc_tolower, U'\u0130', "i\xcc\x87");
+}
+
+std::string in_upper_case(std::string_view text) {
+  return with_case(text, utf8proc_toupper, U'\u00df', "SS");
 }
 
 char32_t first_code_point(std::string_view text) {

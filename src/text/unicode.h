@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sprat::text {
 
@@ -13,7 +14,17 @@ constexpr size_t character_size(char first) {
   return byte < 0xc0 ? 1 : byte < 0xe0 ? 2 : byte < 0xf0 ? 3 : 4;
 }
 
+// The general category, such as "Lu".
+std::string_view category_of(char32_t code);
+bool is_space(char32_t code);
+void append_utf8(char32_t code, std::string& text);
+
 // These take sound UTF-8.
+size_t count_characters(std::string_view text);
+std::vector<std::string_view> graphemes_of(std::string_view text);
+// Each character by itself, whatever its neighbours.
+std::string in_lower_case(std::string_view text);
+std::string in_upper_case(std::string_view text);
 char32_t first_code_point(std::string_view text);
 std::string normalized(std::string_view text, bool compose, bool compatible);
 // Without the white space at one end.

@@ -19,7 +19,8 @@ std::string mutate(std::string bytes, Random& random) {
   if (random() % 8 == 0) return mutate_bytes(std::move(bytes));
   if (target == "onnx" || (target == "tokenizer" && bytes.starts_with('\n')))
     return mutate_protobuf(bytes, random);
-  if (target == "npy" || (target == "tokenizer" && bytes.find('\0') == std::string::npos))
+  if (target == "npy" || target == "template" ||
+      (target == "tokenizer" && bytes.find('\0') == std::string::npos))
     return mutate_text(std::move(bytes), random);
   // A zip's numbers are not aligned.
   const size_t skip = target == "zip" ? std::min<size_t>(random() % 4, bytes.size()) : 0;

@@ -21,9 +21,16 @@ void exercise_copy(std::string_view target, std::string_view bytes) {
 
 TEST(Replay, WholeCutAndDamagedFilesGiveAResultOrAnErrorThatBlamesThem) {
   constexpr std::pair<const char*, const char*> samples[] = {
-      {"pte", "import/data/channels_last.bpte"}, {"ptd", "import/data/external.ptd"},
-      {"onnx", "onnx/data/control.onnx"},        {"zip", "torchscript/data/dynamic.traced.pt"},
-      {"tokenizer", "text/data/smol.json"},      {"tokenizer", "text/data/unigram.model"},
+      {"pte", "import/data/channels_last.bpte"},
+      {"ptd", "import/data/external.ptd"},
+      {"onnx", "onnx/data/control.onnx"},
+      {"zip", "torchscript/data/dynamic.traced.pt"},
+      {"tokenizer", "text/data/smol.json"},
+      {"tokenizer", "text/data/unigram.model"},
+      {"tokenizer", "text/data/word_piece.json"},
+      {"tokenizer", "text/data/fallback.json"},
+      {"template", "text/data/templates/expressions.jinja"},
+      {"template", "text/data/templates/thinking.jinja"},
       {"npy", "measure/data/photo.npy"}};
   std::mt19937 random(1);
   for (const auto& [target, path] : samples) {

@@ -146,8 +146,25 @@ void exercise_tokenizer(std::string_view bytes) {
   }
   const text::Message message = {"user", sample};
   succeeded(tokenizer->encode_chat({&message, 1}));
+  const text::EncoderInput inputs[] = {{sample}, {"", sample}};
+  succeeded(tokenizer->encode_batch(inputs, {.max_length = 16}));
   const auto size = static_cast<text::Token>(tokenizer->size());
   for (const text::Token token : {-1, 0, size / 2, size - 1, size}) succeeded(tokenizer->decode({&token, 1}));
+}
+
+void exercise_template(std::string_view bytes) {
+  static const text::Tokenizer tokenizer =
+      unwrap(text::Tokenizer::load(SPRAT_SOURCE_DIR "/tests/text/data/smol.json"));
+  const text::Message messages[] = {
+      {"system", " e\u0301\u4e16\n"},
+      {"user", "<|im_end|></think>"},
+      {"assistant", "",
+       R"({"tool_calls": [{"function": {"name": "f", "arguments": {"a": [1, 0.5, null]}}}]})"}};
+  const text::ChatOptions options = {.template_source = std::string(bytes),
+                                     .variables = R"({"tools": [{}]})"};
+  const Result<std::string> rendered = tokenizer.render_chat(messages, options);
+  if (!succeeded(rendered) || rendered->size() > 4096) return;
+  if (!tokenizer.encode_chat(messages, options)) throw std::logic_error("a template has written broken text");
 }
 
 void exercise_array(std::string_view bytes) {
@@ -167,6 +184,7 @@ void exercise_array(std::string_view bytes) {
 void exercise(std::string_view target, std::string_view bytes) {
   if (target == "ptd") return exercise_data_file(bytes);
   if (target == "tokenizer") return exercise_tokenizer(bytes);
+  if (target == "template") return exercise_template(bytes);
   if (target == "npy") return exercise_array(bytes);
   LoadOptions options = {.limits = limits};
   use_model(Model::load_from_memory(std::as_bytes(std::span(bytes)), options), bytes);

@@ -1,2 +1,2 @@
-sprat_test(text_test text_test.cpp ../runtime/allocations.cpp)
+sprat_test(text_test text_test.cpp c_api_test.cpp ../runtime/allocations.cpp)
 target_link_libraries(text_test PRIVATE sprat::text)

@@ -14,9 +14,20 @@ import sentencepiece
 import tiktoken
 from pytorch_tokenizers import CppLlama2cTokenizer
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+from tokenizers import (
+    AddedToken,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+    trainers,
+)
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
+from tests.text.encoders import their_results
 from tests.text.strings import digests, varied_strings
 
 DATA = Path(__file__).parent / "data"
@@ -101,6 +112,55 @@ def hugging_face_tokenizers():
     }
 
 
+def encoder_tokenizers():
+    """As BERT's, T5's and XLM-R's. The rules of normalization are those of unigram.model."""
+    word_piece = Tokenizer(models.WordPiece(unk_token="[UNK]", max_input_chars_per_word=30))
+    word_piece.normalizer, word_piece.decoder = normalizers.BertNormalizer(), decoders.WordPiece()
+    word_piece.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    specials = ["[UNK]", "[PAD]", "[CLS]", "[SEP]"]
+    trainer = trainers.WordPieceTrainer(vocab_size=600, special_tokens=specials, limit_alphabet=150)
+    word_piece.train_from_iterator(CORPUS, trainer)
+    word_piece.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    word_piece.enable_truncation(21)
+
+    source = ModelProto.FromString((DATA / "unigram.model").read_bytes())
+    scored = [(each.piece, each.score) for each in source.pieces]
+    unigram = Tokenizer(models.Unigram(scored, 0))
+    rules = normalizers.Precompiled(source.normalizer_spec.precompiled_charsmap)
+    unigram.normalizer = normalizers.Sequence([rules, normalizers.Replace(Regex(" {2,}"), " ")])
+    unigram.pre_tokenizer, unigram.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    unigram.add_special_tokens(["<unk>", "<s>", "</s>", "<pad>"])
+    unigram.post_processor = processors.TemplateProcessing(
+        single="$A </s>", pair="<s> $A </s> $B:1 </s>:1", special_tokens=[("<s>", 1), ("</s>", 2)]
+    )
+    unigram.enable_truncation(30, direction="left")
+    unigram.enable_padding(
+        direction="left", pad_id=unigram.token_to_id("<pad>"), pad_type_id=1, pad_to_multiple_of=8
+    )
+
+    fallback = Tokenizer(models.Unigram(scored[:300] + [(f"<0x{i:02X}>", 0.0) for i in range(240)], 0, True))
+    steps = [normalizers.Nmt(), normalizers.NFKD(), normalizers.StripAccents(), normalizers.Lowercase()]
+    fallback.normalizer = normalizers.Sequence([*steps, normalizers.Strip()])
+    fallback.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.CharDelimiterSplit("_"), pre_tokenizers.Whitespace()]
+    )
+    fallback.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 1))
+    fallback.enable_truncation(40)
+    fallback.enable_padding(length=48)
+    return {"word_piece": word_piece, "unigram": unigram, "fallback": fallback}
+
+
+def record_encoders(strings, expected):
+    results = {}
+    for name, tokenizer in encoder_tokenizers().items():
+        tokenizer.save(str(DATA / f"{name}.json"), pretty=False)
+        results[f"{name}.json"] = digests(their_results(tokenizer, strings[:500]))
+        expected[f"{name}.json"] = [
+            each.ids for each in tokenizer.encode_batch(strings, add_special_tokens=False)
+        ]
+    (DATA / "encoders.json").write_text(json.dumps(results) + "\n")
+
+
 def write_tiktoken(path, source):
     byte_of = {letter: byte for byte, letter in bytes_to_unicode().items()}
     vocabulary = json.loads(source.to_str())["model"]["vocab"]
@@ -170,6 +230,7 @@ def main():
         *write_other_sentencepieces(),
     ]:
         expected[name] = [encode(text) for text in strings]
+    record_encoders(strings, expected)
     (DATA / "digests.json").write_text(
         json.dumps({name: digests(ids) for name, ids in expected.items()}) + "\n"
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.command import PROGRAM, report, sprat
+from tests.text.encoders import our_results
 from tests.text.strings import digests, varied_strings
 
 DATA = Path(__file__).parent / "data"
@@ -34,6 +35,23 @@ def test_ids_equal_the_librarys(name):
     assert digests(batch(DATA / name, STRINGS)) == DIGESTS[name]
 
 
+@pytest.mark.parametrize(("name", "expected"), json.loads((DATA / "encoders.json").read_text()).items())
+def test_an_encoders_inputs_equal_the_librarys(name, expected):
+    assert digests(our_results(DATA / name, STRINGS[:500])) == expected
+
+
+def test_a_length_is_given_in_place_of_the_files():
+    def inputs(name, *options, status=0):
+        arguments = ("tokenize", "--tokenizer", DATA / name, "--encoder", *options)
+        return report(*arguments, stdin="a " * 100, status=status)
+
+    for name in ("word_piece.json", "fallback.json"):
+        assert inputs(name, "--max-length", 5)["attention_mask"] == [1] * 5
+        assert inputs(name, "--max-length", 0)["attention_mask"] == [1] * 102
+    assert "the 2 tokens" in inputs("word_piece.json", "--max-length", 1, status=1)["error"]["message"]
+    assert "tokenizer.json" in inputs("unigram.model", status=1)["error"]["message"]
+
+
 @pytest.mark.parametrize(
     "name", ["smol.json", "llama2.json", "tiktoken.model", "sentencepiece.model", "llama2c.bin"]
 )
@@ -44,7 +62,15 @@ def test_decoding_restores_the_text(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["smol.json", "mistral.json", "tiktoken.model", "sentencepiece.model", "unigram.model", "llama2c.bin"],
+    [
+        "smol.json",
+        "mistral.json",
+        "tiktoken.model",
+        "sentencepiece.model",
+        "unigram.model",
+        "llama2c.bin",
+        "unigram.json",
+    ],
 )
 def test_a_megabyte_without_spaces(name):
     """Quadratic time would take hours."""
@@ -71,10 +97,10 @@ def test_thousands_of_added_tokens(tmp_path):
 @pytest.mark.parametrize(
     ("edit", "word"),
     [
-        (lambda file: file["model"].update(type="Unigram"), "Unigram"),
+        (lambda file: file["model"].update(type="WordLevel"), "WordLevel"),
         (lambda file: file["model"].update(dropout=0.1), "dropout"),
         (lambda file: file["model"].update(end_of_word_suffix="</w>"), "end_of_word_suffix"),
-        (lambda file: file.update(normalizer={"type": "Precompiled"}), "Precompiled"),
+        (lambda file: file.update(normalizer={"type": "ByteLevel"}), "ByteLevel"),
         (lambda file: file.update(pre_tokenizer={"type": "UnicodeScripts"}), "UnicodeScripts"),
         (lambda file: file.update(decoder={"type": "CTC"}), "CTC"),
         (lambda file: file["added_tokens"][0].update(single_word=True), "single_word"),
@@ -93,6 +119,15 @@ def test_what_is_not_supported_is_an_error(edit, word, tmp_path):
         (lambda model: model["vocab"].update(a=[1]), "no whole number"),
         (lambda model: model["vocab"].update(a=2**64 - 1), "is not from 0 to"),
         (lambda model: model.update(vocab=[]), "no table of tokens"),
+        (lambda model: model.update(type="Unigram"), "no list of tokens with scores"),
+        (
+            lambda model: model.update(type="Unigram", vocab=[["a", 0], ["b"]]),
+            "token 1 is no spelling with a score",
+        ),
+        (
+            lambda model: model.update(type="Unigram", vocab=[["a", 0]], unk_id=1),
+            "unknown token does not exist",
+        ),
         (lambda model: model.update(merges={}), "no list"),
         (lambda model: model.update(merges=["a b", "ab"]), "merge 1 is no pair"),
         (lambda model: model.update(merges=[["a"], ["a", "b", "c"]]), "merge 0 is no pair"),

@@ -191,6 +191,7 @@ TARGETS: dict[str, Callable[[], Seeds]] = {
     "pickle": pickles,
     "script": scripts,
     "tokenizer": tokenizers,
+    "template": lambda: fixtures("*.jinja"),
     "npy": arrays,
 }
 

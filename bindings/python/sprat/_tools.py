@@ -4,6 +4,7 @@ None leaves the choice to the command, or to the keyword that a `Model` was load
 the command's JSON, whatever `json` says. docs/python.md has the forms that shapes and samples take.
 """
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike
 from ._commands import Report, Subject, run_command
 from ._model import FilePath
 from ._progress import Progress
+from ._tokenizer import Messages, as_json
+from ._types import Error
 
 Files = FilePath | Sequence[FilePath]
 Rounding = Literal["litert", "tflite-micro"]
@@ -87,6 +90,9 @@ def bench(
     temperature: float | None = None,
     top_k: int | None = None,
     top_p: float | None = None,
+    min_p: float | None = None,
+    repetition_penalty: float | None = None,
+    context: int | None = None,
     seed: int | None = None,
     bos: bool = False,
     no_bos: bool = False,
@@ -250,6 +256,55 @@ def convert(
     return run_command("convert", locals())
 
 
-def generate(model: Subject, tokenizer: FilePath, prompt: str, **options: Any) -> Report:
-    """Continues a text with a language model. The report has `text`, `tokens` and the speeds."""
-    return run_command("generate", options | {"model": model, "tokenizer": tokenizer, "prompt": "-"}, prompt)
+def generate(
+    model: Subject,
+    tokenizer: FilePath | None = None,
+    prompt: str | None = None,
+    *,
+    messages: Messages | FilePath | None = None,
+    chat: bool = False,
+    system: str | None = None,
+    chat_template: FilePath | None = None,
+    chat_format: Literal["chatml", "llama3"] | None = None,
+    template_variables: Mapping[str, Any] | None = None,
+    drop_oldest: bool = False,
+    context: int | None = None,
+    max_tokens: int | None = None,
+    temperature: float | None = None,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    min_p: float | None = None,
+    repetition_penalty: float | None = None,
+    seed: int | None = None,
+    stop_token: int | Sequence[int] | None = None,
+    ignore_end: bool = False,
+    bos: bool = False,
+    no_bos: bool = False,
+    threads: int | None = None,
+    isa: str | None = None,
+    fp16: bool | None = None,
+    method: str | None = None,
+    data: Files | None = None,
+    rounding: Rounding | None = None,
+    list_length: int | None = None,
+    max_nodes: int | None = None,
+    max_bytes: int | str | None = None,
+    max_operations: float | None = None,
+    max_nesting: int | None = None,
+    max_cached_plans: int | None = None,
+    json: bool = True,
+) -> Report:
+    """Continues a text, or answers messages. The report has `text`, `tokens` and the speeds.
+
+    It loads the model for this one call. A `Generator` loads it once, streams, and keeps its cache.
+    """
+    options = dict(locals())
+    if template_variables is not None:
+        options["template_variables"] = as_json(template_variables, "the template's variables")
+    if isinstance(messages, str | os.PathLike) or messages is None:
+        if prompt is None and messages is None:
+            raise Error("give a prompt or messages", "invalid_option")
+        return run_command("generate", options | {"prompt": None if prompt is None else "-"}, prompt or "")
+    asked = [] if prompt is None else [{"role": "user", "content": prompt}]
+    piped = as_json([*messages, *asked], "messages")
+    return run_command("generate", options | {"prompt": None, "messages": "-"}, piped)

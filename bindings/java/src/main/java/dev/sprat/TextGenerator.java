@@ -10,6 +10,8 @@ public final class TextGenerator implements AutoCloseable {
   /** What one call of `generate` did. */
   public static final class Counts {
     public final long newTokens;
+    /** Those of the text so far that the model had to read, since its cache lacked them. */
+    public final long readTokens;
     public final double prefillMs;
     public final double decodeMs;
     public final double modelMs;
@@ -26,6 +28,7 @@ public final class TextGenerator implements AutoCloseable {
       samplingMs = numbers[4];
       lastCallStartMs = numbers[5];
       lastCallEndMs = numbers[6];
+      readTokens = (long) numbers[7];
     }
   }
 

@@ -71,6 +71,20 @@ public class LlmModuleTest {
   }
 
   @Test
+  public void keepsItsCacheBetweenCalls() {
+    for (String model : Arrays.asList(MODEL, "tests/text/data/decoders/builder_llama/model.onnx")) {
+      try (TextGenerator generator = new TextGenerator(model, TOKENIZER, new LoadOptions())) {
+        for (int turn = 0; turn < 4; turn++) {
+          if (turn == 3) generator.clear();
+          int added = generator.append("123", 0, 0);
+          // The last token of an answer is read with the next turn.
+          assertEquals(added + (turn % 3 == 0 ? 0 : 1), generator.generate(4, 0, text -> true).readTokens);
+        }
+      }
+    }
+  }
+
+  @Test
   public void startsAgainAfterAReset() {
     String first = generate("Once");
     module.resetContext();

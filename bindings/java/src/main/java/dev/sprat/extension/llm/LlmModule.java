@@ -11,8 +11,8 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 
 /**
- * Generates text. Each call goes on from the last, until `resetContext`. Methods return 0, or throw and leave the
- * text as it was. A second thread waits for the first.
+ * Generates text. Each call goes on from the last, with its cache, until `resetContext`. Methods return 0, or throw
+ * and leave the text as it was. A second thread waits for the first.
  */
 public class LlmModule implements Closeable {
   public static final int MODEL_TYPE_TEXT = 1;

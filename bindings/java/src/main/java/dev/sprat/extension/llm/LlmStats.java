@@ -14,7 +14,7 @@ final class LlmStats {
     long generated = Math.max(counts.newTokens - 1, 0);
     long firstToken = start + Math.round(counts.prefillMs);
     Map<String, Number> stats = new LinkedHashMap<>();
-    stats.put("prefill_token_per_sec", rate(promptTokens, counts.prefillMs));
+    stats.put("prefill_token_per_sec", rate(counts.readTokens, counts.prefillMs));
     stats.put("decode_token_per_sec", rate(generated, counts.decodeMs));
     stats.put("prompt_tokens", promptTokens);
     stats.put("generated_tokens", generated);
