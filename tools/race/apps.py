@@ -21,6 +21,7 @@ MINILM_INT8 = "minilm/onnx/model_quantized.onnx"
 WHISPER = ("whisper/encoder_model.onnx", "whisper/decoder_model_merged.onnx")
 WHISPER_INT8 = ("whisper/encoder_model_q.onnx", "whisper/decoder_model_merged_q.onnx")
 SMOLLM2 = "smollm2/model_q4.onnx"
+SMOLLM2_FP32 = "smollm2/model.onnx"
 PIPER = "piper/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 KOKORO = "kokoro/onnx/model.onnx"
 YOLO = "yolo11n_nms.onnx"
@@ -67,12 +68,10 @@ def smollm2() -> None:
     import onnx
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-    with tempfile.TemporaryDirectory(dir=".") as scratch:
-        export_with_optimum("HuggingFaceTB/SmolLM2-135M-Instruct", scratch, "text-generation-with-past")
-        floats = onnx.load(f"{scratch}/model.onnx")
+    export_with_optimum("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm2", "text-generation-with-past")
+    floats = onnx.load(SMOLLM2_FP32)
     quantizer = MatMulNBitsQuantizer(floats, block_size=32, is_symmetric=True, accuracy_level=4)
     quantizer.process()
-    Path(SMOLLM2).parent.mkdir(exist_ok=True)
     onnx.save(quantizer.model.model, SMOLLM2)
 
 
@@ -156,7 +155,7 @@ RECIPES = {
     ]
 } | {
     **dict.fromkeys([*WHISPER, *WHISPER_INT8], Recipe(whisper, "optimum")),
-    SMOLLM2: Recipe(smollm2, "optimum"),
+    **dict.fromkeys([SMOLLM2, SMOLLM2_FP32], Recipe(smollm2, "optimum")),
     YOLO: Recipe(yolo, "ultralytics"),
     SSDLITE: Recipe(lambda: torchvision_detector("ssdlite320_mobilenet_v3_large", SSDLITE, score_thresh=0.3)),
     FASTER_RCNN: Recipe(
