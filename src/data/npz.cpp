@@ -12,7 +12,7 @@ Result<Tensor> decode_entry(const zip::Entry& entry) {
   // Left untouched, since a damaged entry may claim a thousand times what it holds.
   const std::unique_ptr<char[]> contents(new char[entry.size]);
   if (!zip::unpack(entry, contents.get())) fail(Code::invalid_input, "the zip archive is cut off or damaged");
-  return guarded({}, [&] { return decode_npy({contents.get(), entry.size}); });
+  return guarded({}, [&] { return decode_npy({contents.get(), saturated_size(entry.size)}); });
 }
 
 }  // namespace
