@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "base/failure.h"
 #include "cli/console.h"
 #include "cli/program.h"
 #include "core.h"
@@ -44,19 +45,21 @@ class Job {
     models_.at(index) = std::make_shared<const std::string>(string_of(content));
   }
 
-  // 0 if the job is going to fail anyway.
-  size_t count_inputs() const {
-    const nb::gil_scoped_release released;
-    try {
+  // Of the first model. None if the job is going to fail anyway, and say why.
+  nb::list input_names() const {
+    const auto read = [&]() -> std::vector<TensorInfo> {
       cli::Options options = cli::parse_command_line(arguments_.count(), arguments_.values()).value();
       attach(options);
-      const Result<Model> model = measure::load_model(options.model, options.subject);
-      if (!model) return 0;
-      const Result<const MethodInfo*> method = model->method(options.subject.method);
-      return method ? (*method)->inputs.size() : 0;
-    } catch (...) {
-      return 0;
-    }
+      const Model model = unwrap(measure::load_model(options.model, options.subject));
+      return unwrap(model.method(options.subject.method))->inputs;
+    };
+    const Result<std::vector<TensorInfo>> inputs = [&] {
+      const nb::gil_scoped_release released;
+      return guarded({}, read);
+    }();
+    nb::list names;
+    for (size_t i = 0; inputs && i < inputs->size(); ++i) names.append(text((*inputs)[i].name));
+    return names;
   }
 
   // Each source is a tuple of its kind, the input's name, its place and its content.
@@ -188,7 +191,7 @@ void bind_commands(nb::module_& module) {
   nb::class_<Job>(module, "Job")
       .def(nb::init<const std::vector<nb::bytes>&, const nb::bytes&>())
       .def("set_model", &Job::set_model)
-      .def("count_inputs", &Job::count_inputs)
+      .def("input_names", &Job::input_names)
       .def("add_sources", &Job::add_sources)
       .def("add_sample", &Job::add_sample)
       .def("run", &Job::run)

@@ -24,7 +24,7 @@ BRIEFLY = {"runs": 2, "warmup": 0, "threads": 1}
 ENCODER = ONNX_DATA / "encoder.onnx"
 
 
-@pytest.mark.parametrize("name", ["inspect", "bench", "profile", "compare", "quantize", "convert"])
+@pytest.mark.parametrize("name", ["inspect", "bench", "profile", "compare", "quantize", "convert", "embed"])
 def test_every_flag_is_a_typed_parameter(name):
     listed = subprocess.check_output([PROGRAM, name, "--help"], text=True)
     flags = {flag.replace("-", "_") for flag in re.findall(r"^  (?:-\w, ?)?--([\w-]+)", listed, re.MULTILINE)}
@@ -87,6 +87,13 @@ def test_convert_and_quantize(tmp_path):
     assert sprat.load(tmp_path / "int8.onnx").inputs[0].quantization.scale > 0
 
 
+def test_embed_writes_the_commands_sources(tmp_path):
+    command.report("embed", SMALL, "--target", "cortex-m4", "-o", tmp_path / "expected")
+    report = sprat.embed(sprat.load(SMALL), tmp_path / "own", target="cortex-m4")
+    for name in report.files:
+        assert (tmp_path / "own" / name).read_text() == (tmp_path / "expected" / name).read_text()
+
+
 def test_a_data_file_follows_its_model_into_the_tools():
     external = sprat.load(CLI_DATA / "external.pte", data=CLI_DATA / "external.ptd", threads=1)
     assert external([[1, 10]]).tolist() == [[21.5, 42.5]]
@@ -125,7 +132,9 @@ def with_one_buffer():
 SENTENCES = [sentence(length) for length in (3, 4, 8)]
 FORMS = {
     "dictionaries": lambda: SENTENCES,
-    "with more keys": lambda: [each | {"label": np.array(1)} for each in SENTENCES],
+    "with more keys": lambda: [
+        each | {"label": np.array(1), "text": "words", "id": None} for each in SENTENCES
+    ],
     "tuples": lambda: [(each["tokens"], each["mask"]) for each in SENTENCES],
     "columns": lambda: {name: [each[name] for each in SENTENCES] for name in ("mask", "tokens")},
     "generator": lambda: (each for each in SENTENCES),
@@ -134,7 +143,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_samples_of_differing_shapes(form, tmp_path):
+def test_samples_of_differing_shapes(form):
     report = sprat.compare(ENCODER, ENCODER, FORMS[form](), **BRIEFLY)
     assert (report.a["input_count"], report.a["shape_ranges"]) == (3, ["1x3..8"] * 2)
 

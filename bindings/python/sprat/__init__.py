@@ -5,7 +5,7 @@ from ._core import version as __version__
 from ._generator import Generation, Generator, Stream
 from ._model import Model, load
 from ._tokenizer import Tokenizer
-from ._tools import bench, compare, convert, generate, inspect, profile, quantize
+from ._tools import bench, compare, convert, embed, generate, inspect, profile, quantize
 from ._types import Error, MethodInfo, Quantization, TensorInfo
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "bench",
     "compare",
     "convert",
+    "embed",
     "generate",
     "inspect",
     "load",

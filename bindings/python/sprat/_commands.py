@@ -127,7 +127,11 @@ def run_command(name: str, keywords: Mapping[str, Any], stdin: str = "") -> Repo
     for key in options.keys() & {"output", "html", "trace", "minibench"}:
         options[key] = Path(options[key]).absolute()
 
-    job = _new_job(name, models, _with_models_own(models, options), stdin)
+    options = _with_models_own(models, options)
+    if name == "embed":
+        # These describe the host.
+        options = {key: value for key, value in options.items() if key not in ("threads", "isa", "fp16")}
+    job = _new_job(name, models, options, stdin)
     for role, value in datasets.items():
         add_dataset(job, role, value)
     if samples is not None:

@@ -75,18 +75,22 @@ def _sources(call: Any, place: str, copy: bool = False) -> list[_Source]:
         return [_source(call, "", place, copy)]
     if not isinstance(call, Mapping):
         return [_source(each, "", f"{place}[{index}]", copy) for index, each in enumerate(call)]
-    return [_source(each, name, f"{place}[{name!r}]", copy) for name, each in call.items()]
+    return [_source(each, str(name), f"{place}[{name!r}]", copy) for name, each in call.items()]
 
 
 def add_samples(job: _core.Job, role: str, samples: Iterable[Any]) -> None:
     """Each is the inputs of one call. A dictionary may hold more than the model takes, such as labels."""
     # A generator may fill one array again and again.
     copy = not isinstance(samples, list | tuple)
+    input_names = functools.cache(job.input_names)
     index = -1
     for index, sample in enumerate(samples):
         place = f"{role}[{index}]"
+        if isinstance(sample, Mapping):
+            known = {*input_names(), *(f"input{number}" for number in range(len(input_names())))}
+            sample = {name: each for name, each in sample.items() if name in known} or sample
         if isinstance(sample, Mapping) and not any(map(_is_file, sample.values())):
-            arrays = {name: _dense(each, f"{place}[{name!r}]", copy) for name, each in sample.items()}
+            arrays = {str(name): _dense(each, f"{place}[{name!r}]", copy) for name, each in sample.items()}
             job.add_sample(role, [("arrays", "", place.encode(), arrays)])
         else:
             job.add_sample(role, _sources(sample, place, copy))
@@ -109,7 +113,7 @@ def _zipped(columns: Mapping[str, Any], role: str) -> Iterable[dict[str, Any]]:
 
 def add_dataset(job: _core.Job, role: str, value: Any) -> None:
     """Either one value for each input, such as a folder or an array, or else samples one by one."""
-    input_count = functools.cache(job.count_inputs)
+    input_count = functools.cache(lambda: len(job.input_names()))
 
     def is_call(item: Any) -> bool:
         return isinstance(item, Mapping) or (_is_group(item) and len(item) == input_count())

@@ -256,6 +256,31 @@ def convert(
     return run_command("convert", locals())
 
 
+def embed(
+    model: Subject,
+    output: FilePath,
+    *,
+    target: Literal["cortex-m55", "cortex-m4", "generic"] | None = None,
+    name: str | None = None,
+    max_ram: int | str | None = None,
+    int8_io: bool = False,
+    header_only: bool = False,
+    method: str | None = None,
+    data: Files | None = None,
+    rounding: Rounding | None = None,
+    list_length: int | None = None,
+    shape: Shapes | None = None,
+    max_nodes: int | None = None,
+    max_bytes: int | str | None = None,
+    max_operations: float | None = None,
+    max_nesting: int | None = None,
+    max_cached_plans: int | None = None,
+    json: bool = True,
+) -> Report:
+    """Writes the model as sources for firmware, into the folder `output`."""
+    return run_command("embed", locals())
+
+
 def generate(
     model: Subject,
     tokenizer: FilePath | None = None,

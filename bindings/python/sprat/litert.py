@@ -117,7 +117,7 @@ class Interpreter:
         subgraphs, signatures = _core.tflite_layout(self._runner)
         self._subgraphs = [_Subgraph(*each) for each in subgraphs]
         self._signatures = {}
-        for method, (key, subgraph, inputs, outputs) in zip(model.methods, signatures, strict=False):
+        for method, (key, subgraph, inputs, outputs) in zip(model.methods, signatures, strict=True):
             self._subgraphs[subgraph].method = method
             if inputs or outputs:
                 self._signatures[key] = subgraph, dict(sorted(inputs.items())), dict(sorted(outputs.items()))
