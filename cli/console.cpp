@@ -22,9 +22,17 @@ void print_warning(std::string_view text) { console().write(Console::Kind::warni
 void print_error(const Error& error) { console().write(Console::Kind::error, error.message); }
 
 data::Log console_log() {
-  return data::Log([&own = console()](data::Log::Level level, std::string_view text) {
+  Console& own = console();
+  const auto listener = [&own](data::Log::Level level, std::string_view text) {
     own.write(level == data::Log::Level::note ? Console::Kind::note : Console::Kind::warning, text);
-  });
+  };
+  // Started only when there is some, since that changes what Ctrl-C does.
+  const auto progress = [&own, started = measure::Progress()](std::string_view activity,
+                                                              double fraction) mutable {
+    if (!started) started = own.start_progress(Stages::silent);
+    return started(activity, fraction);
+  };
+  return data::Log(listener, progress);
 }
 
 std::string standard_input() { return console().read_input(); }

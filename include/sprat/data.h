@@ -69,13 +69,18 @@ class Log {
   using Listener = std::function<void(Level level, std::string_view text)>;
 
   Log() = default;
-  explicit Log(Listener listener) : listener_(std::move(listener)) {}
+  // `progress` hears of long work, such as checking a folder of photos. Stopping that is an error.
+  explicit Log(Listener listener, measure::Progress progress = {})
+      : listener_(std::move(listener)), progress_(std::move(progress)) {}
 
   void note(std::string_view text) const { say(Level::note, text); }
   void warn(std::string_view text) const { say(Level::warning, text); }
   // Only the first on each topic is heard, since samples come by the hundred.
   void warn_once(const std::string& topic, std::string_view text) const {
     if (topics_->insert(topic).second) warn(text);
+  }
+  bool goes_on(std::string_view activity, double fraction) const {
+    return !progress_ || progress_(activity, fraction);
   }
   // The same log with each note heard once, or with none heard.
   Log with_notes_once() const;
@@ -87,6 +92,7 @@ class Log {
   }
 
   Listener listener_;
+  measure::Progress progress_;
   std::shared_ptr<std::set<std::string>> topics_ = std::make_shared<std::set<std::string>>();
 };
 

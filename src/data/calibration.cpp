@@ -47,27 +47,32 @@ bool is_sample(const fs::path& path) {
   return is_npy(start);
 }
 
-std::vector<std::string> samples_in(const fs::path& folder, const Log& log) {
-  std::vector<std::string> samples;
-  size_t skipped = 0;
-  std::string first_fault;
+// To any depth, but not in hidden folders, which hold thumbnails and notebooks' copies.
+std::vector<fs::path> files_under(const fs::path& folder) {
+  std::vector<fs::path> files;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error),
        end;
        !error && entry != end; entry.increment(error)) {
-    // Hidden folders hold thumbnails and notebooks' copies.
-    const bool hidden = entry->path().filename().string().starts_with('.');
-    if (hidden) entry.disable_recursion_pending();
-    if (is_folder(entry->path())) continue;
-    const Result<bool> usable = guarded({}, [&] { return !hidden && is_sample(entry->path()); });
-    if (!usable && first_fault.empty()) first_fault = ". Among them, " + usable.error().message;
-    if (usable && *usable) {
-      samples.push_back(entry->path().string());
-    } else {
-      ++skipped;
-    }
+    if (is_hidden(entry->path())) entry.disable_recursion_pending();
+    if (!is_folder(entry->path())) files.push_back(entry->path());
   }
   if (error) fail(Code::io_error, "{}: cannot list it: {}", folder.string(), error.message());
+  return files;
+}
+
+std::vector<std::string> samples_in(const fs::path& folder, const Log& log) {
+  const std::vector<fs::path> files = files_under(folder);
+  std::vector<std::string> samples;
+  std::string first_fault;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (!log.goes_on("checking the samples", static_cast<double>(i) / static_cast<double>(files.size())))
+      fail(Code::invalid_option, "interrupted");
+    const Result<bool> usable = guarded({}, [&] { return !is_hidden(files[i]) && is_sample(files[i]); });
+    if (!usable && first_fault.empty()) first_fault = ". Among them, " + usable.error().message;
+    if (usable && *usable) samples.push_back(files[i].string());
+  }
+  const size_t skipped = files.size() - samples.size();
   if (samples.empty())
     fail(Code::not_found, "{}: none of its {} files is a JPEG, PNG, .npy or .npz{}", folder.string(), skipped,
          first_fault);

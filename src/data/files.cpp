@@ -65,12 +65,13 @@ std::vector<fs::path> files_in(const fs::path& folder, std::initializer_list<std
   for (const fs::directory_entry& entry : entries) {
     const std::string extension = lower_case(entry.path().extension().string());
     const bool wanted = std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
-    const bool hidden = entry.path().filename().string().starts_with('.');
-    if (wanted && !hidden && !is_folder(entry.path())) files.push_back(entry.path());
+    if (wanted && !is_hidden(entry.path()) && !is_folder(entry.path())) files.push_back(entry.path());
   }
   std::sort(files.begin(), files.end());
   return files;
 }
+
+bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
 
 bool is_present(const fs::path& path) {
   std::error_code ignored;

@@ -23,6 +23,7 @@ std::string read_part(const std::filesystem::path& path, size_t offset, size_t s
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
                                             std::initializer_list<std::string_view> extensions);
 
+bool is_hidden(const std::filesystem::path& path);
 bool is_present(const std::filesystem::path& path);
 bool is_folder(const std::filesystem::path& path);
 // Under any name.

@@ -198,6 +198,25 @@ def test_progress(capsys):
     assert re.search(r"\[[#.]{30}\] +\d+% measuring", capsys.readouterr().err)
 
 
+def test_checking_a_folder_shows_progress(tmp_path):
+    heard = []
+    options = {"no_budget": True, "threads": 1, "progress": lambda activity, _: heard.append(activity)}
+    sprat.quantize(SMALL, tmp_path / "m.onnx", EXAMPLES / "images", **options)
+    assert heard[0] == "checking the samples"
+
+
+def test_quantize_takes_samples_of_differing_shapes(tmp_path):
+    """The widest sample alone has the least value, and the input's range must hold it."""
+    random = np.random.default_rng(0)
+    samples = [random.uniform(0, 1, (1, 3, side, side)).astype(np.float32) for side in (8, 12, 10, 16)]
+    samples[3] = -samples[3]
+    model = ONNX_DATA / "network.onnx"
+    report = sprat.quantize(model, tmp_path / "m.onnx", iter(samples), samples, int8_io=True, no_budget=True)
+    assert (report.calibration_samples, report.held_out_samples) == (4, 4)
+    codes = report.inputs[0]
+    assert (codes["quant_min"] - codes["zero_point"]) * codes["scale"] == pytest.approx(-1, abs=0.1)
+
+
 def ctrl_c(activity, fraction):
     signal.raise_signal(signal.SIGINT)
 
