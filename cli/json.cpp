@@ -85,12 +85,23 @@ Json firmware_tensors_json(const std::vector<FirmwareTensor>& tensors, bool plac
 }
 
 Json file_json(const OnnxFile& file) {
-  Json json = {{"file_bytes", file.bytes.size()},
-               {"inputs", Json::array()},
-               {"outputs", Json::array()},
+  const auto tensors_json = [](const std::vector<TensorInfo>& tensors, const std::vector<Shape>& orders) {
+    Json list = Json::array();
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      list.push_back(tensor_json(tensors[i]));
+      if (i >= orders.size() || orders[i].rank() == 0) continue;
+      list.back()["layout"] = "NHWC";
+      list.back()["source_axes"] = std::vector<int64_t>(orders[i].begin(), orders[i].end());
+    }
+    return list;
+  };
+  Json json = {{"format", file.format == Format::onnx  ? "onnx"
+                          : file.format == Format::pte ? "pte"
+                                                       : "tflite"},
+               {"file_bytes", file.bytes.size()},
+               {"inputs", tensors_json(file.inputs, file.input_orders)},
+               {"outputs", tensors_json(file.outputs, file.output_orders)},
                {"warnings", file.warnings}};
-  for (const TensorInfo& input : file.inputs) json["inputs"].push_back(tensor_json(input));
-  for (const TensorInfo& output : file.outputs) json["outputs"].push_back(tensor_json(output));
   return json;
 }
 

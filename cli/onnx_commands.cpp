@@ -1,4 +1,4 @@
-// The commands that write ONNX: convert and quantize.
+// The commands that write a model: convert and quantize.
 #include <algorithm>
 #include <cctype>
 
@@ -18,20 +18,29 @@ std::string size_text(size_t bytes) {
                            : fmt::format("{:.1f} MB", static_cast<double>(bytes) / 1e6);
 }
 
-std::string tensor_lines(const OnnxFile& file) {
+std::string tensor_lines(const ModelFile& file) {
   std::string text;
-  for (const TensorInfo& input : file.inputs)
-    text += fmt::format("input      {}  {}\n", input.name, data::type_text(input));
-  for (const TensorInfo& output : file.outputs)
-    text += fmt::format("output     {}  {}\n", output.name, data::type_text(output));
+  const auto add = [&](const char* side, const std::vector<TensorInfo>& tensors,
+                       const std::vector<Shape>& orders) {
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const bool is_turned = i < orders.size() && orders[i].rank() > 0;
+      text += fmt::format("{:<10} {}  {}{}\n", side, tensors[i].name, data::type_text(tensors[i]),
+                          is_turned ? "  now channels-last (NHWC), where the source has NCHW" : "");
+    }
+  };
+  add("input", file.inputs, file.input_orders);
+  add("output", file.outputs, file.output_orders);
+  if (file.format == Format::tflite &&
+      std::ranges::count(file.input_orders, Shape()) == std::ssize(file.inputs))
+    text += "layout     the inputs' axes are in the source's order\n";
   return text;
 }
 
-// Whoever gets the file will believe its name.
-void refuse_other_format(const std::string& path) {
-  constexpr std::pair<std::string_view, const char*> formats[] = {{".pte", "ExecuTorch"},
-                                                                  {".bpte", "ExecuTorch"},
-                                                                  {".ptd", "ExecuTorch"},
+// Whoever gets the file will believe its name. One that says nothing, such as /dev/stdout, gets ONNX.
+Format format_to_write(const std::string& path) {
+  if (const std::optional<Format> named = format_named_by(path)) return *named;
+  constexpr std::pair<std::string_view, const char*> formats[] = {{".bpte", "a bundled program"},
+                                                                  {".ptd", "a file of weights"},
                                                                   {".pt", "PyTorch"},
                                                                   {".pth", "PyTorch"},
                                                                   {".pt2", "PyTorch"},
@@ -41,9 +50,8 @@ void refuse_other_format(const std::string& path) {
                                                                   {".jit", "TorchScript"},
                                                                   {".ts", "TorchScript"},
                                                                   {".ort", "ONNX Runtime's own format"},
-                                                                  {".tflite", "LiteRT"},
                                                                   {".lite", "LiteRT"},
-                                                                  {".litertlm", "LiteRT"},
+                                                                  {".litertlm", "LiteRT-LM"},
                                                                   {".h5", "Keras"},
                                                                   {".hdf5", "Keras"},
                                                                   {".keras", "Keras"},
@@ -85,12 +93,13 @@ void refuse_other_format(const std::string& path) {
   for (char& letter : ending) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   for (const auto& [known, format] : formats) {
     if (ending != known) continue;
-    stop_for_usage("{}: the name says {}, but only ONNX can be written. Use -o {}.onnx", path, format,
-                   path.substr(0, dot));
+    stop_for_usage("{}: the name says {}, but only .onnx, .pte and .tflite can be written. Use -o {}.onnx",
+                   path, format, path.substr(0, dot));
   }
+  return Format::onnx;
 }
 
-void save(const OnnxFile& file, const Options& options) {
+void save(const ModelFile& file, const Options& options) {
   write_file(options.output_file, file.bytes);
   for (const std::string& warning : file.warnings) print_warning(warning);
 }
@@ -181,10 +190,10 @@ std::string to_text(const QuantizedModel& result, const ModelInfo& source, const
 }  // namespace
 
 int convert_command(const Options& options) {
-  refuse_other_format(options.output_file);
+  const Format format = format_to_write(options.output_file);
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
-  const OnnxFile file = take(convert_to_onnx(
-      subject.model(), {options.subject.method, data::chosen_shapes(subject), options.keep_open}));
+  const ModelFile file = take(convert(
+      subject.model(), {options.subject.method, data::chosen_shapes(subject), options.keep_open, format}));
   save(file, options);
   print(options.json ? to_json(file)
                      : fmt::format("Wrote {}, {}\n{}", options.output_file, size_text(file.bytes.size()),
@@ -193,7 +202,7 @@ int convert_command(const Options& options) {
 }
 
 int quantize_command(const Options& options) {
-  refuse_other_format(options.output_file);
+  const Format format = format_to_write(options.output_file);
   if (options.calibration.empty() && !options.quantize.dynamic && options.quantize.weight_bits == 8)
     stop_for_usage("quantize needs --calibration with a folder of photos or an .npy, or else --dynamic");
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
@@ -203,6 +212,7 @@ int quantize_command(const Options& options) {
   asked.session = options.subject.session;
   asked.input_shapes = data::chosen_shapes(subject);
   asked.keep_open = options.keep_open;
+  asked.format = format;
   const data::Log log = console_log();
   data::Dataset calibration = options.calibration;
   data::Dataset validation = options.validation;

@@ -325,15 +325,16 @@ void add_embed_options(CLI::App& app, Options& options) {
       ->excludes("--max-ram", "--int8-io", "--shape");
 }
 
-void add_onnx_options(CLI::App& app, Options& options) {
+void add_writing_options(CLI::App& app, Options& options) {
   app.remove_option(app.get_option("--fp16"));
-  add(app, "-o,--output", "FILE", "The .onnx file to write", into(options.output_file))->required();
+  add(app, "-o,--output", "FILE", "The file to write: .onnx, .pte or .tflite", into(options.output_file))
+      ->required();
   app.add_flag("--keep-open", options.keep_open, "Take --shape only as an example, and keep dimensions open");
 }
 
 void add_quantize_options(CLI::App& app, Options& options) {
   QuantizeOptions& quantize = options.quantize;
-  add_onnx_options(app, options);
+  add_writing_options(app, options);
   add(app, "--calibration", "[NAME=]PATH", "A folder of photos, or an .npy with samples along its first axis",
       into(options.calibration));
   add(app, "--validation", "[NAME=]PATH", "Samples to measure accuracy on; default: a quarter of the others",
@@ -427,16 +428,17 @@ void add_commands(CLI::App& app, Options& options) {
   add(profile, "--trace", "FILE", "Write a trace for Perfetto", into(options.trace));
 
   add_quantize_options(
-      command("quantize", quantize_command, "MODEL", "Turn a float model into int8 ONNX",
+      command("quantize", quantize_command, "MODEL", "Turn a float model into an int8 .onnx, .pte or .tflite",
               "  sprat quantize model.pte --calibration photos/ -o int8.onnx\n"
               "  sprat quantize model.onnx --calibration samples.npy --min-agreement 0.99 -o int8.onnx\n"
               "  sprat quantize bert.onnx --dynamic -o int8.onnx"),
       options);
 
-  add_onnx_options(command("convert", convert_command, "MODEL", "Write a model as standard ONNX",
-                           "  sprat convert int8.pte -o int8.onnx\n"
-                           "  sprat convert traced.pt --shape 1x3x224x224 -o model.onnx"),
-                   options);
+  add_writing_options(command("convert", convert_command, "MODEL", "Write a model as .onnx, .pte or .tflite",
+                              "  sprat convert int8.pte -o int8.onnx\n"
+                              "  sprat convert model.onnx -o model.tflite\n"
+                              "  sprat convert traced.pt --shape 1x3x224x224 -o model.onnx"),
+                      options);
 
   add_generate_options(
       command("generate", generate_command, "MODEL", "Generate text from a language model",

@@ -239,6 +239,10 @@ class Explorer {
     } catch (const NeedsValue&) {
       taken = true;
       return Gap{symbol, point[symbol], {}};
+    } catch (const Failure& failure) {
+      // A constant index is out of range there, so the model does not run.
+      if (failure.error().code != Code::invalid_model) throw;
+      return {};
     }
   }
 

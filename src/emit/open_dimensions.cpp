@@ -14,13 +14,17 @@ namespace {
 // A model may take only multiples of a power of two, up to this.
 constexpr int64_t largest_granule = 64;
 
+// The positions that BERT and its kin have.
+constexpr int64_t usual_length = 512;
+
 // Axes that have one size.
 struct Dimension {
   std::vector<Axis> axes;
   std::string name;  // The file's, if it has one.
   int64_t example = 0;
   int64_t bound = -1;
-  int64_t size = 0;    // To trace with.
+  int64_t size = 0;  // To trace with.
+  bool bound_is_assumed = false;
   bool moved = false;  // Whether that was changed to get away from a coincidence.
 };
 
@@ -94,6 +98,7 @@ class OpenWriter {
     }
     if (open_.empty()) return;
     failing_sides_ = failing_sides(*trace_method(model_, method_, sizes_for({})));
+    if (options_.format == Format::pte) find_bounds();
     for (size_t i = 0; i < open_.size(); ++i) {
       if (open_[i].size < 2) raise(i);
     }
@@ -116,6 +121,12 @@ class OpenWriter {
         size_t culprit = 0;
         while (culprit < open_.size() && !changes_without(culprit)) ++culprit;
         fix(culprit % open_.size(), "the model's layers change with it");
+      } catch (const Failure& failure) {
+        // A constant index may be out of range at another size, which shows only when it is computed.
+        const auto away =
+            std::ranges::find_if(open_, [](const Dimension& each) { return each.size != each.example; });
+        if (failure.error().code != Code::invalid_model || away == open_.end()) throw;
+        fix(static_cast<size_t>(away - open_.begin()), "the model's work changes with it");
       }
     }
   }
@@ -133,6 +144,37 @@ class OpenWriter {
     });
     if (known != open_.end()) return known->axes.push_back(axis);
     open_.push_back({{axis}, name, size, bound, size});
+  }
+
+  // A .pte plans its memory for the largest sizes. Where the model has none, they are the example's; and
+  // unless the user chose that, a sequence may be as long as the model takes, up to a usual length.
+  void find_bounds() {
+    const auto is_sequence = [&](const Dimension& each) {
+      const int rank = example_[each.axes[0].input].shape.rank();
+      return each.bound < 0 && rank < 4 && (each.axes[0].axis > 0 || rank == 1);
+    };
+    std::vector<Dimension> largest = open_;
+    for (int64_t length = usual_length; length > 1 && !options_.example_is_chosen; length /= 2) {
+      std::vector<Dimension> longer = open_;
+      for (Dimension& each : longer) each.size = is_sequence(each) ? std::max(each.size, length) : each.size;
+      if (!takes(longer)) continue;
+      largest = std::move(longer);
+      break;
+    }
+    for (size_t i = 0; i < open_.size(); ++i) {
+      open_[i].bound_is_assumed = open_[i].bound < 0 && !options_.example_is_chosen;
+      if (open_[i].bound < 0) open_[i].bound = largest[i].size;
+      if (open_[i].bound < 2) note_assumed_bound(open_[i]);
+    }
+    std::erase_if(open_, [](const Dimension& each) { return each.bound < 2; });
+  }
+
+  void note_assumed_bound(const Dimension& dimension) {
+    if (!dimension.bound_is_assumed) return;
+    warnings_.push_back(fmt::format(
+        "{} can be at most {}, since a .pte needs a bound. For another, give the largest shape with --shape "
+        "and --keep-open",
+        describe(dimension), dimension.bound));
   }
 
   InputSizes sizes_for(const std::vector<Dimension>& open) const {
@@ -323,6 +365,7 @@ class OpenWriter {
                        }});
     if (!is_usable(*graph, coverage)) return {};
     ModelFile file = writer->finish_file(coverage.checks);
+    for (const Dimension& dimension : open_) note_assumed_bound(dimension);
     file.warnings.insert(file.warnings.end(), warnings_.begin(), warnings_.end());
     for (const Gap& gap : coverage.gaps) {
       const std::optional<size_t> stop = observation_of(*graph, gap.symbol);
@@ -372,7 +415,7 @@ InputSizes open_sizes(const Model& model, const MethodInfo& method, const InputS
 ModelFile write_with_open_dimensions(const Model& model, const MethodInfo& method, const InputSizes& example,
                                      const WriteOptions& options, const GraphChange& change) {
   OpenWriter writer(model, method, example, options, change);
-  if (options.keep_open) writer.open_dimensions();
+  if (options.keep_open && !options.integers_only) writer.open_dimensions();
   return writer.write();
 }
 

@@ -1,6 +1,7 @@
 #include "emit/valuation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "emit/tracing.h"
@@ -133,6 +134,46 @@ std::optional<std::string> first_other_mark(const Graph& open, const Valuation& 
 }
 
 }  // namespace
+
+UpperBounds::Span UpperBounds::span_of(const Expression& each) const {
+  Span span = {0, 0};
+  if (each.quotient) {
+    const Span a = span_of(each.quotient->first);
+    const Span b = span_of(each.quotient->second);
+    span = {std::floor(std::max(a.least, 0.0) / std::max(b.most, 1.0)),
+            std::floor(a.most / std::max(b.least, 1.0))};
+  } else if (each.minimum) {
+    const Span a = span_of(each.minimum->first);
+    const Span b = span_of(each.minimum->second);
+    span = {std::min(a.least, b.least), std::min(a.most, b.most)};
+  } else if (each.terms.empty()) {
+    span = {1, static_cast<double>(bounds_[each.last_symbol])};
+  }
+  for (const Term& term : each.terms) {
+    Span product = {static_cast<double>(term.coefficient), static_cast<double>(term.coefficient)};
+    for (const Expression* factor : term.factors) {
+      const auto [least, most] = spans_[factor->id];
+      const auto [low, high] = std::ranges::minmax(
+          {product.least * least, product.least * most, product.most * least, product.most * most});
+      product = {low, high};
+    }
+    span = {span.least + product.least, span.most + product.most};
+  }
+  return span;
+}
+
+UpperBounds::Span UpperBounds::span_of(Dim dim) const {
+  const auto [offset, id] = dim.settled().identity();
+  while (spans_.size() <= id) spans_.push_back(span_of(symbols_.expressions()[spans_.size() - 1]));
+  return {spans_[id].least + static_cast<double>(offset), spans_[id].most + static_cast<double>(offset)};
+}
+
+Shape UpperBounds::operator()(const Dims& dims) const {
+  Shape shape;
+  for (const Dim dim : dims)
+    shape.push_back(static_cast<int64_t>(std::clamp(span_of(dim).most, 0.0, 0x1p59)));
+  return shape;
+}
 
 Valuation::Valuation(const Symbols& symbols, std::span<const int64_t> values) {
   for (const Expression& each : symbols.expressions()) {

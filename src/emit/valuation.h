@@ -13,6 +13,25 @@ inline bool same(const Dims& a, const Dims& b) {
   return std::ranges::equal(a, b, [](Dim x, Dim y) { return same(x, y); });
 }
 
+// A file that plans its memory needs these. They hold for every size from 1 to the symbols' own bounds.
+class UpperBounds {
+ public:
+  UpperBounds(const Symbols& symbols, std::span<const int64_t> bounds) : symbols_(symbols), bounds_(bounds) {}
+  Shape operator()(const Dims& dims) const;
+
+ private:
+  struct Span {
+    double least;
+    double most;
+  };
+  Span span_of(Dim dim) const;
+  Span span_of(const Expression& each) const;
+
+  const Symbols& symbols_;
+  std::span<const int64_t> bounds_;
+  mutable std::vector<Span> spans_ = {{0, 0}};  // By id, of the expressions that there have been so far.
+};
+
 // It computes as a written file does.
 class Valuation {
  public:

@@ -8,7 +8,9 @@ import pytest
 from tests.command import ROOT
 
 LIBRARY = ROOT / "build" / "arm64" / "libsprat.so"
-TOOLS = "7convert|convert_to_onnx|format_named_by|quantize_model|5embed|4Core|parse_core|measure_peak|9Closeness"
+TOOLS = (
+    "7convert|convert_to_onnx|format_named_by|quantize_model|5embed|4Core|parse_core|measure_peak|9Closeness"
+)
 # The parts that are libraries of their own, by their namespaces and their C names.
 PARTS = "5sprat(4text|7measure|4data)|^sprat_(free|messages|generat|tokenizer|batch)"
 

@@ -11,7 +11,7 @@ from tests.cli.graphs import write_identity
 from tests.command import CLI_DATA, EXAMPLES, ROOT, sprat
 
 PAGES = ["comparing", "int8-io", "firmware", "from-executorch"]
-PAGES += ["cli", "benchmarking", "profiling", "quantize", "convert"]
+PAGES += ["cli", "benchmarking", "profiling", "quantize", "convert", "ethos-u"]
 FLOAT, INT8 = CLI_DATA / "small_fp32.pte", CLI_DATA / "small_int8.pte"
 TEXT_DATA = ROOT / "tests" / "text" / "data"
 STAND_INS = {

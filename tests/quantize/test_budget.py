@@ -156,8 +156,8 @@ def test_an_int8_depthwise_layer_before_a_float_one_keeps_its_kernel():
     assert "depthwise_u8" in sprat("profile", "out.onnx", "--runs", 1, "--json").stdout
 
 
-@pytest.mark.parametrize("name", ["x.pte", "x.PTE", "x.onnx.pt", "x.ptl", "x.tflite", "x.Ort"])
+@pytest.mark.parametrize("name", ["x.bpte", "x.onnx.pt", "x.ptl", "x.Ort"])
 def test_a_name_that_says_another_format_is_refused_before_any_work(name, tmp_path):
     for command in (("convert", EXAMPLE_INT8), ("quantize", EXAMPLE_FP32, "--calibration", "missing")):
-        assert "only ONNX" in report(*command, "-o", name, status=2)["error"]["message"]
+        assert "only .onnx, .pte and .tflite" in report(*command, "-o", name, status=2)["error"]["message"]
     assert not (tmp_path / name).exists()

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from tools.differential.check import ROOT, default_isas
+from tools.differential.check import ROOT, WRITTEN, default_isas
 from tools.differential.recording import record
 from tools.differential.sweep import GENERATORS, Tally, sweep
 
@@ -18,6 +18,12 @@ def main() -> int:
     parser.add_argument(
         "--isa", action="append", help="repeat it for several; by default the best and scalar"
     )
+    parser.add_argument(
+        "--written",
+        action="append",
+        choices=WRITTEN,
+        help="convert first, and run the file in sprat or in its own runtime",
+    )
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="how many processes")
     parser.add_argument("--findings", type=Path, default=ROOT / "build" / "differential", help="their folder")
     parser.add_argument("--record", action="store_true", help="write the archive that `make test` replays")
@@ -27,7 +33,7 @@ def main() -> int:
         record(options.format, seeds)
         return 0
 
-    isas = tuple(options.isa or default_isas())
+    isas = tuple(options.written or options.isa or default_isas())
     tally = Tally()
     for verdict in sweep(options.format, seeds, isas, options.findings, options.jobs):
         tally.add(verdict)

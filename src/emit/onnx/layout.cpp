@@ -1,6 +1,7 @@
 // The primitives that move elements or make them from nothing.
 #include <algorithm>
 
+#include "emit/moves.h"
 #include "emit/onnx/writer.h"
 #include "ops/elements.h"
 #include "ops/sizes.h"
@@ -93,45 +94,6 @@ Written write_transpose(Writer& writer, Value node) {
   return {writer.stored(node.input(0), order), permuted(order, node.attrs<TransposeAttrs>().order)};
 }
 
-struct Cut {
-  Dims starts;
-  Shape steps;
-};
-
-// A slice, or a `strided` that only takes evenly spaced positions along each axis.
-std::optional<Cut> cut_of(Value node) {
-  const Dims& whole = node.input(0).dims();
-  Cut cut = {filled_shape(whole.rank(), 0), filled_shape(whole.rank(), 1)};
-  if (node.is(ops::slice_op)) return Cut{ops::starts_of(node), cut.steps};
-  if (node.rank() != whole.rank() || node.input(0).is_empty()) return {};
-  auto [rest, strides] = ops::strides_of(node);
-  const Dims dense = dense_strides(whole);
-  Dims lasts = whole;
-  for (int axis = 0; axis < whole.rank(); ++axis) {
-    if (rest.hint() >= dense[axis].hint()) {
-      const bool is_open = rest.is_open() || dense[axis].is_open();
-      const std::optional<Dim> start = is_open ? exact_quotient(rest, dense[axis]) : rest / dense[axis];
-      if (!start) return {};
-      cut.starts[axis] = *start;
-      rest -= *start * dense[axis];
-    }
-    if (!same(node.dims()[axis], 1)) {
-      const std::optional<Dim> step = exact_quotient(strides[axis], dense[axis]);
-      if (!step || step->is_open() || *step == 0) return {};
-      cut.steps[axis] = step->hint();
-    }
-    lasts[axis] = cut.starts[axis] + (node.dims()[axis] - 1) * cut.steps[axis];
-    if (lasts[axis].hint() < 0 || lasts[axis].hint() >= whole[axis].hint()) return {};
-  }
-  // Only now, since these comparisons record guards.
-  for (int axis = 0; axis < whole.rank(); ++axis) {
-    for (const Dim position : {cut.starts[axis], lasts[axis]}) {
-      if (!same(rest, 0) || position < 0 || position >= whole[axis]) return {};
-    }
-  }
-  return cut;
-}
-
 Written write_cut(Writer& writer, Value node, const Cut& cut) {
   const Shape order = writer.order_for(node, 1);
   Dims ends = node.dims();
@@ -152,12 +114,8 @@ Written write_strided(Writer& writer, Value node) {
   if (const std::optional<Cut> cut = cut_of(node)) return write_cut(writer, node, *cut);
   Message& message = writer.message;
   const auto [offset, strides] = ops::strides_of(node);
-  Dims repeated = node.dims();
-  for (int axis = 0; axis < node.rank(); ++axis) {
-    if (same(strides[axis], 0)) repeated[axis] = 1;
-  }
-  if (same(repeated.elements(), node.input(0).elements()) && same(strides, broadcast_strides(repeated))) {
-    const Name x = writer.reshaped(operand(writer, node), repeated);
+  if (const std::optional<Dims> repeated = repeated_shape(node)) {
+    const Name x = writer.reshaped(operand(writer, node), *repeated);
     return moved(writer, node, message.add("Expand", {x, writer.numbers(node.dims())}));
   }
   Name positions = writer.size(offset);

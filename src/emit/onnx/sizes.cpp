@@ -20,42 +20,13 @@ Name Sizes::vector(std::span<const Dim> sizes) {
   return joined;
 }
 
-Name Sizes::number(Dim size) {
-  const auto [offset, id] = size.identity();
-  if (id == 0) return message_.integers({offset});
-  if (offset == 0) return expression(id);
-  Name& known = numbers_[size.identity()];
-  if (known.empty()) known = message_.add_helper("Add", {expression(id), message_.integers({offset})});
-  return known;
-}
-
-Name Sizes::expression(size_t id) {
-  Name& known = numbers_[{0, id}];
-  if (!known.empty()) return known;
-  const Expression& own = symbols_.expressions()[id - 1];
-  if (own.minimum)
-    return known = message_.add_helper("Min", {number(own.minimum->first), number(own.minimum->second)});
-  if (own.quotient) {
-    Name divisor = number(own.quotient->second);
-    // An empty tensor must not make a runtime divide by zero.
-    if (own.quotient->second.is_open())
-      divisor = message_.add_helper("Max", {divisor, message_.integers({1})});
-    return known = message_.add_helper("Div", {number(own.quotient->first), divisor});
-  }
-  return known = own.terms.empty() ? read_(own.last_symbol) : sum_of(own.terms);
-}
-
-Name Sizes::sum_of(const std::vector<Term>& terms) {
-  Name sum;
-  for (const Term& term : terms) {
-    Name product = term.coefficient == 1 ? Name() : message_.integers({term.coefficient});
-    for (const Expression* factor : term.factors) {
-      const Name next = expression(factor->id);
-      product = product.empty() ? next : message_.add_helper("Mul", {product, next});
-    }
-    sum = sum.empty() ? product : message_.add_helper("Add", {sum, product});
-  }
-  return sum;
+Name Sizes::combined(Binary kind, const Name& a, const Name& b) {
+  const char* type = kind == Binary::add        ? "Add"
+                     : kind == Binary::multiply ? "Mul"
+                     : kind == Binary::divide   ? "Div"
+                     : kind == Binary::minimum  ? "Min"
+                                                : "Max";
+  return message_.add_helper(type, {a, b});
 }
 
 Name Sizes::checked_zero(std::span<const Guard> guards) {

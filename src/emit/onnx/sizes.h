@@ -3,15 +3,16 @@
 
 #include "emit/file_writer.h"
 #include "emit/onnx/message.h"
+#include "emit/size_arithmetic.h"
 #include "emit/valuation.h"
 
 namespace sprat::emit {
 
-class Sizes {
+class Sizes final : SizeArithmetic<Name> {
  public:
   // `read` writes the value of a symbol.
   Sizes(Message& message, const Symbols& symbols, std::function<Name(size_t symbol)> read)
-      : message_(message), symbols_(symbols), read_(std::move(read)) {}
+      : SizeArithmetic(symbols), message_(message), read_(std::move(read)) {}
 
   // An int64 vector.
   Name vector(std::span<const Dim> sizes);
@@ -19,14 +20,12 @@ class Sizes {
   Name checked_zero(std::span<const Guard> guards);
 
  private:
-  Name number(Dim size);
-  Name expression(size_t id);
-  Name sum_of(const std::vector<Term>& terms);
+  Name fixed(int64_t value) override { return message_.integers({value}); }
+  Name symbol(size_t index) override { return read_(index); }
+  Name combined(Binary kind, const Name& a, const Name& b) override;
 
   Message& message_;
-  const Symbols& symbols_;
   std::function<Name(size_t)> read_;
-  std::map<std::pair<int64_t, size_t>, Name> numbers_;  // By `Dim::identity`.
   std::map<std::vector<Name>, Name> vectors_;
 };
 
