@@ -124,18 +124,20 @@ def test_executorch_gives_the_scales_of_int8_inputs_and_outputs(tmp_path):
             assert runtimes.executorch(path.read_bytes(), f"{name}_{key}")([])[0] == pytest.approx(value)
 
 
-@pytest.mark.parametrize("flags", [(), ("--keep-float", "*conv*_1")], ids=["int8", "int16"])
+@pytest.mark.parametrize("is_wide", [False, True], ids=["int8", "int16"])
 @pytest.mark.parametrize("name", ["keyword_spotter", "silu", "hardswish"])
-def test_int8_io_runs_in_micro_and_goes_whole_onto_an_ethos_u(name, flags, tmp_path):
+def test_int8_io_runs_in_micro_and_goes_whole_onto_an_ethos_u(name, is_wide, tmp_path):
     source, samples = separable(tmp_path / "model.pt", activation=name), smooth_images(64)
     if name == "keyword_spotter":
         source = keyword_spotter(tmp_path / "model.pt")
         samples = np.random.default_rng(0).normal(size=(64, 1, 49, 10)).astype("f")
     np.save(tmp_path / "samples.npy", samples)
     path = tmp_path / "out.tflite"
+    flags = ["--no-budget", *(["--keep-float", "2" if name == "keyword_spotter" else "*conv*_1"] * is_wide)]
     written = Written(
         "quantize", source, path, "--calibration", tmp_path / "samples.npy", "--int8-io", *flags
     )
+    assert bool(written.report["int16_layers"]) == is_wide
     assert vela_placement(path, tmp_path)[1] == 0
     expected = written.on_reals(samples[:1])
     for written.run in (runtimes.tflite_micro(path.read_bytes()), in_its_runtime(path)):
