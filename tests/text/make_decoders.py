@@ -33,6 +33,10 @@ def tiny(name):
         config = transformers.Lfm2Config(
             layer_types=["conv", "full_attention"], block_auto_adjust_ff_dim=False, **LLAMA
         )
+    elif "gemma2" in name:
+        config = transformers.Gemma2Config(
+            sliding_window=16, head_dim=16, attn_implementation="eager", tie_word_embeddings=False, **LLAMA
+        )
     else:
         config = transformers.LlamaConfig(**LLAMA)
     return transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)

@@ -56,6 +56,14 @@ def test_a_missing_head_size_is_explained(tmp_path):
     assert "genai_config.json" in refusal("generate", model, *GREEDY, "--prompt", "a")["message"]
 
 
+def test_a_cache_as_long_as_its_window_is_refused_from_a_caller():
+    model = DECODERS / "builder_gemma2" / "model.onnx"
+    shapes = [f"past_key_values.{layer}.{part}=1x1x16x16" for layer in (0, 1) for part in ("key", "value")]
+    shapes += ["input_ids=1x1", "attention_mask=1x17"]
+    error = refusal("bench", model, *(f"--shape={shape}" for shape in shapes), "--runs", 1)
+    assert "sliding_window_cache" in error["message"]
+
+
 def test_bench_takes_a_decoder():
     arguments = ("bench", DECODERS / "builder_llama" / "model.onnx", "--tokenizer", DATA / "smol.json")
     result = report(*arguments, "--prompt-tokens", 140, "--max-tokens", 8, "--runs", 2)

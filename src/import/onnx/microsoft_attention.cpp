@@ -204,8 +204,19 @@ Value positions_from(Value given, Dim count) {
   return ops::reshape(given, {1, 1}) + ops::iota(given.graph(), given.dtype(), count);
 }
 
+// Whether a past is empty, or is the session's own state. That holds every position, and no caller sees its
+// layout.
+bool has_no_layout(Value past) {
+  if (past.is_empty()) return true;
+  while (!past->inputs.empty()) past = past.input(0);
+  return past.is(state_op);
+}
+
 Results group_query_attention(const NodeView& node) {
-  refuse_flags(node, {"sliding_window_cache"});
+  if (node.flag("sliding_window_cache") && !(node.has(3) && has_no_layout(node[3]))) {
+    fail(Code::unsupported,
+         "sliding_window_cache is supported only in text generation. Export the model without it");
+  }
   if (node.has(12) || node.has(13))
     fail(Code::unsupported, "a quantized cache is not supported. Export the model with a float one");
   const int64_t heads = node.integer("num_heads");
