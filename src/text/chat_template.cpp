@@ -65,7 +65,7 @@ void read_settings(const std::filesystem::path& folder, ChatSettings& settings) 
 }
 
 jinja::Value json_object(std::string_view text, std::string_view what) {
-  const jinja::Value object = at_place(what, [&] { return jinja::from_json(text.empty() ? "{}" : text); });
+  jinja::Value object = at_place(what, [&] { return jinja::from_json(text.empty() ? "{}" : text); });
   if (!object.is(jinja::Kind::dict)) fail(Code::invalid_input, "{} must be a JSON object", what);
   return object;
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+import scipy.signal
 import torch
 import transformers
 from huggingface_hub import hf_hub_download, snapshot_download
@@ -79,10 +80,13 @@ def test_a_wav_file_is_transcribed(tmp_path):
         file.setparams((2, 2, 22050, 0, "NONE", ""))
         file.writeframes(np.repeat(sound * 30000, 2).astype("<i2").tobytes())
     folder = as_a_user_has_them(tmp_path, exported(*apps.WHISPER), "openai/whisper-tiny")
-    assert (
-        example("transcribe.py", folder, tmp_path / "speech.wav")
-        == "The small fish swims in the cold water.\n"
-    )
+    processor = transformers.WhisperProcessor.from_pretrained("openai/whisper-tiny")
+    model = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
+    slower = scipy.signal.resample(sound * 30000 / 32768, round(len(sound) * 16000 / 22050))
+    heard = model.generate(**processor(slower, sampling_rate=16000, return_tensors="pt"))
+    expected = processor.decode(heard[0], skip_special_tokens=True).strip()
+    assert "small fish swims" in expected
+    assert example("transcribe.py", folder, tmp_path / "speech.wav") == expected + "\n"
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,10 @@
 """Published tokenizers and chat templates against the tokenizers and transformers libraries."""
 
-import importlib.metadata
 import json
+import os
 import re
 import shutil
 import subprocess
-import sys
 import unicodedata
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from tests.text.encoders import our_results, their_results
 from tests.text.make_chats import applied
 from tests.text.strings import varied_strings
 from tools.llama import SMOLLM2
+from tools.race.side import environment_with
 
 ENCODERS = [
     "google-bert/bert-base-uncased",
@@ -64,7 +64,8 @@ def test_published_encoders(name):
 
 
 def assert_conversations_agree(folder):
-    reference = transformers.AutoTokenizer.from_pretrained(folder)
+    # A model's own class may replace steps of the tokenizer.json, as GPT-2's drops SmolLM2's step for digits.
+    reference = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
     for case, (messages, variables) in CONVERSATIONS.items():
         command = [PROGRAM, "tokenize", "--tokenizer", folder, "--messages", "-"]
         command += ["--template-variables", json.dumps(variables)]
@@ -88,12 +89,8 @@ def test_conversations_of_published_models(name):
 @pytest.mark.parametrize("name", CHAT_MODELS.values())
 @pytest.mark.parametrize("vocabulary", ["qwen.json", "mistral.json", "llama2.json"])
 def test_their_templates_on_small_vocabularies(name, vocabulary, tmp_path):
-    try:
-        template = Path(
-            importlib.metadata.distribution("trl").locate_file(f"trl/chat_templates/{name}.jinja")
-        )
-    except importlib.metadata.PackageNotFoundError:
-        pytest.skip(f"needs: {sys.executable} -m pip install --no-deps trl==1.21.0")
+    site = environment_with("templates")["PYTHONPATH"].split(os.pathsep)[0]
+    template = Path(site, "trl", "chat_templates", f"{name}.jinja")
     tokenizer = transformers.PreTrainedTokenizerFast(
         tokenizer_file=str(Path(__file__).parents[1] / "text" / "data" / vocabulary),
         bos_token="<s>",

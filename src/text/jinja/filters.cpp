@@ -19,7 +19,7 @@ struct Use {
 
 // `path` is a key, or several with dots between them.
 Value attribute_of(Value item, const Value& path, Budget& budget) {
-  if (path.is(Kind::undefined)) return item;
+  if (path.is(Kind::undefined) || path.is(Kind::none)) return item;
   if (!path.is(Kind::string)) return item_of(item, path, budget);
   const Value keys = call_method(path, "split", {{Value::literal(".")}}, budget);
   for (const Value& key : keys.items()) {
@@ -183,7 +183,7 @@ Value as_json(const Use& use) {
 }
 
 Value as_number(const Use& use) {
-  const Value fallback = use.arguments.bound({"default"})[0];
+  Value fallback = use.arguments.bound({"default"})[0];
   const bool wants_whole = use.name == "int";
   Value number = use.subject;
   if (number.is(Kind::undefined)) refuse("{} is no number", number.description());
@@ -198,7 +198,8 @@ Value as_number(const Use& use) {
     const Result<Value> parsed = guarded({}, [&] { return from_json(digits); });
     number = parsed && !parsed->is(Kind::boolean) ? *parsed : Value::none();
   }
-  if (!number.is_number()) return given_or(fallback, wants_whole ? Value::integer(0) : Value::real(0));
+  if (!number.is_number() && use.arguments.listed.size() + use.arguments.named.size() != 0) return fallback;
+  if (!number.is_number()) number = Value::integer(0);
   if (!wants_whole) return Value::real(number.as_real());
   if (number.is_whole()) return Value::integer(number.as_integer());
   if (!(std::abs(number.as_real()) < 0x1p63)) refuse("{} is too large for an integer", number.as_real());
@@ -224,7 +225,7 @@ std::optional<Value> without_arguments(std::string_view name, const Value& subje
   if (name == "string" || name == "safe") return Value::markup(to_text(subject));
   if (name == "title") return in_title_case(subject, budget);
   if (name == "list") return Value::list(elements_of(subject));
-  if (name == "abs") return subject.as_real() < 0 ? operate("-", Value::integer(0), subject) : subject;
+  if (name == "abs") return operate(subject.as_real() < 0 ? "-" : "+", Value::integer(0), subject);
   if (name == "items") {
     return Value::list(
         subject.is(Kind::undefined) ? subject.items() : call_method(subject, name, {}, budget).items(),
