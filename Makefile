@@ -69,6 +69,7 @@ race: configure-tests oracle-env ## Race the other runtimes; RACE=--help shows t
 	$(if $(RACE),,SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$(CURDIR)/tools/race/llama_cpp.cmake" \
 	  $(ORACLE_ENV)/bin/python -m pip install --quiet -r tools/requirements-llama-cpp.txt)
 	$(if $(RACE),,$(ORACLE_ENV)/bin/python -m tools.race.language)
+	$(if $(RACE),,PYTHONPATH=build/release/python $(ORACLE_ENV)/bin/python -m tools.race.chat)
 
 race-drop-in: configure-tests oracle-env ## Time RapidOCR and Silero VAD on ONNX Runtime and on sprat.onnxruntime
 	cmake --build --preset release --parallel $(JOBS) --target _core
