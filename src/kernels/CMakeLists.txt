@@ -42,6 +42,11 @@ function(sprat_kernels name isa sources)
   target_compile_options(kernels_${name} PRIVATE -O2 -fno-exceptions -fno-rtti ${ARGN})
 endfunction()
 
+if(EMSCRIPTEN)
+  include(wasm/sets.cmake)
+  return()
+endif()
+
 sprat_kernels(scalar scalar "${all_sources}")
 set(sets scalar)
 set(avx2 -mavx2 -mfma)

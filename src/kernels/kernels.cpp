@@ -20,7 +20,16 @@
 
 namespace sprat::kernels {
 
+#if defined(__wasm_relaxed_simd__)
+SPRAT_KERNEL_SET(relaxed, SPRAT_KERNELS, nullptr)
+SPRAT_KERNEL_SET(relaxed_dot, SPRAT_BYTE_KERNELS, relaxed::find(id))
+namespace scalar = relaxed;  // A module has no portable kernels, and these have the same geometry.
+#elif defined(__wasm__)
+SPRAT_KERNEL_SET(simd128, SPRAT_KERNELS, nullptr)
+namespace scalar = simd128;
+#else
 SPRAT_KERNEL_SET(scalar, SPRAT_KERNELS, nullptr)
+#endif
 #ifdef __x86_64__
 SPRAT_KERNEL_SET(avx2, SPRAT_KERNELS, nullptr)
 #ifndef SPRAT_WITHOUT_WIDE_KERNELS
@@ -83,6 +92,14 @@ KernelFn find_kernel(KernelId id, Isa isa, [[maybe_unused]] bool byte_permute) {
 #elif defined(__arm__)
     case Isa::neon:
       return kernels::tells_subnormals(id) ? kernels::scalar::find(id) : kernels::neon::find(id);
+#elif defined(__wasm_relaxed_simd__)
+    case Isa::relaxed:
+      return kernels::relaxed::find(id);
+    case Isa::relaxed_dot:
+      return kernels::relaxed_dot::find(id);
+#elif defined(__wasm__)
+    case Isa::simd128:
+      return kernels::simd128::find(id);
 #endif
     default:
       return nullptr;

@@ -11,7 +11,11 @@ namespace sprat::kernels::SPRAT_SET {
 template <class V>
 SPRAT_INLINE V add_products(V sums, V codes, V weights) {
   if constexpr (geometry.dot_product) {
+#ifdef __wasm_relaxed_simd__
+    return dot_small_quads(sums, weights, codes);
+#else
     return dot_quads(sums, weights, codes);
+#endif
   } else {
     return dot_small_pairs(sums, weights, codes);
   }
@@ -32,7 +36,7 @@ SPRAT_INLINE void add_block(const std::byte* const (&rows)[Rows], BlockPlace pla
     SPRAT_UNROLL
     for (int v = 0; v < 2; ++v) {
       const auto words = load<Vec<uint16_t>>(weights + (step / 2 * 2 + v) * vector_bytes);
-      nibbles[v] = bits_as<I32>((step % 2 == 0 ? words : words >> 4) & 0x0f0f);
+      nibbles[v] = bits_as<I32>(step % 2 == 0 ? words : words >> 4) & hoisted(splat<I32>(0x0f0f0f0f));
     }
     SPRAT_UNROLL
     for (int r = 0; r < Rows; ++r) {

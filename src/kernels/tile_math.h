@@ -28,8 +28,10 @@ struct Broadcasting : Step {
         SPRAT_UNROLL
         for (int v = 0; v < Vectors; ++v, weights += Step::weight_bytes)
           columns[v] = Step::load_weights(weights);
+#ifndef __wasm__
         __builtin_prefetch(panel.prefetch, 0, 2);
         panel.prefetch += panel.prefetch_step;
+#endif
         SPRAT_UNROLL
         for (int r = 0; r < Rows; ++r) {
           const Sum word = splat<Sum>(load<typename Step::Word>(at + rows[r]));
@@ -79,8 +81,10 @@ struct CodeStep {
   SPRAT_INLINE static I32 accumulate(I32 sum, I32 input, I32 weights) { return dot(sum, input, weights); }
 };
 
+#ifndef __wasm_simd128__  // wasm/tile_math.h has other tiles.
 using FloatMath = Broadcasting<FloatStep>;
 using PairMath = Broadcasting<PairStep>;
 using CodeMath = Broadcasting<CodeStep>;
+#endif
 
 }  // namespace sprat::kernels::SPRAT_SET

@@ -9,6 +9,8 @@
 #include "kernels/arm/tile_math.h"
 #elif defined(SPRAT_ARMV7)
 #include "kernels/arm/armv7_tile_math.h"
+#elif defined(__wasm_simd128__)
+#include "kernels/wasm/tile_math.h"
 #else
 #include "kernels/tile_math.h"
 #endif

@@ -1,4 +1,4 @@
-// The vector operations that arm64 has no better way to do than portable code.
+// The vector operations that Arm and WebAssembly have no better way to do than portable code.
 #pragma once
 
 #include "kernels/simd/vector.h"
@@ -8,7 +8,11 @@ namespace sprat::kernels::SPRAT_SET {
 // Whether store_first is as cheap as a store.
 inline constexpr bool has_masked_stores = false;
 // Whether dot_pairs is cheaper than a 32-bit multiply.
+#ifdef __wasm_simd128__
+inline constexpr bool has_pair_products = true;
+#else
 inline constexpr bool has_pair_products = false;
+#endif
 
 // The first `bytes` bytes, at least one, and zeros after them. No other byte is touched.
 template <class V>

@@ -46,7 +46,7 @@ SPRAT_INLINE F32 exp2_of_fraction(F32 x) {
 // 2^(x + Lift). It is 0 below -126.5 - Lift and infinite above 127.5 - Lift, and keeps NaN.
 template <int Lift = 0>
 SPRAT_INLINE F32 exp2(F32 x) {
-  constexpr float magic = exponent_magic + Lift;
+  const F32 magic = splat<F32>(exponent_magic + Lift);
   x = at_most(splat<F32>(128.0F - Lift), at_least(splat<F32>(-127.0F - Lift), x));
   const F32 shifted = x + magic;
   return exp2_of_fraction(x - (shifted - magic)) * bits_as<F32>(bits_as<U32>(shifted) << 23);
@@ -54,18 +54,19 @@ SPRAT_INLINE F32 exp2(F32 x) {
 
 template <int Lift = 0>
 SPRAT_INLINE F32 exp(F32 x) {
-  return exp2<Lift>(x * log2_e);
+  return exp2<Lift>(x * splat<F32>(log2_e));
 }
 
 // factor * sigmoid(x). This is exp2 again, with its first and last multiplications fused into additions. Both
 // sides of the fraction are halved, so that the power overflows no sooner than a float does.
 SPRAT_INLINE F32 gate(F32 factor, F32 x) {
-  constexpr float magic = exponent_magic - 1;
+  const F32 magic = splat<F32>(exponent_magic - 1);
+  const F32 half = splat<F32>(0.5F);
   x = at_most(splat<F32>(126 / log2_e), at_least(splat<F32>(-129 / log2_e), x));
   const F32 slope = splat<F32>(-log2_e);
-  const F32 shifted = multiply_add(x, slope, splat<F32>(magic));
+  const F32 shifted = multiply_add(x, slope, magic);
   const F32 fraction = exp2_of_fraction(multiply_add(x, slope, magic - shifted));
-  return factor * 0.5F / multiply_add(fraction, bits_as<F32>(bits_as<U32>(shifted) << 23), splat<F32>(0.5F));
+  return factor * half / multiply_add(fraction, bits_as<F32>(bits_as<U32>(shifted) << 23), half);
 }
 
 SPRAT_INLINE F32 tanh(F32 x) {
@@ -79,9 +80,10 @@ SPRAT_INLINE F32 tanh(F32 x) {
 // x times the normal distribution function, by Abramowitz and Stegun's formula 7.1.26 for erfc.
 SPRAT_INLINE F32 gelu(F32 x) {
   constexpr float halved[] = {0.5307027145F, -0.7265760135F, 0.7107068705F, -0.142248368F, 0.127414796F};
-  const F32 t = 1.0F / multiply_add(abs(x), splat<F32>(0.3275911F * 0.707106781F), splat<F32>(1.0F));
-  const F32 tail = polynomial(t, halved) * t * exp2(x * x * (-0.5F * log2_e));
-  return x * (x < 0 ? tail : 1.0F - tail);
+  const F32 one = splat<F32>(1.0F);
+  const F32 t = one / multiply_add(abs(x), splat<F32>(0.3275911F * 0.707106781F), one);
+  const F32 tail = polynomial(t, halved) * t * exp2(x * x * splat<F32>(-0.5F * log2_e));
+  return x * (x < 0 ? tail : one - tail);
 }
 
 }  // namespace sprat::kernels::SPRAT_SET

@@ -9,6 +9,8 @@
 #include "kernels/arm/armv7.h"
 #elif defined(__AVX2__)
 #include "kernels/simd/x86.h"
+#elif defined(__wasm_simd128__)
+#include "kernels/wasm/simd128.h"
 #else
 #include "kernels/simd/portable.h"
 #endif

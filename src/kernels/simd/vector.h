@@ -78,9 +78,24 @@ SPRAT_INLINE Vec<uint8_t, Bytes> piece(U8 whole) {
       elements_from<Index * Bytes / 4>(bits_as<I32>(whole), std::make_integer_sequence<int, Bytes / 4>()));
 }
 
+// Keeps a constant in a register. WebAssembly's compiler would write it out at each use, and a runtime builds
+// it there with three instructions.
+template <class V>
+SPRAT_INLINE V hoisted(V constant) {
+#ifdef __wasm_simd128__
+  asm("" : "+r"(constant));
+#endif
+  return constant;
+}
+
 // Subtracting zero keeps every value, -0.0 too.
 template <class V, class T>
 SPRAT_INLINE V splat(T value) {
+#ifdef __wasm_simd128__
+  if constexpr (__is_same(V, F32)) {
+    if (__builtin_constant_p(value)) return hoisted(value - V{});
+  }
+#endif
   return value - V{};
 }
 
