@@ -95,7 +95,7 @@ template <class Nanoseconds>
 double median_ms(std::span<const RunTimes> runs, Nanoseconds nanoseconds) {
   std::vector<double> ms;
   for (const RunTimes& run : runs) ms.push_back(static_cast<double>(nanoseconds(run)) / 1e6);
-  return median(ms);
+  return timing::mean_below_a_tick(ms).value_or(median(ms));
 }
 
 double ms_at_peak(const Profile& profile, const StepInfo& step) {
@@ -116,8 +116,8 @@ void add_step(Profile& profile, size_t index, double row_ms, std::span<const Run
   std::vector<double> stage_ms;
   for (size_t i = 0; i < step.stages.size(); ++i) {
     // At least a nanosecond, so that stages too short for the clock still share their step.
-    stage_ms.push_back(
-        median_ms(runs, [&](const RunTimes& run) { return run.stage_ns.at(index).at(i) + 1; }));
+    stage_ms.push_back(1e-6 +
+                       median_ms(runs, [&](const RunTimes& run) { return run.stage_ns.at(index).at(i); }));
   }
   const double all_stages = std::accumulate(stage_ms.begin(), stage_ms.end(), 0.0);
   for (size_t i = 0; i < stage_ms.size(); ++i)

@@ -5,17 +5,25 @@
 #include "kernels/kernels.h"
 #include "kernels/params.h"
 #include "sprat/cpu.h"
+#include "timing/ratio.h"
 
 namespace sprat {
 namespace {
 
-double vectors_per_second(KernelId id, Isa isa) {
-  const PeakParams params = {.rounds = 20'000};
+constexpr int32_t rounds = 20'000;
+
+double trial_ms(KernelId id, Isa isa) {
+  const PeakParams params = {.rounds = rounds};
   alignas(64) std::byte scratch[8 * 64] = {};
   const KernelFn kernel = find_kernel(id, isa, false);
   const Stopwatch watch;
   kernel({.params = &params, .scratch = scratch});
-  return 1000.0 * params.rounds * PeakParams::vectors_a_round / watch.ms();
+  return watch.ms();
+}
+
+double vectors_per_second(const std::vector<double>& trials_ms) {
+  const double ms = timing::mean_below_a_tick(trials_ms).value_or(std::ranges::min(trials_ms));
+  return ms > 0 ? 1000.0 * rounds * PeakParams::vectors_a_round / ms : 0;
 }
 
 }  // namespace
@@ -25,13 +33,14 @@ Peak measure_peak(Isa isa) {
   const IsaGeometry geometry = geometry_of(isa);
   // The best of many short trials by turns, since noise only ever slows one down.
   constexpr int trials = 400;
-  double floats = 0;
-  double codes = 0;
+  std::vector<double> floats;
+  std::vector<double> codes;
   for (int trial = 0; trial < trials; ++trial) {
-    floats = std::max(floats, vectors_per_second(KernelId::peak_f32, isa));
-    codes = std::max(codes, vectors_per_second(KernelId::peak_u8, isa));
+    floats.push_back(trial_ms(KernelId::peak_f32, isa));
+    codes.push_back(trial_ms(KernelId::peak_u8, isa));
   }
-  return {floats * geometry.lanes(), codes * geometry.lanes() * geometry.int8_depth()};
+  return {vectors_per_second(floats) * geometry.lanes(),
+          vectors_per_second(codes) * geometry.lanes() * geometry.int8_depth()};
 }
 
 }  // namespace sprat

@@ -62,6 +62,15 @@ double percentile(std::span<const double> samples, double percent) {
   return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)], rank - std::floor(rank));
 }
 
+std::optional<double> mean_below_a_tick(std::span<const double> samples) {
+  if (std::ranges::count(samples, 0.0) == 0) return {};
+  double tick = HUGE_VAL;
+  for (const double sample : samples) tick = sample > 0 ? std::min(tick, sample) : tick;
+  std::vector<double> kept(samples.begin(), samples.end());
+  std::erase_if(kept, [&](double sample) { return sample > 2.5 * tick; });
+  return mean(kept);
+}
+
 Ratio combine_trials(std::span<const Trial> trials) {
   if (trials.size() < 2) return {trials.empty() ? 1 : median(trials[0].ratios)};
   // Code alignment and page colours favour one side by up to this much, and repeating does not average it

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,9 @@ namespace sprat::timing {
 // Interpolates between ranks, as NumPy does. No samples give 0.
 double percentile(std::span<const double> samples, double percent);
 inline double median(std::span<const double> samples) { return percentile(samples, 50); }
+// A browser's clock can be coarser than what it times, and then some runs read 0. If any did, this is the
+// mean of those that no interruption has made longer than two ticks.
+std::optional<double> mean_below_a_tick(std::span<const double> samples);
 
 // A ratio and its 95% interval.
 struct Ratio {

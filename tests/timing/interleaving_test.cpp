@@ -132,5 +132,12 @@ TEST(CombineTrials, OneTrialProvesNothing) {
   EXPECT_FALSE(ratio.bounded());
 }
 
+TEST(CoarseClock, StillTimesWhatIsShorterThanATick) {
+  // A quarter of a tick is read once in four runs. One run is interrupted.
+  EXPECT_EQ(mean_below_a_tick(std::vector<double>{0, 1, 0, 0, 40, 0, 0, 1, 0}), 0.25);
+  EXPECT_EQ(mean_below_a_tick(std::vector<double>{0, 0}), 0.0);
+  EXPECT_FALSE(mean_below_a_tick(std::vector<double>{1, 2}));
+}
+
 }  // namespace
 }  // namespace sprat::timing
