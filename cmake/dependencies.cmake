@@ -59,6 +59,11 @@ if(SPRAT_HOST_FMT AND (CMAKE_CROSSCOMPILING OR CMAKE_CXX_COMPILER_ID STREQUAL Cl
   sprat_library(sprat_fmt ${folder} ${CMAKE_CURRENT_LIST_DIR}/fmt_library.cpp)
   # A compiler drops a function that it has inlined everywhere. GCC can keep them, and is half the size at -Os.
   target_compile_options(sprat_fmt PRIVATE "$<IF:$<CXX_COMPILER_ID:GNU>,-Os;-fkeep-inline-functions,-O1;-fno-inline>")
+  if(EMSCRIPTEN)
+    # Locales would add to the download. Without the flag, the destructor of fmt's exception is left out.
+    target_compile_definitions(sprat_fmt PRIVATE FMT_STATIC_THOUSANDS_SEPARATOR=44)
+    target_compile_options(sprat_fmt PRIVATE "SHELL:-Xclang -mno-constructor-aliases")
+  endif()
 elseif(NOT CMAKE_CROSSCOMPILING)
   find_package(fmt 8 QUIET)
 endif()

@@ -1,5 +1,5 @@
 # For code that makes plans. An app on a phone pays for its size more than for its speed.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+if(EMSCRIPTEN OR CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
   set(SPRAT_PLANNING -Os)
 else()
   set(SPRAT_PLANNING -O2)
@@ -30,6 +30,10 @@ function(sprat_sources target)
                  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   endif()
   target_sources(${target} PRIVATE ${files})
+  # A page must download it all. The references may still compute a layer, so they stay faster.
+  if(EMSCRIPTEN AND arg_OPTIMIZE MATCHES "^-O[1s]$" AND NOT CMAKE_CURRENT_SOURCE_DIR MATCHES "/src/ops$")
+    set(arg_OPTIMIZE -Oz)
+  endif()
   # Under the sanitizers the optimiser takes three times as long, which only the fuzzer's hot code repays.
   if(CMAKE_BUILD_TYPE STREQUAL Sanitize AND (NOT SPRAT_BUILD_FUZZER OR CMAKE_CURRENT_SOURCE_DIR MATCHES "/(emit|quantize)"))
     set_property(SOURCE ${files} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS -O0)

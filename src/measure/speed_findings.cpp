@@ -242,6 +242,13 @@ std::optional<Finding> find_missing_dot_product(const Profile& profile) {
   const Culprits layers(
       profile, [](size_t, const NodeInfo& node) { return has_weights(node) && node.weight_scales > 0; });
   if (has_int8_dot_product(used) || layers.share() < 0.5) return {};
+#ifdef __wasm__
+  return Finding{.id = "no_int8_dot_product",
+                 .title = "WebAssembly has no int8 dot product here",
+                 .detail = "So int8 saves memory, but less time than in an app, where the CPU may have one.",
+                 .cost = layers.ms() / 2,
+                 .fix = "For an app's times, measure with the sprat command on the device."};
+#endif
   const bool by_choice = has_int8_dot_product(best);
   return Finding{
       .id = "no_int8_dot_product",

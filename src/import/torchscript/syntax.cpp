@@ -1,6 +1,8 @@
 #include "import/torchscript/syntax.h"
 
 #include <charconv>
+#include <cmath>
+#include <cstdlib>
 #include <locale>
 #include <sstream>
 
@@ -133,11 +135,18 @@ class Parser {
     Expression number = {.kind = Form::integer};
     const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number.integer);
     if (error == std::errc() && end == digits.data() + digits.size()) return number;
+    number.kind = Form::real;
+#ifdef __wasm__
+    // A module has only one locale, and streams would add to the download.
+    char* last = nullptr;
+    number.real = std::strtod(digits.c_str(), &last);
+    check(*last == '\0' && std::isfinite(number.real), "a malformed number");
+#else
     // strtod follows the locale, and libc++ long had no from_chars for floats.
     std::istringstream stream(digits);
     stream.imbue(std::locale::classic());
-    number.kind = Form::real;
     check(stream >> number.real && stream.eof(), "a malformed number");
+#endif
     return number;
   }
 
