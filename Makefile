@@ -112,7 +112,7 @@ firmware: build ## Build the example firmware, and run it on an emulated Cortex-
 	  cmake --build build/firmware/$$core --target run; \
 	done
 
-lint: java-tools configure-tests configure-arm64 dev-env ## Check formatting, and run clang-tidy, ruff and mypy
+lint: java-tools configure-tests configure-arm64 dev-env lint-web ## Check formatting, and run clang-tidy, ruff, mypy and ESLint
 	@tools/setup.sh lint firmware
 	@echo clang-format-19; clang-format-19 --dry-run --Werror $(SOURCES)
 	$(DEV_ENV)/bin/ruff format --check
@@ -121,10 +121,11 @@ lint: java-tools configure-tests configure-arm64 dev-env ## Check formatting, an
 	cmake --build --preset release --parallel $(JOBS) --target sprat
 	$(DEV_ENV)/bin/python -m tools.tidy --jobs $(JOBS)
 
-format: dev-env ## Format all C++ and Python
+format: dev-env node-env ## Format all C++, Python and TypeScript
 	@tools/setup.sh lint
 	@clang-format-19 -i $(SOURCES)
 	$(DEV_ENV)/bin/ruff format
+	npm run --prefix $(JAVASCRIPT) --silent format
 
 build-profile: ## Build build/profile/sprat, for perf and simpleperf
 	@tools/setup.sh build
@@ -141,7 +142,8 @@ examples: oracle-env ## Train and export examples/ again
 
 clean: ## Remove the builds, but keep the Python environments and the exported models
 	rm -rf build/arm64 build/profile-arm64 build/firmware build/release build/profile build/fuzz \
-	  build/sanitize build/sanitize-threads build/armv7 build/windows build/macos build/newest build/dist* build/android*
+	  build/sanitize build/sanitize-threads build/armv7 build/windows build/macos build/newest build/dist* build/android* \
+	  build/wasm build/web build/page
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-20s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -171,5 +173,6 @@ ifeq ($(origin ORACLE_ENV),file)
 endif
 
 include tools/platforms.mk
+include tools/web/web.mk
 
 .NOTPARALLEL:

@@ -14,6 +14,7 @@ tools_of() {
     apk) echo zipalign apksigner ;;
     lint) echo git clang-format-19 clang-tidy-19 ;;
     clang) echo clang-19 libclang-rt-19-dev ;;
+    node) echo nodejs npm ;;
     browser) echo chromium ;;
     arm64) echo g++-aarch64-linux-gnu qemu-user ;;
     armv7) echo clang-19 lld-19 g++-arm-linux-gnueabihf qemu-user ;;
@@ -47,6 +48,7 @@ sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' 2>/de
     ninja-build) has ninja ;;
     default-jdk-headless) has javac ;;
     maven) has mvn ;;
+    nodejs) has node ;;
     g++-*) has "${1#g++-}-g++" ;;
     qemu-user) has qemu-aarch64 ;;
     llvm-19) has llvm-mca-19 ;;

@@ -88,7 +88,9 @@ function table(columns, rows) {
 }
 
 // Axes from zero to a round number at or above `top`. `y` maps a value to its height on the chart.
-function chart({width, height, top, label, format = (value) => `${+value.toPrecision(3)}`}) {
+function chart({width: widest, height, top, label, format = (value) => `${+value.toPrecision(3)}`}) {
+  // A phone gets a narrower chart, since a shrunken one could not be read.
+  const width = Math.min(widest, Math.max(document.documentElement.clientWidth - 78, 260));
   const magnitude = 10 ** Math.floor(Math.log10(top || 1));
   const ceiling = magnitude * [1, 1.5, 2, 3, 4, 5, 6, 8, 10].find((step) => step * magnitude >= top);
   const left = 58;

@@ -1,0 +1,1 @@
+"""The WebAssembly build: its server and its race."""
