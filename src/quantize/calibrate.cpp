@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/failure.h"
+#include "quantize/gates.h"
 #include "quantize/relevance.h"
 #include "quantize/states.h"
 #include "quantize/weights.h"
@@ -54,6 +55,17 @@ class NoiseTest {
   double shared_ = 0;
   double whole_ = 0;
 };
+
+// A mean over an image, or a product with a gate that comes from one. Each sample shows only one value of
+// such a gate, so other inputs go far beyond what a few dozen have shown.
+bool has_one_draw_a_sample(Value site) {
+  const auto is_pooled = [](Value x, Value whole) {
+    return 16 * x->type.elements() < whole->type.elements();
+  };
+  if (site.is(ops::reduce_op)) return is_pooled(site, site.input(0));
+  return passes::is_binary(site, Binary::multiply) &&
+         std::ranges::any_of(site->inputs, [&](Value x) { return is_gate(x) && is_pooled(x, site); });
+}
 
 // Only groups that int8 layers read are worth equalizing.
 std::vector<ChannelGroup> watch_groups(Watch& watch, const Network& network, const Choice& choice,
@@ -211,6 +223,7 @@ class Calibrator {
       ranges.whole = search.whole();
       for (size_t weight = 0; weight < clipping_weights.size(); ++weight) {
         Range& range = ranges.clipped[weight] = search.best(weight);
+        if (has_one_draw_a_sample(network_.sites[site])) range.highest *= 2;
         if (scores.contains(site)) range.highest = std::min(ranges.whole.highest, 2 * range.highest);
       }
     }
@@ -232,8 +245,9 @@ class Calibrator {
 
 std::set<size_t> gates_to_split(Workbench& bench, const Network& network, const Choice& choice) {
   constexpr size_t enough_samples = 12;
-  // A split costs about as much time as the table that it replaces, and more where the layers stay float.
-  constexpr double least_split_gain = 0.03;
+  // A split hard-swish takes about as long as the table that it replaces. A split SiLU needs that table too.
+  constexpr double least_hardswish_gain = 0.03;
+  constexpr double least_silu_gain = 0.15;
   std::set<size_t> gates;
   Watch watch(bench, bench.samples.calibrating.some(enough_samples));
   const std::vector<ChannelGroup> groups = watch_groups(watch, network, choice, true);
@@ -241,7 +255,9 @@ std::set<size_t> gates_to_split(Workbench& bench, const Network& network, const 
   const Channels channels = measure_channels(watch, network, "comparing channels");
   for (const ChannelGroup& group : groups) {
     const double gain = choose_equalization(network, group, channels).gain;
-    if (gain >= least_split_gain) gates.insert(group.gates.begin(), group.gates.end());
+    const bool is_silu = passes::is_unary(network.sites[group.gates[0]], Unary::silu);
+    if (gain >= (is_silu ? least_silu_gain : least_hardswish_gain))
+      gates.insert(group.gates.begin(), group.gates.end());
   }
   return gates;
 }

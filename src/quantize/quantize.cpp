@@ -41,9 +41,9 @@ std::unique_ptr<Graph> prepared_graph(Workbench& bench) {
 
 class Quantizer {
  public:
-  Quantizer(const Model& model, const MethodInfo& method, const QuantizeOptions& options)
+  Quantizer(const Model& model, const MethodInfo& method, const QuantizeOptions& options, bool may_open)
       : options_(options),
-        bench_(model, method, options),
+        bench_(model, method, options, may_open),
         graph_(prepared_graph(bench_)),
         network_(*graph_),
         judge_(bench_, network_),
@@ -208,11 +208,14 @@ Result<QuantizedModel> quantize_model(const Model& model, const QuantizeOptions&
   return guarded(model.info().source, [&] {
     quantizer::check_options(options);
     if ((*method)->blocker) throw Failure(*(*method)->blocker);
-    try {
-      return quantizer::Quantizer(model, **method, options).run();
-    } catch (const emit::VariesWithSize&) {
-      fail(Code::unsupported, "the model's layers change with its inputs' sizes. Give samples of one size");
+    for (const bool may_open : {true, false}) {
+      try {
+        return quantizer::Quantizer(model, **method, options, may_open).run();
+      } catch (const quantizer::NeedsFixedSizes&) {
+        continue;
+      }
     }
+    fail(Code::unsupported, "the model's layers change with its inputs' sizes. Give samples of one size");
   });
 }
 

@@ -64,7 +64,7 @@ Choice Selection::corrected(Choice choice) {
   if (!errors) {
     // A pass costs two runs for each sample, and a search takes several.
     const SampleSet samples =
-        fitted_.some(static_cast<size_t>(std::clamp(affordable_runs() / 64, 8.0, 32.0)));
+        fitted_.some(static_cast<size_t>(std::clamp(affordable_runs() / 256, 12.0, 24.0)));
     errors =
         std::make_shared<BiasErrors>(measure_bias_errors(bench_, network_, calibration_, choice, samples));
   }

@@ -6,6 +6,7 @@
 #include "emit/open_dimensions.h"
 #include "graph/copier.h"
 #include "passes/coded_weights.h"
+#include "quantize/network.h"
 #include "quantize/post_processing.h"
 
 namespace sprat::quantizer {
@@ -38,7 +39,8 @@ std::vector<Value> take_weights_out(Graph& graph) {
 
 }  // namespace
 
-Workbench::Workbench(const Model& original, const MethodInfo& own, const QuantizeOptions& chosen)
+Workbench::Workbench(const Model& original, const MethodInfo& own, const QuantizeOptions& chosen,
+                     bool may_open)
     : model(original), method(own), options(chosen), samples(own, chosen), file_sizes_({samples.largest()}) {
   std::unique_ptr<Graph> whole = emit::trace_method(model, method, file_sizes_);
   if ((write_options().keep_open || samples.vary()) && !whole->inline_bodies->taken.counts_vary.empty()) {
@@ -46,10 +48,14 @@ Workbench::Workbench(const Model& original, const MethodInfo& own, const Quantiz
     whole = emit::trace_method(model, method, file_sizes_);
   }
   sizes_ = file_sizes_;
-  if (samples.vary()) open_varying_axes();
   emit::optimize_for_writing(*whole);
+  if (samples.vary()) {
+    open_varying_axes();
+  } else if (may_open && write_options().keep_open && options.format != Format::tflite) {
+    open_if_layers_change(*whole);
+  }
   has_post_processing = quantizer::has_post_processing(*whole);
-  needs_file_ = samples.vary() || has_post_processing || !whole->observations.empty();
+  needs_file_ = has_open_sizes() || has_post_processing || !whole->observations.empty();
   if (options.format != Format::onnx) emit::check_writable(model, method, file_sizes_, write_options());
   forget_weights();
 }
@@ -73,6 +79,13 @@ void Workbench::open_varying_axes() {
   for (size_t i = 0; i < given.size(); ++i) file_sizes_.types[i].shape = given[i];
 }
 
+void Workbench::open_if_layers_change(Graph& fixed) {
+  if (std::ranges::none_of(method.inputs, &TensorInfo::dynamic)) return;
+  sizes_ = emit::open_sizes(model, method, file_sizes_);
+  if (!has_open_sizes() || Network(*trace_whole()).signature() == Network(fixed).signature())
+    sizes_ = file_sizes_;
+}
+
 const Limits& Workbench::limits() const { return Model::Impl::of(model).request.limits; }
 
 emit::WriteOptions Workbench::write_options() const {
@@ -92,10 +105,10 @@ Model Workbench::model_traced_by(Tracer tracer) const {
   impl->request = Model::Impl::of(model).request;
   impl->imported.info = {.source = "its quantized form", .methods = {method}};
   // So that a session leaves no dimension open.
-  for (size_t i = 0; !samples.vary() && i < sizes_.types.size(); ++i) {
+  for (size_t i = 0; !samples.vary() && i < file_sizes_.types.size(); ++i) {
     TensorInfo& input = impl->imported.info.methods[0].inputs[i];
-    input.dtype = sizes_.types[i].dtype;
-    input.shape = sizes_.types[i].shape;
+    input.dtype = file_sizes_.types[i].dtype;
+    input.shape = file_sizes_.types[i].shape;
     input.dynamic = false;
   }
   impl->imported.tracers.push_back(std::move(tracer));

@@ -10,9 +10,14 @@ namespace sprat::quantizer {
 // The outputs are valid until the next call.
 using Runner = std::function<std::span<const Tensor>(const std::vector<Tensor>& inputs)>;
 
+// Thrown if the work was done on a graph with open sizes, and the file has turned out to need them fixed.
+struct NeedsFixedSizes {};
+
 class Workbench {
  public:
-  Workbench(const Model& original, const MethodInfo& own, const QuantizeOptions& chosen);
+  // The graphs have open sizes if the samples differ. With `may_open` they also have if the samples' own
+  // sizes, such as that of an empty cache, would give other layers than the file is to have.
+  Workbench(const Model& original, const MethodInfo& own, const QuantizeOptions& chosen, bool may_open);
 
   Workbench(const Workbench&) = delete;
   Workbench& operator=(const Workbench&) = delete;
@@ -21,6 +26,7 @@ class Workbench {
   emit::WriteOptions write_options() const;
   // What the file is written for.
   const emit::InputSizes& file_sizes() const { return file_sizes_; }
+  bool has_open_sizes() const { return !sizes_.open.empty(); }
   // Whether the file's outputs on every sample are those that variants give.
   bool can_judge_file() const;
 
@@ -50,6 +56,7 @@ class Workbench {
 
  private:
   void open_varying_axes();
+  void open_if_layers_change(Graph& fixed);
   std::unique_ptr<Graph> trace_whole() const;
   void trace_into(Graph& graph) const;
   Tracer through_file(const Tracer& change) const;

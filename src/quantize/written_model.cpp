@@ -5,11 +5,18 @@
 namespace sprat::quantizer {
 
 ModelFile write_model(const Workbench& bench, const Calibration& calibration, const Choice& choice) {
-  ModelFile file = emit::write_model(bench.model, bench.method, bench.file_sizes(), bench.write_options(),
-                                     [&](Graph& graph) {
-                                       bench.prepare(graph);
-                                       apply_recipe(graph, calibration, choice, true);
-                                     });
+  const auto change = [&](Graph& graph) {
+    try {
+      bench.prepare(graph);
+      apply_recipe(graph, calibration, choice, true);
+    } catch (const emit::VariesWithSize&) {
+      // The writer would go on to fix more sizes.
+      if (bench.has_open_sizes()) throw NeedsFixedSizes();
+      throw;
+    }
+  };
+  ModelFile file =
+      emit::write_model(bench.model, bench.method, bench.file_sizes(), bench.write_options(), change);
   std::erase(file.warnings, emit::one_range_warning);
   return file;
 }

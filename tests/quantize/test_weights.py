@@ -136,3 +136,18 @@ def test_a_streaming_state_has_one_scale(first_states):
     taken, given = result["inputs"][1], result["outputs"][1]
     assert (taken["scale"], taken["zero_point"]) == (given["scale"], given["zero_point"])
     assert taken["scale"] == pytest.approx(2 / 255, rel=0.05)
+
+
+@pytest.mark.parametrize("flags", [(), ("--weight-bits", 4)])
+def test_a_cache_that_is_empty_in_every_sample_can_grow(flags):
+    matrix = weights(np.random.default_rng(7), 32, 32)
+    lines = ["return torch.cat([past, torch.linear(x, c0)], 1)"]
+    rows = ROWS[:, :32].reshape(-1, 1, 2, 32)
+    samples = folder_of({"x": each, "past": each[:, :0]} for each in rows)
+    assert (
+        quantize_folder(write_model("model.pt", lines, [matrix], ("x", "past")), samples, *flags)["warnings"]
+        == []
+    )
+    np.savez("call.npz", x=rows[0], past=rows[1])
+    sprat("run", "out.onnx", "-i", "call.npz", "-o", "outputs")
+    assert decibels(np.concatenate([rows[1], rows[0] @ matrix.T], 1), np.load("outputs/output0.npy")) > 20

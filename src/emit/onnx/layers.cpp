@@ -102,6 +102,18 @@ Written write_conv(Writer& writer, Value node) {
 
 Dims as_rows(Value x) { return {x.dims().product(0, x.rank() - 1), x.dims().back()}; }
 
+// Within a body, ONNX Runtime fails on a MatMul of floats and dequantized constants of the main graph.
+Name matmul_weights(Writer& writer, Value node) {
+  Message& message = writer.message;
+  const bool reads_codes = node.input(0).quant() || node.input(0).is(ops::dequantize_op);
+  const std::optional<passes::CodedWeights> coded =
+      message.current == Subgraph::main || reads_codes ? std::nullopt : passes::coded_weights(node.input(1));
+  if (!coded || coded->codes.dtype() != DType::int8 || coded->scales.shape()[1] != 1)
+    return layer_weights(writer, node, {1, 0});
+  const Name codes = message.cast(writer.stored(coded->codes), DType::float32);
+  return message.add("Transpose", {message.add_helper("Mul", {codes, writer.stored(coded->scales)})});
+}
+
 // Runtimes add an integer bias only in Gemm, which takes matrices.
 Written write_linear(Writer& writer, Value node) {
   Message& message = writer.message;
@@ -109,7 +121,7 @@ Written write_linear(Writer& writer, Value node) {
   const Name bias = layer_bias(writer, node);
   const Shape order = identity_order(node.rank());
   if (x.rank() != 2 && (!node.quant() || bias.empty())) {
-    const Name product = message.add("MatMul", {writer.real(x), layer_weights(writer, node, {1, 0})});
+    const Name product = message.add("MatMul", {writer.real(x), matmul_weights(writer, node)});
     return finish_layer(writer, node, bias.empty() ? product : message.add("Add", {product, bias}), order);
   }
   const Name rows = x.rank() == 2
@@ -159,19 +171,28 @@ Name dequantized_nibbles(Writer& writer, Value layer) {
   const int64_t outputs = layer.input(1).shape()[0];
   const int64_t inputs = layer.input(1).shape()[1];
   const int64_t groups = layer.input(3).shape()[1];
-  const Buffer codes(layer.input(1).type().bytes());
-  onnx::transpose_nibbles(evaluate(layer.input(1)).as<uint8_t>().data(), outputs, inputs,
-                          codes.as<uint8_t>());
+  const Bytes stored = evaluate(layer.input(1));
   const Buffer zero_points(byte_size(DType::uint4, groups * outputs));
   std::fill_n(zero_points.as<uint8_t>(), zero_points.size(), uint8_t{0x88});
-  const Value stored = ops::stored_scales(layer);
-  Name scales = writer.stored(stored, {1, 0});
-  if (stored.dtype() != DType::float32) scales = message.cast(scales, DType::float32);
+  const Value scales = ops::stored_scales(layer);
+  const auto widened = [&](const Name& tensor) {
+    return scales.dtype() == DType::float32 ? tensor : message.cast(tensor, DType::float32);
+  };
+  std::vector<Name> operands;
+  if (message.current == Subgraph::main) {
+    const Buffer codes(stored.size());
+    onnx::transpose_nibbles(stored.as<uint8_t>().data(), outputs, inputs, codes.as<uint8_t>());
+    operands = {message.constant(DType::uint4, {inputs, outputs}, codes),
+                widened(writer.stored(scales, {1, 0})),
+                message.constant(DType::uint4, {groups, outputs}, zero_points)};
+  } else {
+    // In a body it fails on the main graph's constants. It folds these transposes into the body's own.
+    operands = {message.constant(DType::uint4, {outputs, inputs}, stored), widened(writer.stored(scales)),
+                message.constant(DType::uint4, {outputs, groups}, zero_points)};
+    for (Name& operand : operands) operand = message.add("Transpose", {operand});
+  }
   message.needs_next_opset = true;
-  return message.add("DequantizeLinear",
-                     {message.constant(DType::uint4, {inputs, outputs}, codes), scales,
-                      message.constant(DType::uint4, {groups, outputs}, zero_points)},
-                     {{"axis", int64_t{0}}, {"block_size", inputs / groups}});
+  return message.add("DequantizeLinear", operands, {{"axis", int64_t{0}}, {"block_size", inputs / groups}});
 }
 
 // In the form that ONNX Runtime's own quantizer writes, unless the scales are for groups.

@@ -168,7 +168,7 @@ Status run_transpose_nibbles(const Call& call) {
   return Status::ok;
 }
 
-// Only for constants: from uint4 [rows, columns] to the bytes [columns, rows / 2].
+// Only for constants: from uint4 [rows, columns] to [columns, rows], or to the bytes of that.
 constinit const Op transpose_nibbles_op{.name = "transpose_nibbles", .reference = run_transpose_nibbles};
 
 bool are_all_8(Value zero_points) {
@@ -187,6 +187,12 @@ constexpr Operator block_weight_table[] = {
 
 }  // namespace
 
+Value transposed_nibbles(Value x, const Shape& order) {
+  if (x.dtype() != DType::uint4 || !x.is_constant() || x.rank() != 2 || order != Shape{1, 0})
+    fail(Code::unsupported, "of 4-bit tensors, only a constant uint4 matrix can be transposed");
+  return x.graph().add(transpose_nibbles_op, {x}, {DType::uint4, {x.dims()[1], x.dims()[0]}});
+}
+
 Value product_with_nibbles(const NodeView& node) {
   const Value x = node[0];
   const Value weights = node[1];
@@ -199,13 +205,16 @@ Value product_with_nibbles(const NodeView& node) {
   if (x.dtype() != DType::float32 || x.rank() == 0 || x.dims().back() != inputs ||
       scales.shape()[1] != outputs || inputs / scales.shape()[0] % 8 != 0 || !are_all_8(weights.input(2)))
     return {};
-  const Value bytes =
-      node.graph.add(transpose_nibbles_op, {weights.input(0)}, {DType::uint8, {outputs, inputs / 2}});
+  Value codes = weights.input(0);
+  codes =
+      codes.is(transpose_nibbles_op)
+          ? codes.input(0)
+          : ops::view(node.graph.add(transpose_nibbles_op, {codes}, {DType::uint8, {outputs, inputs / 2}}),
+                      {DType::uint4, {outputs, inputs}});
   // A cast stays last, so that kernels see how narrow the scales are.
   scales =
       ops::cast(ops::transpose(scales.is(ops::cast_op) ? scales.input(0) : scales, {1, 0}), DType::float32);
-  return ops::nibble_linear(x, ops::view(bytes, {DType::uint4, {outputs, inputs}}), scales, {}, {},
-                            node.text(input_codes_key) == int8_blocks);
+  return ops::nibble_linear(x, codes, scales, {}, {}, node.text(input_codes_key) == int8_blocks);
 }
 
 std::span<const Operator> block_weight_operators() { return block_weight_table; }

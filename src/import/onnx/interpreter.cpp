@@ -133,8 +133,8 @@ Item::List Interpreter::results_of(const Operation& operation, const NodeView& n
   }
   const Operator* known = find_operator(operation.domain, operation.type);
   if (known == nullptr) fail(Code::unsupported, "this operator is not supported");
-  constexpr Name readers[] = {"Cast", "DequantizeLinear", "GatherBlockQuantized", "Identity",
-                              "QuantizeLinear"};
+  constexpr Name readers[] = {"Cast",     "DequantizeLinear", "GatherBlockQuantized",
+                              "Identity", "QuantizeLinear",   "Transpose"};
   if (std::ranges::any_of(node.inputs, has_four_bits) && std::ranges::count(readers, operation.type) == 0) {
     fail(Code::unsupported, "4-bit tensors are not supported here. They can only be dequantized or cast");
   }

@@ -83,6 +83,8 @@ Value quantize_by(Value x, const NodeView& node, size_t first, DType without_zer
 // The same with a scale and a zero point, which may be none, given as such.
 Value dequantize_with(Value codes, Value scale, Value zero_point, int64_t axis = 0);
 
+// Only of a constant uint4 matrix.
+Value transposed_nibbles(Value x, const Shape& order);
 // MatMul as a 4-bit layer, if its weights are symmetric uint4 codes in blocks of inputs. Otherwise none.
 Value product_with_nibbles(const NodeView& node);
 

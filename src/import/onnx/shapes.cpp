@@ -160,7 +160,8 @@ Results transpose(const NodeView& node) {
   const Value x = node.codes(0);
   Shape order = identity_order(x.rank());
   std::ranges::reverse(order);
-  return ops::transpose(x, node.has_attribute("perm") ? axes_from(node.integers("perm"), x.rank()) : order);
+  if (node.has_attribute("perm")) order = axes_from(node.integers("perm"), x.rank());
+  return x.dtype() == DType::uint4 || is_int4(x) ? transposed_nibbles(x, order) : ops::transpose(x, order);
 }
 
 Results expand(const NodeView& node) {
