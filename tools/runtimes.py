@@ -43,7 +43,8 @@ def litert(model: bytes) -> Runner:
                 shapes[i] = x.shape
         interpreter.allocate_tensors()
         for port, x in zip(ports, inputs, strict=True):
-            interpreter.set_tensor(port["index"], x)
+            # NumPy has two int64 types, and LiteRT knows only the one that this name gives.
+            interpreter.set_tensor(port["index"], x.view(x.dtype.name))
         interpreter.invoke()
         return [interpreter.get_tensor(port["index"]) for port in results]
 

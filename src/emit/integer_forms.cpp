@@ -53,7 +53,7 @@ bool has_integer_form(Format format, Value node, DType codes) {
   }
   if (node.is(ops::softmax_op)) {
     const auto& attrs = node.attrs<SoftmaxAttrs>();
-    return is_tflite && attrs.log == 0;
+    return is_tflite && (attrs.log == 0 || codes == DType::int8);
   }
   if (node.is(ops::avg_pool_op) || node.is(ops::matmul_op)) return is_tflite;
   return passes::is_layer(node) || passes::only_moves_elements(node) || node.is(ops::max_pool_op) ||
@@ -63,6 +63,8 @@ bool has_integer_form(Format format, Value node, DType codes) {
 std::optional<Quant> fixed_result(Value node, DType codes) {
   const bool is_tanh = passes::is_unary(node, Unary::tanh);
   if (!is_tanh && !passes::is_unary(node, Unary::sigmoid) && !node.is(ops::softmax_op)) return {};
+  if (node.is(ops::softmax_op) && node.attrs<SoftmaxAttrs>().log != 0)
+    return codes == DType::int16 ? std::nullopt : std::optional(Quant{0x1p-4F, code_range(codes).max});
   if (codes == DType::int16) return Quant{0x1p-15F, 0};
   const int32_t lowest = code_range(codes).min;
   return is_tanh ? Quant{0x1p-7F, lowest + 128} : Quant{0x1p-8F, lowest};

@@ -150,6 +150,15 @@ def test_a_tflite_with_int8_io_has_no_floats_even_where_8_bits_are_too_few(tmp_p
     assert "DEQUANTIZE" not in text
 
 
+def test_a_tflite_with_int8_io_may_end_in_a_log_softmax(tmp_path):
+    source = perceptron(tmp_path / "model.pt", "return torch.log_softmax(y, 1)")
+    samples = np.random.default_rng(0).normal(size=(64, 48)).astype("f")
+    np.save("samples.npy", samples)
+    flags = ("--calibration", "samples.npy", "--int8-io", "--no-budget")
+    written = Written("quantize", source, tmp_path / "out.tflite", *flags)
+    np.testing.assert_allclose(written.on_reals(samples[:1]), in_sprat(source)([samples[:1]])[0], atol=0.2)
+
+
 def test_a_tflite_with_int8_io_refuses_a_layer_that_must_be_float(tmp_path):
     lines = ["return torch.linear(torch.sin(torch.linear(x, c0)), c0)"]
     source = write_model(tmp_path / "model.pt", lines, [weights(np.random.default_rng(0), 48, 48)])

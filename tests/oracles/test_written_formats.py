@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -17,7 +18,7 @@ from tests.convert.written import (
     check_refused_sizes,
     check_source,
 )
-from tests.quantize.models import separable, smooth_images
+from tests.quantize.models import separable, smooth_images, write_model
 from tools import runtimes
 from tools.differential.check import check
 from tools.differential.recording import recorded
@@ -46,6 +47,26 @@ def test_sizes_at_which_the_model_does_other_work_are_refused(suffix, tmp_path):
     check_refused_sizes(tmp_path / f"out{suffix}", in_its_runtime)
 
 
+def test_executorch_refuses_a_larger_batch_whose_elements_would_fit(tmp_path):
+    source = write_model(tmp_path / "model.pt", ["return torch.view(torch.tanh(x), [1, -1, 2])"], [])
+    written = Written(
+        "convert", source, tmp_path / "out.pte", "--shape", "1x20x2", "--keep-open", load=in_its_runtime
+    )
+    assert written(np.zeros((1, 4, 2), np.float32))[0].shape == (1, 4, 2)
+    with pytest.raises(RuntimeError):
+        written(np.zeros((2, 4, 2), np.float32))
+
+
+@each_format
+def test_a_float_layer_with_int8_weights_adds_its_bias(suffix, tmp_path):
+    text = """<ir_version: 10, opset_import: ["": 20]> layer (float[1, 2] x) => (float[1, 2] y)
+        <int8[2, 2] w = {100, -50, 20, 5}, float[2] s = {0.02, 0.5}, float[2] b = {1, -3}> {
+        v = DequantizeLinear<axis = 0>(w, s)  y = Gemm<transB = 1>(x, v, b) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "in.onnx")
+    written = Written("convert", tmp_path / "in.onnx", tmp_path / f"out{suffix}", load=in_its_runtime)
+    np.testing.assert_allclose(written(np.array([[1, 0.5]], np.float32))[0], [[2.5, 8.25]], 1e-6)
+
+
 @each_format
 def test_an_encoder_at_several_lengths(suffix, tmp_path):
     torch.manual_seed(0)
@@ -62,16 +83,11 @@ def test_an_encoder_at_several_lengths(suffix, tmp_path):
 
 @pytest.mark.parametrize("route", ["executorch", "litert"])
 def test_recorded_random_models(route):
-    verdicts = {name: check(case, (route,)) for name, case in recorded().items() if is_finite(case)}
+    verdicts = {name: check(case, (route,)) for name, case in recorded().items()}
     # It asks whether a GELU far below zero is exactly 0, as XNNPACK's is sooner than PyTorch's.
     del verdicts["torchscript_148.pt"]
     assert {name: each.detail for name, each in verdicts.items() if each.is_finding} == {}
-    assert sum(each.kind == "right" for each in verdicts.values()) > len(verdicts) / 2
-
-
-def is_finite(case):
-    """XNNPACK has its own ways with NaN and infinity."""
-    return all(np.isfinite(x).all() for x in (*case.inputs, *case.expected))
+    assert sum(each.kind == "right" for each in verdicts.values()) > len(verdicts) / 3
 
 
 @each_format

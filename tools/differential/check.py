@@ -83,6 +83,9 @@ def run_written(case: Case, route: str, folder: Path) -> list[Array] | Verdict:
     """What the model leaves open stays so, with the case's shapes as the example."""
     if case.suffix == ".pt" and any(x.ndim == 0 or x.dtype != np.float32 for x in case.inputs):
         return Verdict("refused", "TorchScript declares no inputs, and --shape gives only float32 arrays")
+    is_read_back = route == WRITTEN[route][1:]
+    if not is_read_back and not all(np.isfinite(x).all() for x in (*case.inputs, *case.expected)):
+        return Verdict("refused", "XNNPACK has its own ways with NaN and infinity")
     source, written = folder / f"source{case.suffix}", folder / f"written{WRITTEN[route]}"
     source.write_bytes(case.model)
     sizes = {i: "x".join(map(str, x.shape)) for i, x in enumerate(case.inputs) if x.ndim}
@@ -94,7 +97,7 @@ def run_written(case: Case, route: str, folder: Path) -> list[Array] | Verdict:
         return Verdict("refused", "it warns of other numbers: " + changes[0].split("like it: ")[1])
     turned = zip(case.inputs, report["inputs"], strict=True)
     inputs = [x.transpose(port.get("source_axes")).copy() if "layout" in port else x for x, port in turned]
-    if route == written.suffix[1:]:
+    if is_read_back:
         outputs = run_in_sprat(
             replace(case, suffix=written.suffix, model=written.read_bytes(), inputs=inputs),
             default_isas()[0],

@@ -21,10 +21,10 @@ Value error_function(Value x) {
   const Value t = of(Unary::reciprocal, of(Unary::abs, x) * 0.3275911 + 1);
   Value sum = t * 1.061405429;
   for (const double term : {-1.453152027, 1.421413741, -0.284496736, 0.254829592}) sum = (sum + term) * t;
-  const Value far = of(Unary::sign, x) * (1 - sum * of(Unary::exp, of(Unary::neg, x * x)));
+  const Value distant = of(Unary::sign, x) * (1 - sum * of(Unary::exp, of(Unary::neg, x * x)));
   // Near zero that bound would be all of the result.
-  const Value near = x * (1 - x * x * (1.0 / 3)) * (2 * std::numbers::inv_sqrtpi);
-  return ops::where(is_below(of(Unary::abs, x), 0.05), near, far);
+  const Value close = x * (1 - x * x * (1.0 / 3)) * (2 * std::numbers::inv_sqrtpi);
+  return ops::where(is_below(of(Unary::abs, x), 0.05), close, distant);
 }
 
 Value composed_float_function(const UnaryAttrs& attrs, Value x) {
@@ -71,9 +71,9 @@ Value composed_float_function(const UnaryAttrs& attrs, Value x) {
     case Unary::asinh: {
       // The square of a large number would overflow.
       const Value size = of(Unary::abs, x);
-      const Value near = of(Unary::log1p, size + x * x / (of(Unary::sqrt, x * x + 1) + 1));
+      const Value close = of(Unary::log1p, size + x * x / (of(Unary::sqrt, x * x + 1) + 1));
       return of(Unary::sign, x) *
-             ops::where(is_above(size, 1e4), of(Unary::log, size) + std::numbers::ln2, near);
+             ops::where(is_above(size, 1e4), of(Unary::log, size) + std::numbers::ln2, close);
     }
     case Unary::acosh:
       return of(Unary::log1p, (x - 1) + of(Unary::sqrt, x - 1) * of(Unary::sqrt, x + 1));

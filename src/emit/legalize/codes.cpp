@@ -35,9 +35,9 @@ Value spelled_table(Value node) {
   if (!x.quant() || !node.quant()) return {};
   const std::vector<double> entries = passes::elements_of(node.input(1));
   const auto [lowest, highest] = std::ranges::minmax(entries);
-  const auto convert = [&, lowest = lowest, highest = highest](Value codes) {
+  const auto convert = [&, least = lowest, most = highest](Value codes) {
     return ops::quantize(ops::dequantize(codes), node.dtype(), node.quant(),
-                         {static_cast<int64_t>(lowest), static_cast<int64_t>(highest)});
+                         {static_cast<int64_t>(least), static_cast<int64_t>(most)});
   };
   const auto is_near = [](double a, double b) { return std::abs(a - b) <= 1; };
   return std::ranges::equal(entries, passes::elements_of(convert(ops::every_code(x))), is_near) ? convert(x)

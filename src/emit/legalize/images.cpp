@@ -115,8 +115,8 @@ Value resized_along(Value x, int axis, const ResizedAxis& resized) {
   const Value first = inside(ops::unary(Unary::floor, places));
   if (is_nearest) return taken(first);
   const Value weights = along_axis(ops::clamp(places - first, {.max = 1}), axis, 4);
-  const Value near = taken(first) * (1 - weights);
-  return near + taken(inside(first + 1)) * weights;
+  const Value close = taken(first) * (1 - weights);
+  return close + taken(inside(first + 1)) * weights;
 }
 
 Value composed_resize(Value node) {

@@ -22,6 +22,9 @@ class PortableWriter final : SizeArithmetic<Slot> {
   Slot new_slot(Value value) { return slots_[value->id] = tensor(value.dtype(), value.dims()); }
   // The value in memory of its own, as each of a method's outputs must be.
   Slot copy_of(Value value);
+  // The run fails here unless the input's fixed and tied axes have their sizes. Of a dynamic input,
+  // ExecuTorch itself checks only the rank and that the elements fit.
+  void check_shape(Value input) { view(slot(input), input.dtype(), input.dims()); }
   // The run fails here unless the guards hold.
   void check(std::span<const Guard> guards);
 

@@ -42,6 +42,9 @@ class ProgramWriter final : public FileWriter {
     readers_.resize(graph.node_count());
     for (const Value node : graph.schedule()) readers_[node->id] = node->uses;
     for (const Value input : graph.inputs) program_.inputs.push_back(portable_.new_slot(input));
+    for (const Value input : graph.inputs) {
+      if (!is_fixed(input.dims())) portable_.check_shape(input);
+    }
     for (size_t phase = 0; phase < phases.size(); ++phase) {
       if (phase % 2 == 1) {
         write_delegate(phases[phase]);
