@@ -60,8 +60,7 @@ def build_wheel(processor: str, build: Path, scratch: Path) -> None:
     )
     drop_search_paths(package)
     module("wheel", "pack", "-d", scratch, package)
-    platform = f"manylinux_2_17_{processor}"
-    module("auditwheel", "repair", "--plat", platform, "--only-plat", "-w", DIST, *scratch.glob("*.whl"))
+    module("auditwheel", "repair", "-w", DIST, *scratch.glob("*.whl"))
 
 
 def write_archive(platform: str, build: Path, scratch: Path) -> None:

@@ -37,8 +37,8 @@ test-macos: build-macos dev-env ## Check the files of that build, which cannot r
 
 dist: cross-sources ## Put wheels, archives and the npm tarball into build/dist; DIST="..." picks some
 	@tools/python_env.sh build/env/dist tools/requirements-dist.txt
-	$(if $(filter linux-%,$(DIST)),@tools/conda_env.sh build/env/manylinux gxx_impl_linux-64=15.2 \
-	  gxx_impl_linux-aarch64=15.2 sysroot_linux-64=2.17 sysroot_linux-aarch64=2.17)
+	$(if $(filter linux-%,$(DIST)),@tools/conda_env.sh build/env/manylinux gxx_impl_linux-64=14.3 \
+	  gxx_impl_linux-aarch64=14.3 sysroot_linux-64=2.17 sysroot_linux-aarch64=2.17)
 	$(if $(filter windows-x64,$(DIST)),@$(MAKE) --no-print-directory build-windows)
 	$(if $(filter-out web,$(DIST)),CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) CMAKE_ARGS="$(CMAKE_FLAGS)" \
 	  build/env/dist/bin/python -m tools.dist $(filter-out web,$(DIST)))

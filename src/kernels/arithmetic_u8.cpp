@@ -28,7 +28,7 @@ Status combine(const Work& work, const Params& p, Function function) {
 }
 
 // Two 16-bit numbers in each lane.
-SPRAT_INLINE I32 splat_pair(int32_t low, int32_t high) {
+[[maybe_unused]] SPRAT_INLINE I32 splat_pair(int32_t low, int32_t high) {
   return splat<I32>(
       static_cast<int32_t>(static_cast<uint32_t>(high) << 16 | (static_cast<uint32_t>(low) & 0xffff)));
 }

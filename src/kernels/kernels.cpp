@@ -51,7 +51,8 @@ SPRAT_KERNEL_SET(neon, SPRAT_KERNELS, nullptr)
 // logarithm, a sign, a comparison. Their portable builds use the scalar unit, which keeps such numbers.
 static bool tells_subnormals(KernelId id) {
   return id == KernelId::function_f32 || id == KernelId::combine_f32 || id == KernelId::logic ||
-         id == KernelId::nonzero || id == KernelId::top_k_f32 || id == KernelId::convert_16;
+         id == KernelId::nonzero || id == KernelId::top_k_f32 || id == KernelId::convert_16 ||
+         id == KernelId::softmax_f32;
 }
 #endif
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.cli.graphs import quantized, step, write_model
+from tests.cli.graphs import step, through_codes, write_model
 from tests.cli.test_damage import MODELS
 from tests.command import CLI_DATA, ROOT
 from tests.platforms.checks import BUNDLES, CORTEX_A7, CommandChecks, run
@@ -60,6 +60,7 @@ def test_a_file_beyond_the_address_space_is_refused(there, tmp_path):
     assert "32-bit" in run(*there, "inspect", tmp_path / "m.pte", status=1).stderr
 
 
+STEP = 2.0**-126
 TINY = np.float32([1e-38, -1e-38, 1e-44, 0, 3e-38, -7e-39, 1, -1] * 4)
 
 
@@ -70,7 +71,10 @@ TINY = np.float32([1e-38, -1e-38, 1e-44, 0, 3e-38, -7e-39, 1, -1] * 4)
         ([step("Sign")], np.sign(TINY)),
         ([step("Greater", np.float32(0))], TINY > 0),
         ([step("Abs"), step("Sqrt")], np.sqrt(np.abs(TINY))),
-        ([quantized(2.0**-126, np.int8(0))], np.int8(np.rint(np.float64(TINY) * 2.0**126).clip(-128, 127))),
+        (
+            through_codes(STEP, np.int8(0)),
+            np.float32(np.rint(np.float64(TINY) / STEP).clip(-128, 127) * STEP),
+        ),
     ],
     ids=["ceil", "sign", "greater", "sqrt", "quantize"],
 )
