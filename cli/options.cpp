@@ -490,6 +490,7 @@ void refuse_leftovers(const CLI::App& app) {
 std::optional<Options> parse_command_line(int argc, const char* const* argv) {
   Options options;
   CLI::App app("Runs, measures and explains .pte, ONNX, .tflite and TorchScript models.", "sprat");
+  app.allow_windows_style_options(false);  // Or a path that starts with a slash would be a flag there.
   app.set_version_flag("--version", std::string("sprat ") + version());
   app.require_subcommand(0, 1);
   app.allow_extras();

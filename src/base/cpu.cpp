@@ -26,21 +26,37 @@ std::array<unsigned, 4> cpuid(unsigned leaf, unsigned subleaf = 0) {
   return words;
 }
 
-// The compiler's checks include the operating system's support for the registers.
+bool has_bits(unsigned word, unsigned bits) { return (word & bits) == bits; }
+
+// The kinds of register that the operating system saves. Not every toolchain has a __builtin_cpu_supports
+// that works, so the CPU itself is asked.
+unsigned saved_registers() {
+  constexpr unsigned has_xgetbv = 1U << 27;
+  unsigned low = 0;
+  if (has_bits(cpuid(1)[2], has_xgetbv)) asm volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+  return low;
+}
+
+// Its parts F, DQ, BW and VL.
+bool has_avx512() {
+  return has_bits(saved_registers(), 0xe6) &&
+         has_bits(cpuid(7)[1], 1U << 16 | 1U << 17 | 1U << 30 | 1U << 31);
+}
+
 void add_isas(std::vector<Isa>& isas) {
-  __builtin_cpu_init();
-  // F16C is older than both, and every CPU with them has it.
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
+  constexpr unsigned fma_avx_f16c = 1U << 12 | 1U << 28 | 1U << 29;
+  constexpr unsigned avx2 = 1U << 5;
+  if (!has_bits(saved_registers(), 0x6) || !has_bits(cpuid(1)[2], fma_avx_f16c) ||
+      !has_bits(cpuid(7)[1], avx2))
+    return;
   isas.push_back(Isa::avx2);
 #ifndef SPRAT_WITHOUT_WIDE_KERNELS
-  const bool avxvnni = cpuid(7)[0] >= 1 && (cpuid(7, 1)[0] & (1U << 4)) != 0;
-  if (avxvnni) isas.push_back(Isa::avxvnni);
-  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
-    return;
-  }
+  constexpr unsigned avxvnni = 1U << 4;
+  constexpr unsigned avx512vnni = 1U << 11;
+  if (cpuid(7)[0] >= 1 && has_bits(cpuid(7, 1)[0], avxvnni)) isas.push_back(Isa::avxvnni);
+  if (!has_avx512()) return;
   isas.push_back(Isa::avx512);
-  if (__builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::avx512vnni);
+  if (has_bits(cpuid(7)[2], avx512vnni)) isas.push_back(Isa::avx512vnni);
 #endif
 }
 
@@ -130,7 +146,9 @@ const Cpu& this_cpu() {
 
 bool cpu_has_byte_permute() {
 #ifdef __x86_64__
-  return __builtin_cpu_supports("avx512vbmi");
+  constexpr unsigned vbmi = 1U << 1;
+  static const bool has_it = has_avx512() && has_bits(cpuid(7)[2], vbmi);
+  return has_it;
 #else
   return false;
 #endif
