@@ -45,15 +45,6 @@ SPRAT_INLINE I32 dot_quads(I32 sum, I32 a, I32 b) {
   return join_sums(dot_small_quads(sum, low_bits(a), b), dot_small_quads(I32{}, top_bits(a), b));
 }
 
-// An index is below 16, or else negative and gives zero.
-SPRAT_INLINE v128_t shuffle(v128_t entries, v128_t index) {
-  return wasm_i8x16_relaxed_swizzle(entries, index);
-}
-// Each byte of `mask` is all ones or all zeros.
-SPRAT_INLINE v128_t blend(v128_t mask, v128_t ones, v128_t zeros) {
-  return wasm_i8x16_relaxed_laneselect(ones, zeros, mask);
-}
-
 #else
 
 SPRAT_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return a * b + c; }
@@ -63,11 +54,6 @@ SPRAT_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return a * b + c; }
 SPRAT_INLINE I32 round_to_int(F32 x) {
   const F32 magic = splat<F32>(0x1.8p23F);
   return wasm_i32x4_max(raw(x + magic), I32{}) - raw(magic);
-}
-
-SPRAT_INLINE v128_t shuffle(v128_t entries, v128_t index) { return wasm_i8x16_swizzle(entries, index); }
-SPRAT_INLINE v128_t blend(v128_t mask, v128_t ones, v128_t zeros) {
-  return wasm_v128_bitselect(ones, zeros, mask);
 }
 
 #endif
@@ -103,32 +89,44 @@ SPRAT_INLINE I16 narrow_signed(I32 a, I32 b) { return bits_as<I16>(wasm_i16x8_na
 SPRAT_INLINE U8 narrow_unsigned(I16 a, I16 b) { return bits_as<U8>(wasm_u8x16_narrow_i16x8(raw(a), raw(b))); }
 SPRAT_INLINE I16 add_saturating(I16 a, I16 b) { return bits_as<I16>(wasm_i16x8_add_sat(raw(a), raw(b))); }
 
-// A shuffle looks up the low four bits in a row of 16 entries. The top bit leaves zeros from one half of the
-// table, and the three other bits choose among the eight rows that remain.
 class ByteTable {
  public:
-  explicit ByteTable(const std::byte* table) : table_(table) {}
+  explicit ByteTable(const std::byte* table) : table_(reinterpret_cast<const uint8_t*>(table)) {}
   template <int Count>
   SPRAT_INLINE void operator()(U8 (&vectors)[Count]) const {
     SPRAT_UNROLL
-    for (U8& bytes : vectors) bytes = bits_as<U8>(find<0, 8>(bytes));
+    for (U8& bytes : vectors) bytes = find(bytes);
   }
 
  private:
-  template <int First, int Rows>
-  SPRAT_INLINE v128_t find(U8 bytes) const {
+#ifdef __wasm_relaxed_simd__
+  // A shuffle looks up the low four bits in a row of 16 entries. The top bit leaves zeros from one half of
+  // the table, and the three other bits choose among the eight rows that remain.
+  template <int First = 0, int Rows = 8>
+  SPRAT_INLINE U8 find(U8 bytes) const {
     if constexpr (Rows == 1) {
+      const auto shuffle = [&](int row, U8 index) {
+        return bits_as<U8>(wasm_i8x16_relaxed_swizzle(load<v128_t>(table_ + 16 * row), raw(index)));
+      };
       const U8 index = bytes & hoisted(splat<U8>(uint8_t{0x8f}));
-      return shuffle(load<v128_t>(table_ + 16 * First), raw(index)) |
-             shuffle(load<v128_t>(table_ + 16 * First + 128), raw(index ^ hoisted(splat<U8>(uint8_t{0x80}))));
+      return shuffle(First, index) | shuffle(First + 8, index ^ hoisted(splat<U8>(uint8_t{0x80})));
     } else {
-      const v128_t lower = find<First, Rows / 2>(bytes);
-      const v128_t upper = find<First + Rows / 2, Rows / 2>(bytes);
-      return blend(raw((bytes & hoisted(splat<U8>(uint8_t{8 * Rows}))) == 0), lower, upper);
+      const U8 lower = find<First, Rows / 2>(bytes);
+      const U8 upper = find<First + Rows / 2, Rows / 2>(bytes);
+      const auto is_lower = (bytes & hoisted(splat<U8>(uint8_t{8 * Rows}))) == 0;
+      return bits_as<U8>(wasm_i8x16_relaxed_laneselect(raw(lower), raw(upper), raw(is_lower)));
     }
   }
+#else
+  // The strict shuffle and select take several instructions each on x86, and lose to this.
+  SPRAT_INLINE U8 find(U8 bytes) const {
+    SPRAT_UNROLL
+    for (int i = 0; i < vector_bytes; ++i) bytes[i] = table_[bytes[i]];
+    return bytes;
+  }
+#endif
 
-  const std::byte* table_;
+  const uint8_t* table_;
 };
 
 }  // namespace sprat::kernels::SPRAT_SET
