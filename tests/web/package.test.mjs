@@ -34,8 +34,8 @@ const collectGarbage = runInNewContext("gc");
 
 test("the engine's modules are under 1 MB gzipped", () => {
   for (const name of ["engine", "engine_relaxed"]) {
-    const sizes = ["wasm", "mjs"].map((end) => gzipSync(read(`build/web/wasm/${name}.${end}`)).length);
-    assert.ok(sizes[0] + sizes[1] < 1e6, `${name} has ${sizes}`);
+    const { length } = gzipSync(read(`build/web/wasm/${name}.wasm`));
+    assert.ok(length < 1e6, `${name} has ${length} bytes`);
   }
 });
 

@@ -86,7 +86,6 @@ def test_a_bad_file_gets_its_message_and_names_stay_text(visit):
     choose(page, (f"{MARKUP}.pte", EXAMPLE_INT8.read_bytes()[:99999]))
     expect(page.get_by_role("alert")).to_contain_text(f"{MARKUP}.pte")
     expect(page.get_by_role("alert")).to_contain_text("cut off")
-    page.get_by_role("button", name="Remove").click()
 
     model = (ROOT / "tests/onnx/data/encoder.onnx").read_bytes()
     choose(page, ("encoder.onnx", model.replace(b"tokens", MARKUP.encode())))

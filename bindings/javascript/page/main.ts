@@ -4,7 +4,7 @@ import { hasThreads } from "../sprat/index.js";
 import type { Report } from "../sprat/tools.js";
 import type { Work } from "./messages.js";
 import { Runner } from "./runner.js";
-import { add, fetchDemo, type Selection } from "./selection.js";
+import { add, blame, fetchDemo, type Selection } from "./selection.js";
 import { readSettings } from "./settings.js";
 
 const byId = (id: string): HTMLElement => document.getElementById(id) as HTMLElement;
@@ -50,6 +50,7 @@ function showReport({ html, notes }: Report): void {
 
 const runner = new Runner((reply) => {
   if ("error" in reply) {
+    blame(selection, reply.error);
     showError(reply.error);
   } else if ("report" in reply) {
     showReport(reply.report);

@@ -10,6 +10,7 @@ const shapes = ["circle", "square", "star", "triangle"];
 const demoModels = ["mobilenet_v2_fp32.pte", "mobilenet_v2_int8.pte"];
 const demoSamples = shapes.flatMap((shape) => [`${shape}1.png`, `${shape}2.png`]);
 const ofDemo = new WeakSet<File>();
+const blamed = new WeakSet<File>();
 
 async function fetchDemoFile(name: string): Promise<File> {
   const response = await fetch(`demo/${name}`);
@@ -32,6 +33,12 @@ function roleOf({ name, type }: File): keyof Selection {
   return /[._](ptd|data|bin|weights)(_\d+)?$/i.test(name) ? "dataFiles" : "models";
 }
 
+/** A message begins with the file that it is about. The next file of that kind takes its place. */
+export function blame({ models, samples, dataFiles }: Selection, message: string): void {
+  const file = [...models, ...samples, ...dataFiles].find(({ name }) => message.startsWith(`${name}:`));
+  if (file) blamed.add(file);
+}
+
 /** The user's files take the place of the demo's, and a third model that of the oldest. */
 export function add(selection: Selection, files: File[]): Selection {
   const added = (role: keyof Selection): File[] => files.filter((file) => roleOf(file) === role);
@@ -42,8 +49,9 @@ export function add(selection: Selection, files: File[]): Selection {
   }
   const joined = (role: keyof Selection): File[] => {
     const replacesDemo = models.length + added(role).length > 0;
-    const kept = selection[role].filter((file) => !(replacesDemo && ofDemo.has(file)));
-    return [...kept, ...added(role)];
+    const isReplaced = (file: File): boolean =>
+      ofDemo.has(file) ? replacesDemo : blamed.has(file) && added(role).length > 0;
+    return [...selection[role].filter((file) => !isReplaced(file)), ...added(role)];
   };
   return { models: joined("models").slice(-2), samples: joined("samples"), dataFiles: joined("dataFiles") };
 }

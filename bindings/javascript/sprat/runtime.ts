@@ -62,7 +62,8 @@ export class Runtime<Exports> {
       const ready = !this.fault && (await fillPool(this.instance.PThread, sessions * (threads - 1)));
       return this.call(() => work(ready ? threads : 1));
     });
-    this.#turn = result.catch(() => undefined);
+    // Without the result, which would keep a forgotten model alive.
+    this.#turn = Promise.allSettled([result]).then(() => undefined);
     return result;
   }
 
