@@ -40,7 +40,7 @@ inline constexpr size_t most_entries = 4096;  // Keys are sought one by one.
 
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<const Args&...> format, const Args&... args) {
-  throw_failure(Code::invalid_input, format, fmt::make_format_args(args...));
+  throw_failure(Code::invalid_input, pattern_of(format), fmt::make_format_args(args...));
 }
 
 class Value {
