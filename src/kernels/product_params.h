@@ -1,6 +1,8 @@
 // Parameters of the matrix products that are no convolutions.
 #pragma once
 
+#include <cstddef>
+
 #include "kernels/params.h"
 
 namespace sprat {
@@ -81,9 +83,9 @@ struct NibbleLinearParams {
 
 // Where a staged row has a block's codes, its starting sum and its scale.
 struct BlockPlace {
-  ptrdiff_t codes;
-  ptrdiff_t start;
-  ptrdiff_t scale;
+  std::ptrdiff_t codes;
+  std::ptrdiff_t start;
+  std::ptrdiff_t scale;
 };
 
 // Weights: for each whole panel its biases, then for each group its scales and its steps. A step of integers
