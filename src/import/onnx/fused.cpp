@@ -70,11 +70,12 @@ Results embed(const NodeView& node, Value positions,
           sum};
 }
 
-Value rows_of(Value table, Value indices) { return indices ? ops::gather(table, indices, {}) : table; }
+Value table_rows(Value table, Value indices) { return indices ? ops::gather(table, indices, {}) : table; }
 
 Results embed_layer_norm(const NodeView& node) {
-  Results results = embed(node, node.optional(8),
-                          [&](size_t table, Value indices) { return widen(rows_of(node[table], indices)); });
+  Results results = embed(node, node.optional(8), [&](size_t table, Value indices) {
+    return widen(table_rows(node[table], indices));
+  });
   for (const size_t real : {0, 2})
     results.items[real] = ops::narrow(results.items[real].tensor(), node[2].dtype());
   return results;
@@ -82,7 +83,7 @@ Results embed_layer_norm(const NodeView& node) {
 
 Results quantized_embed_layer_norm(const NodeView& node) {
   return embed(node, {}, [&](size_t table, Value indices) {
-    return dequantize_with(rows_of(node[table], indices), node[table + 6], node.optional(table + 11));
+    return dequantize_with(table_rows(node[table], indices), node[table + 6], node.optional(table + 11));
   });
 }
 
