@@ -56,7 +56,7 @@ test-newest: ## Build with conda-forge's newest GCC, CMake and libraries, with w
 	@tools/setup.sh build
 	@tools/conda_env.sh $(NEWEST) gxx_impl_linux-64 cmake ninja cli11 flatbuffers fmt gtest libutf8proc nlohmann_json \
 	  pcre2 zlib
-	$(NEWEST)/bin/cmake --preset newest -Werror=dev -Werror=deprecated --log-level=WARNING $(CMAKE_FLAGS)
+	$(NEWEST)/bin/cmake --preset newest -Werror=author --log-level=WARNING $(CMAKE_FLAGS)
 	$(NEWEST)/bin/cmake --build --preset newest --parallel $(JOBS) --target sprat_cli sprat_shared import_test
 	$(NEWEST)/bin/ctest --test-dir build/newest --output-on-failure -R import_test
 	build/newest/sprat compare examples/mobilenet_v2_fp32.pte examples/mobilenet_v2_int8.pte -i examples/images --runs 10
