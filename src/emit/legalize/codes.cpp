@@ -239,19 +239,20 @@ class Fuser {
       return x && slopes ? passes::rebuild(node, {x, slopes}, result.shaped_as(node)) : Value();
     }
     const size_t side = node.input(0).is_constant() ? 0 : 1;
-    std::optional<double> number =
+    const std::optional<double> scalar =
         node.input(side).is_constant() ? passes::scalar_of(node.input(side)) : std::nullopt;
+    double number = scalar.value_or(0);
     const Value x = operand(node, 1 - side);
-    if (!x || !number || !same(x.dims(), node.dims()))
+    if (!x || !scalar || !same(x.dims(), node.dims()))
       return kind == Binary::divide ? Value()
                                     : arithmetic(kind, operand(node, 0), operand(node, 1), result, bounds);
     if (kind == Binary::divide) {
       kind = Binary::multiply;
-      number = 1 / *number;
+      number = 1 / number;
     }
-    if (!std::isfinite(*number)) return {};
-    const Value other = coded_number(x, dtype_, *number,
-                                     kind == Binary::multiply ? 1 : std::abs(*number) / result.quant.scale);
+    if (!std::isfinite(number)) return {};
+    const Value other = coded_number(x, dtype_, number,
+                                     kind == Binary::multiply ? 1 : std::abs(number) / result.quant.scale);
     return side == 0 ? arithmetic(kind, other, x, result, bounds)
                      : arithmetic(kind, x, other, result, bounds);
   }
