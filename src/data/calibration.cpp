@@ -61,7 +61,10 @@ std::vector<fs::path> files_under(const fs::path& folder) {
   return files;
 }
 
-std::vector<std::string> samples_in(const fs::path& folder, const Log& log) {
+// Beside a comparison's samples there are often folders of outputs and reports.
+enum class Subfolders { always, without_own_samples };
+
+std::vector<std::string> samples_in(const fs::path& folder, Subfolders subfolders, const Log& log) {
   const std::vector<fs::path> files = files_under(folder);
   std::vector<std::string> samples;
   std::string first_fault;
@@ -72,6 +75,11 @@ std::vector<std::string> samples_in(const fs::path& folder, const Log& log) {
     if (!usable && first_fault.empty()) first_fault = ". Among them, " + usable.error().message;
     if (usable && *usable) samples.push_back(files[i].string());
   }
+  const auto is_nested = [&](const fs::path& file) {
+    return file.lexically_relative(folder).has_parent_path();
+  };
+  if (subfolders == Subfolders::without_own_samples && !std::ranges::all_of(samples, is_nested))
+    std::erase_if(samples, is_nested);
   const size_t skipped = files.size() - samples.size();
   if (samples.empty())
     fail(Code::not_found, "{}: none of its {} files is a JPEG, PNG, .npy or .npz{}", folder.string(), skipped,
@@ -92,13 +100,13 @@ void choose_crop(const measure::Subject& subject, ImageOptions& image) {
 }
 
 // Any other source serves every sample.
-SampleList list_folders(const std::vector<Source>& sources, const Log& log) {
+SampleList list_folders(const std::vector<Source>& sources, Subfolders subfolders, const Log& log) {
   std::vector<Sample> samples;
   std::vector<fs::path> names;
   const Source* first = nullptr;
   for (size_t i = 0; i < sources.size(); ++i) {
     if (!is_folder(sources[i])) continue;
-    const std::vector<std::string> files = samples_in(sources[i].place, log);
+    const std::vector<std::string> files = samples_in(sources[i].place, subfolders, log);
     if (first == nullptr) {
       first = &sources[i];
       samples.assign(files.size(), sources);
@@ -284,7 +292,7 @@ Result<SampleSource> open_calibration(const Dataset& dataset, const measure::Sub
     if (dataset.samples.empty() && has_folder(sources) && std::ranges::any_of(sources, is_array))
       fail(Code::invalid_option, "give samples either as folders or as arrays, not as both");
     const SampleList list = !dataset.samples.empty() ? list_of(listed_samples(dataset))
-                            : has_folder(sources)    ? list_folders(sources, log)
+                            : has_folder(sources)    ? list_folders(sources, Subfolders::always, log)
                                                      : list_arrays(sources, subject, log);
     ImageOptions cropped = image;
     choose_crop(subject, cropped);
@@ -307,7 +315,7 @@ Result<measure::Samples> open_comparison(const Dataset& dataset, const measure::
     const std::vector<Source> sources = named_first(dataset.sources);
     const SampleList list = !dataset.samples.empty() ? list_of(listed_samples(dataset))
                             : has_folder(sources)
-                                ? list_folders(sources, log)
+                                ? list_folders(sources, Subfolders::without_own_samples, log)
                                 : stacked_samples(sources, a, b).value_or(list_of({sources}));
     const auto read = [at = list.at, &a, &b, image, both = std::vector{a.model(), b.model()},
                        first_log = log.with_notes_once(),

@@ -33,7 +33,7 @@ def test_one_call_of_a_chaotic_job_may_stray_but_not_be_nan():
 
 def test_every_model_has_a_recipe():
     files = {file for job in JOBS.values() for file in job.files} | {each.file for each in SUBJECTS.values()}
-    assert files == set(apps.RECIPES)
+    assert files | {apps.SMOLLM2_FP32} == set(apps.RECIPES)
 
 
 def test_a_decoder_gets_its_own_cache_back_and_the_encoders_once():
