@@ -16,3 +16,7 @@ void sprat_keep_fmt(std::FILE* file, const char* text) {
   fmt::print(file, "{}", fmt::vformat(text, {}));
   fmt::vprint(text, {});
 }
+
+// These would be inlined away, and `fmt/format.h` expects them in the library.
+auto sprat_keep_separator = &fmt::detail::thousands_sep_impl<char>;
+auto sprat_keep_point = &fmt::detail::decimal_point_impl<char>;

@@ -36,7 +36,7 @@ const Shape& weights_shape(const Network& network, size_t site) {
 }
 
 std::set<size_t> named_sites(const Network& network, const std::vector<std::string>& patterns) {
-  const std::vector<size_t> all = network.with_weights();
+  const std::vector<size_t>& all = network.with_weights();
   const auto name_of_site = [&](size_t site) { return network.graph.layer_name(network.sites[site]); };
   std::set<size_t> named;
   for (const std::string& pattern : patterns) {
@@ -81,7 +81,7 @@ std::string obstacle_for(const Network& network, size_t layer, Scheme scheme, in
 // In a network of convolutions, the few linear layers would only be slower for it.
 std::set<size_t> weights_to_store(const Network& network, const Choice& choice,
                                   const std::set<size_t>& named) {
-  const std::vector<size_t> all = network.with_weights();
+  const std::vector<size_t>& all = network.with_weights();
   if (choice.integers_only) return {all.begin(), all.end()};
   Choice storing = choice;
   std::set<size_t> besides_layers;
