@@ -203,7 +203,8 @@ int convert_command(const Options& options) {
 
 int quantize_command(const Options& options) {
   const Format format = format_to_write(options.output_file);
-  if (options.calibration.empty() && !options.quantize.dynamic && options.quantize.weight_bits == 8)
+  if (options.calibration.empty() && !options.quantize.dynamic && !options.quantize.weights_only &&
+      options.quantize.weight_bits == 8)
     stop_for_usage("quantize needs --calibration with a folder of photos or an .npy, or else --dynamic");
   const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
   check(subject.check_runnable());

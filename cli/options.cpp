@@ -354,6 +354,7 @@ void add_quantize_options(CLI::App& app, Options& options) {
       ->excludes("--min-agreement", "--min-snr", "--min-cosine", "--min-overlap", "--min-matched-boxes");
   add(app, "--keep-float", "NAME", "Leave out this layer; * stands for any text",
       [&](const std::string& name) { quantize.keep_float.push_back(name); });
+  app.add_flag("--weights-only", quantize.weights_only, "Store large weights as int8, and compute in floats");
   add_count(app, "--weight-bits", "8, or 4 for the linear layers of transformers", 1, quantize.weight_bits);
   add_count(app, "--group-size", "How many 4-bit weights share a scale; default: 32", 1, quantize.group_size);
   app.add_flag("--int8-io", quantize.int8_io, "Take and give int8 codes in place of floats");

@@ -53,6 +53,8 @@ struct QuantizeOptions {
 
   // Return false to stop, which is an error.
   std::function<bool(std::string_view activity, double fraction)> progress;
+  // Large linear layers and tables get int8 weights, and all arithmetic stays float. It needs no samples.
+  bool weights_only = false;
 };
 
 struct FloatLayer {

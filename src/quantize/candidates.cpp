@@ -1,6 +1,7 @@
 #include "quantize/candidates.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/failure.h"
 #include "ops/recurrent.h"
@@ -161,6 +162,12 @@ Choice every_useful_layer(const Workbench& bench, const Network& network, Reason
          choice.scheme == Scheme::fixed ? "convolution or linear layer" : "linear layer");
   }
   choice.stored = weights_to_store(network, choice, named);
+  if (options.weights_only) {
+    if (choice.stored.empty())
+      fail(Code::unsupported, "none of its layers is large enough to gain from int8 weights alone");
+    for (const size_t layer : std::exchange(choice.layers, {}))
+      reasons[layer] = choice.stored.contains(layer) ? "no more was asked for" : "it has few weights";
+  }
   if (!choice.integers_only) drop_idle_layers(network, choice, reasons);
   return choice;
 }

@@ -186,6 +186,8 @@ void check_options(const QuantizeOptions& options) {
   if (options.group_size < 32 || options.group_size > 256 ||
       (options.group_size & (options.group_size - 1)) != 0)
     fail(code, "a group has 32, 64, 128 or 256 weights, not {}", options.group_size);
+  if (options.weights_only && (is_int4 || options.int8_io))
+    fail(code, "int8 weights alone go neither with 4 bits nor with int8 inputs and outputs");
   if (!options.dynamic && !is_int4 && options.calibration.count == 0)
     fail(code, "quantizing needs samples to calibrate on, unless it is dynamic");
   if ((options.dynamic || is_int4) && options.int8_io)
@@ -203,14 +205,17 @@ void check_options(const QuantizeOptions& options) {
 }  // namespace quantizer
 
 Result<QuantizedModel> quantize_model(const Model& model, const QuantizeOptions& options) {
+  // Weights alone are dynamic quantization with every layer spared.
+  QuantizeOptions own = options;
+  own.dynamic |= own.weights_only;
   const Result<const MethodInfo*> method = model.method(options.method);
   if (!method) return method.error();
   return guarded(model.info().source, [&] {
-    quantizer::check_options(options);
+    quantizer::check_options(own);
     if ((*method)->blocker) throw Failure(*(*method)->blocker);
     for (const bool may_open : {true, false}) {
       try {
-        return quantizer::Quantizer(model, **method, options, may_open).run();
+        return quantizer::Quantizer(model, **method, own, may_open).run();
       } catch (const quantizer::NeedsFixedSizes&) {
         continue;
       }

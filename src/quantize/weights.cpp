@@ -86,8 +86,7 @@ std::function<void()> WeightRounder::job_for(size_t site, Calibration& calibrati
                              ? &calibration.int4_weights[site]
                              : nullptr;
   return [this, &int8, int4, values, weights] {
-    // Beside 4 bits, these serve only the few layers that the budget spares.
-    int8 = round_to_int8({values.as<float>(), weights.outputs, int4 == nullptr ? weights.patches : nullptr});
+    int8 = round_to_int8({values.as<float>(), weights.outputs});
     if (int4 != nullptr)
       *int4 = round_to_int4(weights, bench_.options.group_size, choice_.format == Format::onnx);
   };

@@ -85,6 +85,18 @@ def test_four_bit_errors_cancel(width, group):
     assert "nibble_linear" in sprat("profile", "out.onnx", "-i", "batch.npy", "--runs", 1, "--json").stdout
 
 
+def test_weights_alone_leave_the_inputs_exact():
+    random = np.random.default_rng(5)
+    matrix, rows = weights(random, 512, 512), random.normal(size=(9, 4, 512)).astype(np.float32)
+    rows[..., 0] *= 300
+    model = write_model("model.pt", ["return torch.linear(x, c0)"], [matrix])
+    result = quantize(model, rows[1:], "--weights-only")
+    assert (result["int8_layers"], len(result["int8_weight_layers"])) == (0, 1)
+    assert result["file_bytes"] < 1.1 * matrix.size
+    steps = np.abs(matrix).max(1, keepdims=True) / 127
+    assert decibels(rows[:1] @ (np.rint(matrix / steps) * steps).T, outputs("out.onnx", rows[:1])) > 80
+
+
 def test_four_bits_without_samples_say_what_they_miss():
     model = perceptron("model.pt")
     result = report("quantize", model, "--weight-bits", 4, "--shape", "4x48", "-o", "out.onnx")

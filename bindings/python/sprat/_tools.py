@@ -199,6 +199,7 @@ def quantize(
     min_snr: float | None = None,
     no_budget: bool = False,
     keep_float: str | Sequence[str] | None = None,
+    weights_only: bool = False,
     weight_bits: int | None = None,
     group_size: int | None = None,
     int8_io: bool = False,
