@@ -2,8 +2,8 @@
 #include "options.h"
 
 #include <CLI/CLI.hpp>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "data/source.h"
 #include "failure.h"
@@ -60,7 +60,8 @@ void add_amount(CLI::App& app, const std::string& name, const std::string& value
     if (!numbers || numbers->size() != 1 || !std::isfinite(numbers->at(0)) || numbers->at(0) < 0) {
       stop_for_usage("{} needs a number that is not negative, not '{}'", name, text);
     }
-    if (numbers->at(0) > FLT_MAX) stop_for_usage("{} cannot be as large as {}", name, text);
+    if (numbers->at(0) > std::numeric_limits<float>::max())
+      stop_for_usage("{} cannot be as large as {}", name, text);
     target = numbers->at(0);
   });
 }

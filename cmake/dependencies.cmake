@@ -81,6 +81,8 @@ if(NOT ZLIB_FOUND AND (SPRAT_TFLITE OR SPRAT_TORCHSCRIPT OR SPRAT_BUILD_MEASURE)
   set(sources adler32 compress crc32 deflate inffast inflate inftrees trees uncompr zutil)
   list(TRANSFORM sources REPLACE ".+" "${folder}/\\0.c")
   sprat_library(sprat_zlib ${folder} ${sources})
+  # Before 1.3.1, zlib takes macOS for the classic Mac OS, and defines `fdopen` away.
+  target_compile_definitions(sprat_zlib PRIVATE $<$<PLATFORM_ID:Darwin>:fdopen=fdopen>)
   add_library(ZLIB::ZLIB ALIAS sprat_zlib)
 endif()
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cfloat>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "base/failure.h"
 
@@ -98,8 +98,9 @@ std::span<const float> Sampler::penalized(std::span<const float> logits, std::sp
 // Returns the sum of the weights.
 double Sampler::weigh(std::span<const float> logits, float highest) {
   constexpr size_t block = 256;  // Short sums lose little in floats.
-  const auto scale =
-      static_cast<float>(std::clamp<double>(1.442695041 / options_.temperature, FLT_MIN, FLT_MAX));
+  const auto scale = static_cast<float>(std::clamp<double>(1.442695041 / options_.temperature,
+                                                           std::numeric_limits<float>::min(),
+                                                           std::numeric_limits<float>::max()));
   const Floats lowest = all(negligible_exponent - 1);
   weights_.resize((logits.size() + lanes - 1) / lanes * lanes);
   double mass = 0;

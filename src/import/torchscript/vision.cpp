@@ -1,6 +1,6 @@
 // torchvision's operators.
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "import/lower/detection.h"
 #include "import/lower/sampling.h"
@@ -150,7 +150,8 @@ Item pool_regions(Arguments& args) {
   const Bins columns(regions, false, 1);
   const Value x = channels_last(regions.x);
   // NaN is never the largest here.
-  const Value numbers = ops::where(ops::binary(Binary::greater, x, -FLT_MAX), x, number_like(x, -FLT_MAX));
+  const Value numbers = ops::where(ops::binary(Binary::greater, x, -std::numeric_limits<float>::max()), x,
+                                   number_like(x, -std::numeric_limits<float>::max()));
   std::array<Value, 2> ys;
   std::array<Value, 2> xs;
   const Value table = with_maxima_of_runs(with_maxima_of_runs(numbers, 1, rows, ys), 2, columns, xs);
