@@ -30,6 +30,7 @@ Clock = Callable[[], float]
 
 def decode_with_sprat(generator: sprat.Generator, clock: Clock) -> float:
     """Tokens a second, after the first."""
+    time.sleep(0.5)  # The rival's threads spin for a while after its turn.
     stream = generator.stream(PROMPT, temperature=0, ignore_end=True, max_tokens=NEW_TOKENS)
     next(stream)
     known, start = len(stream.result.tokens), clock()

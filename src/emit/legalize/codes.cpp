@@ -251,8 +251,8 @@ class Fuser {
       number = 1 / number;
     }
     if (!std::isfinite(number)) return {};
-    const Value other = coded_number(x, dtype_, number,
-                                     kind == Binary::multiply ? 1 : std::abs(number) / result.quant.scale);
+    const Value other =
+        coded_number(x, dtype_, number, kind == Binary::multiply ? 1 : std::abs(number) / result.quant.scale);
     return side == 0 ? arithmetic(kind, other, x, result, bounds)
                      : arithmetic(kind, x, other, result, bounds);
   }
