@@ -227,7 +227,8 @@ def test_ctrl_c_ends_the_work_and_leaves_an_old_file_alone(tool, tmp_path):
     endless = {"seconds": 10**6, "html": old, "progress": ctrl_c}
     calls = {
         "bench": lambda: sprat.bench(SMALL, **endless),
-        "profile": lambda: sprat.profile(SMALL, **endless),
+        # A profile ends after 2,000 runs, which a small model makes before Ctrl-C comes.
+        "profile": lambda: sprat.profile(EXAMPLE_FP32, **endless),
         "compare": lambda: sprat.compare(SMALL, SMALL, **endless),
         "quantize": lambda: sprat.quantize(EXAMPLE_FP32, old, EXAMPLES / "images", progress=ctrl_c),
     }
