@@ -84,7 +84,7 @@ Json firmware_tensors_json(const std::vector<FirmwareTensor>& tensors, bool plac
   return list;
 }
 
-Json file_json(const OnnxFile& file) {
+Json file_json(const ModelFile& file) {
   const auto tensors_json = [](const std::vector<TensorInfo>& tensors, const std::vector<Shape>& orders) {
     Json list = Json::array();
     for (size_t i = 0; i < tensors.size(); ++i) {
@@ -143,7 +143,7 @@ std::string to_json(const Firmware& firmware) {
   return dump(json);
 }
 
-std::string to_json(const OnnxFile& file) { return dump(file_json(file)); }
+std::string to_json(const ModelFile& file) { return dump(file_json(file)); }
 
 std::string to_json(const QuantizedModel& result, const ModelInfo& source) {
   Json json = file_json(result.file);

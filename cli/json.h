@@ -12,7 +12,7 @@ std::string to_json(const Error& error);
 std::string to_json(const std::vector<RunReport>& runs, const std::optional<Error>& error);
 std::string to_json(const std::vector<Conversion>& conversions);
 std::string to_json(const Firmware& firmware);
-std::string to_json(const OnnxFile& file);
+std::string to_json(const ModelFile& file);
 std::string to_json(const QuantizedModel& result, const ModelInfo& source);
 
 }  // namespace sprat::cli
