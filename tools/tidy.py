@@ -90,7 +90,7 @@ def all_files(paths: list[Path]) -> dict[Flags, list[Path]]:
     usual = next(flags for flags, each in files.items() if ROOT / "cli" / "main.cpp" in each)
     others = {ROOT / name for name in tracked} - compiled
     # These need another system's headers.
-    foreign = (ROOT / "src" / "base" / "system", ROOT / "bindings" / "javascript" / "tools.cpp")
+    foreign = (ROOT / "src" / "base" / "system", ROOT / "bindings" / "javascript")
     files[usual] += [file for file in others if not any(map(file.is_relative_to, foreign))]
     for core in ("cortex-m4", "cortex-m55"):
         files[cortex_m_flags(core)] = list((ROOT / "src" / "kernels" / "cortex_m").glob("*.h"))
