@@ -13,7 +13,7 @@ else()
   set(text_commands text_commands_absent.cpp)
 endif()
 sprat_sources(sprat_commands OPTIMIZE -O1 console.cpp embed_command.cpp inspect_command.cpp json.cpp
-              onnx_commands.cpp program.cpp run_command.cpp run_report.cpp terminal.cpp timing_commands.cpp
+              program.cpp run_command.cpp run_report.cpp terminal.cpp timing_commands.cpp writing_commands.cpp
               ${text_commands})
 
 add_executable(sprat_cli main.cpp $<$<BOOL:${WIN32}>:sprat.rc>)

@@ -18,7 +18,7 @@ void write_sources(const std::filesystem::path& folder, const std::vector<Source
     if (std::error_code ignored; !std::filesystem::exists(path, ignored)) continue;
     const std::string old = data::read_file(path);
     if (old.substr(0, old.find('\n')).find(generated_mark) == std::string::npos)
-      stop(Code::io_error, "{} was not written by sprat, so it stays. Give the model a folder of its own",
+      fail(Code::io_error, "{} was not written by sprat, so it stays. Give the model a folder of its own",
            path.string());
   }
   make_folder(folder);
@@ -48,11 +48,11 @@ std::string to_text(const Firmware& firmware, const Options& options) {
 }  // namespace
 
 int embed_command(const Options& options) {
-  const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
+  const measure::Subject subject = unwrap(measure::Subject::load(options.model, options.subject));
   EmbedOptions asked = options.embed;
   asked.method = options.subject.method;
   asked.input_shapes = data::chosen_shapes(subject);
-  const Firmware firmware = take(embed(subject.model(), asked));
+  const Firmware firmware = unwrap(embed(subject.model(), asked));
   write_sources(options.output_folder, firmware.files);
   for (const std::string& warning : firmware.warnings) print_warning(warning);
   print(options.json ? to_json(firmware) : to_text(firmware, options));

@@ -64,7 +64,7 @@ OutputCheck check_output(const Tensor& output, const Tensor& expected, const Ten
                          std::optional<float> step, std::optional<double> tolerance) {
   using enum OutputCheck::Unit;
   if (squeezed(output.shape()) != squeezed(expected.shape())) {
-    stop(Code::invalid_input, "output '{}' has shape {}, and the expected array has shape {}", info.name,
+    fail(Code::invalid_input, "output '{}' has shape {}, and the expected array has shape {}", info.name,
          to_string(output.shape()), to_string(expected.shape()));
   }
   const Reals found(output, info.quantization), wanted(expected, info.quantization);

@@ -46,7 +46,7 @@ void add_count(CLI::App& app, const std::string& name, const std::string& help, 
   add(app, name, "N", help, [name, least, &target](const std::string& text) {
     const auto numbers = parse_integers(text);
     if (!numbers || numbers->size() != 1 || numbers->at(0) < least || numbers->at(0) > INT32_MAX) {
-      stop_for_usage("{} needs a whole number from {} to {}, not '{}'", name, least, INT32_MAX, text);
+      fail_for_usage("{} needs a whole number from {} to {}, not '{}'", name, least, INT32_MAX, text);
     }
     target = static_cast<int>(numbers->at(0));
   });
@@ -58,10 +58,10 @@ void add_amount(CLI::App& app, const std::string& name, const std::string& value
   add(app, name, value, help, [name, &target](const std::string& text) {
     const auto numbers = parse_reals(text);
     if (!numbers || numbers->size() != 1 || !std::isfinite(numbers->at(0)) || numbers->at(0) < 0) {
-      stop_for_usage("{} needs a number that is not negative, not '{}'", name, text);
+      fail_for_usage("{} needs a number that is not negative, not '{}'", name, text);
     }
     if (numbers->at(0) > std::numeric_limits<float>::max())
-      stop_for_usage("{} cannot be as large as {}", name, text);
+      fail_for_usage("{} cannot be as large as {}", name, text);
     target = numbers->at(0);
   });
 }
@@ -70,7 +70,7 @@ template <class Target>
 void add_size(CLI::App& app, const std::string& name, const std::string& help, Target& target) {
   add(app, name, "BYTES", help, [name, &target](const std::string& text) {
     const std::optional<size_t> bytes = parse_bytes(text);
-    if (!bytes) stop_for_usage("{} needs a size such as 65536, 512K or 2G, not '{}'", name, text);
+    if (!bytes) fail_for_usage("{} needs a size such as 65536, 512K or 2G, not '{}'", name, text);
     target = *bytes;
   });
 }
@@ -89,7 +89,7 @@ void add_limit_options(CLI::App& app, Limits& limits) {
       [&](const std::string& text) {
         const auto numbers = parse_reals(text);
         if (!numbers || numbers->size() != 1 || !(numbers->at(0) >= 1 && numbers->at(0) < 0x1p64))
-          stop_for_usage("--max-operations needs a number from 1 to 1e19, not '{}'", text);
+          fail_for_usage("--max-operations needs a number from 1 to 1e19, not '{}'", text);
         limits.max_operations = static_cast<uint64_t>(numbers->at(0));
       });
   add_count(app, "--max-nesting", help("Depth of subgraphs, calls and blocks", usual.max_nesting), 1,
@@ -108,7 +108,7 @@ void add_model_options(CLI::App& app, Options& options) {
   add_count(app, "--threads", "Default: one for each core", 1, subject.session.threads);
   add(app, "--isa", "NAME", fmt::format("{}; default: the best here", isas), [&](const std::string& text) {
     subject.session.isa = parse_isa(text);
-    if (!subject.session.isa) stop_for_usage("--isa needs {}, not '{}'", isas, text);
+    if (!subject.session.isa) fail_for_usage("--isa needs {}, not '{}'", isas, text);
   });
   app.add_flag("--fp16", subject.session.fp16, "Use an Arm core's fp16 arithmetic; in compare, for B alone");
   add(app, "--method", "NAME", "Default: forward", into(subject.method));
@@ -118,7 +118,7 @@ void add_model_options(CLI::App& app, Options& options) {
       "Whose bits a .tflite file's integers give: litert (default) or tflite-micro",
       [&](const std::string& text) {
         const std::optional<TfliteRounding> rounding = parse_rounding(text);
-        if (!rounding) stop_for_usage("--rounding needs litert or tflite-micro, not '{}'", text);
+        if (!rounding) fail_for_usage("--rounding needs litert or tflite-micro, not '{}'", text);
         subject.load.rounding = *rounding;
       });
   add_count(app, "--list-length", "Items of a TorchScript parameter that is a list; default: the fewest", 1,
@@ -129,11 +129,11 @@ void add_model_options(CLI::App& app, Options& options) {
     // Only the commands that time many runs can go through a range.
     const bool takes_ranges = app.get_option_no_throw("--runs") != nullptr;
     if (!shape) {
-      stop_for_usage("--shape needs a shape such as 1x3x224x224{}, not '{}'",
+      fail_for_usage("--shape needs a shape such as 1x3x224x224{}, not '{}'",
                      takes_ranges ? ", or a range such as 1x8..128 or 1x8..128:8" : "", choice.value);
     }
     if (!shape->ranges.empty() && !takes_ranges) {
-      stop_for_usage("{} takes one shape, such as {}. A range is for bench, compare and profile",
+      fail_for_usage("{} takes one shape, such as {}. A range is for bench, compare and profile",
                      app.get_name(), to_string(shape->shape));
     }
     subject.shapes.emplace_back(*shape).input = choice.name;
@@ -145,24 +145,24 @@ void add_model_options(CLI::App& app, Options& options) {
 void add_image_options(CLI::App& app, data::ImageOptions& image) {
   const auto add_sides = [&](const std::string& name, const std::string& help, Shape& target) {
     add(app, name, "N|HxW", help, [name, &target](const std::string& text) {
-      if (target.rank() > 0) stop_for_usage("give {} once, as in 256 or 240x320", name);
+      if (target.rank() > 0) fail_for_usage("give {} once, as in 256 or 240x320", name);
       target = parse_shape(text).value_or(Shape{});
       const auto usable = [](int64_t side) { return side > 0 && side <= data::largest_image_side; };
       if (target.rank() < 1 || target.rank() > 2 || !std::all_of(target.begin(), target.end(), usable)) {
-        stop_for_usage("{} needs a size such as 256 or 240x320, not '{}'", name, text);
+        fail_for_usage("{} needs a size such as 256 or 240x320, not '{}'", name, text);
       }
     })->group("Images");
   };
   const auto add_channels = [&](const std::string& name, const std::string& help,
                                 std::vector<double>& target) {
     add(app, name, "R,G,B", help, [name, &target](const std::string& text) {
-      if (!target.empty()) stop_for_usage("give {} once, with commas between its numbers", name);
+      if (!target.empty()) fail_for_usage("give {} once, with commas between its numbers", name);
       target = parse_reals(text).value_or(std::vector<double>());
       const auto usable = [&](double value) {
         return std::isfinite(value) && (value > 0 || name == "--mean");
       };
       if ((target.size() != 1 && target.size() != 3) || !std::all_of(target.begin(), target.end(), usable)) {
-        stop_for_usage("{} needs one number or three, such as 0.5,0.5,0.5, not '{}'", name, text);
+        fail_for_usage("{} needs one number or three, such as 0.5,0.5,0.5, not '{}'", name, text);
       }
     })->group("Images");
   };
@@ -175,7 +175,7 @@ void add_image_options(CLI::App& app, data::ImageOptions& image) {
       [&](const std::string& text) {
         image.levels.normalization = data::parse_normalization(text);
         if (!image.levels.normalization)
-          stop_for_usage("--normalize needs imagenet, unit, signed or none, not '{}'", text);
+          fail_for_usage("--normalize needs imagenet, unit, signed or none, not '{}'", text);
       })
       ->group("Images");
   add_channels("--mean", "Subtracted from values of 0 to 1", image.levels.mean);
@@ -189,7 +189,7 @@ void add_share(CLI::App& app, const std::string& name, const std::string& help,
     const bool percent = text.ends_with('%');
     const auto numbers = parse_reals(text.substr(0, text.size() - (percent ? 1 : 0)));
     if (!numbers || numbers->size() != 1 || !(numbers->at(0) >= 0 && numbers->at(0) <= 100))
-      stop_for_usage("{} needs a share such as 0.99 or 99%, not '{}'", name, text);
+      fail_for_usage("{} needs a share such as 0.99 or 99%, not '{}'", name, text);
     target = numbers->at(0) / (percent || numbers->at(0) > 1 ? 100 : 1);
   });
 }
@@ -248,7 +248,7 @@ void add_conversation_options(CLI::App& app, TextOptions& text) {
   add(app, "--chat-format", "NAME", "chatml or llama3, in place of the model's template",
       [&](const std::string& name) {
         if (name != "chatml" && name != "llama3")
-          stop_for_usage("--chat-format needs chatml or llama3, not '{}'", name);
+          fail_for_usage("--chat-format needs chatml or llama3, not '{}'", name);
         chat.format = name == "chatml" ? text::ChatFormat::chatml : text::ChatFormat::llama3;
       })
       ->excludes("--chat-template");
@@ -263,7 +263,7 @@ void add_generate_options(CLI::App& app, TextOptions& text) {
   add(app, "--stop-token", "ID", "Also stop at this token", [&](const std::string& given) {
     const auto ids = parse_integers(given);
     if (!ids || std::any_of(ids->begin(), ids->end(), [](int64_t id) { return id < 0 || id > INT32_MAX; }))
-      stop_for_usage("--stop-token needs a token's id, not '{}'. `sprat tokenize` finds it", given);
+      fail_for_usage("--stop-token needs a token's id, not '{}'. `sprat tokenize` finds it", given);
     for (const int64_t id : *ids) text.generate.stop_tokens.push_back(static_cast<text::Token>(id));
   });
   app.add_flag("--ignore-end", text.generate.ignore_end, "Go on past the tokens that end a text");
@@ -316,7 +316,7 @@ void add_embed_options(CLI::App& app, Options& options) {
   add(app, "-o,--output", "DIR", "The folder to write", into(options.output_folder))->required();
   add(app, "--target", "CORE", fmt::format("{}; default: generic", cores), [&](const std::string& text) {
     const std::optional<Core> core = parse_core(text);
-    if (!core) stop_for_usage("--target needs {}, not '{}'", cores, text);
+    if (!core) fail_for_usage("--target needs {}, not '{}'", cores, text);
     embed.core = *core;
   });
   add(app, "--name", "NAME", "Starts every C name; default: from the file's name", into(embed.name));
@@ -474,7 +474,7 @@ void refuse_leftovers(const CLI::App& app) {
   const bool option = dashed != leftovers.end() && (!chosen.empty() || dashed == leftovers.begin());
   const std::string word = option ? dashed->substr(0, dashed->find('=')) : leftovers[0];
   if (!option && !chosen.empty())
-    stop_for_usage("unexpected argument '{}'. Each input needs its own -i", word);
+    fail_for_usage("unexpected argument '{}'. Each input needs its own -i", word);
 
   std::vector<std::string> known;
   for (const CLI::App* each : command.get_subcommands({})) known.push_back(each->get_name());
@@ -482,8 +482,8 @@ void refuse_leftovers(const CLI::App& app) {
     for (const std::string& name : each->get_lnames()) known.push_back("--" + name);
   }
   const std::optional<std::string> meant = likeliest_meaning(word, known);
-  if (meant == word) stop_for_usage("{} goes after the command, {}", word, command.get_name());
-  stop_for_usage("unknown {} '{}'. {}", option ? "option" : "command", word,
+  if (meant == word) fail_for_usage("{} goes after the command, {}", word, command.get_name());
+  fail_for_usage("unknown {} '{}'. {}", option ? "option" : "command", word,
                  meant ? fmt::format("Did you mean {}?", *meant) : help_hint(app));
 }
 
@@ -509,10 +509,10 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
     return {};
   } catch (const CLI::ParseError& error) {
     refuse_leftovers(app);
-    stop_for_usage("{}. {}", error.what(), help_hint(app));
+    fail_for_usage("{}. {}", error.what(), help_hint(app));
   }
   refuse_leftovers(app);
-  if (!options.command) stop_for_usage("a command is needed\n\n{}", app.help());
+  if (!options.command) fail_for_usage("a command is needed\n\n{}", app.help());
   return options;
 }
 

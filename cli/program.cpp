@@ -12,16 +12,6 @@
 namespace sprat::cli {
 namespace {
 
-Stop current_stop() {
-  try {
-    throw;
-  } catch (const Stop& stopped) {
-    return stopped;
-  } catch (...) {
-    return {status_failed, current_error({})};
-  }
-}
-
 void check_destinations(const Options& options) {
   std::vector<std::filesystem::path> sources = options.subject.load.data_files;
   sources.insert(sources.end(), {options.model, options.other_model, options.text.tokenizer});
@@ -41,19 +31,23 @@ void check_destinations(const Options& options) {
 }  // namespace
 
 int execute(int argc, const char* const* argv, const Attach& attach) {
+  const auto report = [&](int status) {
+    const Error error = current_error({});
+    // Looked for by hand, because the failure may be that the command line could not be parsed.
+    if (std::find(argv, argv + argc, std::string_view("--json")) != argv + argc) print(to_json(error));
+    print_error(error);
+    return status;
+  };
   try {
     std::optional<Options> options = parse_command_line(argc, argv);
     if (!options) return 0;
     if (attach) attach(*options);
     check_destinations(*options);
     return options->command(*options);
+  } catch (const UsageFailure&) {
+    return report(status_usage);
   } catch (...) {
-    const Stop stopped = current_stop();
-    // Looked for by hand, because the failure may be that the command line could not be parsed.
-    if (std::find(argv, argv + argc, std::string_view("--json")) != argv + argc)
-      print(to_json(stopped.error));
-    print_error(stopped.error);
-    return stopped.status;
+    return report(status_failed);
   }
 }
 

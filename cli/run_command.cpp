@@ -21,10 +21,10 @@ std::vector<Case> cases_for(measure::Subject& subject, const Options& options) {
   const MethodInfo& method = subject.method();
   const std::vector<std::optional<Tensor>> expected =
       data::read_expected(options.expect, method, console_log());
-  const measure::Samples samples = take(data::open_samples(options.inputs, options.image, console_log()));
+  const measure::Samples samples = unwrap(data::open_samples(options.inputs, options.image, console_log()));
   if (samples.count > 1)
-    stop_for_usage("run takes one sample, and the folder holds {}; name a file", samples.count);
-  if (samples.count == 1) return {{take(samples.read(0, subject)), expected}};
+    fail_for_usage("run takes one sample, and the folder holds {}; name a file", samples.count);
+  if (samples.count == 1) return {{unwrap(samples.read(0, subject)), expected}};
 
   std::vector<Case> cases;
   for (const TestCase& test : method.test_cases) {
@@ -34,7 +34,7 @@ std::vector<Case> cases_for(measure::Subject& subject, const Options& options) {
   if (!cases.empty() && options.expect.empty()) return cases;
   if (!method.inputs.empty() && cases.empty())
     print_note("no input was given with -i, so seeded ones are used");
-  return {{take(measure::seeded_inputs(subject)), expected}};
+  return {{unwrap(measure::seeded_inputs(subject)), expected}};
 }
 
 // Of the outputs with a score for each label, the first that holds probabilities, or else the first.
@@ -49,7 +49,7 @@ size_t labelled_output(std::span<const Tensor> outputs, const PlanInfo& plan, si
     if (!first) first = i;
   }
   if (first) return *first;
-  stop(Code::invalid_input, "{}: it has {} labels, and no output has that many scores: {}", options.labels,
+  fail(Code::invalid_input, "{}: it has {} labels, and no output has that many scores: {}", options.labels,
        labels, shapes);
 }
 
@@ -58,14 +58,14 @@ RunReport run_case(measure::Subject& subject, const Case& test, const Options& o
   const bool checks = std::ranges::any_of(test.expected, [](const auto& each) { return each.has_value(); });
   const auto has_labels = [](const TensorInfo& output) { return !output.labels.empty(); };
   const PlanInfo plan = checks || !options.labels.empty() || std::ranges::any_of(method.outputs, has_labels)
-                            ? take(subject.session().describe(test.inputs, method.name))
+                            ? unwrap(subject.session().describe(test.inputs, method.name))
                             : PlanInfo();
-  const std::span<const Tensor> outputs = take(subject.run(test.inputs));
+  const std::span<const Tensor> outputs = unwrap(subject.run(test.inputs));
   RunReport report;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const TensorInfo& info = method.outputs[i];
-    const Tensor stored = take(outputs[i].clone());
-    report.push_back({info, options.raw ? stored : take(measure::real_values(stored, info.quantization))});
+    const Tensor stored = unwrap(outputs[i].clone());
+    report.push_back({info, options.raw ? stored : unwrap(measure::real_values(stored, info.quantization))});
     // Where a file declares no types, they follow the inputs'.
     report.back().info.dtype = stored.dtype();
     if (!info.quantization && !info.quantization_note.empty() && !options.raw) {
@@ -129,8 +129,8 @@ std::optional<Error> first_mismatch(const std::vector<RunReport>& runs, const Op
 }  // namespace
 
 int run_command(const Options& options) {
-  measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
-  check(subject.check_runnable());
+  measure::Subject subject = unwrap(measure::Subject::load(options.model, options.subject));
+  unwrap(subject.check_runnable());
   for (const std::string& warning : subject.model().info().warnings) print_warning(warning);
 
   std::vector<RunReport> runs;

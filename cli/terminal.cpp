@@ -52,7 +52,7 @@ std::string Terminal::read_input() {
   std::string all;
   char block[1 << 16];
   for (size_t count = 0; (count = std::fread(block, 1, sizeof block, stdin)) != 0;) all.append(block, count);
-  if (std::ferror(stdin) != 0) stop(Code::io_error, "cannot read standard input");
+  if (std::ferror(stdin) != 0) fail(Code::io_error, "cannot read standard input");
   return all;
 }
 

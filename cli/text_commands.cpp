@@ -26,21 +26,19 @@ double ms_since(Clock::time_point start) {
 
 std::string prompt_text(const TextOptions& options) {
   if (options.prompt == "-" && options.messages == "-")
-    stop_for_usage("standard input can hold the prompt or the messages, but not both");
+    fail_for_usage("standard input can hold the prompt or the messages, but not both");
   return options.prompt == "-" ? standard_input()
                                : options.prompt.value_or("The ultimate answer");  // Minibench's.
 }
 
-std::string content_of(const std::string& path) {
-  return take(guarded({}, [&] { return data::read_file(utf8_path(path)); }));
-}
+std::string content_of(const std::string& path) { return data::read_file(utf8_path(path)); }
 
 Tokens prompt_of(const text::Tokenizer& tokenizer, const TextOptions& options) {
   const std::string prompt = prompt_text(options);
   if (options.begin_token && !tokenizer.begin_token())
-    stop(Code::invalid_option, "--bos: the tokenizer has no token that begins a text");
-  if (!options.begin_token && !options.no_begin_token) return take(tokenizer.encode_prompt(prompt));
-  return take(tokenizer.encode_prompt(prompt, options.begin_token ? 1 : 0));
+    fail(Code::invalid_option, "--bos: the tokenizer has no token that begins a text");
+  if (!options.begin_token && !options.no_begin_token) return unwrap(tokenizer.encode_prompt(prompt));
+  return unwrap(tokenizer.encode_prompt(prompt, options.begin_token ? 1 : 0));
 }
 
 struct Loaded {
@@ -51,11 +49,11 @@ struct Loaded {
 
 Loaded load(const Options& options) {
   const Clock::time_point start = Clock::now();
-  const Model model = take(measure::load_model(options.model, options.subject));
-  const text::Tokenizer tokenizer = take(text::Tokenizer::load(
-      options.text.tokenizer.empty() ? take(text::Tokenizer::find_beside(utf8_path(options.model)))
+  const Model model = unwrap(measure::load_model(options.model, options.subject));
+  const text::Tokenizer tokenizer = unwrap(text::Tokenizer::load(
+      options.text.tokenizer.empty() ? unwrap(text::Tokenizer::find_beside(utf8_path(options.model)))
                                      : utf8_path(options.text.tokenizer)));
-  text::Generator generator = take(text::Generator::create(
+  text::Generator generator = unwrap(text::Generator::create(
       model, tokenizer, options.subject.session, options.subject.method, options.text.context_length));
   return {tokenizer, std::move(generator), ms_since(start)};
 }
@@ -70,13 +68,13 @@ text::Generation generate_once(Loaded& loaded, const Options& options) {
   if (!given.chat && given.messages.empty()) {
     const Tokens prompt = prompt_of(loaded.tokenizer, given);
     start_progress();
-    return take(loaded.generator.generate(prompt, generate, show));
+    return unwrap(loaded.generator.generate(prompt, generate, show));
   }
   const std::string question = given.prompt ? prompt_text(given) : "";
   std::vector<text::Message> messages = messages_of(given);
   if (given.prompt) messages.push_back({"user", question});
   start_progress();
-  return take(loaded.generator.chat(messages, generate, show));
+  return unwrap(loaded.generator.chat(messages, generate, show));
 }
 
 bool goes_on(text::Token /*token*/, std::string_view /*piece*/) { return !interrupted(); }
@@ -119,7 +117,7 @@ TextBenchmark bench_text(const Options& options) {
   TextBenchmark result = {.load_ms = loaded.ms, .isa = session.isa(), .threads = session.threads()};
   const auto run = [&] {
     loaded.generator.clear_cache();
-    return take(loaded.generator.generate(prompt, generate, goes_on));
+    return unwrap(loaded.generator.generate(prompt, generate, goes_on));
   };
   result.runs = {run()};
   result.first_token_ms = result.runs[0].prefill_ms;
@@ -172,12 +170,12 @@ std::vector<text::Message> messages_of(const TextOptions& options) {
   if (!options.messages.empty()) {
     const bool is_piped = options.messages == "-";
     const std::string json = is_piped ? standard_input() : content_of(options.messages);
-    messages = take(guarded(is_piped ? "standard input" : options.messages,
-                            [&] { return unwrap(text::parse_messages(json)); }));
+    messages = at_place(is_piped ? "standard input" : options.messages,
+                            [&] { return unwrap(text::parse_messages(json)); });
   }
   if (options.system.empty()) return messages;
   if (!messages.empty() && messages[0].role == "system")
-    stop_for_usage("--system: the messages start with a system message already");
+    fail_for_usage("--system: the messages start with a system message already");
   messages.insert(messages.begin(), {"system", options.system});
   return messages;
 }
@@ -189,7 +187,7 @@ text::GenerateOptions generate_options_of(const TextOptions& options) {
     return generate;
   }
   generate.chat.template_source = content_of(options.chat_template);
-  if (generate.chat.template_source.empty()) stop(Code::invalid_option, "{} is empty", options.chat_template);
+  if (generate.chat.template_source.empty()) fail(Code::invalid_option, "{} is empty", options.chat_template);
   return generate;
 }
 
@@ -210,13 +208,13 @@ int generate_command(const Options& options) {
   const bool has_nothing_to_say = !given.prompt && given.messages.empty();
   const bool converses = given.interactive || (has_nothing_to_say && is_terminal(stdin));
   if (has_nothing_to_say && !converses)
-    stop_for_usage("give --prompt or --messages, or --interactive to answer each line of standard input");
-  if (converses && given.messages == "-") stop_for_usage("--interactive needs standard input for itself");
+    fail_for_usage("give --prompt or --messages, or --interactive to answer each line of standard input");
+  if (converses && given.messages == "-") fail_for_usage("--interactive needs standard input for itself");
   const text::ChatOptions& chat = given.generate.chat;
   if (!converses && !given.chat && given.messages.empty() &&
       (!given.system.empty() || !given.chat_template.empty() || chat.format || !chat.variables.empty() ||
        given.generate.drop_oldest)) {
-    stop_for_usage("--system, --drop-oldest and the options of chat templates need --chat or --messages");
+    fail_for_usage("--system, --drop-oldest and the options of chat templates need --chat or --messages");
   }
   Loaded loaded = load(options);
   if (converses) {
@@ -250,7 +248,7 @@ int bench_text_command(const Options& options) {
   TextBenchmark benchmark;
   try {
     benchmark = bench_text(options);
-  } catch (const Stop&) {
+  } catch (const Failure&) {
     if (!options.minibench.empty()) write_minibench(options, nullptr);
     throw;
   }

@@ -5,7 +5,7 @@
 namespace sprat::cli {
 
 int generate_command(const Options& /*options*/) {
-  stop(Code::unsupported,
+  fail(Code::unsupported,
        "this sprat was built without language models. Build it with -DSPRAT_BUILD_TEXT=ON");
 }
 int tokenize_command(const Options& options) { return generate_command(options); }

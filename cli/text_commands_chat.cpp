@@ -118,7 +118,7 @@ void converse(text::Generator& generator, const Options& options) {
       chat.start_again();
     } else if (!message->empty()) {
       const Result<void> answered = chat.answer(*message);
-      if (!has_person) check(answered);
+      if (!has_person) unwrap(answered);
       if (!answered) print_error(answered.error());
     }
   }

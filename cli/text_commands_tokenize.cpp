@@ -18,8 +18,8 @@ void print_result(const Json& result, const Options& options) {
 void print_conversation(const text::Tokenizer& tokenizer, const Options& options) {
   const std::vector<text::Message> messages = messages_of(options.text);
   const text::ChatOptions chat = generate_options_of(options.text).chat;
-  print_result(options.text.render ? Json(take(tokenizer.render_chat(messages, chat)))
-                                   : Json(take(tokenizer.encode_chat(messages, chat))),
+  print_result(options.text.render ? Json(unwrap(tokenizer.render_chat(messages, chat)))
+                                   : Json(unwrap(tokenizer.encode_chat(messages, chat))),
                options);
 }
 
@@ -27,7 +27,7 @@ void print_encoder_inputs(const text::Tokenizer& tokenizer, const std::string& i
                           const TextOptions& options) {
   const Json given = options.batch ? Json::parse(input, nullptr, false) : Json::array({input});
   const auto refuse = [] {
-    stop(Code::invalid_input, "standard input must be a JSON list of strings, or of pairs of strings");
+    fail(Code::invalid_input, "standard input must be a JSON list of strings, or of pairs of strings");
   };
   const auto view = [&](const Json& text) {
     if (!text.is_string()) refuse();
@@ -40,7 +40,7 @@ void print_encoder_inputs(const text::Tokenizer& tokenizer, const std::string& i
     inputs.push_back(is_pair ? text::EncoderInput{view(item[0]), view(item[1])}
                              : text::EncoderInput{view(item)});
   }
-  const text::Batch batch = take(tokenizer.encode_batch(inputs, {.max_length = options.max_length}));
+  const text::Batch batch = unwrap(tokenizer.encode_batch(inputs, {.max_length = options.max_length}));
   const auto rows = [&](std::span<const int64_t> values) {
     Json all = Json::array();
     for (size_t row = 0; row < batch.rows; ++row)
@@ -55,7 +55,7 @@ void print_encoder_inputs(const text::Tokenizer& tokenizer, const std::string& i
 }  // namespace
 
 int tokenize_command(const Options& options) {
-  const text::Tokenizer tokenizer = take(text::Tokenizer::load(options.text.tokenizer));
+  const text::Tokenizer tokenizer = unwrap(text::Tokenizer::load(options.text.tokenizer));
   if (!options.text.messages.empty()) {
     print_conversation(tokenizer, options);
     return 0;
@@ -66,16 +66,16 @@ int tokenize_command(const Options& options) {
     return 0;
   }
   if (!options.text.batch && !options.text.decode) {
-    print_json(take(tokenizer.encode(input)));
+    print_json(unwrap(tokenizer.encode(input)));
     return 0;
   }
   const auto convert = [&](const Json& item) {
     const auto is_id = [](const Json& id) { return id.is_number_unsigned() && id <= INT32_MAX; };
     if (options.text.decode && item.is_array() && std::all_of(item.begin(), item.end(), is_id))
-      return Json(take(tokenizer.decode(item.get<std::vector<text::Token>>())));
+      return Json(unwrap(tokenizer.decode(item.get<std::vector<text::Token>>())));
     if (!options.text.decode && item.is_string())
-      return Json(take(tokenizer.encode(item.get<std::string>())));
-    stop(Code::invalid_input, "standard input must be a JSON list of {}{}",
+      return Json(unwrap(tokenizer.encode(item.get<std::string>())));
+    fail(Code::invalid_input, "standard input must be a JSON list of {}{}",
          options.text.decode && options.text.batch ? "lists of " : "",
          options.text.decode ? "ids" : "strings");
   };

@@ -11,7 +11,7 @@ namespace sprat::cli {
 namespace {
 
 measure::Samples samples_from(const Options& options) {
-  return take(data::open_samples(options.inputs, options.image, console_log()));
+  return unwrap(data::open_samples(options.inputs, options.image, console_log()));
 }
 
 template <class Report>
@@ -32,7 +32,7 @@ void write_reports(const Report& report, const Options& options, const OutputFil
 std::vector<std::filesystem::path> models_in(const std::string& folder) {
   auto paths = data::files_in(folder, {".pte", ".bpte", ".onnx", ".tflite", ".pt", ".ptl"});
   if (paths.empty())
-    stop(Code::not_found, "{}: the folder holds no .pte, .bpte, .onnx, .tflite, .pt or .ptl file", folder);
+    fail(Code::not_found, "{}: the folder holds no .pte, .bpte, .onnx, .tflite, .pt or .ptl file", folder);
   return paths;
 }
 
@@ -68,7 +68,7 @@ int bench_command(const Options& options) {
   if (folder) {
     print_report(all, options);
   } else {
-    print_report(take(std::move(entries[0].result)), options);
+    print_report(unwrap(std::move(entries[0].result)), options);
   }
   return status;
 }
@@ -77,15 +77,15 @@ int compare_command(const Options& options) {
   measure::SubjectOptions subject = options.subject;
   subject.session.seed = 0;  // Random operators must draw alike in both.
   subject.session.fp16 = false;
-  measure::Subject a = take(measure::Subject::load(options.model, subject));
+  measure::Subject a = unwrap(measure::Subject::load(options.model, subject));
   subject.session.fp16 = options.subject.session.fp16;
   subject.content = options.other_content;
-  measure::Subject b = take(measure::Subject::load(options.other_model, subject));
+  measure::Subject b = unwrap(measure::Subject::load(options.other_model, subject));
   data::Dataset inputs = options.inputs;
   if (!options.labels.empty()) inputs.labels = data::parse_source(options.labels);
-  const measure::Samples samples = take(data::open_comparison(inputs, a, b, options.image, console_log()));
+  const measure::Samples samples = unwrap(data::open_comparison(inputs, a, b, options.image, console_log()));
   const measure::Comparison comparison =
-      take(measure::compare(a, b, samples, {options.budget, start_progress()}));
+      unwrap(measure::compare(a, b, samples, {options.budget, start_progress()}));
   for (const measure::Finding& finding : comparison.findings) {
     if (finding.kind == measure::Finding::Kind::label) print_warning(finding.title);
   }
@@ -97,9 +97,9 @@ int compare_command(const Options& options) {
 
 int profile_command(const Options& options) {
   const measure::Samples samples = samples_from(options);
-  measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
+  measure::Subject subject = unwrap(measure::Subject::load(options.model, options.subject));
   const measure::Profile profile =
-      take(measure::profile(subject, samples, {options.budget, start_progress()}));
+      unwrap(measure::profile(subject, samples, {options.budget, start_progress()}));
   for (const std::string& warning : profile.warnings) print_warning(warning);
   write_reports(profile, options, {options.trace, measure::to_trace(profile)});
   print_report(profile, options);

@@ -46,16 +46,20 @@ measure::SubjectOptions subject_options(const Json& request) {
   return options;
 }
 
-measure::Samples samples_of(const Json& request, const data::Log& log, std::vector<Model> compared = {}) {
+data::Dataset dataset_of(const Json& request) {
   data::Dataset dataset;
   for (const std::string& path : option<std::vector<std::string>>(request, "samples"))
     dataset.samples.push_back({{.place = path, .content = data::Source::Path()}});
+  return dataset;
+}
+
+data::ImageOptions image_options(const Json& request) {
   data::ImageOptions image;
   image.levels.mean = option<std::vector<double>>(request, "mean");
   image.levels.deviation = option<std::vector<double>>(request, "std");
   if (std::ranges::count(image.levels.deviation, 0) != 0)
     fail(Code::invalid_option, "a standard deviation cannot be 0");
-  return unwrap(data::open_samples(dataset, image, log, std::move(compared)));
+  return image;
 }
 
 measure::Budget budget_of(const Json& request) {
@@ -82,10 +86,14 @@ Json answer_to(const Json& request) {
   const measure::SubjectOptions options = subject_options(request);
   measure::Subject a = unwrap(measure::Subject::load(models.at(0), options));
   if (tool == "inspect") return answer(unwrap(measure::inspect(a)));
-  if (tool == "profile")
-    return answer(unwrap(measure::profile(a, samples_of(request, log), {budget_of(request), progress})));
+  const data::Dataset dataset = dataset_of(request);
+  const data::ImageOptions image = image_options(request);
+  if (tool == "profile") {
+    const measure::Samples samples = unwrap(data::open_samples(dataset, image, log));
+    return answer(unwrap(measure::profile(a, samples, {budget_of(request), progress})));
+  }
   measure::Subject b = unwrap(measure::Subject::load(models.at(1), options));
-  const measure::Samples samples = samples_of(request, log, {a.model(), b.model()});
+  const measure::Samples samples = unwrap(data::open_comparison(dataset, a, b, image, log));
   return answer(unwrap(measure::compare(a, b, samples, {budget_of(request), progress})));
 }
 

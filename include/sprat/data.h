@@ -100,10 +100,10 @@ class Log {
 Result<std::vector<Tensor>> read_inputs(const Sample& sample, const measure::Subject& subject,
                                         const ImageOptions& image = {}, const Log& log = {});
 
-// For `bench`, `profile` and `compare`. A source that is no folder serves every sample. Give `compare`'s two
-// models as `compared`: if only one is quantized, its range chooses how images are normalised for both.
+// For `bench` and `profile`. A folder gives one sample for each of its files, or if it has none, for those of
+// its subfolders. A source that is no folder serves every sample.
 Result<measure::Samples> open_samples(const Dataset& dataset, const ImageOptions& image = {},
-                                      const Log& log = {}, std::vector<Model> compared = {});
+                                      const Log& log = {});
 
 // For `quantize_model`. Folders are searched to any depth, and arrays hold samples along their first axis.
 // One sample is in memory at a time, unless an array is in an .npz or in Fortran order. `subject` must
@@ -113,7 +113,8 @@ Result<SampleSource> open_calibration(const Dataset& dataset, const measure::Sub
 
 // For `compare`: all that `open_samples` or `open_calibration` takes. Arrays are one call if they fit one,
 // and hold fewer than 32 rows or a shape was chosen. An image is transposed for the model that has its
-// channels at the other end. Both subjects must outlive the result.
+// channels at the other end. If only one model is quantized, its range chooses how images are normalised
+// for both. Both subjects must outlive the result.
 Result<measure::Samples> open_comparison(const Dataset& dataset, const measure::Subject& a,
                                          const measure::Subject& b, const ImageOptions& image = {},
                                          const Log& log = {});

@@ -100,6 +100,10 @@ T unwrap(Result<T> result) {
   return *std::move(result);
 }
 
+inline void unwrap(const Result<void>& result) {
+  if (!result) throw Failure(result.error());
+}
+
 // Text from a file made safe to print: control characters and broken UTF-8 become \xNN, and long text is cut.
 std::string printable(std::string_view text);
 

@@ -7,7 +7,7 @@ endif()
 target_compile_options(sprat_data PRIVATE $<$<CONFIG:Release>:-O1>)
 sprat_sources(sprat_data exact.cpp files.cpp fit_input.cpp image.cpp inputs.cpp log.cpp normalization.cpp npy.cpp
               npz.cpp numbers.cpp preprocess.cpp resize.cpp source.cpp)
-sprat_sources(sprat_data calibration.cpp labels.cpp samples.cpp true_classes.cpp)
+sprat_sources(sprat_data labels.cpp sample_arrays.cpp sample_folders.cpp samples.cpp true_classes.cpp)
 target_include_directories(sprat_data PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(sprat_data SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(sprat_data PUBLIC sprat::measure PRIVATE fmt::fmt ZLIB::ZLIB)

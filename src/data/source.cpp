@@ -33,7 +33,9 @@ bool is_in_memory(const Source& source) {
          !std::holds_alternative<Source::Numbers>(source.content);
 }
 
-bool is_folder(const Source& source) { return !is_in_memory(source) && is_folder(source.place); }
+bool is_folder(const Source& source) { 
+  return std::holds_alternative<Source::Path>(source.content) && is_folder(source.place);
+}
 
 std::string read_bytes(const Source& source, size_t offset, size_t size) {
   if (!is_in_memory(source)) return read_part(source.place, offset, size);

@@ -183,7 +183,7 @@ def test_a_bad_sample_is_named(inputs, words):
 def test_a_warning_that_the_report_lacks_is_pythons(tmp_path):
     np.save(tmp_path / "x.npy", X)
     Image.new("RGB", (4, 4)).save(tmp_path / "y.webp")
-    with pytest.warns(RuntimeWarning, match="skipped 1 file"):
+    with pytest.warns(RuntimeWarning, match="skipped 1 other file.*WebP"):
         sprat.bench(SMALL, tmp_path, **BRIEFLY)
 
 

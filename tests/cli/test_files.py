@@ -106,6 +106,20 @@ def test_odd_paths(name):
 def test_a_number_that_is_also_a_folder():
     Path("2024").mkdir()
     assert "write ./2024" in sprat("run", MODEL, "-i", 2024).stderr
+    assert "write ./2024" in sprat("compare", MODEL, MODEL, "-i", 2024, *BRIEFLY).stderr
+    np.save("2024/x.npy", CASE["input0"])
+    assert report("quantize", MODEL, "--calibration", 2024, "--no-budget", "-o", "out.onnx")["int8_layers"] > 0
+
+
+def test_every_command_finds_a_folders_samples_by_their_content():
+    Path("samples/deeper").mkdir(parents=True)
+    for name in ("a", "b.NPY", "c.txt"):
+        with Path("samples/deeper", name).open("wb") as file:
+            np.save(file, CASE["input0"])
+    for command in (["bench", MODEL], ["profile", MODEL], ["compare", MODEL, MODEL]):
+        assert "3 samples" in sprat(*command, "-i", "samples", *BRIEFLY).stderr
+    np.save("samples/own.npy", CASE["input0"])
+    assert report("bench", MODEL, "-i", "samples", *BRIEFLY)["input_count"] == 1
 
 
 @pytest.mark.parametrize("kind", ["WebP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "PDF", "WAV"])

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import zipfile
 
 import pytest
 
@@ -38,6 +39,7 @@ def wheel_of(platform):
 def test_the_archives_command_gives_the_hosts_bits(platform, tmp_path):
     top = unpacked(platform, tmp_path)
     assert (top / "LICENSE").exists() and (top / "include" / "sprat" / "c_api.h").exists()
+    assert "Victor Zverovich" in (top / "THIRD_PARTY_LICENSES.txt").read_text(encoding="utf-8")
     [program] = (file for file in (top / "bin").iterdir() if file.name in ("sprat", "sprat.exe"))
     arguments = ["run", EXAMPLE_INT8, "-i", EXAMPLES / "images" / "star1.png", "-o"]
     sprat(*arguments, tmp_path / "host")
@@ -60,6 +62,13 @@ def test_the_archive_needs_only_an_old_glibc(platform, tmp_path):
 def test_auditwheel_agrees_with_the_wheels_tag(platform):
     shown = run(ROOT / "build/env/dist/bin/auditwheel", "show", wheel_of(platform)).stdout
     assert re.search(r'consistent with the following platform tag: "manylinux_2_17', " ".join(shown.split()))
+
+
+@pytest.mark.parametrize("platform", LINUX)
+def test_the_wheel_holds_its_libraries_licences(platform):
+    with zipfile.ZipFile(wheel_of(platform)) as wheel:
+        [notices] = (wheel.read(name) for name in wheel.namelist() if name.endswith("_LICENSES.txt"))
+    assert b"Victor Zverovich" in notices and b"Wenzel Jakob" in notices
 
 
 @pytest.mark.parametrize("platform", set(LINUX) & {"linux-x86_64"})

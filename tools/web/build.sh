@@ -15,6 +15,9 @@ mkdir build/page/sprat/wasm build/page/demo
 cp $built/wasm/*.mjs $built/wasm/*.wasm build/page/sprat/wasm
 cp $built/package.json LICENSE build/page/sprat
 cp $source/README.md build/page/sprat
+emscripten=$(em-config EMSCRIPTEN_ROOT)
+python3 -m tools.licenses build/page/sprat build/wasm --without CLI11 pcre2-8 utf8proc \
+  --other Emscripten "$emscripten/LICENSE" --other musl "$emscripten/system/lib/libc/musl/COPYRIGHT"
 cp -R build/page/sprat build/web
 
 # The page needs only the tools' modules.

@@ -93,7 +93,7 @@ Format format_to_write(const std::string& path) {
   for (char& letter : ending) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   for (const auto& [known, format] : formats) {
     if (ending != known) continue;
-    stop_for_usage("{}: the name says {}, but only .onnx, .pte and .tflite can be written. Use -o {}.onnx",
+    fail_for_usage("{}: the name says {}, but only .onnx, .pte and .tflite can be written. Use -o {}.onnx",
                    path, format, path.substr(0, dot));
   }
   return Format::onnx;
@@ -155,6 +155,20 @@ std::string budget_text(const QuantizedModel& result) {
                      : ", met");
 }
 
+// A line for each layer, but only for the first few of those that share a reason.
+std::string spared_lines(const std::vector<FloatLayer>& layers, std::string_view state) {
+  constexpr ptrdiff_t most_named = 12;
+  std::string text;
+  for (auto layer = layers.begin(); layer != layers.end(); ++layer) {
+    const auto earlier = std::ranges::count(layers.begin(), layer, layer->reason, &FloatLayer::reason);
+    const auto later = std::ranges::count(layer + 1, layers.end(), layer->reason, &FloatLayer::reason);
+    if (earlier >= most_named) continue;
+    text += fmt::format("\n  {} {}: {}", layer->name, state, layer->reason);
+    if (earlier + 1 == most_named && later > 0) text += fmt::format("\n  So it is with {} more, which --json lists", later);
+  }
+  return text;
+}
+
 std::string layers_text(const QuantizedModel& result, bool dynamic) {
   std::string text = result.int4_layers > 0
                          ? fmt::format("{} with 4-bit weights", result.int4_layers)
@@ -169,13 +183,9 @@ std::string layers_text(const QuantizedModel& result, bool dynamic) {
   if (result.equalized_layers > 0) text += fmt::format("; {} equalized", result.equalized_layers);
   if (result.calibration_samples > 0)
     text += fmt::format("; calibrated on {} samples", result.calibration_samples);
-  for (const auto& [layers, state] : {std::pair(&result.float_layers, "stays float"),
-                                      std::pair(&result.int16_layers, "has 16-bit activations"),
-                                      std::pair(&result.int8_weight_layers, "has only int8 weights")}) {
-    for (const FloatLayer& layer : *layers)
-      text += fmt::format("\n  {} {}: {}", layer.name, state, layer.reason);
-  }
-  return text;
+  return text + spared_lines(result.float_layers, "stays float") +
+         spared_lines(result.int16_layers, "has 16-bit activations") +
+         spared_lines(result.int8_weight_layers, "has only int8 weights");
 }
 
 std::string to_text(const QuantizedModel& result, const ModelInfo& source, const Options& options) {
@@ -191,8 +201,8 @@ std::string to_text(const QuantizedModel& result, const ModelInfo& source, const
 
 int convert_command(const Options& options) {
   const Format format = format_to_write(options.output_file);
-  const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
-  const ModelFile file = take(convert(
+  const measure::Subject subject = unwrap(measure::Subject::load(options.model, options.subject));
+  const ModelFile file = unwrap(convert(
       subject.model(), {options.subject.method, data::chosen_shapes(subject), options.keep_open, format}));
   save(file, options);
   print(options.json ? to_json(file)
@@ -205,9 +215,9 @@ int quantize_command(const Options& options) {
   const Format format = format_to_write(options.output_file);
   if (options.calibration.empty() && !options.quantize.dynamic && !options.quantize.weights_only &&
       options.quantize.weight_bits == 8)
-    stop_for_usage("quantize needs --calibration with a folder of photos or an .npy, or else --dynamic");
-  const measure::Subject subject = take(measure::Subject::load(options.model, options.subject));
-  check(subject.check_runnable());
+    fail_for_usage("quantize needs --calibration with a folder of photos or an .npy, or else --dynamic");
+  const measure::Subject subject = unwrap(measure::Subject::load(options.model, options.subject));
+  unwrap(subject.check_runnable());
   QuantizeOptions asked = options.quantize;
   asked.method = options.subject.method;
   asked.session = options.subject.session;
@@ -219,12 +229,12 @@ int quantize_command(const Options& options) {
   data::Dataset validation = options.validation;
   data::Dataset& measured = validation.empty() ? calibration : validation;
   if (!options.labels.empty() && measured.empty())
-    stop_for_usage("--labels needs samples. Give them with --calibration");
+    fail_for_usage("--labels needs samples. Give them with --calibration");
   if (!options.labels.empty()) measured.labels = data::parse_source(options.labels);
-  asked.calibration = take(data::open_calibration(calibration, subject, options.image, log));
-  asked.validation = take(data::open_calibration(validation, subject, options.image, log));
+  asked.calibration = unwrap(data::open_calibration(calibration, subject, options.image, log));
+  asked.validation = unwrap(data::open_calibration(validation, subject, options.image, log));
   asked.progress = start_progress(Stages::named);
-  const QuantizedModel result = take(quantize_model(subject.model(), asked));
+  const QuantizedModel result = unwrap(quantize_model(subject.model(), asked));
   save(result.file, options);
   print(options.json ? to_json(result, subject.model().info())
                      : to_text(result, subject.model().info(), options));
