@@ -70,6 +70,7 @@ target_include_directories(sprat PUBLIC include PRIVATE src)
 target_include_directories(sprat SYSTEM PRIVATE ${SPRAT_PROTOZERO_INCLUDE})
 target_link_libraries(sprat PRIVATE fmt::fmt Threads::Threads)
 add_subdirectory(src)
+include(cmake/precompiled.cmake)
 if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
   # Checking every pointer in the unrolled kernels takes five times as long to compile. Each access is still checked.
   get_directory_property(kernel_sets DIRECTORY src/kernels BUILDSYSTEM_TARGETS)

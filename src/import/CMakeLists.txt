@@ -1,5 +1,6 @@
 # An importer runs once for each plan, so they are compiled for size.
-target_sources(sprat PRIVATE file_kind.cpp import.cpp names.cpp)
+target_sources(sprat PRIVATE import.cpp)
+sprat_sources(sprat file_kind.cpp names.cpp)
 sprat_sources(sprat OPTIMIZE -Os ethos_u.cpp)
 add_subdirectory(aten)
 add_subdirectory(lower)

@@ -40,6 +40,12 @@ function(sprat_kernels name isa sources)
   target_include_directories(kernels_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(kernels_${name} PRIVATE SPRAT_SET=${name} SPRAT_ISA=${isa})
   target_compile_options(kernels_${name} PRIVATE -O2 -fno-exceptions -fno-rtti ${ARGN})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND -mavx2 IN_LIST ARGN)
+    # GCC takes longer to read x86's intrinsics than to compile many a kernel. And it warns of the vectors that they
+    # leave undefined on purpose.
+    target_precompile_headers(kernels_${name} PRIVATE <immintrin.h>)
+    target_compile_options(kernels_${name} PRIVATE -Wno-uninitialized -Wno-maybe-uninitialized)
+  endif()
 endfunction()
 
 if(EMSCRIPTEN)

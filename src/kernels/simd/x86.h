@@ -2,14 +2,7 @@
 // contracts.
 #pragma once
 
-// GCC 12 warns about its own `_mm512_undefined` placeholders.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
 #include <immintrin.h>
-#pragma GCC diagnostic pop
 
 #include "kernels/simd/vector.h"
 
