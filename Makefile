@@ -112,7 +112,7 @@ firmware: build ## Build the example firmware, and run it on an emulated Cortex-
 	  cmake --build build/firmware/$$core --target run; \
 	done
 
-lint: java-tools configure-tests configure-arm64 dev-env lint-web ## Check formatting, and run clang-tidy, ruff, mypy and ESLint
+lint: java-tools configure-tests configure-arm64 dev-env zig-env lint-web ## Check formatting, and run clang-tidy, ruff, mypy and ESLint
 	@tools/setup.sh lint firmware
 	@echo clang-format-19; clang-format-19 --dry-run --Werror $(SOURCES)
 	$(DEV_ENV)/bin/ruff format --check

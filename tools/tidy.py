@@ -16,6 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tools import system_headers
+from tools.system_headers import Flags
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 BATCH_FILES = 24
@@ -23,8 +26,10 @@ BATCH_FILES = 24
 ARM64_PATHS = (ROOT / "src" / "kernels", ROOT / "src" / "base")
 # The commands are GCC's. Clang also objects to libstdc++ 12's use of its own deprecated functions.
 CLANG_FLAGS = ("-Wno-unknown-warning-option", "-Wno-deprecated-declarations", "-Qunused-arguments")
-
-Flags = tuple[str, ...]
+# These come with units and precompiled headers, and would only split the batches.
+BUILD_FLAGS = ("-Wno-subobject-linkage", "-Winvalid-pch", "-Wno-uninitialized", "-Wno-maybe-uninitialized")
+# Between them, these use every inner loop that an instruction set has of its own.
+TILED_KERNELS = ("conv_f32.cpp", "conv_u8.cpp", "lookup.cpp", "nibble_linear.cpp", "winograd_u8.cpp")
 
 
 @dataclass
@@ -45,7 +50,7 @@ def flags_of(command: str) -> Flags:
     for word, following in zip(words, [*words[1:], ""], strict=True):
         if word == "-isystem":
             flags += [word, following]
-        elif re.match(r"-(D|I|W|m|std|fno-(exceptions|rtti))", word) and word != "-Wno-subobject-linkage":
+        elif re.match(r"-(D|I|W|m|std|fno-(exceptions|rtti))", word) and word not in BUILD_FLAGS:
             flags.append(word)
     return (*flags, *CLANG_FLAGS)
 
@@ -82,16 +87,28 @@ def cortex_m_flags(core: str) -> Flags:
     return ("--target=arm-none-eabi", *target, "-std=gnu++20", "-O2", *own, *libraries)
 
 
+def other_systems_files(usual: Flags) -> dict[Flags, list[Path]]:
+    system = ROOT / "src" / "base" / "system"
+    javascript = (ROOT / "bindings" / "javascript").glob("*.cpp")
+    kernels = [ROOT / "src" / "kernels" / name for name in TILED_KERNELS]
+    web = (*usual, *system_headers.webassembly())
+    return {
+        (*usual, *system_headers.windows()): [system / "windows.cpp"],
+        (*usual, *system_headers.macos()): [system / "macos.cpp"],
+        (*usual, *system_headers.armv7(), "-DSPRAT_ARMV7", "-DSPRAT_SET=neon", "-DSPRAT_ISA=neon"): kernels,
+        (*web, "-DSPRAT_SET=simd128", "-DSPRAT_ISA=simd128"): [system / "emscripten.cpp", *javascript, *kernels],
+        (*web, "-mrelaxed-simd", "-DSPRAT_SET=relaxed_dot", "-DSPRAT_ISA=relaxed_dot"): kernels,
+    }
+
+
 def all_files(paths: list[Path]) -> dict[Flags, list[Path]]:
-    """Also what only a firmware, another configuration or a test compiles."""
+    """Also what only another system, a firmware, another configuration or a test compiles."""
     files = compiled_files([ROOT])
+    usual = next(flags for flags, each in files.items() if ROOT / "cli" / "main.cpp" in each)
+    files |= other_systems_files(usual)
     compiled = {file for each in files.values() for file in each}
     tracked = subprocess.check_output(["git", "ls-files", "*.cpp"], cwd=ROOT, text=True).splitlines()
-    usual = next(flags for flags, each in files.items() if ROOT / "cli" / "main.cpp" in each)
-    others = {ROOT / name for name in tracked} - compiled
-    # These need another system's headers.
-    foreign = (ROOT / "src" / "base" / "system", ROOT / "bindings" / "javascript")
-    files[usual] += [file for file in others if not any(map(file.is_relative_to, foreign))]
+    files[usual] += {ROOT / name for name in tracked} - compiled
     for core in ("cortex-m4", "cortex-m55"):
         files[cortex_m_flags(core)] = list((ROOT / "src" / "kernels" / "cortex_m").glob("*.h"))
     return {
