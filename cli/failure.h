@@ -15,7 +15,8 @@ class UsageFailure : public Failure {
 
 template <class... Args>
 [[noreturn]] void fail_for_usage(fmt::format_string<const Args&...> format, const Args&... args) {
-  throw UsageFailure({Code::invalid_option, fmt::vformat(pattern_of(format), fmt::make_format_args(args...))});
+  throw UsageFailure(
+      {Code::invalid_option, fmt::vformat(pattern_of(format), fmt::make_format_args(args...))});
 }
 
 }  // namespace sprat::cli

@@ -171,7 +171,7 @@ std::vector<text::Message> messages_of(const TextOptions& options) {
     const bool is_piped = options.messages == "-";
     const std::string json = is_piped ? standard_input() : content_of(options.messages);
     messages = at_place(is_piped ? "standard input" : options.messages,
-                            [&] { return unwrap(text::parse_messages(json)); });
+                        [&] { return unwrap(text::parse_messages(json)); });
   }
   if (options.system.empty()) return messages;
   if (!messages.empty() && messages[0].role == "system")

@@ -164,7 +164,8 @@ std::string spared_lines(const std::vector<FloatLayer>& layers, std::string_view
     const auto later = std::ranges::count(layer + 1, layers.end(), layer->reason, &FloatLayer::reason);
     if (earlier >= most_named) continue;
     text += fmt::format("\n  {} {}: {}", layer->name, state, layer->reason);
-    if (earlier + 1 == most_named && later > 0) text += fmt::format("\n  So it is with {} more, which --json lists", later);
+    if (earlier + 1 == most_named && later > 0)
+      text += fmt::format("\n  So it is with {} more, which --json lists", later);
   }
   return text;
 }

@@ -1,6 +1,7 @@
 """Puts the package that `make test` builds on the path, also for child processes. Holds CI to no skips."""
 
 import os
+import signal
 import sys
 
 import pytest
@@ -12,6 +13,9 @@ from tests.command import OUTSIDE, PROGRAM  # noqa: E402
 PACKAGES = str(PROGRAM.parent / "python")
 sys.path.insert(0, PACKAGES)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGES, os.environ.get("PYTHONPATH")]))
+
+# A shell starts a background job with Ctrl-C ignored, and then the tests of Ctrl-C would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def refuse_skip(report):

@@ -61,7 +61,9 @@ def build_wheel(processor: str, build: Path, scratch: Path) -> None:
     metadata.write_text(
         text.replace("Requires-Dist:", f"Requires-Dist: {BACKEND}\nRequires-Dist:", 1), "utf-8"
     )
-    [nanobind] = (file for file in distribution("nanobind").files or [] if file.match("*.dist-info/**/LICENSE"))
+    [nanobind] = (
+        file for file in distribution("nanobind").files or [] if file.match("*.dist-info/**/LICENSE")
+    )
     write_licenses(metadata.parent / "licenses", build, LIBRARIES, {"nanobind": Path(nanobind.locate())})
     drop_search_paths(package)
     module("wheel", "pack", "-d", scratch, package)
@@ -78,7 +80,9 @@ def write_archive(platform: str, build: Path, scratch: Path) -> None:
     for document in ("LICENSE", "README.md", "THIRD_PARTY.md"):
         shutil.copy(ROOT / document, scratch / name)
     runtimes = BUILD.glob("env/zig/lib/*/site-packages/ziglang/lib/libc/mingw/COPYING")
-    write_licenses(scratch / name, build, LIBRARIES, {"MinGW-w64": next(runtimes)} if platform == WINDOWS else {})
+    write_licenses(
+        scratch / name, build, LIBRARIES, {"MinGW-w64": next(runtimes)} if platform == WINDOWS else {}
+    )
     shutil.make_archive(str(DIST / name), "zip" if platform == WINDOWS else "gztar", scratch, name)
 
 

@@ -23,7 +23,9 @@ def unpacked(name: str, packages: list[str], inner: str) -> Path:
 
 
 def libcxx() -> Flags:
-    headers = unpacked("libcxx-headers", ["libc++-19-dev", "libc++abi-19-dev"], "usr/lib/llvm-19/include/c++/v1")
+    headers = unpacked(
+        "libcxx-headers", ["libc++-19-dev", "libc++abi-19-dev"], "usr/lib/llvm-19/include/c++/v1"
+    )
     return ("-nostdinc++", f"-isystem{headers}")
 
 
@@ -55,4 +57,10 @@ def armv7() -> Flags:
 def webassembly() -> Flags:
     folder = unpacked("emscripten-headers", ["emscripten"], "usr/share/emscripten/cache/sysroot/include")
     headers = with_c_library(folder / "compat", folder)
-    return ("--target=wasm32-unknown-emscripten", "-pthread", "-msimd128", "-D_LIBCPP_HAS_MUSL_LIBC", *headers)
+    return (
+        "--target=wasm32-unknown-emscripten",
+        "-pthread",
+        "-msimd128",
+        "-D_LIBCPP_HAS_MUSL_LIBC",
+        *headers,
+    )

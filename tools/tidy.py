@@ -96,7 +96,11 @@ def other_systems_files(usual: Flags) -> dict[Flags, list[Path]]:
         (*usual, *system_headers.windows()): [system / "windows.cpp"],
         (*usual, *system_headers.macos()): [system / "macos.cpp"],
         (*usual, *system_headers.armv7(), "-DSPRAT_ARMV7", "-DSPRAT_SET=neon", "-DSPRAT_ISA=neon"): kernels,
-        (*web, "-DSPRAT_SET=simd128", "-DSPRAT_ISA=simd128"): [system / "emscripten.cpp", *javascript, *kernels],
+        (*web, "-DSPRAT_SET=simd128", "-DSPRAT_ISA=simd128"): [
+            system / "emscripten.cpp",
+            *javascript,
+            *kernels,
+        ],
         (*web, "-mrelaxed-simd", "-DSPRAT_SET=relaxed_dot", "-DSPRAT_ISA=relaxed_dot"): kernels,
     }
 

@@ -23,7 +23,8 @@ std::string type_text(const TensorInfo& tensor);
 // Each input's shape, or none if --shape was not given.
 std::vector<Shape> chosen_shapes(const measure::Subject& subject);
 
-// `read_inputs`. If only one of the `compared` models is quantized, its range chooses how images are normalised.
+// `read_inputs`. If only one of the `compared` models is quantized, its range chooses how images are
+// normalised.
 std::vector<Tensor> read_sample(const Sample& sample, const measure::Subject& subject,
                                 const ImageOptions& image, const Log& log,
                                 std::span<const Model> compared = {});

@@ -71,7 +71,8 @@ Result<measure::Samples> open_samples(const Dataset& dataset, const ImageOptions
     // What was done to the first sample stands for all.
     const auto read = [at = list.at, image, first_log = log.with_notes_once(),
                        later_log = log.without_notes()](size_t index, const measure::Subject& subject) {
-      return guarded({}, [&] { return read_sample(at(index), subject, image, index == 0 ? first_log : later_log); });
+      return guarded(
+          {}, [&] { return read_sample(at(index), subject, image, index == 0 ? first_log : later_log); });
     };
     return measure::Samples{list.count, read};
   });
@@ -91,9 +92,11 @@ Result<SampleSource> open_calibration(const Dataset& dataset, const measure::Sub
     };
     if (dataset.samples.empty() && has_folder(sources) && std::ranges::any_of(sources, is_array))
       fail(Code::invalid_option, "give samples either as folders or as arrays, not as both");
-    const SampleList list = !dataset.samples.empty() ? list_of(listed_samples(dataset))
-                            : has_folder(sources)    ? list_folders(sources, {.all_subfolders = true, .checks_whole_files = true}, log)
-                                                     : list_arrays(sources, subject, log);
+    const SampleList list =
+        !dataset.samples.empty() ? list_of(listed_samples(dataset))
+        : has_folder(sources)
+            ? list_folders(sources, {.all_subfolders = true, .checks_whole_files = true}, log)
+            : list_arrays(sources, subject, log);
     ImageOptions cropped = image;
     choose_crop(subject, cropped);
     // What was done to the first sample stands for all.

@@ -33,7 +33,7 @@ bool is_in_memory(const Source& source) {
          !std::holds_alternative<Source::Numbers>(source.content);
 }
 
-bool is_folder(const Source& source) { 
+bool is_folder(const Source& source) {
   return std::holds_alternative<Source::Path>(source.content) && is_folder(source.place);
 }
 

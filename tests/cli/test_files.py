@@ -108,7 +108,9 @@ def test_a_number_that_is_also_a_folder():
     assert "write ./2024" in sprat("run", MODEL, "-i", 2024).stderr
     assert "write ./2024" in sprat("compare", MODEL, MODEL, "-i", 2024, *BRIEFLY).stderr
     np.save("2024/x.npy", CASE["input0"])
-    assert report("quantize", MODEL, "--calibration", 2024, "--no-budget", "-o", "out.onnx")["int8_layers"] > 0
+    assert (
+        report("quantize", MODEL, "--calibration", 2024, "--no-budget", "-o", "out.onnx")["int8_layers"] > 0
+    )
 
 
 def test_every_command_finds_a_folders_samples_by_their_content():
