@@ -10,7 +10,8 @@
 namespace sprat {
 
 // `reference` runs every operator's plain definition; `scalar` is the portable build of the tuned kernels.
-// The last three are WebAssembly's: its SIMD, its relaxed SIMD, and that on a CPU with an int8 dot product.
+// The last four are WebAssembly's: its SIMD, its relaxed SIMD, and that on a CPU with a signed int8 dot
+// product or with AVX-VNNI.
 enum class Isa {
   reference,
   scalar,
@@ -24,6 +25,7 @@ enum class Isa {
   simd128,
   relaxed,
   relaxed_dot,
+  relaxed_vnni,
 };
 
 const char* name_of(Isa isa);
@@ -32,7 +34,7 @@ std::optional<Isa> parse_isa(std::string_view name);
 // Whether one instruction multiplies and adds four int8 pairs.
 constexpr bool has_int8_dot_product(Isa isa) {
   return isa == Isa::avxvnni || isa == Isa::avx512vnni || isa == Isa::dotprod || isa == Isa::i8mm ||
-         isa == Isa::relaxed_dot;
+         isa == Isa::relaxed_dot || isa == Isa::relaxed_vnni;
 }
 
 struct Cpu {

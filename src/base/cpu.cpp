@@ -14,8 +14,9 @@
 namespace sprat {
 namespace {
 
-constexpr std::array isa_names = {"reference", "scalar",  "avx2", "avxvnni", "avx512",  "avx512vnni",
-                                  "neon",      "dotprod", "i8mm", "simd128", "relaxed", "relaxed_dot"};
+constexpr std::array isa_names = {"reference",  "scalar",      "avx2",        "avxvnni", "avx512",
+                                  "avx512vnni", "neon",        "dotprod",     "i8mm",    "simd128",
+                                  "relaxed",    "relaxed_dot", "relaxed_vnni"};
 
 #ifdef __x86_64__
 
@@ -84,15 +85,23 @@ std::string cpu_name() { return arm_cpu_name().value_or("arm64"); }
 
 #elif defined(__wasm_relaxed_simd__)
 
+// What this runtime's relaxed dot product gives for four times these factors. WebAssembly lets a runtime
+// choose how it takes a code beyond 127, and whether pairs saturate, but then holds it to that choice.
+int32_t relaxed_dot(int8_t weight, uint8_t code) {
+  const volatile int8_t unknown_weight = weight;
+  const volatile uint8_t unknown_code = code;
+  const v128_t sums = wasm_i32x4_relaxed_dot_i8x16_i7x16_add(wasm_i8x16_splat(unknown_weight),
+                                                             wasm_u8x16_splat(unknown_code), v128_t{});
+  return wasm_i32x4_extract_lane(sums, 0);
+}
+
 // A runtime refuses a whole module for one instruction that it lacks, so this file is compiled for each
-// module. Both sets give the same bits on any CPU. The relaxed dot product is one instruction where it takes
-// a byte beyond 127 as negative, as Arm's does.
+// module. The dot product is one instruction where it takes a code as signed, as Arm's does, or is exact.
 void add_isas(std::vector<Isa>& isas) {
-  const volatile int8_t byte = -1;
-  const v128_t bytes = wasm_i8x16_splat(byte);
-  const v128_t sums = wasm_i32x4_relaxed_dot_i8x16_i7x16_add(bytes, bytes, v128_t{});
   isas.insert(isas.end(), {Isa::relaxed_dot, Isa::relaxed});
-  if (wasm_i32x4_extract_lane(sums, 0) == 4) std::swap(isas.back(), isas[isas.size() - 2]);
+  if (relaxed_dot(-1, 255) == 4) std::swap(isas.back(), isas[isas.size() - 2]);
+  if (relaxed_dot(127, 255) == 4 * 127 * 255 && relaxed_dot(-128, 255) == 4 * -128 * 255)
+    isas.push_back(Isa::relaxed_vnni);
 }
 
 std::string cpu_name() { return "WebAssembly"; }

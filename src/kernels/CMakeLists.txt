@@ -70,8 +70,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND sets avx2 avxvnni avx512 avx512vnni avx512vbmi)
   if(SPRAT_BUILD_TESTS)
     # Lets a CPU without AVX-VNNI test those kernels' source.
-    sprat_kernels(avxvnni_twin avxvnni "${dot_sources}" ${avx2} -mavx512vl -mavx512vnni)
-    target_compile_definitions(kernels_avxvnni_twin INTERFACE SPRAT_HAS_TWINS)
+    sprat_kernels(twin avxvnni "${dot_sources}" ${avx2} -mavx512vl -mavx512vnni)
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   # Every arm64 CPU has NEON, so there the portable kernels serve only to check the others, and are kept small.

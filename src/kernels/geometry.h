@@ -61,6 +61,7 @@ constexpr IsaGeometry geometry_of(Isa isa) {
     case Isa::i8mm:
       return {16, 32, true, 8};
     case Isa::relaxed_dot:
+    case Isa::relaxed_vnni:
       return {16, 16, true, 4};
     default:
       return {16, 16, false};

@@ -23,6 +23,7 @@ namespace sprat::kernels {
 #if defined(__wasm_relaxed_simd__)
 SPRAT_KERNEL_SET(relaxed, SPRAT_KERNELS, nullptr)
 SPRAT_KERNEL_SET(relaxed_dot, SPRAT_BYTE_KERNELS, relaxed::find(id))
+SPRAT_KERNEL_SET(relaxed_vnni, SPRAT_BYTE_KERNELS, relaxed::find(id))
 namespace scalar = relaxed;  // A module has no portable kernels, and these have the same geometry.
 #elif defined(__wasm__)
 SPRAT_KERNEL_SET(simd128, SPRAT_KERNELS, nullptr)
@@ -98,6 +99,8 @@ KernelFn find_kernel(KernelId id, Isa isa, [[maybe_unused]] bool byte_permute) {
       return kernels::relaxed::find(id);
     case Isa::relaxed_dot:
       return kernels::relaxed_dot::find(id);
+    case Isa::relaxed_vnni:
+      return kernels::relaxed_vnni::find(id);
 #elif defined(__wasm__)
     case Isa::simd128:
       return kernels::simd128::find(id);

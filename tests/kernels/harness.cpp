@@ -10,11 +10,12 @@
 #include "base/cpu.h"
 #include "runtime/parallel.h"
 
+// The source of the kernels for AVX-VNNI, built with other instructions. A program may lack some or all.
 #ifdef SPRAT_HAS_TWINS
-namespace sprat::kernels::avxvnni_twin {
-#define SPRAT_DECLARE(name) Status name(const Work&);
+namespace sprat::kernels::twin {
+#define SPRAT_DECLARE(name) [[gnu::weak]] Status name(const Work&);
 SPRAT_DOT_KERNELS(SPRAT_DECLARE)
-}  // namespace sprat::kernels::avxvnni_twin
+}  // namespace sprat::kernels::twin
 #endif
 
 namespace sprat::test {
@@ -25,12 +26,12 @@ const bool quick_sweeps = std::getenv("SPRAT_QUICK_SWEEPS") != nullptr;
 
 bool cpu_has(Isa isa) { return std::ranges::count(this_cpu().isas, isa) != 0; }
 
-void use_avxvnni_twins([[maybe_unused]] Plan& plan) {
+void use_twins([[maybe_unused]] Plan& plan, [[maybe_unused]] Isa isa) {
 #ifdef SPRAT_HAS_TWINS
   for (Stage& stage : plan.stages) {
-#define SPRAT_SWAP(name)                                                \
-  if (stage.kernel == find_kernel(KernelId::name, Isa::avxvnni, false)) \
-    stage.kernel = kernels::avxvnni_twin::name;
+#define SPRAT_SWAP(name)                                                                         \
+  if (kernels::twin::name != nullptr && stage.kernel == find_kernel(KernelId::name, isa, false)) \
+    stage.kernel = kernels::twin::name;
     SPRAT_DOT_KERNELS(SPRAT_SWAP)
   }
 #endif
@@ -80,7 +81,8 @@ Execution execute_sample(const Build& build, unsigned seed, const Target& target
   WeightCache weights;
   Plan plan = make_plan(sample.graph, target, weights);
 
-  if (target.isa == Isa::avxvnni && !cpu_has(Isa::avxvnni)) use_avxvnni_twins(plan);
+  if ((target.isa == Isa::avxvnni || target.isa == Isa::relaxed_vnni) && !cpu_has(target.isa))
+    use_twins(plan, target.isa);
 
   const bool at_start = seed % 4 == 3;
   std::vector<Bytes> blocks = {fenced(plan.arena_bytes, at_start)};
@@ -117,6 +119,7 @@ Execution execute_sample(const Build& build, unsigned seed, const Target& target
 std::vector<Target> tuned_targets() {
   std::vector<Target> targets;
   if (cpu_has(Isa::avx512vnni) && !cpu_has(Isa::avxvnni)) targets.push_back({.isa = Isa::avxvnni});
+  if (cpu_has(Isa::relaxed) && !cpu_has(Isa::relaxed_vnni)) targets.push_back({.isa = Isa::relaxed_vnni});
   for (const Isa isa : this_cpu().isas) {
     if (isa != Isa::reference) targets.push_back({.isa = isa, .byte_permute = cpu_has_byte_permute()});
   }

@@ -12,7 +12,7 @@ export interface LoadOptions {
   /** The default is half of the processors, up to 4. A page that does not allow threads gets 1. */
   threads?: number;
   /** The kernels to use. The default is the best that `model.isa` can be here. */
-  isa?: "reference" | "simd128" | "relaxed" | "relaxed_dot";
+  isa?: "reference" | "simd128" | "relaxed" | "relaxed_dot" | "relaxed_vnni";
   /** Whose bits the integer layers of a `.tflite` file give. */
   rounding?: "litert" | "tflite-micro";
   /** The items of a TorchScript parameter that is a list, each of which is one input. */

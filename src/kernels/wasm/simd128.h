@@ -1,7 +1,8 @@
 // The vector operations for WebAssembly. simd/portable.h has their contracts.
 //
 // What a relaxed instruction gives depends on the CPU, unless its operands keep to a range. All uses here
-// keep to it, but for the multiply-add, which may round once or twice.
+// keep to it, but for two. The multiply-add may round once or twice. And SPRAT_EXACT_DOT is for runtimes
+// whose dot product base/cpu.cpp has found exact for all codes.
 #pragma once
 
 #include <wasm_simd128.h>
@@ -42,7 +43,11 @@ SPRAT_INLINE I32 join_sums(I32 of_low_bits, I32 of_top_bits) {
 
 // Adds to each lane the products of its four unsigned bytes in a and signed bytes in b, modulo 2^32.
 SPRAT_INLINE I32 dot_quads(I32 sum, I32 a, I32 b) {
+#ifdef SPRAT_EXACT_DOT
+  return dot_small_quads(sum, a, b);
+#else
   return join_sums(dot_small_quads(sum, low_bits(a), b), dot_small_quads(I32{}, top_bits(a), b));
+#endif
 }
 
 #else

@@ -58,7 +58,8 @@ struct SplitCodes {
 };
 
 using FloatMath = WithRows<FloatStep, 6>;
-using CodeMath = std::conditional_t<geometry.dot_product, SplitCodes, WithRows<CodeStep, 4>>;
+using CodeMath = std::conditional_t<Isa::SPRAT_ISA == Isa::relaxed_dot, SplitCodes,
+                                    WithRows<CodeStep, geometry.dot_product ? 6 : 4>>;
 
 #else
 
