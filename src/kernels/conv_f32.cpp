@@ -48,6 +48,41 @@ int32_t multiply_lone_row(const Work& work, const ConvParams& p, ptrdiff_t outpu
   return static_cast<int32_t>(work.channel_begin + streams * share);
 }
 
+// Adds `count` steps from `first` on to the outputs of one panel, which it clamps after the last.
+const std::byte* multiply_block(const Product& product, ptrdiff_t first, ptrdiff_t count) {
+  constexpr ptrdiff_t most_rows = 96;
+  F32 sums[most_rows][panel_vectors];
+  const ptrdiff_t width = round_up(product.columns, lanes);
+  const ptrdiff_t panel_bytes = 4 * width * (product.steps + 1);
+  const ptrdiff_t passes = ceil_div(product.rows, most_rows);
+  const bool is_last = first + count == product.steps;
+  const Clamp clamp(product.range);
+  Product part = product;
+  part.input += 4 * first;
+  part.steps = count;
+  part.panel += 4 * width * (first + 1);
+  part.columns = width;
+  part.output = reinterpret_cast<std::byte*>(sums);
+  part.output_stride = sizeof sums[0];
+  part.finish = Finish::raw;
+  part.ahead = part.panel + panel_bytes;
+  part.ahead_bytes = 4 * width * count / passes;
+  for (ptrdiff_t row = 0; row < product.rows; part.ahead += part.ahead_bytes) {
+    part.row_offsets = product.row_offsets + row;
+    part.rows = least(ceil_div(product.rows, passes), product.rows - row);
+    multiply_floats(part);
+    for (ptrdiff_t i = 0; i < part.rows; ++i, ++row) {
+      std::byte* output = product.output + row * product.output_stride;
+      const std::byte* earlier = first == 0 ? product.panel : output;
+      for_pieces<lanes>(0, product.columns, [&](ptrdiff_t at, ptrdiff_t some) __attribute__((always_inline)) {
+        const F32 sum = load_first<F32>(earlier + 4 * at, 4 * some) + sums[i][at / lanes];
+        store_first(output + 4 * at, is_last ? clamp(sum) : sum, 4 * some);
+      });
+    }
+  }
+  return product.panel + panel_bytes;
+}
+
 // Vectors run along the inputs. The panel is [outputs][a bias, then runs and steps].
 const std::byte* multiply_thin(const Product& product) {
   constexpr ptrdiff_t together = 4;
@@ -89,6 +124,15 @@ const std::byte* multiply_floats(const Product& product) { return Tiles<FloatMat
 Status conv_f32(const Work& work) {
   const auto& p = params_of<ConvParams>(work);
   const ptrdiff_t output_bytes = 4 * (ptrdiff_t{p.runs} * p.steps + 1);
+  if (p.block_steps != 0) {
+    // A block of the input meets every panel while it is in the cache.
+    for (ptrdiff_t first = 0; first < p.steps; first += p.block_steps) {
+      convolve<float, float>(work, output_bytes, [&](const Product& product) {
+        return multiply_block(product, first, least(p.block_steps, p.steps - first));
+      });
+    }
+    return Status::ok;
+  }
   Work rest = work;
   rest.channel_begin = multiply_lone_row(work, p, output_bytes);
   convolve<float, float>(rest, output_bytes, multiply_floats);

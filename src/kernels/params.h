@@ -56,6 +56,7 @@ struct ConvParams {
   int32_t runs;
   int32_t steps;
   int32_t panel_vectors;
+  int32_t block_steps;     // If not 0, a lone run of floats is multiplied so many steps at a time.
   int32_t staged_columns;  // Width of the padded copy of the input, or 0 if the input is read where it is.
   int32_t byte_steps;
   int32_t bytes_in_place;  // Whether the input is then read where it is.

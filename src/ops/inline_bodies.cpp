@@ -234,7 +234,7 @@ class Inliner {
     bool has_changed = false;
     auto own = mark.sizes.begin();
     for (size_t i = 0; i < carried.size(); ++i) {
-      check_alike(carried[i].open_type(), next[i].open_type(), "the turns of the loop carry");
+      check_alike(carried[i].open_type(), next[i].open_type(), "the iterations of the loop carry");
       results.add(carried[i].dtype());
       for (int axis = 0; axis < carried[i].rank(); ++axis, ++own) {
         const Dim size = carried[i].dims()[axis];

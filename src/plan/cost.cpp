@@ -148,7 +148,7 @@ class Estimate {
     if (stage.packing && !stage.channelwise) {
       const double passes = real(channels_of(step_, tiling_, i)) / real(stage.channel_step) - 1;
       total += runs_ * real(rows.run) * row_bytes * std::max(passes, 0.0) *
-               missing(real(rows.first) * row_bytes, l2()) / shared_cache_rate / 2;
+               missing(real(rows.first) * row_bytes / real(stage.input_blocks), l2()) / shared_cache_rate / 2;
     }
     if (i == 0) return total;
     // The stage before writes them, and rows that two strips share are moved up.

@@ -82,6 +82,7 @@ Tiling TilingMemo::best(Stages stages, size_t first, size_t count) {
                                stage.window.span,
                                stage.row_step,
                                stage.channel_step,
+                               stage.input_blocks,
                                static_cast<int64_t>(stage.packed_bytes()),
                                flags};
     key.mix(stage.in);

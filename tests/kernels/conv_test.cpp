@@ -189,6 +189,17 @@ TEST(Linear, NoClampHidesAnOverflowOfFp16) {
   EXPECT_TRUE(std::isnan(execute_sample(build, 0, fp16_target).output().as<float>()[0]));
 }
 
+TEST(Linear, DeeperThanTheCacheHolds) {
+  expect_matches_reference(
+      [](Sample& s) {
+        const int64_t rows = s.one_of({7, 20, s.number(97, 110)});
+        const Value x = s.activations({rows, s.number(513, rows > 20 ? 600 : 1700)}, false);
+        return ops::linear(x, s.layer(x, {s.number(9, rows > 20 ? 20 : 80), x.shape().back()}),
+                           any_bounds(s));
+      },
+      15);
+}
+
 TEST(Linear, OneRowByManyPanels) {
   expect_matches_reference(
       [](Sample& s) {

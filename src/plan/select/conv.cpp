@@ -8,6 +8,9 @@
 namespace sprat {
 namespace {
 
+constexpr int64_t rows_of_a_tile = 6;
+constexpr int64_t most_block_steps = 512;
+
 // See ConvParams.
 bool pairs_fit(std::span<const int8_t> weights) {
   bool fit = true;
@@ -110,9 +113,12 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
 
   // A panel and the next, which is being prefetched, should both fit the second-level cache.
   const int64_t output_bytes = runs * std::max(steps * step_bytes, 4 * byte_steps) + (layer.integer ? 8 : 4);
-  int64_t panel_vectors = geometry.panel_vectors();
-  if (panel_vectors > 2 && saturated_size(3 * panel_vectors * lanes * output_bytes) > target.l2_bytes)
-    panel_vectors = 2;
+  const bool is_deep = saturated_size(3 * geometry.panel_vectors() * lanes * output_bytes) > target.l2_bytes;
+  // If they do not, the panel is cut into blocks of steps where that is possible, and otherwise narrowed.
+  const bool in_blocks = is_deep && !layer.integer && runs == 1 && !staged;
+  const int64_t panel_vectors = is_deep && !in_blocks ? 2 : geometry.panel_vectors();
+  const bool rereads_panels = layer.out.rows * layer.out.columns > rows_of_a_tile;
+  const int64_t blocks = in_blocks && rereads_panels ? ceil_div(steps, most_block_steps) : 1;
 
   const ConvParams params = {.rows = layer.row_axis(),
                              .columns = layer.column_axis(),
@@ -122,6 +128,7 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
                              .runs = narrow(runs),
                              .steps = narrow(steps),
                              .panel_vectors = narrow(panel_vectors),
+                             .block_steps = narrow(blocks == 1 ? 0 : round_up(ceil_div(steps, blocks), 16)),
                              .staged_columns = narrow(staged_columns),
                              .byte_steps = narrow(byte_steps),
                              .bytes_in_place = !gathered && run_inputs % 4 == 0 ? 1 : 0,
@@ -139,6 +146,7 @@ StagePlan direct_stage(const LayerFacts& layer, const Target& target) {
       layer.packing_key(kernel, {lanes, geometry.weight_word, geometry.code_offset, runs, panel_vectors}),
       saturated_size(vectors * lanes * output_bytes + choice_bytes),
       [=](std::byte* to) { pack_conv(to, layer, params, geometry); }};
+  stage.input_blocks = blocks;
   stage.channel_step = groups > 1 ? layer.group_outputs() : panel_vectors * lanes;
 
   const double width = real(layer.out.columns);
