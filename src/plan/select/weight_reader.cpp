@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/layout.h"
+#include "passes/rewrite.h"
 
 namespace sprat {
 namespace {
@@ -99,6 +100,13 @@ WeightRows WeightReader::rows(int64_t first, int64_t count) {
     }
   }
   return {&held_[(first - first_held_) * row_bytes_], row_bytes_, count};
+}
+
+StoredFilters stored_filters(Value weights) {
+  const Value source = passes::under_reshape(weights);
+  if (!turns_filters(source, weights.shape()[0]) || source.shape()[3] != weights.shape().back())
+    return {source, false};
+  return {passes::under_reshape(source.input(0)), true};
 }
 
 Bytes unaligned_bytes(Value constant) {

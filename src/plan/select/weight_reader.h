@@ -39,6 +39,13 @@ class WeightReader {
   int64_t first_held_ = 0;
 };
 
+// A dense convolution's weights where the file has them, if they are only transposed on their way to it.
+struct StoredFilters {
+  Value source;
+  bool taps_last;  // Each output's lie as [inputs, taps], and not as [taps, inputs].
+};
+StoredFilters stored_filters(Value weights);
+
 // A constant's bytes at any alignment, so those of a leaf are never copied.
 Bytes unaligned_bytes(Value constant);
 

@@ -173,17 +173,15 @@ StagePlan winograd_stage(const LayerFacts& layer, const Target& target, Version 
   const KernelId kernel = layer.integer ? KernelId::winograd_u8 : KernelId::winograd_f32;
 
   StagePlan stage = window_stage(layer.node, layer.attrs.rows);
-  const Value weights = layer.weights();
-  const bool taps_last =
-      weights.is(ops::transpose_op) && weights.attrs<TransposeAttrs>().order == Shape{0, 2, 3, 1};
-  if (!layer.integer) stage.spare = taps_last ? weights.input(0) : weights;
+  const StoredFilters filters = stored_filters(layer.weights());
+  if (!layer.integer) stage.spare = filters.source;
   stage.set_kernel(kernel, WinogradParams{.rows = layer.row_axis(),
                                           .columns = layer.column_axis(),
                                           .inputs = narrow(layer.in.channels),
                                           .outputs = narrow(layer.out.channels),
                                           .tile = narrow(tile),
                                           .plain_filters = version.plain_filters ? 1 : 0,
-                                          .taps_last = taps_last ? 1 : 0,
+                                          .taps_last = filters.taps_last ? 1 : 0,
                                           .pad_code = layer.pad_code(),
                                           .range = layer.range()});
   const int64_t words =

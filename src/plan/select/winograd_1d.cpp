@@ -4,34 +4,10 @@
 #include <algorithm>
 
 #include "kernels/winograd_1d_params.h"
-#include "passes/rewrite.h"
 #include "plan/select/weight_reader.h"
 
 namespace sprat {
 namespace {
-
-// The weights where the file has them, if they are only transposed on their way to the layer.
-struct Filters {
-  Value source;
-  bool taps_last = false;
-  int64_t taps;
-  int64_t inputs;
-
-  explicit Filters(const LayerFacts& layer)
-      : source(passes::under_reshape(layer.weights())), taps(layer.taps()), inputs(layer.in.channels) {
-    if (!source.is(ops::transpose_op) || source.attrs<TransposeAttrs>().order != Shape{0, 2, 3, 1} ||
-        source.shape()[0] != layer.out.channels || source.shape()[3] != inputs) {
-      return;
-    }
-    taps_last = true;
-    source = passes::under_reshape(source.input(0));
-  }
-
-  Bytes bytes() const { return unaligned_bytes(source); }
-  int64_t position(int64_t tap, int64_t input) const {
-    return taps_last ? input * taps + tap : tap * inputs + input;
-  }
-};
 
 struct Shaping {
   int64_t points;
@@ -84,10 +60,9 @@ void add_scaled(float* __restrict to, const float* __restrict from, float factor
 
 void pack_winograd_1d(std::byte* packed, const LayerFacts& layer, const Shaping& shaping,
                       IsaGeometry geometry) {
-  const Filters filters(layer);
-  const Bytes weights = filters.bytes();
+  WeightReader reader(layer.weights());
   const int64_t outputs = layer.out.channels;
-  const int64_t depth = filters.taps * filters.inputs;
+  const int64_t depth = layer.taps() * layer.in.channels;
   const int64_t panel_columns = int64_t{geometry.panel_vectors()} * geometry.lanes();
   std::memcpy(packed, evaluate(layer.bias()).data(), 4 * outputs);
   float* to = reinterpret_cast<float*>(packed) + round_up(outputs, geometry.lanes());
@@ -95,21 +70,17 @@ void pack_winograd_1d(std::byte* packed, const LayerFacts& layer, const Shaping&
   for (int64_t output = 0; output < outputs; output += panel_columns) {
     const int64_t columns = std::min(panel_columns, outputs - output);
     const int64_t width = round_up(columns, geometry.lanes());
-    const int64_t size = filters.inputs * width;
-    std::vector<float> turned(depth * width);
-    transpose_words(reinterpret_cast<std::byte*>(turned.data()), 4 * width,
-                    weights.data() + 4 * output * depth, 4 * depth, columns, depth, 4);
-    taps.resize(turned.size());
-    for (int64_t tap = 0; tap < filters.taps; ++tap) {
-      for (int64_t input = 0; input < filters.inputs; ++input)
-        std::copy_n(&turned[filters.position(tap, input) * width], width, &taps[tap * size + input * width]);
-    }
+    const int64_t size = layer.in.channels * width;
+    const WeightRows rows = reader.rows(output, columns);
+    taps.assign(depth * width, 0);
+    transpose_words(reinterpret_cast<std::byte*>(taps.data()), 4 * width, rows.first, rows.stride, columns,
+                    depth, 4);
     const int64_t last = shaping.segments - 1;
     for (int64_t point = 0; point < shaping.points; ++point) {
       for (int64_t segment = point == shaping.points - 1 ? last : 0; segment <= last; ++segment, to += size) {
         int64_t tap = segment * shaping.tile;
         for (const float factor :
-             tap_factors(shaping, point, segment == last ? filters.taps - tap : shaping.tile)) {
+             tap_factors(shaping, point, segment == last ? layer.taps() - tap : shaping.tile)) {
           if (factor != 0) add_scaled(to, &taps[tap * size], factor, size);
           ++tap;
         }
@@ -122,22 +93,23 @@ void pack_winograd_1d(std::byte* packed, const LayerFacts& layer, const Shaping&
 // their halves, or the ends mirror each other.
 bool has_designed_output(const LayerFacts& layer) {
   constexpr int64_t sampled_inputs = 4;
-  const Filters filters(layer);
-  const Bytes bytes = filters.bytes();
+  const int64_t taps = layer.taps();
+  const int64_t inputs = layer.in.channels;
+  const StoredFilters filters = stored_filters(layer.weights());
+  const Bytes bytes = unaligned_bytes(filters.source);
   bool found = false;
   for (int64_t output = 0; output < layer.out.channels && !found; ++output) {
     found = true;
     for (int64_t input = 0; input < sampled_inputs; ++input) {
       const auto size = [&](int64_t tap) {
+        const int64_t at = filters.taps_last ? input * taps + tap : tap * inputs + input;
         uint32_t bits = 0;
-        std::memcpy(
-            &bits, bytes.data() + 4 * (output * filters.taps * filters.inputs + filters.position(tap, input)),
-            4);
+        std::memcpy(&bits, bytes.data() + 4 * (output * taps * inputs + at), 4);
         return bits & INT32_MAX;
       };
       uint32_t bits = 0;
-      for (int64_t tap = 0; tap < filters.taps; ++tap) bits |= size(tap);
-      found &= (bits & 0xffff) == 0 || size(0) == size(filters.taps - 1);
+      for (int64_t tap = 0; tap < taps; ++tap) bits |= size(tap);
+      found &= (bits & 0xffff) == 0 || size(0) == size(taps - 1);
     }
   }
   bytes.release_pages();
@@ -147,7 +119,7 @@ bool has_designed_output(const LayerFacts& layer) {
 StagePlan winograd_1d_stage(const LayerFacts& layer, const Target& target, const Shaping& shaping) {
   const IsaGeometry geometry = target.geometry();
   const int64_t lanes = geometry.lanes();
-  const Filters filters(layer);
+  const StoredFilters filters = stored_filters(layer.weights());
   const int64_t spacing = layer.attrs.rows.dilation * layer.out.columns;
   const int64_t outputs = round_up(layer.out.channels, lanes);
   StagePlan stage = window_stage(layer.node, layer.attrs.rows);
@@ -155,7 +127,7 @@ StagePlan winograd_1d_stage(const LayerFacts& layer, const Target& target, const
   stage.set_kernel(KernelId::winograd_1d_f32, Winograd1dParams{.rows = layer.row_axis(),
                                                                .columns = narrow(layer.out.columns),
                                                                .spacing = narrow(spacing),
-                                                               .inputs = narrow(filters.inputs),
+                                                               .inputs = narrow(layer.in.channels),
                                                                .outputs = narrow(layer.out.channels),
                                                                .points = narrow(shaping.points),
                                                                .tile = narrow(shaping.tile),
@@ -164,7 +136,7 @@ StagePlan winograd_1d_stage(const LayerFacts& layer, const Target& target, const
                                                                .range = layer.range()});
   stage.packing =
       Packing{layer.packing_key(KernelId::winograd_1d_f32, {lanes, geometry.panel_vectors(), shaping.points}),
-              saturated_size(4 * outputs * (shaping.matrices() * filters.inputs + 1)),
+              saturated_size(4 * outputs * (shaping.matrices() * layer.in.channels + 1)),
               [=](std::byte* to) { pack_winograd_1d(to, layer, shaping, geometry); }};
   stage.row_step = shaping.tile * layer.attrs.rows.dilation;
   stage.channel_step = geometry.panel_vectors() * lanes;
@@ -172,19 +144,19 @@ StagePlan winograd_1d_stage(const LayerFacts& layer, const Target& target, const
   const double points = real(shaping.points);
   const double tiles_a_row = real(layer.out.columns) / real(shaping.tile);
   const double halo_tiles = real((shaping.segments - 1) * spacing);
-  const double input_bytes = real(4 * round_up(filters.inputs, lanes));
+  const double input_bytes = real(4 * round_up(layer.in.channels, lanes));
   const double guard_bytes =
-      real(filters.taps) * input_bytes + 4 * real(spacing * (filters.taps + 2 * shaping.points));
+      real(layer.taps()) * input_bytes + 4 * real(spacing * (layer.taps() + 2 * shaping.points));
   stage.scratch = {.fixed = 512 + 4 * real(shaping.segments) + input_bytes +
                             points * (384 + halo_tiles * input_bytes) + guard_bytes,
                    .per_row = tiles_a_row * (4 + points * (input_bytes + 4 * real(stage.channel_step)))};
 
   const double vectors_a_channel = real(outputs) / real(lanes * layer.out.channels);
-  const double products = real(shaping.matrices() * filters.inputs) * target.vector_cycles();
+  const double products = real(shaping.matrices() * layer.in.channels) * target.vector_cycles();
   const double transform = points * 6 * target.vector_cycles();
   const double tile_cycles = 3 * points + transform * input_bytes / geometry.vector_bytes;
   const double pixel_cycles = 8 + input_bytes / geometry.vector_bytes;
-  stage.cycles = {.fixed = 300 + halo_tiles * tile_cycles + real((filters.taps - 1) * spacing) * pixel_cycles,
+  stage.cycles = {.fixed = 300 + halo_tiles * tile_cycles + real((layer.taps() - 1) * spacing) * pixel_cycles,
                   .per_row = tiles_a_row * tile_cycles + real(layer.out.columns) * pixel_cycles,
                   .per_channel = vectors_a_channel * (products + 60 * points),
                   .per_row_and_channel = tiles_a_row * vectors_a_channel * (products + 1.5 * transform)};
