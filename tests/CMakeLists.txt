@@ -13,6 +13,16 @@ function(sprat_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
+# For a test that uses kernels/harness.cpp. In WebAssembly, only the program with relaxed SIMD can link the twins.
+function(sprat_use_twins name)
+  if(TARGET kernels_twin)
+    target_compile_definitions(${name} PRIVATE SPRAT_HAS_TWINS)
+    if(NOT EMSCRIPTEN)
+      target_link_libraries(${name} PRIVATE kernels_twin)
+    endif()
+  endif()
+endfunction()
+
 add_subdirectory(ops)
 add_subdirectory(passes)
 add_subdirectory(kernels)

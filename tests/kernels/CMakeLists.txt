@@ -1,10 +1,8 @@
 sprat_test(kernel_tests harness.cpp sample.cpp chain_test.cpp channelwise_test.cpp conv_test.cpp elementwise_test.cpp exactness_test.cpp hostile_test.cpp
            fixed_point_test.cpp fourier_test.cpp language_test.cpp movement_test.cpp pointwise_test.cpp recurrent_test.cpp rows_test.cpp
            selection_test.cpp)
-target_compile_definitions(kernel_tests PRIVATE $<$<TARGET_EXISTS:kernels_twin>:SPRAT_HAS_TWINS>)
-if(NOT EMSCRIPTEN)
-  target_link_libraries(kernel_tests PRIVATE $<TARGET_NAME_IF_EXISTS:kernels_twin>)
-else()
+sprat_use_twins(kernel_tests)
+if(EMSCRIPTEN)
   add_executable(kernel_tests_relaxed $<TARGET_OBJECTS:kernel_tests>)
   target_link_libraries(kernel_tests_relaxed PRIVATE kernels_twin sprat fmt::fmt GTest::gtest_main)
   sprat_link_relaxed(kernel_tests_relaxed)

@@ -1,5 +1,3 @@
 sprat_test(passes_test rewrites_test.cpp near_misses_test.cpp ../ops/graph_tools.cpp)
 sprat_test(random_graphs_test random_graphs_test.cpp ../kernels/harness.cpp ../kernels/sample.cpp ../ops/graph_tools.cpp)
-if(TARGET kernels_avxvnni_twin)
-  target_link_libraries(random_graphs_test PRIVATE kernels_avxvnni_twin)
-endif()
+sprat_use_twins(random_graphs_test)
