@@ -37,13 +37,13 @@ SPRAT_INLINE I32 dot_pairs(I32 sum, I32 a, I32 b) {
 template <int Bits, bool High>
 SPRAT_INLINE U8 interleave(U8 a, U8 b) {
   constexpr int size = Bits / 8;
-  U8 mixed = {};
+  uint8_t mixed[16];
   SPRAT_UNROLL
   for (int i = 0; i < 16; ++i) {
     const int from = (High ? 8 : 0) + i / (2 * size) * size + i % size;
     mixed[i] = i / size % 2 == 0 ? a[from] : b[from];
   }
-  return mixed;
+  return load<U8>(mixed);
 }
 
 // The products of the low or high halves of a and b.
