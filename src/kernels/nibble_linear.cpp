@@ -76,7 +76,7 @@ RowScale quantize_groups(const float* x, ptrdiff_t depth, ptrdiff_t size, std::b
     write_codes(x + first, size, step >= 0x1p-126F ? 127 / largest : 0, 128, codes + first);
     for (ptrdiff_t at = first; at < first + size; at += Params::block) store(scales + at / 8, step);
   }
-  __builtin_memcpy(codes + scale_of_block(depth, 0), scales, depth / 8);
+  __builtin_memcpy(codes + scale_of_block(depth, 0), scales, static_cast<size_t>(depth) / 8);
   return {1, 0};
 }
 
