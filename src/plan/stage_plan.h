@@ -79,8 +79,7 @@ struct StagePlan {
   RowWindow window;
   int64_t row_step = 1;      // It wastes nothing on strips of a multiple of this.
   int64_t channel_step = 0;  // Slices of channels start at multiples of this; 0 forbids slices.
-  int64_t input_blocks =
-      1;  // It goes through the input's channels in so many blocks, each once for all outputs.
+  int64_t input_blocks = 1;  // It reads the input's channels in so many blocks, each once for all outputs.
   bool channelwise = false;  // Each output channel reads the same channel of `input` and no other.
   bool elementwise = false;  // It may overwrite `input` as it goes.
   PerCall cycles;
